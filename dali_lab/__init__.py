@@ -1,0 +1,1 @@
+"""A Jupyter-first builder for NVIDIA DALI pipelines."""

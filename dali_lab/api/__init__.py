@@ -1,0 +1,1 @@
+"""The graph as users hold it, and the results it gives."""

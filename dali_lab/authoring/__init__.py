@@ -1,0 +1,1 @@
+"""Wires: building a graph by calling functions."""

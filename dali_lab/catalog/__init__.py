@@ -1,0 +1,1 @@
+"""What can be a node: its ports, its arguments and the types it gives."""

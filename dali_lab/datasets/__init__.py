@@ -1,0 +1,1 @@
+"""Finding, checking and describing data, on top of the runtime's readers."""

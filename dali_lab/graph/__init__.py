@@ -1,0 +1,1 @@
+"""Nodes, edits and the file format. Pure data: runs nothing, draws nothing."""

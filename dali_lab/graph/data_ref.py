@@ -1,0 +1,23 @@
+"""How a graph names its data set."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class DataRef:
+    """Enough to open a data set again, here or in an exported module.
+
+    `format` is "demo", "records" or a file format. Paths are absolute. `options` holds the
+    reader's further keyword arguments as JSON values. `records` holds the dicts of
+    `dl.from_records`, whose values are arrays, bytes, numbers or (for `image`) an absolute path.
+    """
+
+    format: str
+    path: str | None = None
+    images: str | None = None
+    split: str | None = None
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
+    records: tuple[dict[str, Any], ...] = field(default=(), compare=False, repr=False)
+    digest: str = ""
+    """A hash of the content of `records`, which stands for them in comparisons."""

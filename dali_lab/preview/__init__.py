@@ -1,0 +1,1 @@
+"""Runs compiled graphs in a worker process, so that DALI cannot take the kernel down."""

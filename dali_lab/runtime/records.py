@@ -1,0 +1,31 @@
+"""What every reader offers to a pipeline."""
+
+from collections.abc import Collection
+from typing import Any, Protocol
+
+
+class BadDataError(ValueError):
+    """The data cannot be read. The message names the file and the record."""
+
+
+class Records(Protocol):
+    """A data set with random access."""
+
+    storage: str
+    """What a record's `image` is: a "path" (str), encoded "bytes" or an RGB "array"."""
+
+    fields: dict[str, tuple[str, int]]
+    """The NumPy dtype name and the rank of each field on offer, the decoded image too."""
+
+    classes: dict[int, str]
+
+    flip_order: list[int]
+    """For each keypoint, the one it becomes in a mirror. Empty if none swap."""
+
+    def __len__(self) -> int: ...
+
+    def file(self, index: int) -> str:
+        """The name of a record's image, for messages."""
+
+    def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
+        """`image` and the fields asked for, in upright pixels, with boxes clipped."""

@@ -1,0 +1,1 @@
+"""Transforms that carry a sample's annotations along with its pixels."""
