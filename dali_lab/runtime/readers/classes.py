@@ -1,0 +1,57 @@
+"""Class labels and their names."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from dali_lab.runtime.records import BadDataError
+
+ClassNames = Mapping[Any, str] | Sequence[str]
+
+
+def class_table(classes: ClassNames) -> dict[int, str]:
+    """Label to name, from such a mapping or from names in the order of their labels."""
+    pairs = classes.items() if isinstance(classes, Mapping) else enumerate(classes)
+    table = {whole_number(label): str(name) for label, name in pairs}
+    if isinstance(classes, str) or not all(map(fits_label, table)):
+        raise BadDataError(
+            "classes must be a list of names, or a dict from integer labels to names"
+        )
+    return dict(sorted(table.items()))
+
+
+def whole_number(value: Any) -> Any:
+    """7 for 7, 7.0, "7" and "7.0"; any other value as text."""
+    if type(value) is int:
+        return value
+    text = str(value).strip()
+    match = re.fullmatch(r"([-+]?\d{1,30})(\.0*)?", text)
+    return int(match[1]) if match else text
+
+
+def fits_label(value: Any) -> bool:
+    return isinstance(value, int) and -(2**31) <= value < 2**31
+
+
+def named_classes(names: Iterable[str], classes: ClassNames | None) -> dict[int, str]:
+    """The classes of data that has only names."""
+    return class_table(sorted(set(names)) if classes is None else classes)
+
+
+def labels_by_name(classes: Mapping[int, str]) -> dict[Any, int]:
+    return {name: label for label, name in classes.items()}
+
+
+def relabel(
+    own: Mapping[Any, str], classes: ClassNames | None, contiguous: bool = False
+) -> tuple[dict[int, str], dict[Any, int]]:
+    """The classes of data that has ids, and the label for each id that gets one."""
+    if classes is not None:
+        table = class_table(classes)
+        labels = labels_by_name(table)
+        same = {key: key for key, name in own.items() if table.get(key) == name}
+        return table, {k: labels[n] for k, n in own.items() if n in labels} | same
+    keys = sorted(own, key=lambda key: (isinstance(key, str), key))
+    keep = not contiguous and all(map(fits_label, keys))
+    labels = {key: key if keep else place for place, key in enumerate(keys)}
+    return {label: own[key] for key, label in labels.items()}, labels

@@ -1,0 +1,153 @@
+"""COCO JSON: boxes, polygons, run-length masks and keypoints."""
+
+import json
+import re
+import warnings
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dali_lab.runtime.readers.base import Entry, Reader
+from dali_lab.runtime.readers.classes import ClassNames, relabel
+from dali_lab.runtime.readers.coco_table import load_coco
+from dali_lab.runtime.readers.files import (
+    PathName,
+    Problem,
+    bad_data,
+    file_stamp,
+    find_files,
+    only_file,
+)
+from dali_lab.runtime.readers.locate import locate_images
+from dali_lab.runtime.readers.shapes import draw_shapes
+
+
+def find_coco_files(root: Path) -> list[Path]:
+    """The COCO files in a folder; of COCO's own, the instances."""
+    if root.is_file():
+        return [root]
+    found = []
+    for path in find_files(root, {".json"}, depth=2):
+        with path.open("rb") as file:
+            head = file.read(2**16).replace(b"\0", b"")
+        is_coco = re.search(rb'"(images|annotations|categories)"\s*:\s*\[', head)
+        if is_coco and not path.name.startswith("captions"):
+            found.append(path)
+    return [path for path in found if path.name.startswith("instances")] or found
+
+
+def mirror_order(names: list[str]) -> list[int]:
+    """Pairs names such as left_eye and right_eye, or LHip and RHip."""
+    other = {"left": "right", "right": "left", "l": "r", "r": "l"}
+    pattern = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
+    words = [[word.lower() for word in re.findall(pattern, name)] for name in names]
+    mirrored = [[other.get(word, word) for word in name] for name in words]
+    order = [
+        words.index(name) if words.count(name) == 1 else place
+        for place, name in enumerate(mirrored)
+    ]
+    return order if order != sorted(order) else []
+
+
+class CocoRecords(Reader):
+    """`path` is a JSON file or a folder with one. Crowds come only if `crowds`."""
+
+    def __init__(
+        self,
+        path: PathName,
+        images: PathName | None = None,
+        split: str | None = None,
+        classes: ClassNames | None = None,
+        contiguous_labels: bool = False,
+        crowds: bool = False,
+        **checks: str,
+    ) -> None:
+        super().__init__(**checks)
+        root = Path(path).absolute()
+        self.path = only_file(root, find_coco_files(root), split, "COCO JSON file")
+        self.facts, self.columns = facts, columns = load_coco(self.path)
+        self.folder = locate_images(self.path, facts["names"], images)
+        self.sources = [root, self.path, self.folder.path]
+        self.crowds = crowds
+        own = {c["id"]: str(c.get("name", c["id"])) for c in facts["categories"]}
+        own = own or {key: str(key) for key in facts["keys"]}
+        self.classes, labels = relabel(own, classes, contiguous_labels)
+        # Objects go by name where `classes` has none for them, for the message's sake.
+        self.keys = [k if k in labels else own.get(k, k) for k in facts["keys"]]
+        self.labels = labels
+        self.offer(
+            "boxes",
+            "labels",
+            "crowd",
+            *(n for n in ("quads", "keypoints") if n in columns),
+        )
+        if facts["shapes"] or (np.diff(columns["span"]) > len("[[], []]")).any():
+            self.offer("polygons", "masks", "mask")
+        if "keypoints" in columns:
+            self.name_keypoints(columns["keypoints"].shape[1])
+        if strays := self.strays():
+            count = f"{len(strays)} in all"
+            warnings.warn(f"{strays[0]} ({count})", stacklevel=2)
+        self.start(self.path, facts["names"])
+
+    def name_keypoints(self, count: int) -> None:
+        named = [c for c in self.facts["categories"] if c.get("keypoints")]
+        category: Any = max(named, key=lambda c: len(c["keypoints"]), default={})
+        names = [str(name) for name in category.get("keypoints", ())]
+        self.keypoint_names = names + [str(n) for n in range(len(names), count)]
+        self.flip_order = mirror_order(self.keypoint_names)
+        bones = [(int(a), int(b)) for a, b, *_ in category.get("skeleton") or ()]
+        first = min(1, *map(min, bones)) if bones else 1  # COCO counts from 1.
+        self.skeleton = [
+            (a - first, b - first) for a, b in bones if max(a, b) - first < count
+        ]
+
+    def strays(self) -> list[Problem]:
+        message = "no image has the id {!r}; left out".format
+        return [
+            Problem(str(self.path), f"annotations[{place}]", message(image), False)
+            for place, image in self.facts["strays"]
+        ]
+
+    def entry(self, row: int) -> Entry:
+        columns = self.columns
+        objects = np.arange(*columns["starts"][row : row + 2].tolist())
+        if not self.crowds:
+            objects = objects[~columns["crowd"][objects]]
+        entry = Entry(
+            str(self.path),
+            self.folder.find(self.names[row]),
+            {name: columns[name][objects] for name in self.fields if name in columns},
+            place=lambda n: f"annotations[{columns['place'][objects[n]]}]",
+            size=tuple(columns["sizes"][row].tolist()),
+            shapes=objects,
+        )
+        entry.label(
+            [self.keys[k] for k in columns["kind"][objects].tolist()], self.labels
+        )
+        return entry
+
+    def draw(
+        self, entry: Entry, size: tuple[int, int], fields: Collection[str]
+    ) -> None:
+        if "polygons" in fields or "masks" in fields or "mask" in fields:
+            entry.shapes = self.segmentations(entry.shapes)
+            draw_shapes(entry, size, fields, 0 in self.classes)
+
+    def segmentations(self, objects: Any) -> list[Any]:
+        if not self.path.exists() or file_stamp(self.path) != self.facts["stamp"]:
+            raise bad_data(self.path, "has changed since it was opened")
+        shapes = []
+        with self.path.open("rb") as file:
+            for row in objects:
+                start, end = self.columns["span"][row]
+                file.seek(start)
+                parsed = self.facts["shapes"].get(str(self.columns["place"][row]))
+                try:
+                    shapes.append(json.loads(file.read(end - start)) if end else parsed)
+                except (ValueError, RecursionError):
+                    place = f"annotations[{self.columns['place'][row]}]"
+                    raise bad_data(self.path, "is not valid JSON", place) from None
+        return shapes

@@ -1,0 +1,166 @@
+"""Reading text, picking a split, and the cache folder."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from dali_lab.runtime.records import BadDataError
+
+# Objects365's JSON has about 5 GiB, and Open Images' CSV about 2.
+MAX_TABLE_BYTES = 16 * 2**30
+# For files that describe one image, or list classes.
+MAX_TEXT_BYTES = 64 * 2**20
+MAX_NESTING = 64
+
+SPLIT_WORD = re.compile(
+    r"(?<![a-z])(?:train(?:val|ing)?|val(?:idation|id)?|eval|test(?:ing|-dev)?)"
+    r"\d*(?![a-z])"
+)
+
+PathName = str | os.PathLike[str]
+
+
+class Problem(NamedTuple):
+    """A fault in a data set. A fatal one makes its record unreadable."""
+
+    file: str
+    place: str
+    message: str
+    fatal: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.file}{', ' if self.place else ''}{self.place}: {self.message}"
+
+
+def bad_data(file: PathName, message: str, place: str = "") -> BadDataError:
+    return BadDataError(Problem(str(file), place, message))
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise bad_data(path, f"the file is over the limit of {limit >> 20:,} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise bad_data(path, f"cannot be read ({error.strerror})") from None
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8, or the UTF-16 and code page 1252 that Windows programs write."""
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return data.decode("utf-16", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
+    """The lines that hold something, stripped, each with its number."""
+    lines = enumerate(decode_text(read_limited(path, limit)).splitlines(), 1)
+    return [(n, text) for n, line in lines if (text := line.strip(" \t\xa0\0\x1a"))]
+
+
+def find_files(root: Path, suffixes: Collection[str], depth: int = 16) -> list[Path]:
+    """The files up to `depth` folders below `root`, sorted, without hidden ones."""
+    try:
+        entries = sorted(os.scandir(root), key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise bad_data(root, f"cannot be listed ({error.strerror})") from None
+    found = []
+    for entry in entries:
+        if entry.name.startswith((".", "__MACOSX", "@eaDir", "lost+found")):
+            continue
+        if entry.is_dir():
+            loops = entry.is_symlink() and root.resolve().is_relative_to(
+                Path(entry).resolve()
+            )
+            if depth and not loops:
+                found += find_files(Path(entry), suffixes, depth - 1)
+        elif "." + entry.name.rpartition(".")[2].lower() in suffixes:
+            found.append(root / entry.name)
+    return found
+
+
+def choose_split(root: Path, names: Iterable[str], split: str | None) -> str:
+    """The one of `names` that `split` means: "val" finds "valid" and "val2017"."""
+    names = sorted(set(names))
+    wanted = (split or "").lower()
+    for matches in (
+        [name for name in names if split and name.lower() == wanted],
+        [name for name in names if name.lower().rstrip("0123456789") == wanted],
+        [name for name in names if name[:3].lower() == wanted[:3] == "val"],
+        [name for name in names if name.lower() == wanted + "ing"],
+    ):
+        if split and len(matches) == 1:
+            return matches[0]
+    if not split and len(names) == 1:
+        return names[0]
+    choices = " or ".join(f"split={name!r}" for name in names if name)
+    fault = f"has no split {split!r}" if split else "has several splits"
+    raise bad_data(root, f"{fault}. " + (f"Pass {choices}." if choices else "Omit it."))
+
+
+def files_of_split(root: Path, files: list[Path], split: str | None) -> list[Path]:
+    """Those of `files` whose names, or folders below `root`, mark them as `split`."""
+    groups: dict[str, list[Path]] = {}
+    for file in files:
+        name = str(file.relative_to(root)) if root in file.parents else file.name
+        if file == root and not SPLIT_WORD.search(name.lower()):
+            name = file.parent.name
+        words = SPLIT_WORD.findall(name.lower())
+        groups.setdefault(words[-1] if words else "", []).append(file)
+    named = [file for file in files if split and split in (file.stem, file.parent.name)]
+    return named or groups[choose_split(root, groups, split)]
+
+
+def only_file(root: Path, files: list[Path], split: str | None, kind: str) -> Path:
+    """The one annotation file that `root` and `split` mean."""
+    if not files:
+        raise bad_data(root, f"holds no {kind}" if root.exists() else "does not exist")
+    files = files_of_split(root, files, split)
+    if len(files) > 1:
+        names = ", ".join(str(file.relative_to(root)) for file in files[:8])
+        raise bad_data(root, f"holds several: {names}. Pass the path of one.")
+    return files[0]
+
+
+def file_stamp(path: Path) -> str:
+    """Changes whenever the file does."""
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+@cache
+def writable_folder(wanted: Path) -> Path:
+    try:
+        wanted.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=wanted).close()
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="dali_lab-"))
+    return wanted
+
+
+def cache_file(key: str, suffix: str) -> Path:
+    """Where to keep something derived from the data, which may be read-only."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = writable_folder(
+        Path(os.environ.get("DALI_LAB_CACHE") or home / "dali_lab")
+    )
+    return folder / (hashlib.sha256(os.fsencode(key)).hexdigest()[:32] + suffix)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Other processes see the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(data)
+        draft.replace(path)

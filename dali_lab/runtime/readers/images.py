@@ -1,0 +1,150 @@
+"""What an image file holds, without decoding it."""
+
+import io
+import mmap
+import os
+import re
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from dali_lab.runtime.readers.files import cache_file, file_stamp, write_whole
+
+# The largest aerial images in DOTA have about 800 million.
+MAX_PIXELS = 10**9
+
+# In compressed JPEG data, any marker but those that may part its scans.
+JPEG_STOP = re.compile(rb"\xff[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xfe\xff]")
+
+
+class ImageHeader(NamedTuple):
+    height: int
+    width: int
+    """As stored: orientations 5 to 8 swap the two."""
+
+    orientation: int = 1
+    needs_copy: bool = False
+    """DALI cannot decode this file, or would not turn it upright."""
+
+
+def exif_orientation(tiff: bytes) -> int:
+    order = "<" if tiff[:2] == b"II" else ">"
+    try:
+        (start,) = struct.unpack_from(order + "I", tiff, 4)
+        (count,) = struct.unpack_from(order + "H", tiff, start)
+        for entry in range(start + 2, start + 2 + 12 * count, 12):
+            tag, _, _, value = struct.unpack_from(order + "HHIH", tiff, entry)
+            if tag == 0x0112:
+                return int(value) if 1 <= value <= 8 else 1
+    except struct.error:
+        pass  # Decoders ignore damaged EXIF data too.
+    return 1
+
+
+def jpeg_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader:
+    at, marker, size, orientation = 2, 0, None, 0
+    while marker != 0xDA:
+        lead, marker, length = struct.unpack_from(">BBH", data, at)
+        if lead != 0xFF or marker in (0, 0xFF):
+            at += 1
+            continue
+        if marker == 0xE1 and data[at + 4 : at + 8] == b"Exif" and not orientation:
+            orientation = exif_orientation(data[at + 10 : at + 2 + length])
+        elif 0xC0 <= marker <= 0xCF and marker not in (0xC4, 0xC8, 0xCC):
+            size = struct.unpack_from(">HH", data, at + 5)
+        at += 2 + length
+    if size is None or data.rfind(b"\xff\xd9", at) < 0:
+        raise ValueError("it is cut short")
+    if thorough and (stop := JPEG_STOP.search(data, at)) and stop[0] != b"\xff\xd9":
+        raise ValueError("its data is damaged")
+    return ImageHeader(size[0], size[1], orientation or 1)
+
+
+def png_header(data: bytes | mmap.mmap) -> ImageHeader | None:
+    """None if the file has metadata that may hold an orientation."""
+    at, kind = 8, b""
+    while kind != b"IEND":
+        length, kind = struct.unpack_from(">I4s", data, at)
+        if kind == b"eXIf" or data[at + 8 : at + 19] in (
+            b"Raw profile",
+            b"XML:com.ado",
+        ):
+            return None
+        at += length + 12
+    width, height = struct.unpack_from(">II", data, 16)
+    return ImageHeader(height, width)
+
+
+def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
+    from PIL import Image, UnidentifiedImageError
+
+    kinds = ["PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF"]
+    try:
+        with Image.open(io.BytesIO(data), formats=kinds) as image:
+            turn = image.getexif().get(0x0112, 1)
+            turn = turn if turn in range(1, 9) else 1
+            width, height = image.size
+            if image.format == "TIFF" and turn > 4:  # Pillow gives its upright size.
+                width, height = height, width
+            if thorough:
+                image.load()
+            needs_copy = turn > 1 or image.format in ("GIF", "AVIF")
+            return ImageHeader(height, width, turn, needs_copy)
+    except UnidentifiedImageError:
+        raise ValueError("it is in no known image format") from None
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(str(error)) from None
+
+
+def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
+    """Goes by content, not by name. `thorough` also looks for damage past the header.
+
+    Raises OSError for a file that cannot be opened, and ValueError for a bad one.
+    """
+    data: bytes | mmap.mmap
+    if isinstance(image, str):
+        handle = os.open(image, os.O_RDONLY)
+        try:
+            data = mmap.mmap(handle, 0, access=mmap.ACCESS_READ)
+        except ValueError:
+            raise ValueError("the file is empty") from None
+        finally:
+            os.close(handle)
+    else:
+        data = image
+    header = None
+    try:
+        if data[:2] == b"\xff\xd8":
+            header = jpeg_header(data, thorough)
+        elif data[:4] == b"\x89PNG":
+            header = png_header(data)
+    except struct.error:
+        raise ValueError("it is cut short") from None
+    if header and not 0 < header.height * header.width <= MAX_PIXELS:
+        size = f"{header.height}x{header.width}"
+        raise ValueError(f"it is {size}; the limit is 1 to {MAX_PIXELS:,} pixels")
+    if header is None or (thorough and data[:4] == b"\x89PNG"):
+        return pillow_header(data[:], thorough)
+    return header
+
+
+def upright_png(data: bytes) -> bytes:
+    from PIL import Image, ImageOps
+
+    with Image.open(io.BytesIO(data)) as image:
+        upright = ImageOps.exif_transpose(image)
+    if not upright.mode.startswith("I;16"):  # DALI scales these; Pillow would clip.
+        upright = upright.convert("RGB")
+    encoded = io.BytesIO()
+    upright.save(encoded, "PNG", compress_level=1, exif=b"")
+    return encoded.getvalue()
+
+
+def upright_copy(image: str | bytes) -> str | bytes:
+    """The image as an upright PNG. That of a file is kept in the cache folder."""
+    if isinstance(image, bytes):
+        return upright_png(image)
+    copy = cache_file(f"{image} {file_stamp(Path(image))}", ".png")
+    if not copy.exists():
+        write_whole(copy, upright_png(Path(image).read_bytes()))
+    return str(copy)
