@@ -1,7 +1,9 @@
 """The formats, and the reader of each."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+from dali_lab.datasets.demo import demo_file
 from dali_lab.errors import DataError, did_you_mean
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.runtime.readers.base import Reader
@@ -28,5 +30,5 @@ def opener_of(ref: DataRef) -> tuple[Callable[..., Reader], DataRef]:
     if ref.format == "records":
         return MemoryRecords, ref
     if ref.format == "demo":
-        raise DataError("The demo data set is not available.")
+        return CocoRecords, replace(ref, path=str(demo_file()))
     return reader_for(ref.format), ref

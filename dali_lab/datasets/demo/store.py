@@ -1,0 +1,64 @@
+"""Writes the scenes to the cache folder, once."""
+
+import fcntl
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+from tqdm import tqdm
+
+from dali_lab.datasets.demo.car import KEYPOINTS, SKELETON
+from dali_lab.datasets.demo.scene import CAR, PLATE, SCENES, STREETS, draw_scenes
+from dali_lab.runtime.readers.files import writable_folder
+
+# Change the number with the drawing, so that older pictures are not reused.
+_FOLDER = "demo-1"
+
+
+def demo_file() -> Path:
+    """The demo's COCO file, drawn first if it or one of its images is missing."""
+    cache = Path(os.environ.get("DALI_LAB_CACHE") or user_cache_path("dali_lab")).absolute()
+    folder = writable_folder(cache) / _FOLDER
+    if not _is_whole(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _is_whole(folder):
+                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                    _write(Path(scratch, _FOLDER))
+                    shutil.rmtree(folder, ignore_errors=True)
+                    Path(scratch, _FOLDER).rename(folder)
+    return folder / "annotations.json"
+
+
+def _is_whole(folder: Path) -> bool:
+    images = folder / "images"
+    if not (folder / "annotations.json").exists() or not images.exists():
+        return False
+    return len(os.listdir(images)) >= SCENES  # noqa: PTH208
+
+
+def _write(folder: Path) -> None:
+    (folder / "images").mkdir(parents=True)
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for street in tqdm(range(STREETS), "Drawing the demo data", delay=10, leave=False):
+        for index, picture, objects in draw_scenes(street):
+            name = f"street_{index:04}.jpg"
+            picture.save(folder / "images" / name, quality=93, subsampling=0)
+            size = {"height": picture.height, "width": picture.width}
+            images.append({"id": index, "file_name": name, **size})
+            for item in objects:
+                annotations.append({"id": len(annotations) + 1, "image_id": index, **item})
+    images.sort(key=lambda image: image["id"])
+    skeleton = [(a + 1, b + 1) for a, b in SKELETON]
+    categories = [
+        {"id": CAR, "name": "car", "keypoints": KEYPOINTS, "skeleton": skeleton},
+        {"id": PLATE, "name": "plate"},
+    ]
+    document = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "annotations.json").write_text(json.dumps(document))
