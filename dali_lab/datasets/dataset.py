@@ -1,7 +1,10 @@
 """An open data set."""
 
 from functools import cached_property
+from pathlib import Path
 
+from dali_lab.datasets.problems import find_problems
+from dali_lab.datasets.summary import summary_html
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.files import Problem
@@ -34,5 +37,23 @@ class Dataset:
 
     @cached_property
     def problems(self) -> list[Problem]:
-        """Every fault in the data."""
-        return [p for row in range(len(self._records.names)) for p in self._records.check(row)]
+        """Every fault in the data, each with `file`, `place`, `message` and `fatal`.
+
+        The first use looks at every record and image. Reading a record with a fatal
+        problem raises, unless the data was opened with `on_error="skip"`.
+        """
+        return find_problems(self._records)
+
+    def __repr__(self) -> str:
+        skipped = len(self._records.names) - len(self)
+        counts = f"{len(self):,} images, {len(self.classes):,} classes"
+        return f"<Dataset {self._title()}: {counts}{f', {skipped:,} skipped' * bool(skipped)}>"
+
+    def _repr_html_(self) -> str:
+        return summary_html(self._title(), self._records)
+
+    def _title(self) -> str:
+        ref = self._ref
+        if ref.path is None:
+            return ref.format
+        return f"{Path(ref.path).name} ({', '.join(filter(None, (ref.format, ref.split)))})"

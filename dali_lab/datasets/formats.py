@@ -1,24 +1,31 @@
 """The formats, and the reader of each."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from dali_lab.datasets.demo import demo_file
 from dali_lab.errors import DataError, did_you_mean
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.coco import CocoRecords
+from dali_lab.runtime.readers.folder import FolderRecords
 from dali_lab.runtime.readers.memory import MemoryRecords
+from dali_lab.runtime.readers.table import CsvRecords
+from dali_lab.runtime.readers.tfrecord import TfRecords
+from dali_lab.runtime.readers.voc import VocRecords
+from dali_lab.runtime.readers.yolo import YoloRecords
 
-READERS: dict[str, Callable[..., Reader]] = {"coco": CocoRecords}
-
-
-def reader_for(format: str) -> Callable[..., Reader]:
-    if format not in READERS:
-        known = ", ".join(map(repr, READERS))
-        hint = did_you_mean(str(format), READERS)
-        raise DataError(f"Unknown format {format!r}.{hint} The formats are {known}.")
-    return READERS[format]
+_READERS: dict[str, Callable[..., Reader]] = {
+    "coco": CocoRecords,
+    "voc": VocRecords,
+    "yolo": YoloRecords,
+    "tfrecord": TfRecords,
+    "csv": CsvRecords,
+    "folder": FolderRecords,
+}
+YOLO_TASKS = {"yolo-obb": "obb", "yolo-seg": "segment"}
 
 
 def opener_of(ref: DataRef) -> tuple[Callable[..., Reader], DataRef]:
@@ -27,8 +34,19 @@ def opener_of(ref: DataRef) -> tuple[Callable[..., Reader], DataRef]:
     Call it as `opener(ref.path, images=ref.images, split=ref.split, **ref.options)`, or for
     records in memory as `opener(ref.records, **ref.options)`.
     """
-    if ref.format == "records":
-        return MemoryRecords, ref
     if ref.format == "demo":
         return CocoRecords, replace(ref, path=str(demo_file()))
-    return reader_for(ref.format), ref
+    if ref.format not in (*_READERS, "records"):
+        known = [*_READERS, *YOLO_TASKS]
+        hint = did_you_mean(ref.format, known)
+        raise DataError(f"Unknown format {ref.format!r}.{hint} Formats: {', '.join(known)}.")
+    reader = _READERS.get(ref.format, MemoryRecords)
+    _check_options(ref.format, reader, ref.options)
+    return reader, ref
+
+
+def _check_options(format: str, reader: Callable[..., Reader], options: Mapping[str, Any]) -> None:
+    known = {*inspect.signature(reader).parameters, *inspect.signature(Reader).parameters}
+    for name in options:
+        if name not in known:
+            raise DataError(f"{name}= does not apply to {format} data. Omit it.")

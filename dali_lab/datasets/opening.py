@@ -8,17 +8,19 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from dali_lab.datasets.dataset import Dataset
-from dali_lab.datasets.formats import opener_of
+from dali_lab.datasets.detect import detect_format
+from dali_lab.datasets.formats import YOLO_TASKS, opener_of
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.runtime.readers.classes import ClassNames, class_table
-from dali_lab.runtime.readers.files import PathName, file_stamp
+from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines
 from dali_lab.runtime.readers.memory import MemoryRecords
+from dali_lab.runtime.readers.tfrecord import read_label_map
 from dali_lab.runtime.records import BadDataError
 
 # A notebook works with a few sets at a time, and one of COCO's size takes about 100 MB.
@@ -36,10 +38,51 @@ def open_dataset(
     images: PathName | None = None,
     split: str | None = None,
     format: str | None = None,
+    classes: ClassNames | PathName | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    contiguous_labels: bool = False,
+    crowds: bool = False,
+    difficult: bool = True,
+    frame: Literal["upright", "stored"] = "upright",
+    features: Mapping[str, str] | None = None,
 ) -> Dataset:
-    """Opens annotated images from a file or a folder."""
-    folder = None if images is None else _absolute(images)
-    return _open(DataRef(format or "coco", _absolute(path), folder, split))
+    """Opens annotated images, in whichever format they are.
+
+    Args:
+        path: An annotation file, the data set's folder, or a pattern of TFRecord shards.
+        images: The images' folder, if it is not near the annotations.
+        split: Such as "train" or "val", where there are several.
+        format: "coco", "voc", "yolo", "yolo-obb", "yolo-seg", "tfrecord", "csv" or "folder".
+        classes: Names in the order of their labels, a dict from label to name, or a file
+            of names or a label map. The data's own classes are matched to them by name.
+        on_error: "raise" when a bad record is read, or "skip" to check every record now
+            and leave the bad ones out.
+        contiguous_labels: Number the classes from 0, in the order of the file's ids.
+        crowds: Keep crowd regions as objects, flagged in the field `crowd`.
+        difficult: Keep the objects flagged in the field `difficult`.
+        frame: "stored" if the labelling tool ignored EXIF orientation.
+        features: Other names for TFRecord features, such as `{"image": "jpeg"}`.
+    """
+    given = {
+        "on_error": on_error,
+        "contiguous_labels": contiguous_labels,
+        "crowds": crowds,
+        "difficult": difficult,
+        "frame": frame,
+        "features": features and dict(features),
+    }
+    defaults = open_dataset.__kwdefaults__ or {}
+    options: dict[str, Any] = {k: v for k, v in given.items() if v != defaults[k]}
+    path, images = _absolute(path), None if images is None else _absolute(images)
+    with _as_data_error():
+        kind = detect_format(Path(path)) if format is None else str(format).lower()
+        if classes is not None:
+            options["classes"] = _as_json(_class_names(classes))
+    if kind in YOLO_TASKS:
+        kind, options["task"] = "yolo", YOLO_TASKS[kind]
+    if kind in ("voc", "yolo", "folder"):  # Their labels count from 0 as it is.
+        options.pop("contiguous_labels", None)
+    return _open(DataRef(kind, path, images, None if split is None else str(split), options))
 
 
 def from_records(
@@ -141,11 +184,23 @@ def _own(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
+def _class_names(classes: ClassNames | PathName) -> ClassNames:
+    if not isinstance(classes, str | os.PathLike):
+        return classes
+    file = Path(_absolute(classes))
+    if file.suffix == ".pbtxt":
+        return read_label_map(file)
+    return [line for _, line in read_lines(file)]
+
+
 def _as_json(classes: ClassNames) -> dict[str, str]:
     return {str(label): name for label, name in class_table(classes).items()}
 
 
 def _absolute(path: PathName) -> str:
+    if not isinstance(path, str | os.PathLike):
+        hint = "For dicts in memory, use dl.from_records."
+        raise DataError(f"Expected a path, not a {type(path).__name__}. {hint}")
     # Not `resolve`: images are often found beside a link, and not beside its target.
     return os.path.normpath(Path(path).expanduser().absolute())
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.readers.files import Problem, bad_data
+from dali_lab.runtime.readers.files import Problem, bad_data, with_progress
 from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
 from dali_lab.runtime.readers.images import ImageHeader, image_header, upright_copy
 from dali_lab.runtime.records import BadDataError
@@ -105,6 +105,10 @@ class Reader:
         self.sources: list[Path] = []
         """The files and folders whose change calls for opening the data again."""
 
+        self.unchecked = {"mask", "masks"}
+        self.strays: list[Problem] = []
+        """Faults that belong to no record."""
+
     def entry(self, row: int) -> Entry:
         raise NotImplementedError
 
@@ -121,10 +125,12 @@ class Reader:
         self.names, self.rows = names, range(len(names))
         if not names:
             raise bad_data(source, "holds no images")
+        if self.strays:
+            warnings.warn(f"{self.strays[0]} ({len(self.strays)} in all)", stacklevel=2)
         if self.on_error == "skip":
             faults = [
                 [problem for problem in self.check(row) if problem.fatal][:1]
-                for row in self.progress(self.rows)
+                for row in with_progress(self.rows, "Checking")
             ]
             self.rows = [row for row in self.rows if not faults[row]]
             if first := next(filter(None, faults), None):
@@ -133,13 +139,6 @@ class Reader:
                 if not self.rows:
                     raise bad_data(source, message)
                 warnings.warn(f"{source}: {message}", stacklevel=2)
-
-    def progress(self, rows: Sequence[int]) -> Any:
-        try:
-            from tqdm import tqdm
-        except ImportError:
-            return rows
-        return tqdm(rows, "Checking", unit=" images", delay=2, leave=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -164,7 +163,9 @@ class Reader:
 
     def check(self, row: int) -> list[Problem]:
         """Every problem of an entry. Looks closer at the image than `record` does."""
-        return self.examine(row, self.fields.keys() - {"masks"}, thorough=True).problems
+        return self.examine(
+            row, self.fields.keys() - self.unchecked, thorough=True
+        ).problems
 
     def examine(
         self, row: int, fields: Collection[str], thorough: bool = False
@@ -205,6 +206,8 @@ class Reader:
             message = f"the size given is {said}, but {name} is {height}x{width}"
             raise bad_data(entry.source, message)
         if entry.relative:
+            for row in np.flatnonzero((values["boxes"] > 2).any(1)).tolist():
+                entry.report(row, "its coordinates must be shares of the image, 0 to 1")
             scale_to_pixels(values, height, width)
         for name in values.keys() & {"quads", "keypoints"}:
             for row in np.flatnonzero(~np.isfinite(values[name]).all((1, 2))).tolist():

@@ -49,8 +49,12 @@ def relabel(
     if classes is not None:
         table = class_table(classes)
         labels = labels_by_name(table)
-        same = {key: key for key, name in own.items() if table.get(key) == name}
-        return table, {k: labels[n] for k, n in own.items() if n in labels} | same
+        # An id stays if its name does, or if it has no name to go by.
+        nameless = {k: k for k, name in own.items() if k in table and name == str(k)}
+        same = {k: k for k, name in own.items() if table.get(k) == name}
+        return table, nameless | {
+            k: labels[n] for k, n in own.items() if n in labels
+        } | same
     keys = sorted(own, key=lambda key: (isinstance(key, str), key))
     keep = not contiguous and all(map(fits_label, keys))
     labels = {key: key if keep else place for place, key in enumerate(keys)}

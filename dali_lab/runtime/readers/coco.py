@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -87,9 +86,11 @@ class CocoRecords(Reader):
             self.offer("polygons", "masks", "mask")
         if "keypoints" in columns:
             self.name_keypoints(columns["keypoints"].shape[1])
-        if strays := self.strays():
-            count = f"{len(strays)} in all"
-            warnings.warn(f"{strays[0]} ({count})", stacklevel=2)
+        for place, image in facts["strays"]:
+            where, message = f"annotations[{place}]", f"no image has the id {image!r}"
+            self.strays.append(
+                Problem(str(self.path), where, f"{message}; left out", False)
+            )
         self.start(self.path, facts["names"])
 
     def name_keypoints(self, count: int) -> None:
@@ -102,13 +103,6 @@ class CocoRecords(Reader):
         first = min(1, *map(min, bones)) if bones else 1  # COCO counts from 1.
         self.skeleton = [
             (a - first, b - first) for a, b in bones if max(a, b) - first < count
-        ]
-
-    def strays(self) -> list[Problem]:
-        message = "no image has the id {!r}; left out".format
-        return [
-            Problem(str(self.path), f"annotations[{place}]", message(image), False)
-            for place, image in self.facts["strays"]
         ]
 
     def entry(self, row: int) -> Entry:

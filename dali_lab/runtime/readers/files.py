@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dali_lab.runtime.records import BadDataError
 
@@ -50,14 +50,14 @@ def read_limited(path: Path, limit: int) -> bytes:
         raise bad_data(path, f"cannot be read ({error.strerror})") from None
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8, or the UTF-16 and code page 1252 that Windows programs write."""
+def decode_text(data: bytes, legacy: str = "cp1252") -> str:
+    """UTF-8, or the UTF-16 and code page that Windows programs write."""
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         return data.decode("utf-16", "replace")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+        return data.decode(legacy, "replace")
 
 
 def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
@@ -66,7 +66,18 @@ def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]
     return [(n, text) for n, line in lines if (text := line.strip(" \t\xa0\0\x1a"))]
 
 
-def find_files(root: Path, suffixes: Collection[str], depth: int = 16) -> list[Path]:
+def parse_number(text: str, decimal_comma: bool = False) -> float:
+    if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{text!r} may be thousands or a decimal; drop the comma")
+    try:
+        return float(text.replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a number") from None
+
+
+def find_files(
+    root: Path, suffixes: Collection[str] = (), depth: int = 16
+) -> list[Path]:
     """The files up to `depth` folders below `root`, sorted, without hidden ones."""
     try:
         entries = sorted(os.scandir(root), key=lambda entry: entry.name)
@@ -84,7 +95,7 @@ def find_files(root: Path, suffixes: Collection[str], depth: int = 16) -> list[P
             )
             if depth and not loops:
                 found += find_files(Path(entry), suffixes, depth - 1)
-        elif "." + entry.name.rpartition(".")[2].lower() in suffixes:
+        elif not suffixes or "." + entry.name.rpartition(".")[2].lower() in suffixes:
             found.append(root / entry.name)
     return found
 
@@ -121,6 +132,22 @@ def files_of_split(root: Path, files: list[Path], split: str | None) -> list[Pat
     return named or groups[choose_split(root, groups, split)]
 
 
+def folders_of_split(root: Path, files: list[Path], split: str | None) -> list[Path]:
+    """Those of `files` below a folder such as `train` or `images/train`."""
+    groups: dict[str, list[Path]] = {}
+    depth = len(root.parts)
+    for file in files:
+        folders = file.parts[depth:-1][:2]
+        names = [f for f in folders if f == split or SPLIT_WORD.fullmatch(f.lower())]
+        groups.setdefault(names[0] if names else "", []).append(file)
+    # A lone such folder among others is no split: "train" is also a class.
+    if not files or (not split and "" in groups and len(groups) < 3):
+        return files
+    if split and set(groups) == {""} and split == root.name:
+        return files
+    return groups[choose_split(root, filter(None, groups), split)]
+
+
 def only_file(root: Path, files: list[Path], split: str | None, kind: str) -> Path:
     """The one annotation file that `root` and `split` mean."""
     if not files:
@@ -130,6 +157,15 @@ def only_file(root: Path, files: list[Path], split: str | None, kind: str) -> Pa
         names = ", ".join(str(file.relative_to(root)) for file in files[:8])
         raise bad_data(root, f"holds several: {names}. Pass the path of one.")
     return files[0]
+
+
+def with_progress(items: Iterable[Any], doing: str) -> Iterable[Any]:
+    """Shows a progress bar if the loop turns out long, and tqdm is installed."""
+    try:
+        from tqdm import tqdm
+    except ImportError:
+        return items
+    return tqdm(items, doing, delay=2, leave=False)
 
 
 def file_stamp(path: Path) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 from dali_lab.runtime.readers.files import SPLIT_WORD, PathName, bad_data, find_files
 
 IMAGE_SUFFIXES = frozenset(
-    ".jpg .jpeg .jfif .mpo .png .webp .tif .tiff .bmp .gif .ppm .pgm .jp2 .avif".split()  # noqa: SIM905
+    {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
+    | {".ppm", ".pgm", ".jp2", ".avif", ".heic"}
 )
 
 
@@ -54,7 +55,8 @@ def locate_images(
         raise bad_data(images, "is not a folder. Pass the images' folder as images=.")
     words = SPLIT_WORD.findall(f"{source.parent.name}/{source.name}".lower())
     splits = [*words[-1:], source.stem, source.stem.rpartition("_")[2], ""]
-    roots = [Path(images).absolute()] if images else list(source.parents)[:3]
+    nested = source.parent.parent.name.lower() in ("annotations", "labels")
+    roots = [Path(images).absolute()] if images else source.parents[: 2 + nested]
     folders = [
         root / folder / split
         for root in roots

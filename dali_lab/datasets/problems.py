@@ -1,0 +1,44 @@
+"""Scanning a whole data set for faults."""
+
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+from dali_lab.runtime.readers.base import Reader
+from dali_lab.runtime.readers.files import SPLIT_WORD, Problem, find_files
+from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.readers.yolo import YoloRecords
+from dali_lab.runtime.readers.yolo_layout import YOLO_NAME_FILES
+
+
+def find_problems(records: Reader) -> list[Problem]:
+    """Those of skipped records too. A place with a fatal fault gets no lesser one."""
+    problems = list(records.strays)
+    rows = range(len(records.names))
+    for row in tqdm(rows, "Checking", unit=" images", delay=1, leave=False):
+        found = records.check(row)
+        fatal = {problem.place for problem in found if problem.fatal}
+        problems += [problem for problem in found if problem.fatal or problem.place not in fatal]
+    if isinstance(records, YoloRecords):
+        problems += _labels_without_images(records)
+    return problems
+
+
+def _labels_without_images(records: YoloRecords) -> list[Problem]:
+    used = filter(None, map(records.label_file, records.images))
+    # Splits may share folders, so any image there counts.
+    known = {image.stem for image in records.images}
+    for folder in {image.parent for image in records.images}:
+        known |= {image.stem for image in find_files(folder, IMAGE_SUFFIXES, depth=0)}
+    return [
+        Problem(str(file), "", "there is no image for these labels; left out", fatal=False)
+        for folder in sorted({file.parent for file in used})
+        for file in find_files(folder, {".txt"}, depth=0)
+        if file.stem not in known and not _is_not_labels(file)
+    ]
+
+
+def _is_not_labels(file: Path) -> bool:
+    name = file.stem.lower()
+    is_text = name.startswith(("readme", "licen", "notes"))
+    return is_text or bool(YOLO_NAME_FILES.fullmatch(file.name) or SPLIT_WORD.fullmatch(name))

@@ -1,0 +1,30 @@
+"""Masks kept as PNG images."""
+
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dali_lab.runtime.readers.files import PathName, bad_data
+
+
+def decode_mask(data: bytes, size: tuple[int, int], file: PathName) -> NDArray[Any]:
+    """The ids in a palette or grey PNG. DALI's decoder would give the colours."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+            if (image.height, image.width) != size:
+                sizes = (
+                    f"{image.height}x{image.width}, and its image {size[0]}x{size[1]}"
+                )
+                raise bad_data(file, f"the mask is {sizes}")
+            ids = np.asarray(image)
+    except (OSError, SyntaxError, Image.DecompressionBombError):
+        raise bad_data(file, "the mask is not a readable PNG") from None
+    if ids.ndim == 3 and (ids[..., :3] != ids[..., :1]).any():
+        raise bad_data(
+            file, "the mask has colours; save its ids as a palette or grey PNG"
+        )
+    return ids[..., 0] if ids.ndim == 3 else ids

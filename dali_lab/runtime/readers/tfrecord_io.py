@@ -1,0 +1,162 @@
+"""The TFRecord container and the tf.train.Example message, without TensorFlow."""
+
+import json
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from dali_lab.runtime.readers.files import (
+    PathName,
+    bad_data,
+    cache_file,
+    file_stamp,
+    with_progress,
+    write_whole,
+)
+from dali_lab.runtime.records import BadDataError
+
+# A record is its length, a checksum of that, the data, and a checksum of the data.
+TFRECORD_HEAD, TFRECORD_TAIL = 12, 4
+
+
+def tfrecord_length(head: bytes) -> int | None:
+    """The length that a record's first bytes give, if their CRC-32C confirms it."""
+    if len(head) < TFRECORD_HEAD:
+        return None
+    length, checksum = struct.unpack_from("<QI", head)
+    crc = length ^ 0xFFFFFFFF
+    for _ in range(64):
+        crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    crc ^= 0xFFFFFFFF
+    masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return int(length) if masked == checksum else None
+
+
+def tfrecord_spans(path: Path) -> list[tuple[int, int]]:
+    """Each record's offset and size. What follows any damage is one last span."""
+    spans, at, end = [], 0, path.stat().st_size
+    with path.open("rb", buffering=0) as file:
+        while at < end:
+            head = os.pread(file.fileno(), TFRECORD_HEAD, at)
+            length = tfrecord_length(head)
+            if length is None and not at:
+                packed = head[:1] in (b"\x1f", b"\x78")
+                fault = (
+                    "is compressed; unpack it" if packed else "is not a TFRecord file"
+                )
+                raise bad_data(path, fault)
+            size = end if length is None else TFRECORD_HEAD + length + TFRECORD_TAIL
+            spans.append((at, min(size, end - at)))
+            at += size
+    return spans
+
+
+def tfrecord_index(path: PathName) -> str:
+    """An index for DALI's own reader, kept in the cache folder and never stale."""
+    file = Path(path).absolute()
+    index = cache_file(f"index {file} {file_stamp(file)}", ".idx")
+    if not index.exists():
+        lines = [f"{offset} {size}\n" for offset, size in tfrecord_spans(file)]
+        write_whole(index, "".join(lines).encode())
+    return str(index)
+
+
+def read_varint(data: memoryview, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while data[at] > 127 and shift < 63:
+        value |= (data[at] & 127) << shift
+        at, shift = at + 1, shift + 7
+    return value | data[at] << shift, at + 1
+
+
+def proto_fields(data: memoryview) -> Iterator[tuple[int, memoryview]]:
+    """The number and the bytes of each field of a protocol buffer."""
+    at = 0
+    while at < len(data):
+        number, wire = divmod(data[at], 8)
+        start = at + 1
+        if wire in (1, 5):
+            at = start + (8 if wire == 1 else 4)
+        else:
+            size, at = read_varint(data, start)
+            start, at = (at, at + size) if wire == 2 else (start, at)
+        if at > len(data):
+            raise IndexError
+        yield number, data[start:at]
+
+
+def feature_values(feature: memoryview) -> list[Any]:
+    """A list of bytes, floats or integers."""
+    for kind, values in proto_fields(feature):
+        parts = [bytes(part) for _, part in proto_fields(values)]
+        if kind == 1:
+            return parts
+        packed = memoryview(b"".join(parts))
+        if kind == 2:
+            return list(packed.cast("f"))
+        numbers, at = [], 0
+        while at < len(packed):
+            number, at = read_varint(packed, at)
+            numbers.append(number - 2**64 if number >> 63 else number)
+        return numbers
+    return []
+
+
+def read_example(
+    path: Path, place: int, span: tuple[int, int], wanted: set[str]
+) -> dict[str, list[Any]]:
+    """A record's features; those not wanted are empty."""
+    with path.open("rb") as file:
+        file.seek(span[0])
+        data = file.read(span[1])
+    if tfrecord_length(data) != len(data) - TFRECORD_HEAD - TFRECORD_TAIL:
+        raise bad_data(path, "the file is cut short or damaged here", f"record {place}")
+    example = {}
+    try:
+        message = dict(proto_fields(memoryview(data)[TFRECORD_HEAD:-TFRECORD_TAIL]))
+        for _, pair in proto_fields(message.get(1, memoryview(b""))):
+            parts = dict(proto_fields(pair))
+            name = str(parts[1], "utf-8")
+            example[name] = (
+                feature_values(parts[2]) if name in wanted and 2 in parts else []
+            )
+    except (LookupError, TypeError, ValueError):
+        raise bad_data(path, "is not a tf.train.Example", f"record {place}") from None
+    return example
+
+
+def feature_text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
+    """A file's spans, image names, classes and features, cached until it changes."""
+    kept, stamp = cache_file(f"survey 1 {path} {features}", ".json"), file_stamp(path)
+    with suppress(OSError, ValueError, KeyError):
+        if (survey := json.loads(kept.read_bytes()))["stamp"] == stamp:
+            return survey
+    spans, names, seen, classes = tfrecord_spans(path), [], set[str](), {}
+    roles = ("filename", "label", "text", "image_label", "image_text")
+    wanted = {features[role] for role in roles}
+    for place, span in enumerate(with_progress(spans, f"Indexing {path.name}")):
+        example = {}
+        with suppress(BadDataError):
+            example = read_example(path, place, span, wanted)
+        seen.update(example)
+        name, *lists = (
+            [feature_text(v) for v in example.get(features[r], ())] for r in roles
+        )
+        names.append(name[0] if name and name[0] else f"{path.name}[{place}]")
+        for scope, (labels, texts) in enumerate((lists[:2], lists[2:])):
+            classes.update(
+                dict.fromkeys((scope, *p) for p in zip_longest(labels, texts))
+            )
+    survey = {"stamp": stamp, "spans": spans, "names": names}
+    survey |= {"classes": list(classes), "features": sorted(seen)}
+    with suppress(OSError):
+        write_whole(kept, json.dumps(survey).encode())
+    return survey
