@@ -1,5 +1,6 @@
 """What all readers share: checking a record, and what to do about a bad one."""
 
+import os
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,9 @@ FIELD_TYPES = {
 }
 PER_OBJECT_FIELDS = FIELD_TYPES.keys() - {"image", "mask"}
 
+# Checked records are remembered for later epochs, at about a kilobyte each.
+MAX_REMEMBERED = 2**17
+
 
 @dataclass
 class Entry:
@@ -40,6 +44,9 @@ class Entry:
 
     size: tuple[float, float] | None = None
     """The image's height and width, if the file gives them."""
+
+    file: str = ""
+    """Where the image is, even if `image` becomes an upright copy."""
 
     relative: bool = False
     shapes: Any = None
@@ -55,6 +62,16 @@ class Entry:
         for row in [row for row, label in enumerate(found) if label is None]:
             self.report(row, f"unknown class {keys[row]!r}")
         self.values["labels"] = np.array([label or 0 for label in found], np.int32)
+
+
+def change_times(files: Sequence[str]) -> list[int]:
+    times = []
+    for file in files:
+        try:
+            times.append(os.stat(file).st_ctime_ns)  # noqa: PTH116 (twice as fast)
+        except OSError:
+            times.append(0)
+    return times
 
 
 def clip_entry_boxes(entry: Entry, height: int, width: int) -> list[int] | None:
@@ -105,6 +122,7 @@ class Reader:
         self.sources: list[Path] = []
         """The files and folders whose change calls for opening the data again."""
 
+        self.memory: dict[int, Any] = {}
         self.unchecked = {"mask", "masks"}
         self.strays: list[Problem] = []
         """Faults that belong to no record."""
@@ -147,19 +165,30 @@ class Reader:
         return self.names[self.rows[index]]
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
-        entry = self.examine(self.rows[index], fields)
-        for problem in entry.problems:
-            if problem.fatal:
-                hint = "Mend it, or open the data with on_error='skip'."
-                raise BadDataError(f"{problem} (image {self.file(index)}). {hint}")
-            warnings.warn(str(problem), stacklevel=2)
-        record = {"image": entry.image}
-        for name in self.fields:
-            if name in fields and name != "image":
-                record[name] = np.array(
-                    entry.values[name], self.fields[name][0], order="C"
-                )
-        return record
+        names = tuple(
+            name for name in self.fields if name in fields and name != "image"
+        )
+        known, files, stamps, image, values = self.memory.get(index) or (None,) * 5
+        if known != names or stamps != change_times(files):
+            entry = self.examine(self.rows[index], fields)
+            for problem in entry.problems:
+                if problem.fatal:
+                    hint = "Mend it, or open the data with on_error='skip'"
+                    raise BadDataError(
+                        f"{problem}. {hint} to leave out {self.file(index)}."
+                    )
+                warnings.warn(str(problem), stacklevel=2)
+            image = entry.image
+            values = [
+                np.array(entry.values[n], self.fields[n][0], order="C") for n in names
+            ]
+            small = sum(value.nbytes for value in values) < 2048 and not entry.problems
+            if small and self.storage == "path" and len(self.memory) < MAX_REMEMBERED:
+                files = entry.source, entry.file
+                self.memory[index] = names, files, change_times(files), image, values
+        return {"image": image} | {
+            n: v.copy() for n, v in zip(names, values, strict=True)
+        }
 
     def check(self, row: int) -> list[Problem]:
         """Every problem of an entry. Looks closer at the image than `record` does."""
@@ -181,7 +210,9 @@ class Reader:
     def prepare_image(self, entry: Entry, thorough: bool) -> ImageHeader:
         if isinstance(entry.image, np.ndarray):
             return ImageHeader(entry.image.shape[0], entry.image.shape[1])
-        file = entry.image if isinstance(entry.image, str) else entry.source
+        entry.file = file = (
+            entry.image if isinstance(entry.image, str) else entry.source
+        )
         try:
             header = image_header(entry.image, thorough)
             if header.needs_copy:
@@ -202,7 +233,7 @@ class Reader:
         height, width = size = stored if on_stored else upright
         if entry.size and all(entry.size) and entry.size != size:
             said = f"{entry.size[0]:g}x{entry.size[1]:g} (height x width)"
-            name = entry.image if isinstance(entry.image, str) else "the image"
+            name = entry.file if entry.file != entry.source else "the image"
             message = f"the size given is {said}, but {name} is {height}x{width}"
             raise bad_data(entry.source, message)
         if entry.relative:

@@ -37,14 +37,14 @@ from dali_lab.runtime.readers.yolo_layout import (
 YOLO_SAMPLE_LINES = 500
 
 
-def yolo_words(line: str) -> list[str]:
-    """A line's numbers. Among spaces, a comma within a number is a decimal point."""
-    line = line.partition("#")[0].replace(";", " ").strip()
-    return (
-        re.sub(r",\s|,$", " ", line).split()
-        if len(line.split()) > 1
-        else [w for w in line.split(",") if w]
-    )
+def yolo_lines(file: Path | None) -> list[tuple[int, list[str]]]:
+    """Each line's number and words. Among spaces, a comma may be a decimal point."""
+    lines = []
+    for number, line in read_lines(file) if file else ():
+        text = line.partition("#")[0].replace(";", " ").strip()
+        text = re.sub(r",\s|,$" if len(text.split()) > 1 else ",", " ", text)
+        lines.append((number, text.split()))
+    return [(number, words) for number, words in lines if words]
 
 
 class YoloRecords(Reader):
@@ -108,15 +108,9 @@ class YoloRecords(Reader):
         found = filter(Path.exists, yolo_label_files(image))
         return self.moved_labels.get(image.stem) or next(found, None)
 
-    def lines(self, image: Path) -> list[tuple[int, list[str]]]:
-        file = self.label_file(image)
-        lines = read_lines(file) if file else []
-        return [
-            (number, words) for number, line in lines if (words := yolo_words(line))
-        ]
-
     def all_words(self) -> Iterator[list[str]]:
-        return (words for image in self.images for _, words in self.lines(image))
+        for image in self.images:
+            yield from (words for _, words in yolo_lines(self.label_file(image)))
 
     def own_classes(
         self, settings: dict[str, Any], file: Path | None, classes: ClassNames | None
@@ -180,8 +174,10 @@ class YoloRecords(Reader):
 
     def entry(self, row: int) -> Entry:
         image = self.images[row]
-        lines = self.lines(image)
-        entry = Entry(str(self.label_file(image) or image), str(image), relative=True)
+        file = self.label_file(image)
+        lines = yolo_lines(file)
+        source = file or yolo_label_files(image)[0]
+        entry = Entry(str(source), str(image), relative=True)
         entry.place = lambda n: f"line {lines[n][0]}"
         boxes, entry.shapes = np.zeros((len(lines), 4)), []
         blank = np.zeros((4, 2) if "quads" in self.fields else (self.point_shape[0], 3))
