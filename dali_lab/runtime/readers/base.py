@@ -122,7 +122,7 @@ class Reader:
         self.sources: list[Path] = []
         """The files and folders whose change calls for opening the data again."""
 
-        self.memory: dict[int, Any] = {}
+        self.memory: dict[int, tuple[Any, ...]] = {}
         self.unchecked = {"mask", "masks"}
         self.strays: list[Problem] = []
         """Faults that belong to no record."""
@@ -168,7 +168,9 @@ class Reader:
         names = tuple(
             name for name in self.fields if name in fields and name != "image"
         )
-        known, files, stamps, image, values = self.memory.get(index) or (None,) * 5
+        known, files, stamps, image, values = self.memory.get(
+            index, (None, (), [], None, [])
+        )
         if known != names or stamps != change_times(files):
             entry = self.examine(self.rows[index], fields)
             for problem in entry.problems:

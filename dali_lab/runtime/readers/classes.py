@@ -25,8 +25,10 @@ def whole_number(value: Any) -> Any:
     if type(value) is int:
         return value
     text = str(value).strip()
-    match = re.fullmatch(r"([-+]?\d{1,30})(\.0*)?", text)
-    return int(match[1]) if match else text
+    if re.fullmatch(r"[-+]?\d{1,30}", text):
+        return int(text)
+    is_decimal = re.fullmatch(r"[-+]?\d+\.\d*([eE][-+]?\d+)?", text)
+    return int(float(text)) if is_decimal and float(text).is_integer() else text
 
 
 def fits_label(value: Any) -> bool:

@@ -50,14 +50,14 @@ def read_limited(path: Path, limit: int) -> bytes:
         raise bad_data(path, f"cannot be read ({error.strerror})") from None
 
 
-def decode_text(data: bytes, legacy: str = "cp1252") -> str:
+def decode_text(data: bytes) -> str:
     """UTF-8, or the UTF-16 and code page that Windows programs write."""
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         return data.decode("utf-16", "replace")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return data.decode(legacy, "replace")
+        return data.decode("cp1252", "replace")
 
 
 def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:

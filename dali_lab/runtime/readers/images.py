@@ -5,6 +5,8 @@ import mmap
 import os
 import re
 import struct
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,25 +62,27 @@ def jpeg_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader:
     return ImageHeader(size[0], size[1], orientation or 1)
 
 
-def png_header(data: bytes | mmap.mmap) -> ImageHeader | None:
-    """None if the file has metadata that may hold an orientation."""
-    at, kind = 8, b""
+def png_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader | None:
+    """None if the file is animated, or has metadata that may hold an orientation."""
+    at, kind, plain = 8, b"", True
     while kind != b"IEND":
         length, kind = struct.unpack_from(">I4s", data, at)
-        if kind == b"eXIf" or data[at + 8 : at + 19] in (
-            b"Raw profile",
-            b"XML:com.ado",
-        ):
-            return None
-        at += length + 12
+        keyword = data[at + 8 : at + 19]
+        plain &= kind not in (b"eXIf", b"acTL")
+        plain &= keyword not in (b"Raw profile", b"XML:com.ado")
+        start, at = at + 4, at + length + 12
+        if thorough and kind.isupper():
+            (checksum,) = struct.unpack_from(">I", data, at - 4)
+            if zlib.crc32(data[start : at - 4]) != checksum:
+                raise ValueError("its data is damaged")
     width, height = struct.unpack_from(">II", data, 16)
-    return ImageHeader(height, width)
+    return ImageHeader(height, width) if plain else None
 
 
 def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
     from PIL import Image, UnidentifiedImageError
 
-    kinds = ["PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF"]
+    kinds = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF"]
     try:
         with Image.open(io.BytesIO(data), formats=kinds) as image:
             turn = image.getexif().get(0x0112, 1)
@@ -86,10 +90,23 @@ def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
             width, height = image.size
             if image.format == "TIFF" and turn > 4:  # Pillow gives its upright size.
                 width, height = height, width
+            if image.mode in ("I", "F"):
+                raise ValueError(
+                    "it has 32-bit or signed samples; save it with 8 or 16"
+                )
+            # DALI fails on a WebP with EXIF data, and garbles rare TIFFs and PNGs.
+            plain = {
+                "PNG": not getattr(image, "is_animated", False),
+                "BMP": True,
+                "WEBP": "exif" not in image.info,
+                "PPM": image.mode in ("RGB", "L"),
+                "TIFF": image.mode in ("RGB", "RGBA", "L", "I;16")
+                and image.info.get("compression") != "lzma",
+            }.get(str(image.format))
             if thorough:
+                image.draft(None, (1, 1))
                 image.load()
-            needs_copy = turn > 1 or image.format in ("GIF", "AVIF")
-            return ImageHeader(height, width, turn, needs_copy)
+            return ImageHeader(height, width, turn, needs_copy=turn > 1 or not plain)
     except UnidentifiedImageError:
         raise ValueError("it is in no known image format") from None
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
@@ -117,14 +134,18 @@ def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
         if data[:2] == b"\xff\xd8":
             header = jpeg_header(data, thorough)
         elif data[:4] == b"\x89PNG":
-            header = png_header(data)
+            header = png_header(data, thorough)
     except struct.error:
         raise ValueError("it is cut short") from None
     if header and not 0 < header.height * header.width <= MAX_PIXELS:
         size = f"{header.height}x{header.width}"
         raise ValueError(f"it is {size}; the limit is 1 to {MAX_PIXELS:,} pixels")
-    if header is None or (thorough and data[:4] == b"\x89PNG"):
+    if header is None:
         return pillow_header(data[:], thorough)
+    # Only decoding finds bad tables in a JPEG. Pillow objects to larger ones.
+    if thorough and data[:2] == b"\xff\xd8" and header.height * header.width < 8e7:
+        with suppress(ImportError):
+            pillow_header(data[:], thorough)
     return header
 
 

@@ -108,4 +108,6 @@ def draw_shapes(
         values["mask"] = np.zeros(size, np.int32)
         # Small objects go on top, so that a plate shows on its car.
         for row in np.argsort([-np.count_nonzero(m) for m in stack], kind="stable"):
-            values["mask"][stack[row] > 0] = values["labels"][row] + zero_is_class
+            left, top, right, bottom = values["boxes"][row]
+            if right > left and bottom > top:  # Other objects are left out.
+                values["mask"][stack[row] > 0] = values["labels"][row] + zero_is_class

@@ -5,6 +5,7 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -23,17 +24,28 @@ from dali_lab.runtime.records import BadDataError
 TFRECORD_HEAD, TFRECORD_TAIL = 12, 4
 
 
+@cache
+def crc32c_table() -> list[int]:
+    table = list(range(256))
+    for _ in range(8):
+        table = [crc >> 1 ^ (0x82F63B78 if crc & 1 else 0) for crc in table]
+    return table
+
+
+def tfrecord_checksum(data: bytes) -> int:
+    table, crc = crc32c_table(), 0xFFFFFFFF
+    for byte in data:
+        crc = crc >> 8 ^ table[(crc ^ byte) & 255]
+    crc ^= 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
 def tfrecord_length(head: bytes) -> int | None:
-    """The length that a record's first bytes give, if their CRC-32C confirms it."""
+    """The length that a record's first bytes give, if their checksum confirms it."""
     if len(head) < TFRECORD_HEAD:
         return None
     length, checksum = struct.unpack_from("<QI", head)
-    crc = length ^ 0xFFFFFFFF
-    for _ in range(64):
-        crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
-    crc ^= 0xFFFFFFFF
-    masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-    return int(length) if masked == checksum else None
+    return int(length) if tfrecord_checksum(head[:8]) == checksum else None
 
 
 def tfrecord_spans(path: Path) -> list[tuple[int, int]]:

@@ -56,10 +56,10 @@ def parse_voc(path: Path) -> Element:
     parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse
     declared = re.search(rb"""encoding=["'](?!(?i:utf))([\w-]+)""", data[:100])
     try:
-        text = decode_text(data, declared[1].decode() if declared else "cp1252")
+        text = data.decode(declared[1].decode()) if declared else decode_text(data)
         # A declaration is allowed only at the very start, where editors put blanks.
         parser.Parse(re.sub(r"^(\s*)<\?xml[^>]*>", r"\1", text).rstrip("\0\x1a"), True)
-    except (expat.ExpatError, LookupError) as error:
+    except (expat.ExpatError, LookupError, UnicodeError) as error:
         raise bad_data(path, f"is not valid XML: {error}") from None
     root = builder.close()
     if root.tag != "annotation":
@@ -100,12 +100,14 @@ def find_voc_files(root: Path, split: str | None) -> tuple[list[Path], list[Path
     if not lists:
         return folders_of_split(root, every, split), every
     known, folder = {file.stem: file for file in every}, tree / "Annotations"
-    # A list for one class marks each image 1, 0 or -1.
-    lines = [re.sub(r"\s+(-1|0|1)$", "", line) for _, line in read_lines(lists[0])]
-    paths = [Path(line.replace("\\", "/")) for line in lines]
-    return [
-        known.get(p.name) or known.get(p.stem) or folder / f"{p}.xml" for p in paths
-    ], every
+    files = []
+    for _, line in read_lines(lists[0]):
+        # A list for one class marks each image 1, 0 or -1; some give file names.
+        path = Path(line.replace("\\", "/"))
+        keys = path.name, re.sub(r"\s+(-1|0|1)$", "", path.name), path.stem
+        found = filter(None, map(known.get, keys))
+        files.append(next(found, folder / f"{path}.xml"))
+    return files, every
 
 
 class VocRecords(Reader):

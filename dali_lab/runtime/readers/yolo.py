@@ -47,6 +47,13 @@ def yolo_lines(file: Path | None) -> list[tuple[int, list[str]]]:
     return [(number, words) for number, words in lines if words]
 
 
+def labels_by_stem(root: Path, split: str | None) -> dict[str, Path]:
+    """For label files that are not where their images' paths suggest."""
+    texts = [t for t in find_files(root, {".txt"}) if t.parent != root]
+    texts = find_files(root, {".txt"}, depth=0) + folders_of_split(root, texts, split)
+    return {text.stem: text for text in texts}
+
+
 class YoloRecords(Reader):
     """`path` is a .yaml or .data file, a list of images, or a folder.
 
@@ -77,6 +84,8 @@ class YoloRecords(Reader):
         folders = {image.parent: image for image in self.images}
         twins = [yolo_label_files(image)[0].parent for image in folders.values()]
         self.sources = [root, file or root, *folders, *twins]
+        if root.is_dir() and not any(map(self.label_file, self.images)):
+            self.moved_labels = labels_by_stem(root, split)
         if self.images and not any(map(self.label_file, self.images)):
             warnings.warn(f"{root}: none of the images has a label file", stacklevel=2)
         self.offer("boxes", "labels")
@@ -93,8 +102,7 @@ class YoloRecords(Reader):
         self.start(root, [image.name for image in self.images])
 
     def pair_by_name(self, labels: Path, images: Path, split: str | None) -> None:
-        texts = folders_of_split(labels, find_files(labels, {".txt"}), split)
-        self.moved_labels = {text.stem: text for text in texts}
+        self.moved_labels = labels_by_stem(labels, split)
         self.images = find_files(images.absolute(), IMAGE_SUFFIXES)
         if not self.images:
             raise bad_data(images, "holds no images")
@@ -164,6 +172,8 @@ class YoloRecords(Reader):
                 f"has {len(words)} values, not a class and {wanted} numbers"
             )
         if is_outline:
+            if numbers.max() == 2:  # The flag of a visible keypoint.
+                raise ValueError("has keypoints; give kpt_shape in the .yaml file")
             points = numbers.reshape(-1, 2)
             return [*points.min(0), *points.max(0)], points
         centre, half = numbers[:2], numbers[2:4] / 2
