@@ -1,0 +1,154 @@
+"""Values that are drawn afresh for each sample."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from dali_lab.errors import GraphError
+from dali_lab.graph.operators import Operators, spell
+
+
+@dataclass(frozen=True, repr=False)
+class Distribution(Operators["Distribution"]):
+    """Drawn independently wherever it is used, unless it has a `name`: then it is drawn once."""
+
+    name: str | None = field(default=None, kw_only=True)
+
+    def _operate(self, operator: str, *operands: Any) -> "Distribution":
+        if not all(isinstance(operand, Distribution | Real) for operand in operands):
+            return NotImplemented  # type: ignore[no-any-return]
+        return Expression(operator, tuple(_plain(operand) for operand in operands))
+
+    def __bool__(self) -> bool:
+        raise GraphError(f"{self!r} differs by sample, so `if` cannot test it. Use T.When.")
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{each.name}={value!r}" if each.default is None else repr(value)
+            for each in sorted(fields(self), key=lambda each: each.name == "name")
+            if (value := getattr(self, each.name)) is not None
+        ]
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+    def _set_numbers(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not math.isfinite(value):
+                kind = type(self).__name__
+                raise GraphError(f"{kind}: {name} must be a finite number, not {value!r}.")
+            object.__setattr__(self, name, _number(value))
+
+    def _set_weights(self, weights: Sequence[float] | None, count: int) -> None:
+        if weights is not None:
+            object.__setattr__(self, "weights", checked_weights(weights, count))
+
+
+@dataclass(frozen=True, repr=False)
+class Uniform(Distribution):
+    """Evenly between `low` and `high`. An integer argument gets integers, both ends included."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        self._set_numbers("low", "high")
+        if self.low > self.high:
+            raise GraphError(f"the range ({self.low}, {self.high}) has its low end last.")
+
+
+@dataclass(frozen=True, repr=False)
+class Normal(Distribution):
+    """A bell curve. Draws past the bounds of the argument are clipped to them."""
+
+    mean: float = 0
+    std: float = 1
+
+    def __post_init__(self) -> None:
+        self._set_numbers("mean", "std")
+        if self.std < 0:
+            raise GraphError(f"Normal: std must be at least 0, not {self.std}.")
+
+
+@dataclass(frozen=True, repr=False)
+class Bernoulli(Distribution):
+    """True with probability `p`."""
+
+    p: float = 0.5
+
+    def __post_init__(self) -> None:
+        self._set_numbers("p")
+        if not 0 <= self.p <= 1:
+            raise GraphError(f"Bernoulli: p must be between 0 and 1, not {self.p}.")
+
+
+@dataclass(frozen=True, repr=False)
+class Choice(Distribution):
+    """One of `values`, evenly or by `weights`."""
+
+    values: Sequence[Any]
+    weights: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.values, list | tuple | range | np.ndarray) or not len(self.values):
+            raise GraphError(f"Choice needs a list of at least one value, not {self.values!r}.")
+        object.__setattr__(self, "values", _plain(self.values))
+        self._set_weights(self.weights, len(self.values))
+
+
+@dataclass(frozen=True, repr=False)
+class Subset(Distribution):
+    """`size` flags, of which `count` (a number, or a range with both ends) are true."""
+
+    size: int
+    count: int | tuple[int, int]
+    weights: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        ends = _plain(self.count if isinstance(self.count, tuple | list) else [self.count] * 2)
+        whole = len(ends) == 2 and all(isinstance(n, int) for n in (*ends, self.size))
+        if not whole or not 0 <= ends[0] <= ends[1] <= self.size:
+            raise GraphError(f"cannot pick {self.count!r} of {self.size!r}.")
+        object.__setattr__(self, "count", ends)
+        self._set_weights(self.weights, self.size)
+        if self.weights and np.count_nonzero(self.weights) < ends[1]:
+            raise GraphError(f"cannot pick {ends[1]}: too many of the weights are 0.")
+
+
+@dataclass(frozen=True, repr=False)
+class Expression(Distribution):
+    """Arithmetic on distributions. It stays data, so each use of it draws afresh."""
+
+    operator: str
+    operands: tuple[Any, ...]
+
+    def __repr__(self) -> str:
+        return f"({spell(self.operator, [repr(operand) for operand in self.operands])})"
+
+
+def checked_weights(weights: Any, count: int) -> tuple[float, ...]:
+    """`count` weights that can be turned into probabilities."""
+    plain = _plain(weights)
+    if not isinstance(plain, tuple) or len(plain) != count:
+        raise GraphError(f"weights needs {count} numbers, one for each option, not {weights!r}.")
+    if not all(isinstance(w, int | float) and 0 <= w < math.inf for w in plain) or not any(plain):
+        raise GraphError(f"weights must be at least 0, and not all 0: {weights!r}.")
+    return tuple(_number(weight) for weight in plain)
+
+
+def _number(value: Any) -> float:
+    """Whole numbers become ints, so that equal distributions also print the same."""
+    return int(value) if isinstance(value, Integral) or float(value).is_integer() else float(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return tuple(_plain(item) for item in value)
+    if hasattr(type(value), "__members__"):  # one of DALI's enums
+        return value.name
+    return value

@@ -1,0 +1,125 @@
+"""The `.dalilab` file: versioned JSON, one argument a line."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
+
+from dali_lab.errors import GraphError
+from dali_lab.graph.encoding import decode, encode
+from dali_lab.graph.model import Model, Node
+from dali_lab.graph.textfile import read_text, write_atomically
+
+VERSION = 1
+MAX_BYTES = 256 * 2**20
+MAX_NODES = 5000
+
+
+class _NodeEntry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    op: str
+    args: dict[str, Any] = {}
+
+
+class _Document(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal["dali-lab"]
+    version: Literal[1]
+    nodes: list[_NodeEntry]
+    layout: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
+
+
+def dumps(model: Model, base: Path | None = None) -> str:
+    """The text of a graph file that lies in the folder `base`."""
+    nodes = [
+        {"name": n.name, "op": n.op, "args": {k: encode(v, base) for k, v in n.args.items()}}
+        for n in model.upstream(model.nodes)
+    ]
+    # Places come last and apart, so that dragging a node never touches the lines that matter.
+    layout = {name: _line([round(x), round(y)]) for name, (x, y) in sorted(model.layout.items())}
+    entries = [
+        _block({**{k: _line(v) for k, v in node.items()}, "args": _args(node["args"])}, depth=2)
+        for node in nodes
+    ]
+    document = {
+        "format": _line("dali-lab"),
+        "version": _line(VERSION),
+        "nodes": "[\n    " + ",\n    ".join(entries) + "\n  ]",
+        "layout": _block(layout, depth=1),
+    }
+    return _block(document, depth=0) + "\n"
+
+
+def loads(text: str, base: Path | None = None) -> Model:
+    try:
+        data = json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise GraphError(f"{place}: not valid JSON ({error.msg}).") from None
+    except RecursionError:
+        raise GraphError("its values are nested too deeply.") from None
+    if not isinstance(data, dict) or data.get("format") != "dali-lab":
+        raise GraphError('not a dali_lab graph: it lacks "format": "dali-lab".')
+    if isinstance(data.get("version"), int) and data["version"] > VERSION:
+        raise GraphError(
+            f"it has format version {data['version']}, and this dali_lab reads up to {VERSION}. "
+            "Upgrade dali_lab."
+        )
+    try:
+        document = _Document.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise GraphError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    if len(document.nodes) > MAX_NODES:
+        raise GraphError(f"it has {len(document.nodes)} nodes; the limit is {MAX_NODES}.")
+    return Model([_node(entry, base) for entry in document.nodes], document.layout)
+
+
+def save(model: Model, path: Path) -> None:
+    text = dumps(model, path.absolute().parent)
+    if len(text) > MAX_BYTES:
+        raise GraphError(
+            f"The graph would take more than {MAX_BYTES // 2**20} MiB, since it holds its records. "
+            "Write their images to files, and give dl.from_records the paths."
+        )
+    write_atomically(path, text)
+
+
+def load(path: Path) -> Model:
+    text = read_text(path, MAX_BYTES)
+    try:
+        return loads(text, path.absolute().parent)
+    except GraphError as error:
+        raise GraphError(f"{path}: {error}") from None
+
+
+def _node(entry: _NodeEntry, base: Path | None) -> Node:
+    args = {}
+    for key, data in entry.args.items():
+        try:
+            args[key] = decode(data, base)
+        except GraphError as error:
+            raise GraphError(f"{key}: {error}", node=entry.name) from None
+        except RecursionError:
+            raise GraphError(f"{key} is nested too deeply.", node=entry.name) from None
+    return Node(entry.name, entry.op, args)
+
+
+def _args(args: Any) -> str:
+    return _block({key: _line(data) for key, data in args.items()}, depth=3)
+
+
+def _line(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False)
+
+
+def _block(lines: dict[str, str], depth: int) -> str:
+    if not lines:
+        return "{}"
+    indent = "\n" + "  " * depth
+    body = ",".join(f"{indent}  {_line(key)}: {text}" for key, text in lines.items())
+    return "{" + body + indent + "}"

@@ -1,0 +1,95 @@
+"""What an argument of a node can hold, besides numbers, text, tuples and distributions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from dali_lab.graph.distributions import Expression
+
+Value = Any
+
+
+@dataclass(frozen=True)
+class Ref:
+    """A wire from an output of another node. A node that gives a sample has the port "sample",
+    and one more for each of that sample's fields."""
+
+    node: str
+    port: str
+
+
+@dataclass(frozen=True)
+class Array:
+    """A constant tensor."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    items: tuple[float, ...]
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> Self:
+        return cls(array.dtype.name, array.shape, tuple(array.ravel().tolist()))
+
+    def numpy(self) -> np.ndarray:
+        return np.array(self.items, self.dtype).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class FilePath:
+    """An absolute path. A graph file holds it relative to itself."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One feature of a TFRecord. `dtype` is "int64", "float32" or "string"."""
+
+    key: str
+    dtype: str
+    fixed: bool
+    shape: tuple[int, ...] | None
+    default: float | str
+
+
+@dataclass(frozen=True, eq=False)
+class Supplied:
+    """A Python object from the notebook, such as a callable. No file can hold it, so a loaded
+    graph has only its `label`, and an export takes it as an argument of `build`."""
+
+    label: str
+    content: Any = field(default=None, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Supplied):
+            return NotImplemented
+        return self.label == other.label and self.content is other.content
+
+    def __hash__(self) -> int:
+        return hash(self.label)
+
+
+def leaves(value: Value) -> Iterator[Value]:
+    """The parts of a value, looking inside tuples and arithmetic."""
+    if isinstance(value, tuple):
+        for item in value:
+            yield from leaves(item)
+    elif isinstance(value, Expression):
+        yield from leaves(value.operands)
+    else:
+        yield value
+
+
+def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
+    """The value with `change` applied to each of its leaves."""
+    if isinstance(value, tuple):
+        return tuple(map_leaves(item, change) for item in value)
+    if isinstance(value, Expression):
+        return replace(value, operands=map_leaves(value.operands, change))
+    return change(value)
+
+
+def refs(value: Value) -> list[Ref]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, Ref)]
