@@ -1,0 +1,156 @@
+"""The few things a transform can do to a sample. A declaration lists them; the compiler fuses
+them. Their functions come from the runtime, and their arguments are values of the graph or the
+markers below."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dali_lab.graph.values import Value
+
+
+@dataclass(frozen=True)
+class Arg:
+    """An argument of the node, or a result that an earlier `Let` gave that name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Redraws:
+    """A vector of further draws from an argument's distribution; just its value, if it has none."""
+
+    name: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Dice:
+    """Uniform numbers in [0, 1) that the transform needs beyond its arguments."""
+
+    name: str
+    shape: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Seed:
+    """The node's seed for DALI's own random operators."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field of the sample as it stands."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The canvas's (width, height)."""
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """Points [N, P, 2] around each object, not clipped: from the boxes, or else the quads."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    """One of `nvidia.dali.types`, by name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a runtime function gives for these arguments."""
+
+    function: Callable[..., Any]
+    args: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a geometric step may do, for some sample. Claiming too much is slow, never wrong."""
+
+    cuts: bool = False
+    """Part of the old canvas falls outside the new one."""
+    reveals: bool = False
+    """The new canvas shows what lies outside the old one, as fill."""
+    resamples: bool = False
+    """Pixel centres do not land on pixel centres."""
+    shrinks: bool = False
+    turns: bool = False
+    """It is more than a scale and a shift along each axis."""
+    projective: bool = False
+    slants: bool = False
+    """The one claim made of every sample: the old canvas's edges end up askew."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """A geometric step: `function(extent, **args)` gives a runtime `Step`."""
+
+    function: Callable[..., Any]
+    args: Mapping[str, Value]
+    traits: Traits
+    fill: tuple[float, ...] = (0.0,)
+    mask_fill: int = 0
+    doubtful: bool = False
+    """Whether arguments that are each within bounds can still give an empty or flat canvas."""
+    sampling: Mapping[str, Value] = field(default_factory=dict)
+    """Arguments of `fn.resize` that differ from antialiased linear interpolation."""
+
+
+@dataclass(frozen=True)
+class Paint:
+    """`function(image, **args)` gives a new image. Text names one of DALI's operators."""
+
+    function: Callable[..., Any] | str
+    args: Mapping[str, Value]
+    resizes: bool = False
+    """Whether the image may come out in another size."""
+
+
+@dataclass(frozen=True)
+class Let:
+    """Computes values for later stages. The inspector shows them as arguments."""
+
+    names: tuple[str, ...]
+    function: Callable[..., Any]
+    args: Mapping[str, Value]
+
+
+@dataclass(frozen=True)
+class Keep:
+    """`function(**args)` gives the indices of the objects that stay."""
+
+    function: Callable[..., Any]
+    args: Mapping[str, Value]
+
+
+@dataclass(frozen=True)
+class Put:
+    """`function(**args)` gives new values for fields."""
+
+    fields: tuple[str, ...]
+    function: Callable[..., Any]
+    args: Mapping[str, Value]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """From here on, boxes are fitted around an "ellipse", or around the field of this name."""
+
+    shape: str
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Each sample goes through one of the options, at random."""
+
+    name: str
+    options: tuple[tuple["Stage", ...], ...]
+
+
+Stage = Move | Paint | Let | Keep | Put | Fit | Pick

@@ -1,0 +1,83 @@
+"""What is known of a wire before anything runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from dali_lab.graph.distributions import Distribution
+
+Role = Literal[
+    "picture", "depth", "mask", "masks", "boxes", "points", "keypoints", "object", "matrix", "other"
+]
+RASTERS = ("picture", "depth", "mask", "masks")
+PER_OBJECT = ("boxes", "points", "keypoints", "masks", "object")
+
+FIELD_ORDER = ("image", "boxes", "labels", "quads", "keypoints", "mask", "masks")
+
+_ROLES: dict[str, Role] = {
+    "image": "picture", "boxes": "boxes", "quads": "points", "polygons": "points",
+    "keypoints": "keypoints", "mask": "mask", "masks": "masks", "depth": "depth",
+    "matrix": "matrix", "crowd": "object", "difficult": "object",
+}  # fmt: skip
+_PREFIXES: dict[str, Role] = {
+    "image_": "picture", "depth_": "depth", "mask_": "mask", "object_": "object",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """None stands for "not known". `dtype` is a NumPy name."""
+
+    dtype: str | None = None
+    ndim: int | None = None
+    layout: str | None = None
+    few_channels: bool = False
+    """Known to have at most four channels, which the fast warp on the CPU needs."""
+    draw: Distribution | None = None
+    """The distribution that the wire is a plain draw from."""
+
+    def __str__(self) -> str:
+        rank = self.layout or ("" if self.ndim is None else f"rank {self.ndim}")
+        return " ".join(filter(None, [self.dtype, rank])) or "tensor"
+
+
+@dataclass(frozen=True)
+class SampleType:
+    fields: Mapping[str, TensorType]
+    flip_order: tuple[int, ...] = ()
+    box_format: str = "ltrb"
+    relative_boxes: bool = False
+    sealed_by: str | None = None
+    """The transform that gave the objects their final form, after which nothing may move them."""
+
+    def role(self, name: str) -> Role:
+        """How transforms treat a field, which its name decides."""
+        if name == "labels":
+            has_objects = any(self.role(f) in PER_OBJECT for f in self.fields if f != name)
+            return "object" if has_objects and self.fields[name].ndim != 0 else "other"
+        by_prefix = (role for prefix, role in _PREFIXES.items() if name.startswith(prefix))
+        by_layout: Role = "picture" if self.fields[name].layout in {"HWC", "CHW"} else "other"
+        return _ROLES.get(name) or next(by_prefix, by_layout)
+
+    def named(self, *roles: str) -> list[str]:
+        return [name for name in self.fields if self.role(name) in roles]
+
+    def __str__(self) -> str:
+        return f"sample ({', '.join(self.fields)})"
+
+
+Type = TensorType | SampleType
+
+
+def in_field_order(fields: Mapping[str, TensorType]) -> dict[str, TensorType]:
+    """The standard fields first and `index` last: the order of a pipeline's outputs."""
+
+    def place(name: str) -> tuple[bool, int, str]:
+        known = FIELD_ORDER.index(name) if name in FIELD_ORDER else len(FIELD_ORDER)
+        return name == "index", known, name
+
+    return {name: fields[name] for name in sorted(fields, key=place)}
+
+
+def sample_ports(sample: SampleType) -> dict[str, Type]:
+    return {"sample": sample, **sample.fields}
