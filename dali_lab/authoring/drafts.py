@@ -1,0 +1,112 @@
+"""Nodes that code has made but no graph has named yet."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+
+from dali_lab.catalog.registry import spec_of
+from dali_lab.catalog.types import Type
+from dali_lab.errors import GraphError, LabError
+from dali_lab.graph.model import OUTPUT, Model, Node, check_name, free_name
+from dali_lab.graph.values import Value
+
+_serials = itertools.count()
+_scope: ContextVar[str] = ContextVar("scope", default="")
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """Wires among drafts go by `key`. The node's own name is the one it asks for."""
+
+    serial: int
+    node: Node
+    named: bool
+    """Whether the user chose the name."""
+    sources: Mapping[str, "Draft"]
+    ports: Mapping[str, Type]
+
+    @property
+    def key(self) -> str:
+        return str(self.serial)
+
+
+@contextmanager
+def scoped(scope: str | None) -> Iterator[None]:
+    """Puts `scope/` before the names of the nodes made meanwhile."""
+    if scope is not None:
+        check_name(scope)
+    token = _scope.set(_scope.get() + (f"{scope}/" if scope else ""))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+@contextmanager
+def blamed(name: str) -> Iterator[None]:
+    """Names the node in errors that do not name one yet."""
+    try:
+        yield
+    except LabError as error:
+        if error.node:
+            raise
+        raise type(error)(error.message, node=name) from None
+
+
+def new_draft(
+    op: str,
+    args: Mapping[str, Value],
+    sources: Mapping[str, Draft],
+    *,
+    name: str | None = None,
+    stem: str | None = None,
+    shared: bool = False,
+) -> Draft:
+    """Checks a node. A `shared` one keeps its name in every scope."""
+    spec = spec_of(op)
+    if name is not None:
+        check_name(name)
+    wanted = ("" if shared or op == OUTPUT else _scope.get()) + (name or stem or spec.default_name)
+    with blamed(wanted):
+        if wanted == OUTPUT != op:
+            raise GraphError("this name is taken by the graph's output.")
+        checked = spec.check_args(args, lambda ref: sources[ref.node].ports[ref.port])
+        ports = spec.infer(checked, lambda ref: sources[ref.node].ports[ref.port])
+    return Draft(next(_serials), Node(wanted, op, checked), name is not None, sources, ports)
+
+
+def placeholder(name: str, ports: Mapping[str, Type]) -> Draft:
+    """Stands for an input that is not there yet."""
+    return Draft(next(_serials), Node(name, name), named=False, sources={}, ports=ports)
+
+
+def reachable(last: Draft) -> list[Draft]:
+    """A draft and all that feed it, in the order they were made."""
+    found, waiting = {last.key: last}, [last]
+    while waiting:
+        new = {key: draft for key, draft in waiting.pop().sources.items() if key not in found}
+        found |= new
+        waiting += new.values()
+    return sorted(found.values(), key=lambda draft: draft.serial)
+
+
+def collect(output: Draft) -> Model:
+    """The model of all that feeds `output`. Where names clash, the earlier node keeps its own."""
+    names: dict[str, str] = {}
+    taken: dict[str, Draft] = {}
+    for draft in sorted(reachable(output), key=lambda draft: not draft.named):
+        twin = taken.get(draft.node.name)
+        if twin and draft.named and draft.node.op == "draw":
+            if twin.node != draft.node:
+                raise GraphError(
+                    "a distribution and another node or distribution share this name.",
+                    node=draft.node.name,
+                )
+            names[draft.key] = draft.node.name
+        else:
+            names[draft.key] = free_name(draft.node.name, taken)
+            taken[names[draft.key]] = draft
+    in_order = sorted(taken.items(), key=lambda item: item[1].serial)
+    return Model(replace(draft.node.with_sources(names), name=name) for name, draft in in_order)
