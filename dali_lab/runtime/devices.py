@@ -1,0 +1,39 @@
+"""Choosing between the GPU and the CPU."""
+
+import ctypes
+import warnings
+from collections.abc import Sequence
+
+from nvidia.dali.data_node import DataNode
+
+
+def gpu_count() -> int:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int()
+    failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    return 0 if failed else count.value
+
+
+def choose_device(
+    device: str, device_id: int | None, gpu_only: Sequence[str] = ()
+) -> tuple[str, int | None]:
+    """Without a `device_id`, "gpu" gives a graph that can be checked but not run."""
+    if device not in ("auto", "cpu", "gpu"):
+        raise ValueError(f"device is 'auto', 'cpu' or 'gpu', not {device!r}.")
+    found = device != "cpu" and device_id is not None and gpu_count() > 0
+    if found or (device == "gpu" and device_id is None):
+        return "gpu", device_id
+    if device == "gpu":
+        raise RuntimeError("device='gpu', but no GPU was found. Use device='cpu'.")
+    if gpu_only:
+        raise RuntimeError(f"DALI cannot run these on the CPU: {', '.join(gpu_only)}.")
+    if device == "auto" and device_id is not None:
+        warnings.warn("No GPU was found, so DALI runs on the CPU.", stacklevel=3)
+    return "cpu", None
+
+
+def to_device(value: DataNode, device: str) -> DataNode:
+    return value.gpu() if device == "gpu" else value

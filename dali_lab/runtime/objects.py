@@ -1,0 +1,100 @@
+"""Applies pending geometry to boxes and points."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from nvidia.dali import fn, math, newaxis, types
+from nvidia.dali.data_node import DataNode
+
+from dali_lab.runtime.steps import AnyStep, determinant, move_points
+
+EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of frame
+
+
+def box_corners(boxes: DataNode) -> DataNode:
+    """[N, 4] to [N, 4, 2]."""
+    other_diagonal = fn.coord_transform(boxes, M=np.eye(4, dtype="f4")[[2, 1, 0, 3]])
+    return fn.reshape(fn.cat(boxes, other_diagonal, axis=1), shape=[-1, 4, 2])
+
+
+def box_ellipses(boxes: DataNode) -> DataNode:
+    """Points on the ellipse inside each box: within 0.1 px up to 2600 px across."""
+    turn = np.linspace(0, 2 * np.pi, 256, endpoint=False)
+    share = (np.stack([np.cos(turn), np.sin(turn)], axis=1, dtype="f4") + 1) / 2
+    start, end = boxes[:, newaxis, :2], boxes[:, newaxis, 2:]
+    return start + (end - start) * share
+
+
+def enclose(points: DataNode) -> DataNode:
+    """The box around each row of points [N, P, 2]."""
+    ends = fn.reductions.min(points, axes=1), fn.reductions.max(points, axes=1)
+    return fn.reshape(fn.cat(*ends, axis=1), shape=[-1, 4])
+
+
+def move_outlines(points: DataNode, view: AnyStep) -> DataNode:
+    return fn.reshape(move_points(points, view), shape=points.shape(dtype=types.INT32))
+
+
+def clamp_boxes(boxes: DataNode, extent: DataNode) -> DataNode:
+    return math.clamp(boxes, 0.0, fn.cat(extent, extent))
+
+
+def clip_boxes(
+    boxes: DataNode, labels: DataNode, extent: DataNode
+) -> tuple[DataNode, DataNode]:
+    """Clips boxes to the frame, and drops those with no area left, with their labels."""
+    boxes, labels = fn.bbox_rotate(
+        boxes,
+        labels,
+        angle=0.0,
+        keep_size=True,
+        input_shape=fn.cast(extent, dtype=types.INT32),
+        shape_layout="WH",
+        bbox_normalized=False,
+        remove_threshold=1e-5,  # a share this small is a rounding error
+    )
+    return boxes, labels
+
+
+def has_area(boxes: DataNode) -> DataNode:
+    sides = boxes[:, 2:] - boxes[:, :2]
+    return fn.reductions.min(sides, axes=1, keep_dims=True) > EDGE_SLACK
+
+
+def trim_boxes(
+    boxes: DataNode, earlier: DataNode, extent: DataNode, view: AnyStep
+) -> DataNode:
+    """Limits boxes to what an earlier canvas showed of them, as the boxes `earlier`."""
+    seen = clamp_boxes(earlier, extent)
+    limit = enclose(move_points(box_corners(seen), view))
+    start = math.max(boxes[:, :2], limit[:, :2])
+    trimmed = fn.cat(start, math.min(boxes[:, 2:], limit[:, 2:]), axis=1)
+    return fn.reshape(trimmed, shape=[-1, 4]) * (has_area(seen) & has_area(trimmed))
+
+
+def in_frame(keypoints: DataNode, view: AnyStep) -> DataNode:
+    """[N, K, 1]: whether each keypoint lands on the view's canvas."""
+    points = move_outlines(keypoints[:, :, :2], view)
+    margin = math.min(points, view.extent - points)
+    return fn.reductions.min(margin, axes=2, keep_dims=True) >= -EDGE_SLACK
+
+
+def move_keypoints(
+    keypoints: DataNode, views: Sequence[AnyStep], flip_order: Sequence[int] = ()
+) -> DataNode:
+    """Moves them by the last view. They stay visible only if every view shows them."""
+    visible = keypoints[:, :, 2:]
+    for view in views:
+        visible = visible * in_frame(keypoints, view)
+    points = move_outlines(keypoints[:, :, :2], views[-1])
+    shape = keypoints.shape(dtype=types.INT32)
+    moved = fn.reshape(fn.cat(points, visible, axis=2), shape=shape)
+    if not flip_order:
+        return moved
+    same = np.arange(len(flip_order), dtype=np.int32)
+    change = np.array(flip_order, np.int32) - same
+    order = (determinant(views[-1]) < 0) * change + same
+    by_point = fn.transpose(moved, perm=[1, 0, 2])
+    return fn.transpose(
+        fn.sequence_rearrange(by_point, new_order=order), perm=[1, 0, 2]
+    )

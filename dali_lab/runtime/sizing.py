@@ -1,0 +1,118 @@
+"""Steps that resize and pad."""
+
+from collections.abc import Sequence
+
+from nvidia.dali import fn, math
+from nvidia.dali.data_node import DataNode
+
+from dali_lab.runtime.steps import Step
+from dali_lab.runtime.tensors import (
+    Scalar,
+    Vector,
+    all_true,
+    as_tensor,
+    as_vector,
+    checked,
+    swapped,
+)
+
+
+def whole_pixels(extent: DataNode) -> DataNode:
+    return math.max(math.floor(extent + 0.5), 1.0)
+
+
+def shift_step(offset: DataNode, extent: DataNode) -> Step:
+    return Step(fn.transforms.translation(offset=offset), extent)
+
+
+def window_step(start: DataNode, end: DataNode, extent: DataNode) -> Step:
+    """Stretches a window of the old canvas over the new one."""
+    matrix = fn.transforms.crop(
+        from_start=start, from_end=end, to_start=[0.0, 0.0], to_end=extent
+    )
+    return Step(matrix, extent)
+
+
+def resized_extent(
+    extent: DataNode, wanted: DataNode, mode: str, max_size: Sequence[float] | None
+) -> DataNode:
+    """The fractional size that `fn.resize` aims for. A wanted side of 0 is free."""
+    scales, free = wanted / extent, wanted == 0
+    scale = fn.reductions.max(scales)
+    scale = scale + (scale == 0)
+    if mode in ("default", "stretch"):
+        exact = wanted + free * (extent if mode == "stretch" else extent * scale)
+        return exact if max_size is None else math.min(exact, swapped(max_size))
+    if mode == "not_larger":
+        scale = fn.reductions.min(scales + free * scale)
+    if max_size is not None:
+        scale = math.min(scale, fn.reductions.min(swapped(max_size) / extent))
+    return extent * scale
+
+
+def check_roi(extent: DataNode, start: DataNode, end: DataNode) -> DataNode:
+    """The region from roi_start to roi_end is empty, or reaches outside the image."""
+    inside = (math.min(start, end) >= 0) & (math.max(start, end) <= extent)
+    return checked(all_true(inside & (start != end)), end)
+
+
+def resize_step(
+    extent: DataNode,
+    size: Vector,
+    mode: str = "default",
+    max_size: Sequence[float] | None = None,
+    subpixel_scale: bool = True,
+    roi: tuple[Vector, Vector] | None = None,
+    roi_relative: bool = False,
+) -> Step:
+    """As `fn.resize`."""
+    start, end = as_tensor([0, 0]), extent
+    if roi is not None:
+        unit = extent if roi_relative else 1.0
+        start, end = swapped(roi[0]) * unit, swapped(roi[1]) * unit
+        end = check_roi(extent, start, end)
+    source = extent if roi is None else math.abs(end - start)
+    exact = resized_extent(source, swapped(size), mode, max_size)
+    canvas = whole_pixels(exact)
+    if subpixel_scale:  # the scale stays exact, and the window gives way
+        slack = (end - start) * (1 - canvas / exact) / 2
+        start, end = start + slack, end - slack
+    return window_step(start, end, canvas)
+
+
+def stretch_to_step(extent: DataNode, size: Vector) -> Step:
+    canvas = swapped(size)
+    return Step(fn.transforms.scale(scale=canvas / extent), canvas)
+
+
+def fit_step(extent: DataNode, size: Vector) -> Step:
+    """The largest whole size of the same shape that fits in `size`."""
+    canvas = whole_pixels(extent * fn.reductions.min(swapped(size) / extent))
+    return Step(fn.transforms.scale(scale=canvas / extent), canvas)
+
+
+def pad_step(
+    extent: DataNode,
+    left: Scalar = 0,
+    top: Scalar = 0,
+    right: Scalar = 0,
+    bottom: Scalar = 0,
+) -> Step:
+    offset = as_vector(left, top)
+    return shift_step(offset, extent + offset + as_vector(right, bottom))
+
+
+def pad_to_step(extent: DataNode, size: Vector, position: Vector) -> Step:
+    """Pads each side that is shorter than `size`. `position` shares out the padding."""
+    canvas = math.max(extent, swapped(size))
+    return shift_step(math.floor((canvas - extent) * swapped(position)), canvas)
+
+
+def random_offset(room: DataNode, dice: DataNode) -> DataNode:
+    """Whole numbers from 0 to `room`, all equally likely."""
+    return math.min(math.floor((room + 1) * dice), room)
+
+
+def zoom_out_step(extent: DataNode, ratio: Scalar, dice: DataNode) -> Step:
+    canvas = math.max(whole_pixels(extent * ratio), extent)
+    return shift_step(random_offset(canvas - extent, dice), canvas)

@@ -1,0 +1,97 @@
+"""Geometry that has not been applied yet.
+
+Coordinates are continuous: (0, 0) is the top-left corner of the top-left pixel.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from nvidia.dali import fn, math, types
+from nvidia.dali.data_node import DataNode
+
+from dali_lab.runtime.tensors import all_true, checked
+
+MAX_SIDE = 32767  # the CPU's fast warp counts pixels in 16 bits
+
+
+class Step(NamedTuple):
+    """A 2x3 matrix from one canvas to the next, and the next one's (width, height)."""
+
+    matrix: DataNode
+    extent: DataNode
+
+
+class ProjectiveStep(NamedTuple):
+    """A step whose matrix is 3x3."""
+
+    matrix: DataNode
+    extent: DataNode
+
+
+AnyStep = Step | ProjectiveStep
+
+
+def extent_of(image: DataNode) -> DataNode:
+    return image.shape(dtype=types.FLOAT)[1::-1]
+
+
+def still_step(extent: DataNode) -> Step:
+    return Step(types.Constant(np.eye(2, 3, dtype=np.float32), layout="**"), extent)
+
+
+def stretch_step(extent: DataNode, new_extent: DataNode) -> Step:
+    return Step(fn.transforms.scale(scale=new_extent / extent), new_extent)
+
+
+def as_projective(step: AnyStep) -> ProjectiveStep:
+    if isinstance(step, ProjectiveStep):
+        return step
+    last_row = types.Constant(np.array([[0, 0, 1]], np.float32), layout="**")
+    return ProjectiveStep(fn.cat(step.matrix, last_row), step.extent)
+
+
+def matrix_product(left: DataNode, right: DataNode) -> DataNode:
+    return fn.coord_transform(left, M=fn.transpose(right, perm=[1, 0]))
+
+
+def fuse(*steps: AnyStep) -> AnyStep:
+    """One step that does all of these in order."""
+    if all(isinstance(step, Step) for step in steps):
+        matrices = [step.matrix for step in steps]
+        return Step(fn.transforms.combine(*matrices), steps[-1].extent)
+    matrix = as_projective(steps[0]).matrix
+    for step in steps[1:]:
+        matrix = matrix_product(as_projective(step).matrix, matrix)
+    return ProjectiveStep(fn.reshape(matrix, layout="**"), steps[-1].extent)
+
+
+def move_points(points: DataNode, step: AnyStep) -> DataNode:
+    """Points [N, P, 2]. If the whole batch has none, the last extent comes out as 0."""
+    moved = fn.coord_transform(points, MT=step.matrix)
+    if isinstance(step, ProjectiveStep):
+        moved = moved[:, :, :2] / math.max(moved[:, :, 2:], 1e-6)
+    return moved
+
+
+def move_matrix(matrix: DataNode, step: AnyStep) -> DataNode:
+    return fn.reshape(matrix_product(as_projective(step).matrix, matrix), layout="")
+
+
+def determinant(step: AnyStep) -> DataNode:
+    """Negative where the step mirrors."""
+    rows = step.matrix
+    if isinstance(step, ProjectiveStep):
+        shifted = [fn.cat(rows[:, n:], rows[:, :n], axis=1) for n in (1, 2)]
+        cross = shifted[0][1] * shifted[1][2] - shifted[1][1] * shifted[0][2]
+        return fn.reductions.sum(rows[0] * cross)
+    products = rows[0, :2] * rows[1, 1::-1]
+    return products[0] - products[1]
+
+
+def check_step(step: AnyStep) -> AnyStep:
+    """Its arguments give a matrix that is flat or not finite, or a side outside 1 to
+    32767 pixels."""
+    sides = (step.extent >= 1) & (step.extent <= MAX_SIDE)
+    finite = all_true(math.abs(step.matrix) < 1e9)
+    sound = all_true(sides) & finite & (math.abs(determinant(step)) > 1e-12)
+    return type(step)(step.matrix, checked(sound, step.extent))

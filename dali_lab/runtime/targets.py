@@ -1,0 +1,98 @@
+"""Filters objects, and gives them the form that a model trains on."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from nvidia.dali import fn, math, types
+from nvidia.dali.data_node import DataNode
+
+from dali_lab.runtime.objects import clamp_boxes, enclose
+from dali_lab.runtime.tensors import Scalar, checked, true_rows
+
+
+def large_enough(
+    extent: DataNode,
+    outlines: DataNode,
+    boxes: DataNode | None = None,
+    min_area: Scalar = 0,
+    min_side: Scalar = 0,
+    min_visibility: Scalar = 0,
+) -> DataNode:
+    """The rows of the objects that pass. `outlines` are the objects before clipping."""
+    whole = enclose(outlines)
+    seen = clamp_boxes(whole, extent) if boxes is None else boxes
+    sides, whole_sides = seen[:, 2:] - seen[:, :2], whole[:, 2:] - whole[:, :2]
+    area = sides[:, 0] * sides[:, 1] * (1 + 1e-5)  # a tie passes, despite rounding
+    side = math.min(sides[:, 0], sides[:, 1]) * (1 + 1e-5)
+    visible = area >= whole_sides[:, 0] * whole_sides[:, 1] * min_visibility
+    return true_rows((area >= min_area) & (side >= min_side) & visible)
+
+
+def reformat_boxes(
+    boxes: DataNode, extent: DataNode, layout: str = "ltrb", relative: bool = False
+) -> DataNode:
+    if relative:
+        boxes = boxes / fn.cat(extent, extent)
+    if layout == "ltrb":
+        return boxes
+    start, sides = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
+    start = start + sides / 2 if layout == "cxcywh" else start
+    return fn.reshape(fn.cat(start, sides, axis=1), shape=[-1, 4])
+
+
+def check_object_count(rows: DataNode, limit: int) -> DataNode:
+    """The sample has more objects than `max_objects`. Raise it, or set truncate=True."""
+    count = rows.shape(dtype=types.INT32)[0]
+    return checked(count <= limit, count)
+
+
+def pad_objects(
+    fields: Sequence[DataNode], fills: Sequence[float], limit: int, truncate: bool
+) -> tuple[DataNode, ...]:
+    """How many rows are real, and then each field with `limit` rows."""
+    if truncate:
+        count = math.min(fields[0].shape(dtype=types.INT32)[0], limit)
+    else:
+        count = check_object_count(fields[0], limit)
+    padded = [
+        fn.pad(field[:count], axes=0, shape=limit, fill_value=fill)
+        for field, fill in zip(fields, fills, strict=True)
+    ]
+    return count, *padded
+
+
+def ssd300_anchors() -> list[float]:
+    """The 8,732 default boxes of SSD300 for COCO, as relative left, top, right, bottom."""
+    sizes = np.array([21, 45, 99, 153, 207, 261, 315]) / 300
+    grids = ((38, 8), (19, 16), (10, 32), (5, 64), (3, 100), (1, 300))
+    rows = []
+    for level, (cells, stride) in enumerate(grids):
+        size, larger = sizes[level], np.sqrt(sizes[level] * sizes[level + 1])
+        shapes = [(size, size), (larger, larger)]
+        for root in np.sqrt([2, 3] if level in (1, 2, 3) else [2]):
+            shapes += [(size * root, size / root), (size / root, size * root)]
+        centres = (np.arange(cells) + 0.5) * stride / 300
+        rows += [(x, y, *shape) for shape, y, x in product(shapes, centres, centres)]
+    centre, sides = np.split(np.clip(rows, 0, 1), 2, axis=1)
+    corners: list[float] = (
+        np.hstack([centre - sides / 2, centre + sides / 2]).ravel().tolist()
+    )
+    return corners
+
+
+def encode_boxes(
+    boxes: DataNode,
+    labels: DataNode,
+    extent: DataNode,
+    anchors: Sequence[float] | None = None,
+    **options: object,
+) -> tuple[DataNode, DataNode]:
+    """`fn.box_encoder`, for boxes in pixels."""
+    boxes = reformat_boxes(boxes, extent, relative=True)
+    labels = fn.cast(labels, dtype=types.INT32)
+    # Fewer labels than boxes would crash the encoder; reshaping them only fails.
+    labels = fn.reshape(labels, shape=boxes.shape(dtype=types.INT32)[:1])
+    anchors = anchors or ssd300_anchors()
+    boxes, labels = fn.box_encoder(boxes, labels, anchors=anchors, **options)
+    return boxes, labels

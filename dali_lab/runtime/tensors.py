@@ -1,0 +1,95 @@
+"""Small tensor operations that DALI lacks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from nvidia.dali import fn, newaxis, types
+from nvidia.dali.data_node import DataNode
+
+Scalar = DataNode | float
+Vector = DataNode | Sequence[float] | float
+
+
+def as_tensor(value: Vector) -> DataNode:
+    if isinstance(value, DataNode):
+        return value
+    return types.Constant(np.array(value, np.float32), device="cpu")
+
+
+def as_vector(*values: Scalar) -> DataNode:
+    if any(isinstance(value, DataNode) for value in values):
+        return fn.stack(*[as_tensor(value) for value in values])
+    return as_tensor(values)
+
+
+def swapped(pair: Vector) -> DataNode:
+    """(height, width) from (width, height), or the reverse. One number gives both."""
+    if isinstance(pair, DataNode):
+        return (fn.reshape(pair, shape=[-1]) * np.ones(2, np.float32))[::-1]
+    return as_tensor(np.broadcast_to(pair, 2)[::-1].tolist())
+
+
+def all_true(flags: DataNode) -> DataNode:
+    return fn.reductions.min(fn.cast(flags, dtype=types.INT32)) > 0
+
+
+def checked(condition: DataNode, value: DataNode) -> DataNode:
+    """`value`, for samples that meet the condition. Others stop the pipeline.
+
+    DALI has no assert, so they index past the end of a constant. The name of the
+    calling function, which DALI's error lists, tells what was wrong.
+    """
+    return value + types.Constant(np.zeros(1, np.uint8))[1 - condition]
+
+
+def row_numbers(rows: DataNode) -> DataNode:
+    """0, 1, 2 and so on, one for each row. Holds up to 1024 * 1024 rows."""
+    count = rows.shape(dtype=types.INT32)[0]
+    digits = types.Constant(np.arange(1024, dtype=np.int32))
+    numbers = digits[: count // 1024 + 1, newaxis] * 1024 + digits[:count]
+    return fn.reshape(numbers, shape=[-1])[:count]
+
+
+def take_rows(rows: DataNode, indices: DataNode) -> DataNode:
+    """`rows[indices]`. Rearranging refuses empty tensors, so one row is lent to it."""
+    table = fn.reshape(rows[:, newaxis], layout="")
+    order = fn.cat(indices, np.zeros(1, np.int32))
+    taken = fn.sequence_rearrange(fn.pad(table, axes=0, shape=1), new_order=order)
+    return taken[:-1, 0]
+
+
+def true_rows(flags: DataNode) -> DataNode:
+    """The indices of the true flags. Only DALI's box operators can drop rows."""
+    boxes = flags[:, newaxis] * np.array([0, 0, 1, 1], np.float32)
+    return fn.bbox_rotate(
+        fn.reshape(boxes, shape=[-1, 4]),
+        row_numbers(flags),
+        angle=0.0,
+        input_shape=[1, 1],
+        keep_size=True,
+        bbox_normalized=False,
+    )[1]
+
+
+def first_true(flags: DataNode, count: int) -> DataNode:
+    """The index of the first true one of `count` flags, or else of the last flag."""
+    places = np.arange(count, dtype=np.int32) - (count - 1)
+    return fn.reductions.min(flags * places) + (count - 1)
+
+
+def check_index(index: DataNode, low: int, count: int) -> DataNode:
+    """The index names none of the inputs. Only tensors can be empty, by a negative one."""
+    return checked((index >= low) & (index < count), index)
+
+
+def check_same_type(index: DataNode, *options: DataNode) -> DataNode:
+    """Its inputs differ in dtype or in rank."""
+    nothing = [fn.reshape(option, shape=[-1], layout="")[:0] for option in options]
+    ranks = fn.stack(*[option.shape() for option in options])
+    return checked(fn.cat(*nothing).shape()[0] < ranks.shape()[0], index)
+
+
+def emptied(value: DataNode) -> DataNode:
+    """A tensor of the same type and rank, with no elements."""
+    shape = value.shape(dtype=types.INT32) * 0
+    return fn.reshape(fn.reshape(value, shape=[-1], layout="")[:0], shape=shape)

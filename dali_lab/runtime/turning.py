@@ -1,0 +1,137 @@
+"""Steps that rotate, mirror and shear."""
+
+import numpy as np
+from nvidia.dali import fn, math, newaxis, types
+from nvidia.dali.data_node import DataNode
+
+from dali_lab.runtime.objects import EDGE_SLACK
+from dali_lab.runtime.steps import ProjectiveStep, Step
+from dali_lab.runtime.tensors import (
+    Scalar,
+    Vector,
+    as_tensor,
+    as_vector,
+    first_true,
+    swapped,
+)
+
+
+def rotated_extent(extent: DataNode, angle: DataNode) -> DataNode:
+    """The canvas of `fn.rotate`: large enough, and odd or even as the image is."""
+    radians = angle * (np.pi / 180)
+    cos, sin = math.abs(math.cos(radians)), math.abs(math.sin(radians))
+    needed = math.ceil(extent * cos + extent[::-1] * sin - 0.01)
+    like = extent * (sin <= cos) + extent[::-1] * (sin > cos)
+    return needed + (needed + like) % 2
+
+
+def rotate_step(
+    extent: DataNode, angle: Scalar, keep_size: bool = False, size: Vector | None = None
+) -> Step:
+    """Counter-clockwise about the centre."""
+    angle = as_tensor(angle)
+    turn = fn.transforms.rotation(angle=-angle, center=extent / 2)
+    if size is None and keep_size:
+        return Step(turn, extent)
+    canvas = rotated_extent(extent, angle) if size is None else swapped(size)
+    return Step(fn.transforms.translation(turn, offset=(canvas - extent) / 2), canvas)
+
+
+def angle_in_frame(
+    extent: DataNode,
+    outlines: DataNode,
+    draws: DataNode,
+    count: int,
+    size: Vector | None = None,
+) -> tuple[DataNode, DataNode]:
+    """The angle to use, and the first draw. It is the first of `count` draws that keeps
+    every outline in frame, or else the first draw shrunk until it does, down to 0."""
+    shares = np.linspace(0.95, 0, 20, dtype=np.float32)
+    angles = fn.cat(draws, draws[0] * shares)
+    radians = angles[:, newaxis] * (np.pi / 180)
+    cos, sin = math.cos(radians), math.sin(radians)
+    # With the centre among them, a sample with no objects has a point too.
+    points = fn.reshape(outlines, shape=[-1, 2]) - extent / 2
+    points = fn.cat(points, np.zeros((1, 2), np.float32))
+    x, y = points[:, 0], points[:, 1]
+    room = (extent if size is None else swapped(size)) / 2
+    past_x = math.abs(x * cos + y * sin) - room[0]
+    past_y = math.abs(y * cos - x * sin) - room[1]
+    fits = fn.reductions.max(math.max(past_x, past_y), axes=1) <= EDGE_SLACK
+    return angles[first_true(fits, count + len(shares))], draws[0]
+
+
+def quarter_turn_step(extent: DataNode, times: Scalar) -> Step:
+    return rotate_step(extent, times * 90.0)
+
+
+def flip_step(extent: DataNode, horizontal: Scalar = 0, vertical: Scalar = 0) -> Step:
+    flags = as_vector(horizontal, vertical)
+    signs = 1.0 - 2.0 * (flags != 0)
+    return Step(fn.transforms.scale(scale=signs, center=extent / 2), extent)
+
+
+def transpose_step(extent: DataNode) -> Step:
+    matrix = types.Constant(np.array([[0, 1, 0], [1, 0, 0]], np.float32), layout="**")
+    return Step(matrix, extent[::-1])
+
+
+def affine_step(
+    extent: DataNode,
+    scale: Scalar = 1,
+    shear_x: Scalar = 0,
+    shear_y: Scalar = 0,
+    rotate: Scalar = 0,
+    translate_x: Scalar = 0,
+    translate_y: Scalar = 0,
+) -> Step:
+    """Scales, shears and rotates about the centre, then shifts by a share of the size."""
+    centre = extent / 2
+    matrix = fn.transforms.scale(scale=as_vector(scale, scale), center=centre)
+    # One shear after the other keeps the area; both at once can flatten the image.
+    for angles in ((shear_x, 0.0), (0.0, shear_y)):
+        if any(isinstance(angle, DataNode) or angle for angle in angles):
+            matrix = fn.transforms.shear(
+                matrix, angles=as_vector(*angles), center=centre
+            )
+    matrix = fn.transforms.rotation(matrix, angle=-rotate, center=centre)
+    offset = extent * as_vector(translate_x, translate_y)
+    return Step(fn.transforms.translation(matrix, offset=offset), extent)
+
+
+def matrix_step(
+    extent: DataNode,
+    matrix: Vector,
+    inverse_map: bool = True,
+    size: Vector | None = None,
+) -> Step:
+    """As `fn.warp_affine`, whose matrix by default maps the result to the source."""
+    rows = fn.reshape(as_tensor(matrix), shape=[2, 3], layout="**")
+    if inverse_map:
+        a, b, c, d = rows[0, 0], rows[0, 1], rows[1, 0], rows[1, 1]
+        x, y = rows[0, 2], rows[1, 2]
+        inverse = fn.stack(d, -b, b * y - d * x, -c, a, c * x - a * y) / (a * d - b * c)
+        rows = fn.reshape(inverse, shape=[2, 3], layout="**")
+    return Step(rows, extent if size is None else swapped(size))
+
+
+def perspective_step(
+    extent: DataNode, distortion: Scalar, dice: DataNode
+) -> ProjectiveStep:
+    """Moves each corner inward, by up to `distortion` of half of each side."""
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+    quad = (dice * distortion * (0.5 - square) + square) * extent
+    start, right, far, down = quad[0], quad[1], quad[2], quad[3]
+
+    def cross(first: DataNode, second: DataNode) -> DataNode:
+        products = first * second[::-1]
+        return products[0] - products[1]
+
+    # The map from the unit square to the quad, in closed form.
+    bend = start - right + far - down
+    area = cross(right - far, down - far)
+    g, h = cross(bend, down - far) / area, cross(right - far, bend) / area
+    columns = right * (1 + g) - start, down * (1 + h) - start, start
+    rows = fn.cat(fn.stack(*columns, axis=1), as_vector(g, h, 1.0)[newaxis])
+    to_unit = fn.cat(1 / extent, np.ones(1, np.float32))
+    return ProjectiveStep(fn.reshape(rows * to_unit, layout="**"), extent)
