@@ -1,1 +1,53 @@
-"""Transforms that carry a sample's annotations along with its pixels."""
+"""Transforms that carry a sample's annotations along with its pixels.
+
+Besides those named here, each of DALI's operators that maps an image to an image is a transform:
+`ColorTwist`, `GaussianBlur`, `Hsv` and so on. `dir(T)` lists them all.
+"""
+
+from dali_lab import errors as _errors
+from dali_lab.transforms import _base, _generated
+from dali_lab.transforms._control import Compose, OneOf, Repeat, SomeOf, When
+from dali_lab.transforms._cropping import (
+    BoxSafeCrop,
+    CenterCrop,
+    Crop,
+    RandomBBoxCrop,
+    RandomCrop,
+    RandomResizedCrop,
+    Slice,
+)
+from dali_lab.transforms._objects import BoxEncoder, FilterBoxes, FormatBoxes, PadObjects
+from dali_lab.transforms._pixels import CropMirrorNormalize, Grayscale, Jitter, Normalize, ToTensor
+from dali_lab.transforms._policies import RandAugment, TrivialAugment
+from dali_lab.transforms._sizing import Letterbox, Pad, Resize, ZoomOut
+from dali_lab.transforms._turning import (
+    Affine,
+    Flip,
+    Perspective,
+    Rotate,
+    Rotate90,
+    Transpose,
+    WarpAffine,
+)
+
+_GENERATED = _generated.generate()
+
+__all__ = [
+    "Affine", "BoxEncoder", "BoxSafeCrop", "CenterCrop", "Compose", "Crop", "CropMirrorNormalize",
+    "FilterBoxes", "Flip", "FormatBoxes", "Grayscale", "Jitter", "Letterbox", "Normalize", "OneOf",
+    "Pad", "PadObjects", "Perspective", "RandAugment", "RandomBBoxCrop", "RandomCrop",
+    "RandomResizedCrop", "Repeat", "Resize", "Rotate", "Rotate90", "Slice", "SomeOf", "ToTensor",
+    "Transpose", "TrivialAugment", "WarpAffine", "When", "ZoomOut",
+]  # fmt: skip
+__all__ += list(_GENERATED)
+
+
+def __getattr__(name: str) -> type[_base.Declared]:
+    if name not in _GENERATED:
+        hint = _errors.did_you_mean(name, __all__)
+        raise _errors.UnknownNameError(f"There is no transform T.{name}.{hint}")
+    return _GENERATED[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

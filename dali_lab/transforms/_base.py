@@ -1,0 +1,170 @@
+"""What all transforms share, and how one is declared."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from dali_lab.authoring.conversion import to_value
+from dali_lab.authoring.drafts import blamed, scoped
+from dali_lab.authoring.namespaces import NAME, documented, parameter
+from dali_lab.authoring.wires import Sample, Wire, sample_of
+from dali_lab.catalog.params import Param
+from dali_lab.catalog.registry import register, spec_of
+from dali_lab.catalog.spec import NodeSpec
+from dali_lab.catalog.stages import Stage
+from dali_lab.catalog.transform_op import SAMPLE, P, TransformOp, Use
+from dali_lab.catalog.types import TensorType
+from dali_lab.errors import GraphError
+from dali_lab.graph.distributions import Distribution, Uniform
+from dali_lab.graph.model import check_name
+from dali_lab.graph.values import Array, Ref, Value, leaves, map_leaves
+
+_Parameter = inspect.Parameter
+
+
+class Transform:
+    """Maps a sample to a sample. It is plain data until then, and can be used many times."""
+
+    _args: dict[str, Any]
+    name: str | None
+
+    def __call__(self, sample: Sample, *, scope: str | None = None) -> Sample:
+        """Adds the transform's nodes after `sample`. A `scope` goes before each of their names."""
+        if not isinstance(sample, Sample):
+            raise GraphError(
+                f"T.{type(self).__name__} needs a sample, not {sample!r}. Get one from "
+                "dl.read(data), or pack wires with dl.Sample(image=...).",
+                node=self.name,
+            )
+        with scoped(scope):
+            return self._apply(sample)
+
+    def _apply(self, sample: Sample) -> Sample:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Transform):
+            return NotImplemented
+        return type(self) is type(other) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash((type(self), self.name))
+
+    def _identity(self) -> object:
+        # `==` on wires would add a node, so they are compared by what they are.
+        def plain(leaf: Value) -> Value:
+            return (leaf._draft.key, leaf._port) if isinstance(leaf, Wire) else leaf
+
+        return self.name, {key: map_leaves(value, plain) for key, value in self._args.items()}
+
+    def __repr__(self) -> str:
+        args = {**self._args, **({"name": self.name} if self.name else {})}
+        parts = [f"{key}={self._shown(key, value)}" for key, value in args.items()]
+        if parts and parts[0].startswith("transforms="):
+            parts[0] = parts[0].removeprefix("transforms=")
+        return f"T.{type(self).__name__}({', '.join(parts)})"
+
+    def _shown(self, key: str, value: Value) -> str:
+        if key == "transforms":
+            lines = "".join(f"{each!r},\n" for each in value).splitlines()
+            return "[\n" + "".join(f"    {line}\n" for line in lines) + "]"
+        if isinstance(value, Array):
+            return repr(value.numpy().tolist())
+        return (
+            f"dl.{value!r}"
+            if isinstance(value, Distribution) and repr(value)[0] != "("
+            else repr(value)
+        )
+
+
+class Declared(Transform):
+    """A transform that is one node."""
+
+    _spec: ClassVar[TransformOp]
+
+    def __init__(self, *positional: Any, name: str | None = None, **given: Any) -> None:
+        spec = self._spec
+        with blamed(name if isinstance(name, str) else spec.default_name):
+            if name is not None:
+                check_name(name)
+            leading = [param.name for param in spec.params[1 : 1 + spec.positional]]
+            if len(positional) > len(leading) or set(leading[: len(positional)]) & set(given):
+                raise GraphError(
+                    f"{spec.op} takes by position only: {', '.join(leading) or 'none'}."
+                )
+            given = dict(zip(leading, positional, strict=False)) | given
+            args = {k: checked_early(spec, k, v) for k, v in given.items() if v is not None}
+            for param in spec.params[1:]:
+                if param.required and param.name not in args:
+                    raise GraphError(f"argument {param.name} is missing.")
+        in_order = {param.name: args[param.name] for param in spec.params if param.name in args}
+        self._args, self.name = spec.without_defaults(in_order), name
+
+    def _apply(self, sample: Sample) -> Sample:
+        args = {key: traced(value, sample) for key, value in self._args.items()}
+        return sample_of(self._spec.op, {**args, "sample": sample}, name=self.name)
+
+    def _shown(self, key: str, value: Value) -> str:
+        if isinstance(value, Uniform) and not value.name and not self._spec.param(key).vector:
+            return repr((value.low, value.high))
+        return super()._shown(key, value)
+
+
+def checked_early(spec: NodeSpec, key: str, given: Any) -> Value:
+    """Checks what can be checked before there is a sample. Wires and functions stay as they are."""
+    value = to_value(spec.param(key), given)
+
+    def is_late(leaf: Value) -> bool:
+        return isinstance(leaf, Wire) or callable(leaf)
+
+    stand_ins = map_leaves(value, lambda leaf: Ref("", "") if is_late(leaf) else leaf)
+    checked = spec.check_arg(key, stand_ins, lambda _: TensorType())
+    return value if any(map(is_late, leaves(value))) else checked
+
+
+def traced(value: Value, sample: Sample) -> Value:
+    """With each `lambda sample: ...` in it replaced by what it gives."""
+    return map_leaves(value, lambda leaf: leaf(sample) if callable(leaf) else leaf)
+
+
+def declare(
+    name: str,
+    group: str,
+    params: Sequence[Param],
+    *,
+    doc: str | None = None,
+    **details: Any,
+) -> Callable[[Callable[[Use], Iterable[Stage]]], type[Declared]]:
+    """Turns a function that lists a transform's stages into its class, and adds it to the catalog.
+    The function's docstring is the transform's."""
+
+    def make(plan: Callable[[Use], Iterable[Stage]]) -> type[Declared]:
+        summary = doc or inspect.getdoc(plan) or ""
+        spec = TransformOp(
+            op=f"T.{name}",
+            group=group,
+            doc=summary,
+            params=(SAMPLE, *params, P),
+            plan=plan,
+            **details,
+        )
+        register(spec)
+        own = [*params, P, NAME]
+        kinds = [_Parameter.POSITIONAL_OR_KEYWORD] * spec.positional + [
+            _Parameter.KEYWORD_ONLY
+        ] * len(own)
+        members = {
+            "_spec": spec,
+            "__doc__": documented(summary, own),
+            "__module__": __package__,
+            "__signature__": inspect.Signature(list(map(parameter, own, kinds))),
+        }
+        return type(name, (Declared,), members)
+
+    return make
+
+
+def borrowed(operator: str, *names: str, **changes: Any) -> list[Param]:
+    """Arguments of one of DALI's operators, with its docs and defaults."""
+    return [replace(spec_of(f"fn.{operator}").param(name), **changes) for name in names]

@@ -1,0 +1,98 @@
+"""A Compose as a JSON or YAML file."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dali_lab import transforms
+from dali_lab.authoring.fragments import Fragment
+from dali_lab.authoring.wires import Wire
+from dali_lab.errors import GraphError, did_you_mean
+from dali_lab.graph.encoding import decode, encode
+from dali_lab.graph.textfile import read_text, write_atomically
+from dali_lab.graph.values import Value
+from dali_lab.transforms._base import Transform
+from dali_lab.transforms._control import Compose
+
+FORMAT, VERSION = "dali-lab-compose", 1
+MAX_BYTES = 16 * 2**20
+_YAML = {".yaml", ".yml"}
+
+
+class _Loader(yaml.SafeLoader):
+    """Aliases can make a small file stand for a huge one, and `save` writes none."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise GraphError("YAML aliases are not supported.")
+        return super().compose_node(parent, index)
+
+
+def save(compose: Compose, path: Path) -> None:
+    text = json.dumps(
+        {"format": FORMAT, "version": VERSION, **_written(compose)}, indent=2, ensure_ascii=False
+    )
+    if path.suffix.lower() in _YAML:
+        text = yaml.safe_dump(
+            json.loads(text), sort_keys=False, default_flow_style=None, allow_unicode=True
+        )
+    write_atomically(path, text.rstrip() + "\n")
+
+
+def load(path: Path) -> Compose:
+    text = read_text(path, MAX_BYTES)
+    try:
+        data = yaml.load(text, _Loader) if path.suffix.lower() in _YAML else json.loads(text)
+        if not isinstance(data, dict) or data.pop("format", None) != FORMAT:
+            raise GraphError(f'it lacks "format": "{FORMAT}".')
+        if (version := data.pop("version", None)) != VERSION:
+            raise GraphError(f"it has version {version!r}, and this dali_lab reads {VERSION}.")
+        loaded = _read(data)
+    except (GraphError, yaml.YAMLError, ValueError, RecursionError) as error:
+        raise GraphError(f"{path}: {error}") from None
+    return loaded if isinstance(loaded, Compose) else Compose([loaded])
+
+
+def _written(value: Value) -> Any:
+    if isinstance(value, Transform):
+        args = {**value._args, **({"name": value.name} if value.name else {})}
+        return {
+            "transform": type(value).__name__,
+            "args": {k: _written(v) for k, v in args.items()},
+        }
+    if isinstance(value, tuple):
+        return [_written(item) for item in value]
+    if isinstance(value, Wire):
+        raise GraphError(f"{value!r} belongs to one graph. Compute it in a `lambda sample: ...`.")
+    if callable(value):
+        return {"function": asdict(value if isinstance(value, Fragment) else Fragment.trace(value))}
+    return encode(value)
+
+
+def _read(data: Any) -> Value:
+    match data:
+        case list():
+            return tuple(_read(item) for item in data)
+        case {"function": {"nodes": list(nodes), "result": [str(), str()] as result}}:
+            for node in nodes:
+                if not (
+                    isinstance(node, dict)
+                    and isinstance(node.get("op"), str)
+                    and isinstance(node.get("args"), dict)
+                ):
+                    raise GraphError(f"{node!r} is not a node: it needs op and args.")
+            return Fragment(nodes, result)
+        case {"transform": str(name), **rest} if set(rest) <= {"args"}:
+            if name not in transforms.__all__:
+                raise GraphError(
+                    f"There is no transform {name!r}.{did_you_mean(name, transforms.__all__)}"
+                )
+            try:
+                args = {key: _read(item) for key, item in dict(rest.get("args") or {}).items()}
+                return getattr(transforms, name)(**args)
+            except TypeError as error:
+                raise GraphError(f"{name}: {error}") from None
+    return decode(data)

@@ -1,0 +1,75 @@
+"""A transform for each of DALI's operators that maps an image to an image."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dali_lab.catalog.dali_op import DaliOp
+from dali_lab.catalog.hints import KEEPS_GEOMETRY
+from dali_lab.catalog.registry import specs
+from dali_lab.catalog.stages import Arg, Paint, Seed, Stage
+from dali_lab.catalog.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Use
+from dali_lab.catalog.types import SampleType, TensorType
+from dali_lab.errors import GraphError
+from dali_lab.graph.values import Ref, Value
+from dali_lab.transforms._base import Declared, declare
+from dali_lab.transforms._params import COLOUR, FORMAT, GEOMETRY
+
+_PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
+_GROUPS = {"cast": FORMAT, "reshape": FORMAT}
+_RESHAPING = ("shape", "rel_shape", "src_dims")
+_IMAGE = Ref("", "image")
+
+
+def generate() -> dict[str, type[Declared]]:
+    """Operators that already have a transform of their name keep that one."""
+    made: dict[str, type[Declared]] = {}
+    for spec in list(specs().values()):
+        if isinstance(spec, DaliOp) and spec.on_images and spec.schema.MinNumInput() == 1:
+            words = spec.path.removeprefix("experimental.").split(".")[::-1]
+            name = "".join(part.title() for word in words for part in word.split("_"))
+            if f"T.{name}" not in specs():
+                made[name] = _transform(name, spec)
+    return made
+
+
+def _transform(name: str, spec: DaliOp) -> type[Declared]:
+    params = [p for p in spec.params if not p.is_input and p.name not in _PLUMBING]
+    params.sort(key=lambda param: not param.required)
+    harmless = spec.path in KEEPS_GEOMETRY
+
+    def own(use: Use) -> dict[str, Value]:
+        return {param.name: use[param.name] for param in params if param.name in use}
+
+    def plan(use: Use) -> Iterator[Stage]:
+        relabels = spec.path == "reshape" and not any(key in use for key in _RESHAPING)
+        others = [field for field in use.sample.named(*MOVED_ROLES) if field != "image"]
+        if others and not (harmless or relabels or use.listed()):
+            raise GraphError(
+                f"{spec.op} may move pixels, and dali_lab cannot move {', '.join(others)} with "
+                'them. Read fewer fields, or change the image alone with targets=["image"].'
+            )
+        args: dict[str, Value] = {key: Arg(key) for key in own(use)}
+        args |= {"seed": Seed()} if spec.is_seeded else {}
+        yield Paint(spec.op, args, resizes=not harmless)
+
+    def retype(use: Use) -> SampleType:
+        def result(image: TensorType) -> TensorType:
+            args = {spec.params[0].name: _IMAGE, **own(use)}
+            found = spec.infer(args, lambda ref: image if ref == _IMAGE else TensorType())
+            if not isinstance(output := found.get("output"), TensorType):
+                raise GraphError(
+                    f"with these arguments it gives more than an image. Use {spec.op}."
+                )
+            return replace(output, draw=None)
+
+        return use.repainted(result)
+
+    return declare(
+        name,
+        _GROUPS.get(spec.path, COLOUR if harmless else GEOMETRY),
+        [*params, SHARED_DRAWS, TARGETS],
+        doc=spec.doc,
+        retype=retype,
+        gpu_only=spec.gpu_only,
+        positional=int(sum(param.required for param in params) == 1),
+    )(plan)
