@@ -1,0 +1,142 @@
+"""Source for arguments and inputs: literals, draws, and wires cast as DALI needs them."""
+
+from dataclasses import replace
+
+from nvidia.dali import types
+
+from dali_lab.catalog.arguments import varies
+from dali_lab.catalog.params import DALI_DTYPES, Param
+from dali_lab.catalog.spec import tensor_type, type_of_draw
+from dali_lab.catalog.types import TensorType
+from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.literals import literal
+from dali_lab.graph.distributions import (
+    Bernoulli,
+    Choice,
+    Distribution,
+    Expression,
+    Normal,
+    Subset,
+    Uniform,
+)
+from dali_lab.graph.operators import spell
+from dali_lab.graph.values import Array, Ref, Value, leaves
+from dali_lab.runtime import source
+
+_ANY = Param("", "tensor")
+
+
+def input_tensor(ctx: Context, key: str, value: Value) -> Tensor:
+    """An input as a DALI node. `key` is the name that a draw here goes by."""
+    if isinstance(value, Ref):
+        return ctx.tensor(value)
+    if isinstance(value, Distribution):
+        return drawn(ctx, key, value, _ANY)
+    found = tensor_type(value, ctx.analysis.type_of)
+    dtype = {"dtype": f"types.{DALI_DTYPES[found.dtype or '']}"} if isinstance(value, Array) else {}
+    return Tensor(call("types.Constant", literal(value), **dtype, device='"cpu"'), found)
+
+
+def argument(ctx: Context, key: str, param: Param, value: Value, *, scalar: bool = False) -> str:
+    """A literal, or the variable of a CPU tensor. With `scalar`, that tensor has rank 0."""
+    if isinstance(value, Array):
+        return ctx.code.let(key, input_tensor(ctx, key, value).code)
+    if not varies(param, value):
+        return literal(value, param)
+    code = _per_sample(ctx, key, param, value, scalar=scalar)
+    return code if code.isidentifier() else ctx.code.let(key, code)
+
+
+def tap_argument(ctx: Context, node: str, param: Param, value: Value, code: str) -> None:
+    if not varies(param, value):
+        ctx.tap(node, "args", param.name, None, value)
+    elif param.kind == "enum":  # which has no NumPy type
+        ctx.tap(node, "args", param.name, call("fn.cast", code, dtype="types.INT32"))
+    else:
+        ctx.tap(node, "args", param.name, code)
+
+
+def is_bounded(ctx: Context, value: Value) -> bool:
+    """Whether every sample's value was checked against the argument's bounds up front."""
+    draws = [_shared_draw(ctx, leaf) or leaf for leaf in leaves(value)]
+    computed = isinstance(value, Expression) or (
+        isinstance(value, tuple) and any(isinstance(item, Expression) for item in value)
+    )
+    return not computed and not any(isinstance(each, Ref | Normal) for each in draws)
+
+
+def drawn(
+    ctx: Context, key: str, draw: Distribution, param: Param, shape: tuple[int, ...] = ()
+) -> Tensor:
+    """The source hands each draw over in the argument's own type, where it can."""
+    natural = type_of_draw(draw) if param.kind != "enum" else TensorType("int32", 0, "")
+    dtype = param.tensor_dtype if param.tensor_dtype in DALI_DTYPES else natural.dtype
+    head = ("source", repr(key))
+    shaped = {"shape": repr(shape)} if shape else {}
+
+    def typed(default: str) -> dict[str, str]:
+        return {} if dtype == default else {"dtype": repr(dtype)}
+
+    match draw:
+        case Expression():
+            operands = [
+                input_tensor(ctx, f"{key}.{i}", each).on("cpu").code
+                if isinstance(each, Ref | Distribution)
+                else literal(each)
+                for i, each in enumerate(draw.operands)
+            ]
+            code, dtype = spell(draw.operator, operands), None
+        case Uniform() if param.kind in {"int", "bool"}:
+            code = call(
+                source.draw_integer, *head, repr(draw.low), repr(draw.high), **typed("int32")
+            )
+        case Uniform():
+            code = call(source.draw_uniform, *head, repr(draw.low), repr(draw.high), **shaped)
+        case Normal():
+            low = param.low + 1e-3 if param.low is not None and param.above_low else param.low
+            ends = {k: repr(v) for k, v in (("low", low), ("high", param.high)) if v is not None}
+            code = call(
+                source.draw_normal, *head, repr(draw.mean), repr(draw.std), **ends, **shaped
+            )
+            dtype = "float32"
+        case Bernoulli():
+            code = call(source.draw_flag, *head, repr(draw.p), **typed("bool"))
+        case Choice():
+            enum = param.kind == "enum"
+            values = [int(getattr(types, name)) for name in draw.values] if enum else draw.values
+            weights = [literal(draw.weights)] if draw.weights else []
+            code = call(
+                source.draw_choice, *head, literal(values), *weights, **typed("float32"), **shaped
+            )
+        case Subset():
+            weights = [literal(draw.weights)] if draw.weights else []
+            code = call(source.draw_subset, *head, repr(draw.size), repr(draw.count), *weights)
+            dtype = "bool"
+        case _:
+            raise TypeError(draw)
+    return Tensor(ctx.code.let(key, code), replace(natural, dtype=dtype, draw=None))
+
+
+def _per_sample(ctx: Context, key: str, param: Param, value: Value, *, scalar: bool) -> str:
+    if isinstance(value, tuple):
+        items = [
+            _per_sample(ctx, f"{key}.{i}", param, item, scalar=True) for i, item in enumerate(value)
+        ]
+        return call("fn.stack", *items)
+    if not isinstance(value, Ref | Distribution):
+        return f"np.{param.tensor_dtype}({literal(value)})"
+    if shared := _shared_draw(ctx, value):
+        key, value = value.node, shared  # type: ignore[union-attr]
+    tensor = ctx.tensor(value) if isinstance(value, Ref) else drawn(ctx, key, value, param)
+    tensor = tensor.on("cpu")
+    exact = isinstance(value, Uniform | Choice | Bernoulli)
+    if param.kind == "int" and not exact and (tensor.type.dtype or "float").startswith("float"):
+        tensor = tensor.cast("int32")
+    code = tensor.cast(param.tensor_dtype).code
+    return call("fn.reshape", code, shape="[]") if scalar and tensor.type.ndim != 0 else code
+
+
+def _shared_draw(ctx: Context, value: Value) -> Distribution | None:
+    """A named distribution is drawn again at each use, in that use's type, from the same dice."""
+    found = ctx.analysis.type_of(value) if isinstance(value, Ref) else None
+    return found.draw if isinstance(found, TensorType) else None

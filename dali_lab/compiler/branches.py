@@ -1,0 +1,124 @@
+"""Writes `if` statements, and merges what their branches give. Pending geometry stays pending."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import TypeVar
+
+from dali_lab.catalog.stages import Traits
+from dali_lab.catalog.types import RASTERS, SampleType, TensorType
+from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.fields import OUTLINE, outline_of
+from dali_lab.compiler.fusion import can_fuse, resampled
+from dali_lab.compiler.samples import Pending, SampleState, Track
+from dali_lab.runtime import steps as runtime
+
+Result = TypeVar("Result")
+
+
+def index_conditions(index: str, count: int) -> list[str]:
+    return [f"{index} == {number}" for number in range(count - 1)]
+
+
+class Branches:
+    """One `if`, with a branch for each condition and a last one for the remaining samples."""
+
+    def __init__(self, ctx: Context, owner: str, conditions: list[str]) -> None:
+        ctx.conditionals = True
+        self._ctx, self._owner = ctx, owner
+        self._scopes = ctx.code.branch(conditions)
+        self._merged: dict[tuple[str, ...], str] = {}
+
+    def each(self, body: Callable[[int], Result]) -> list[Result]:
+        """Runs `body` inside each branch, given the branch's number."""
+        results = []
+        for number, scope in enumerate(self._scopes):
+            with self._ctx.code.inside(scope):
+                results.append(body(number))
+        return results
+
+    def merge(self, hint: str, codes: Sequence[str]) -> str:
+        key = tuple(codes)
+        if len(set(key)) == 1:
+            return key[0]
+        if key not in self._merged:
+            merged = self._merged[key] = self._ctx.code.variable(hint)
+            self.each(lambda number: self._ctx.code.assign((merged,), codes[number]))
+        return self._merged[key]
+
+    def merge_tensors(self, hint: str, options: Sequence[Tensor], merged: TensorType) -> Tensor:
+        if len({option.code for option in options}) == 1:
+            return options[0]
+        device = max(option.device for option in options)  # "gpu" sorts after "cpu"
+        codes = [option.with_layout(merged.layout or None).on(device).code for option in options]
+        return Tensor(self.merge(hint, codes), merged, device)
+
+    def merge_samples(self, states: Sequence[SampleState], merged: SampleType) -> SampleState:
+        tracks = {name: self._merge_field(name, states, merged) for name in merged.fields}
+        extent = self.merge(f"{self._owner}_extent", [state.extent for state in states])
+        image = tracks.get("image")
+        if image and image.steps and not any(s.tracks["image"].steps == () for s in states):
+            extent = image.steps[-1].extent
+        return SampleState(self._owner, merged, tracks, extent)
+
+    def _merge_field(self, name: str, states: Sequence[SampleState], merged: SampleType) -> Track:
+        ctx, role, hint = self._ctx, merged.role(name), f"{self._owner}_{name}"
+        tracks = [state.tracks[name] for state in states]
+        if all(track == tracks[0] for track in tracks):
+            return tracks[0]
+        found = merged.fields[name]
+        if role in RASTERS and not self._stays_pending(tracks):
+            tracks = self.each(
+                lambda i: Track(resampled(ctx, hint, states[i].owner, role, tracks[i]))
+            )
+        elif role == "boxes" and any(track.base.type.ndim == 3 for track in tracks):
+            outlines = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
+            tracks = [replace(t, base=base) for t, base in zip(tracks, outlines, strict=True)]
+            found = OUTLINE
+        base = self.merge_tensors(hint, [track.base for track in tracks], found)
+        if not any(track.steps for track in tracks):
+            return Track(base)
+        tracks = [
+            t if t.steps else replace(t, extent=s.extent)
+            for t, s in zip(tracks, states, strict=True)
+        ]
+        steps = [self._merge_step(tracks, i) for i in range(max(len(t.steps) for t in tracks))]
+        return Track(base, tuple(steps), self.merge(f"{hint}_extent", [t.extent for t in tracks]))
+
+    def _stays_pending(self, tracks: Sequence[Track]) -> bool:
+        """Not if no branch adds geometry: those that have resampled would do so twice for nothing."""
+        steps = [step for track in tracks for step in track.steps]
+        inner = [step for step in steps if step.depth > self._ctx.code.depth]
+        fills = [
+            {
+                (t.steps[i].fill, t.steps[i].mask_fill)
+                for t in tracks
+                if t.steps[i:] and t.steps[i].traits.reveals
+            }
+            for i in range(max(len(track.steps) for track in tracks))
+        ]
+        plain = not any(step.sampling for step in inner)
+        return bool(inner) and plain and can_fuse(steps) and all(len(each) < 2 for each in fills)
+
+    def _merge_step(self, tracks: Sequence[Track], position: int) -> Pending:
+        """Where a branch has run out of steps, it stands still."""
+        real = [track.steps[position] for track in tracks if position < len(track.steps)]
+        if len(real) == len(tracks) and len(set(real)) == 1:
+            return real[0]
+        claims = {f.name: any(getattr(s.traits, f.name) for s in real) for f in fields(Traits)}
+        claims["slants"] = len(real) == len(tracks) and all(step.traits.slants for step in real)
+        codes = []
+        for track in tracks:
+            step = track.steps[position] if position < len(track.steps) else None
+            code = (
+                step.code
+                if step
+                else call(runtime.still_step, track.canvas_before(len(track.steps)))
+            )
+            lifted = claims["projective"] and not (step and step.traits.projective)
+            codes.append(call(runtime.as_projective, code) if lifted else code)
+        filler = next((step for step in real if step.traits.reveals), real[0])
+        sampling = next((step.sampling for step in real if step.traits.resamples), ())
+        code = self.merge(self._owner, codes)
+        return Pending(
+            code, Traits(**claims), self._ctx.code.depth, filler.fill, filler.mask_fill, sampling
+        )

@@ -1,0 +1,136 @@
+"""Computes a sample's fields from their tracks. An object that has left goes from all of them."""
+
+from dataclasses import replace
+
+from dali_lab.catalog.types import PER_OBJECT, RASTERS, TensorType
+from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.fusion import resampled
+from dali_lab.compiler.literals import literal
+from dali_lab.compiler.samples import SampleState, Track, fences, fused
+from dali_lab.runtime import objects, steps, tensors
+
+OUTLINE = TensorType("float32", 3, "")
+"""The type of the boxes' base once it holds points around each object, not four numbers."""
+
+
+def field_of(ctx: Context, state: SampleState, name: str) -> Tensor:
+    asking, ctx.code.node = ctx.code.node, state.owner
+    result = _field(ctx, state, name)
+    ctx.code.node = asking
+    return replace(result, type=state.type.fields[name])
+
+
+def _field(ctx: Context, state: SampleState, name: str) -> Tensor:
+    role, track, hint = state.type.role(name), state.tracks[name], f"{state.owner}_{name}"
+    if role == "boxes":
+        return Tensor(_boxes_and_labels(ctx, state)[0], state.type.fields[name])
+    if name == "labels" and role == "object" and _labels_ride_along(state):
+        return Tensor(_boxes_and_labels(ctx, state)[1], state.type.fields[name])
+    if role in PER_OBJECT and (kept := kept_rows(ctx, state)):
+        track = _taken(ctx, hint if not track.steps else f"{hint}_kept", track, kept)
+    if role in RASTERS:
+        return resampled(ctx, hint, state.owner, role, track)
+    if not track.steps:
+        return track.base
+    base, view = track.base.on("cpu"), fused(ctx, state.owner, track.steps)
+    if role == "keypoints":
+        views = [fused(ctx, state.owner, track.steps[:i]) for i in fences(track.steps)]
+        order = [literal(state.type.flip_order)] if state.type.flip_order else []
+        code = call(objects.move_keypoints, base.code, f"[{', '.join([*views, view])}]", *order)
+    else:
+        code = call(
+            steps.move_matrix if role == "matrix" else objects.move_outlines, base.code, view
+        )
+    return replace(base, code=ctx.code.let(hint, code))
+
+
+def leading_field(state: SampleState) -> str | None:
+    """The field that says where each object is: the boxes, or else the quads."""
+    return next(iter(state.type.named("boxes") + state.type.named("points")), None)
+
+
+def outline_of(ctx: Context, state: SampleState, name: str) -> str:
+    """Points around each object, before the track's steps."""
+    base = state.tracks[name].base.on("cpu")
+    if base.type.ndim == 3:
+        return base.code
+    return ctx.code.let(f"{state.owner}_corners", call(objects.box_corners, base.code))
+
+
+def moved_outlines(ctx: Context, state: SampleState) -> str:
+    """Points around each object that is still there, as they lie on the canvas."""
+    lead = leading_field(state)
+    if lead is None:
+        return "types.Constant(np.zeros((0, 4, 2), np.float32))"
+    state = settled(ctx, state)
+    points, pending = outline_of(ctx, state, lead), state.tracks[lead].steps
+    if not pending:
+        return points
+    view = fused(ctx, state.owner, pending)
+    return ctx.code.let(f"{state.owner}_outlines", call(objects.move_outlines, points, view))
+
+
+def kept_rows(ctx: Context, state: SampleState) -> str | None:
+    """The indices of the objects still in frame, or None if no step can have lost any."""
+    lead = leading_field(state)
+    if lead is None or not any(step.traits.cuts for step in state.tracks[lead].steps):
+        return None
+    return _clipped(ctx, state, lead, None)[1]
+
+
+def settled(ctx: Context, state: SampleState) -> SampleState:
+    """The same sample, with the objects that have left taken off the tracks too."""
+    kept = kept_rows(ctx, state)
+    return with_rows(ctx, state, kept) if kept else state
+
+
+def with_rows(ctx: Context, state: SampleState, rows: str) -> SampleState:
+    return state.with_tracks({
+        name: _taken(ctx, f"{state.owner}_{name}_kept", state.tracks[name], rows)
+        for name in state.type.named(*PER_OBJECT)
+    })  # fmt: skip
+
+
+def _taken(ctx: Context, hint: str, track: Track, rows: str) -> Track:
+    code = call(tensors.take_rows, track.base.code, rows)
+    return replace(track, base=replace(track.base, code=ctx.code.let(hint, code)))
+
+
+def _labels_ride_along(state: SampleState) -> bool:
+    """DALI's box filter takes int32 labels with it, which saves gathering them."""
+    labels, boxes = state.tracks.get("labels"), state.tracks.get("boxes")
+    plain = labels and (labels.base.type.dtype, labels.base.type.ndim) == ("int32", 1)
+    return bool(plain and boxes and any(step.traits.cuts for step in boxes.steps))
+
+
+def _boxes_and_labels(ctx: Context, state: SampleState) -> tuple[str, ...]:
+    track = state.tracks["boxes"]
+    if not track.steps and track.base.type.ndim != 3:
+        return (track.base.on("cpu").code,)
+    if any(step.traits.cuts for step in track.steps):
+        labels = state.tracks["labels"].base.on("cpu").code if _labels_ride_along(state) else None
+        return _clipped(ctx, state, "boxes", labels)
+    hull = _hull(ctx, state, "boxes", len(track.steps))
+    extent = track.steps[-1].extent if track.steps else state.extent
+    return (ctx.code.let(f"{state.owner}_boxes", call(objects.clamp_boxes, hull, extent)),)
+
+
+def _clipped(ctx: Context, state: SampleState, name: str, labels: str | None) -> tuple[str, ...]:
+    track, owner = state.tracks[name], state.owner
+    hull = _hull(ctx, state, name, len(track.steps))
+    for position in fences(track.steps):
+        earlier, rest = _hull(ctx, state, name, position), fused(ctx, owner, track.steps[position:])
+        trimmed = call(objects.trim_boxes, hull, earlier, track.canvas_before(position), rest)
+        hull = ctx.code.let(f"{owner}_trimmed", trimmed)
+    rows = labels or call(tensors.row_numbers, hull)
+    hints = [f"{owner}_boxes", f"{owner}_labels" if labels else f"{owner}_kept"]
+    return ctx.code.let_many(hints, call(objects.clip_boxes, hull, rows, track.steps[-1].extent))
+
+
+def _hull(ctx: Context, state: SampleState, name: str, count: int) -> str:
+    """The unclipped boxes after the first `count` steps."""
+    points = outline_of(ctx, state, name)
+    if count:
+        view = fused(ctx, state.owner, state.tracks[name].steps[:count])
+        points = call(steps.move_points, points, view)
+    return ctx.code.let(f"{state.owner}_unclipped", call(objects.enclose, points))

@@ -1,0 +1,105 @@
+"""Turns a run of geometric steps into one resampling of an image or a mask."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dali_lab.catalog.types import Role
+from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.literals import literal
+from dali_lab.compiler.samples import Pending, Track, fences, fused
+from dali_lab.runtime import resampling
+
+NEAREST = ("interp_type", "types.INTERP_NN")
+NO_ANTIALIAS = ("antialias", "False")
+
+
+def can_fuse(steps: Sequence[Pending]) -> bool:
+    """Steps fuse when they interpolate alike. Only `fn.resize` has the finer filters."""
+    samplings = {step.sampling for step in steps if step.traits.resamples}
+    warpable = all(set(sampling) <= {NEAREST, NO_ANTIALIAS} for sampling in samplings)
+    return len(samplings) <= 1 and (warpable or all(step.is_window for step in steps))
+
+
+def resampled(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> Tensor:
+    if not track.steps:
+        return track.base
+    base = track.base.on("gpu")
+    if role == "picture":
+        return replace(base, code=_picture(ctx, hint, owner, replace(track, base=base)))
+
+    # DALI warps only some types, and its projective warp fewer still.
+    projective = any(step.traits.projective for step in track.steps)
+    floats = projective or "float" in (base.type.dtype or ("float" if role == "depth" else ""))
+    dtype = base.type.dtype if base.type.dtype == "uint8" else "float32" if floats else "int32"
+    stack = role == "masks"
+    pack = resampling.masks_to_frames if stack else resampling.map_to_image
+    unpack = resampling.frames_to_masks if stack else resampling.image_to_map
+    fills = [(float(step.mask_fill) if role == "mask" else 0.0,) for step in track.steps]
+    border, masked = _fill_plan(track.steps, fills, crisp=True)
+    image = call(pack, base.cast(dtype).code)
+    view = fused(ctx, owner, track.steps)
+    code = call(resampling.warp, image, view, **border, nearest="True", plain="False")
+    code = call(unpack, _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked}))
+    code = code if dtype == base.type.dtype else call("fn.cast_like", code, base.code)
+    return replace(base, code=ctx.code.let(hint, code))
+
+
+def _picture(ctx: Context, hint: str, owner: str, track: Track) -> str:
+    steps, image = track.steps, track.base
+    view = fused(ctx, owner, steps)
+    sampling = next((s.sampling for s in steps if s.traits.resamples), (NEAREST, NO_ANTIALIAS))
+    if all(step.is_window for step in steps) and image.type.dtype != "int32":
+        return ctx.code.let(
+            hint, call(resampling.resize_window, image.code, view, **dict(sampling))
+        )
+
+    fills = [step.fill for step in steps]
+    options, masked = _fill_plan(steps, fills, crisp=NEAREST in sampling)
+    if not (image.type.few_channels and image.type.dtype in {"uint8", "float32"}):
+        options["plain"] = "False"
+    if not sampling and any(step.traits.shrinks for step in steps):
+        ctx.conditionals = True
+        code = call(resampling.warp_antialiased, image.code, view, **options)
+    else:
+        options |= {"nearest": "True"} if NEAREST in sampling else {}
+        code = call(resampling.warp, image.code, view, **options)
+    return ctx.code.let(hint, _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked}))
+
+
+def _fill_plan(
+    steps: Sequence[Pending], fills: Sequence[tuple[float, ...]], *, crisp: bool
+) -> tuple[dict[str, str], list[int]]:
+    """The warp's own border, and the places of the steps whose fill is painted on afterwards.
+
+    The warp's border is free, but blends into the edge pixels. That is right for a slanted edge,
+    and would darken a straight one where the image is enlarged.
+    """
+    revealing = [i for i, step in enumerate(steps) if step.traits.reveals]
+    cut_before = set(fences(steps))
+    needed = [
+        i
+        for i, before in zip(revealing, [None, *revealing], strict=False)
+        if before is None or i in cut_before or fills[i] != fills[before]
+    ]
+    if needed and needed[0] not in cut_before and len(set(fills[needed[0]])) == 1:
+        first = needed[0]
+        if crisp or steps[first].traits.slants:
+            return {"fill": literal(fills[first][0])}, needed[1:]
+    return {}, needed
+
+
+def _filled(
+    ctx: Context,
+    hint: str,
+    owner: str,
+    code: str,
+    track: Track,
+    fills: dict[int, tuple[float, ...]],
+) -> str:
+    for position, fill in fills.items():
+        image = ctx.code.let(f"{hint}_unfilled", code)
+        rest = fused(ctx, owner, track.steps[position:])
+        code = call(
+            resampling.fill_outside, image, track.canvas_before(position), rest, literal(fill)
+        )
+    return code

@@ -1,0 +1,23 @@
+"""Runs generated source as a module."""
+
+import linecache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+_numbers = count()
+
+
+@contextmanager
+def loaded(source: str, **given: Any) -> Iterator[dict[str, Any]]:
+    """The module's globals. DALI reads the source of a function to convert its `if` statements,
+    so the text is on file, as far as Python can tell, until the block ends."""
+    file = f"<dali_lab pipeline {next(_numbers)}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    try:
+        module = {"__name__": __name__, "__file__": file, **given}
+        exec(compile(source, file, "exec"), module)
+        yield module
+    finally:
+        linecache.cache.pop(file, None)

@@ -1,0 +1,238 @@
+"""From a graph to the body of a DALI pipeline function."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.control_ops import ChoiceOp
+from dali_lab.catalog.dali_op import DaliOp
+from dali_lab.catalog.registry import spec_of
+from dali_lab.catalog.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
+from dali_lab.catalog.transform_op import TransformOp
+from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
+from dali_lab.compiler import library
+from dali_lab.compiler.arguments import input_tensor
+from dali_lab.compiler.choice_nodes import lower_choice
+from dali_lab.compiler.code import Code, names_in
+from dali_lab.compiler.context import Context, Tap, Tensor
+from dali_lab.compiler.fields import field_of, settled
+from dali_lab.compiler.placement import used_on_gpu
+from dali_lab.compiler.samples import SampleState, Track, extent_of
+from dali_lab.compiler.scopes import Branch, by_branch
+from dali_lab.compiler.tensor_nodes import lower_dali_op, lower_math
+from dali_lab.compiler.transform_nodes import lower_transform
+from dali_lab.errors import GraphError
+from dali_lab.graph.data_ref import DataRef
+from dali_lab.graph.model import OUTPUT, Node
+from dali_lab.graph.values import Ref, Supplied
+
+SECTIONS = ("inputs", "args", "outputs")
+
+_MODULE_NAMES = {
+    "pipeline", "build", "loader", "tap", "source", "device", "device_id", "batch_size", "seed",
+    "num_threads", "shuffle", "shard_id", "num_shards", "data", "images", "split", "records",
+    "schedule", "framework", "last_batch", "annotations",
+}  # fmt: skip
+"""Names that an exported module gives a meaning of its own."""
+
+
+@dataclass(frozen=True)
+class Program:
+    lines: Sequence[tuple[str, str]]
+    """The pipeline function, each line with the node that it was written for."""
+    outputs: tuple[str, ...]
+    taps: Sequence[Tap]
+    supplied: Mapping[str, tuple[str, Supplied]]
+    data: DataRef | None
+    fields: frozenset[str]
+    """What is read of each record."""
+    gpu_only: tuple[str, ...]
+
+    @property
+    def function(self) -> str:
+        return "\n".join(text for text, _ in self.lines)
+
+    def importing_runtime(self) -> str:
+        """A module that imports the helpers which an export carries. The function comes first,
+        on line 2, so that `lines` gives the node of any line in a traceback."""
+        decorator = library.PRELUDE["pipeline_def"] + "; from dali_lab.runtime.source import Source"
+        imports = library.imported(names_in(self.function))
+        return "\n".join([decorator, self.function, *imports]) + "\n"
+
+
+def lower(analysis: Analysis, watch: Mapping[str, Collection[str]] | None = None) -> Program:
+    """With `watch`, the function returns nothing, and calls `tap` with those sections of those
+    nodes instead. Nodes still run for just the samples that reach them in the whole graph."""
+    wanted = [OUTPUT] if watch is None else list(watch)
+    analysis.require(wanted)
+    # The sound nodes that nothing uses stand in for the output of a half-built graph.
+    used = {ref.node for node in analysis.nodes.values() for _, ref in node.wires()}
+    ends = [name for name in analysis.nodes if name not in used]
+    feeds_output = {node.name for node in analysis.model.upstream([OUTPUT])}
+    roots = [OUTPUT] if OUTPUT in analysis.nodes and feeds_output >= set(wanted) else ends
+    return _Lowering(analysis, roots, wanted, watch).program()
+
+
+class _Lowering:
+    def __init__(
+        self,
+        analysis: Analysis,
+        roots: list[str],
+        wanted: list[str],
+        watch: Mapping[str, Collection[str]] | None,
+    ) -> None:
+        nodes = [analysis.nodes[node.name] for node in analysis.model.upstream(roots)]
+        self.branches = by_branch(analysis, nodes, roots)
+        self.on_gpu = used_on_gpu(nodes)
+        # To reach a node inside a branch, the choice that the branch ends in has to be written.
+        within = {
+            n.name: branch[0] for branch, inner in self.branches.items() if branch for n in inner
+        }
+        for name in wanted:
+            wanted += [within[name]] if name in within else []
+        self.needed = {node.name for node in analysis.model.upstream(wanted)}
+        code = Code(library.reserved_names() | _MODULE_NAMES)
+        self.ctx = Context(analysis, code, watch, self.tensor)
+        self.results: dict[str, SampleState | dict[str, Tensor]] = {}
+        self.data: DataRef | None = None
+        self.fields: set[str] = set()
+
+    def program(self) -> Program:
+        ctx = self.ctx
+        self.lower_branch(None)
+        outputs = self.results[OUTPUT] if ctx.watch is None else {}
+        assert isinstance(outputs, dict)
+        result = ", ".join(tensor.code for tensor in outputs.values()) or "()"
+        result += "," * (len(outputs) == 1)
+        body = [*ctx.code.lines(result), (f"return {result}", OUTPUT)]
+        parameters = [
+            "source: Source",
+            "device: str",
+            *(f"{name}: object" for name in ctx.supplied),
+        ]
+        head = [
+            "@pipeline_def(enable_conditionals=True)" if ctx.conditionals else "@pipeline_def",
+            f"def pipeline({', '.join(parameters)}) -> tuple:",
+        ]
+        lines = [*((text, "") for text in head), *((f"    {text}", node) for text, node in body)]
+        return Program(
+            lines,
+            tuple(outputs),
+            ctx.taps,
+            ctx.supplied,
+            self.data,
+            frozenset(self.fields),
+            tuple(ctx.gpu_only),
+        )
+
+    def lower_branch(self, branch: Branch | None) -> None:
+        for node in self.branches.get(branch, []):
+            if node.name in self.needed:
+                self.ctx.code.node = node.name
+                result = self.lower_node(node)
+                self.results[node.name] = (
+                    {"output": result} if isinstance(result, Tensor) else result
+                )
+                self.tap(node.name, "outputs", "", self.results[node.name])
+
+    def lower_node(self, node: Node) -> SampleState | Tensor | dict[str, Tensor]:
+        ctx, spec = self.ctx, spec_of(node.op)
+        if isinstance(spec, DaliOp):
+            return lower_dali_op(ctx, node, spec, self.on_gpu)
+        if isinstance(spec, ChoiceOp):
+            return lower_choice(ctx, node, spec, lambda key: self.option(node, key))
+        if isinstance(spec, DrawOp):
+            return input_tensor(ctx, node.name, node.args["distribution"])
+        if isinstance(spec, ReadOp):
+            return self.read(node)
+        if not isinstance(spec, TransformOp | PackOp | OutputOp):
+            return lower_math(ctx, node, spec)
+
+        state = self.sample(node.args["sample"]) if "sample" in node.args else None
+        self.tap(node.name, "inputs", "", state or {})
+        if isinstance(spec, TransformOp):
+            assert state is not None
+            use = spec.use(node.args, ctx.analysis.type_of)
+            return lower_transform(ctx, node.name, use, state, self.type_after(node))
+        given = {
+            key: input_tensor(ctx, f"{node.name}.{key}", value)
+            for key, value in node.args.items()
+            if key != "sample"
+        }
+        self.tap(node.name, "inputs", "", given)
+        if isinstance(spec, PackOp):
+            return self.pack(node, state, given)
+        fields = self.tensors_of(state or {})
+        on_gpu = {name for name in fields if state and state.type.role(name) in RASTERS}
+        return {name: t.on("gpu") if name in on_gpu else t for name, t in fields.items()} | given
+
+    def read(self, node: Node) -> SampleState:
+        if self.data not in (None, node.args["data"]):
+            raise GraphError("a graph reads one data set, and this is a second.", node=node.name)
+        self.data, found = node.args["data"], self.type_after(node)
+        stored = [name for name in found.fields if name != "matrix"]
+        self.fields.update(stored)
+        used = {Ref(node.name, port) for port in ("sample", "image")} & self.on_gpu
+        device = "device" if used or self.ctx.watch is not None else '"cpu"'
+        record = self.ctx.code.let(node.name, f"source.read({stored!r}, {device})")
+        tensors = {name: Tensor(f"{record}[{name!r}]", found.fields[name]) for name in stored}
+        if "image" in tensors and device == "device":
+            tensors["image"] = replace(tensors["image"], device="gpu")
+        if "matrix" in found.fields:
+            identity = self.ctx.code.let("identity", "types.Constant(np.eye(3, dtype=np.float32))")
+            tensors["matrix"] = Tensor(identity, found.fields["matrix"])
+        return self.pack(node, None, tensors)
+
+    def pack(self, node: Node, base: SampleState | None, given: dict[str, Tensor]) -> SampleState:
+        found = self.type_after(node)
+        # New fields have a row for each object that was still there when they were computed.
+        if base and any(found.role(name) in PER_OBJECT for name in given):
+            base = settled(self.ctx, base)
+        tracks = dict(base.tracks if base else {})
+        for name, tensor in given.items():
+            wanted = found.fields[name]
+            code = tensor.cast(wanted.dtype).with_layout(wanted.layout).code
+            code = code if code == tensor.code else self.ctx.code.let(f"{node.name}_{name}", code)
+            tracks[name] = Track(Tensor(code, wanted, tensor.device))
+        extent = base.extent if base else ""
+        if "image" in given:
+            extent = extent_of(self.ctx, node.name, tracks["image"].base)
+        return SampleState(node.name, found, tracks, extent)
+
+    def option(self, node: Node, key: str) -> Tensor | SampleState:
+        self.lower_branch((node.name, key))
+        self.ctx.code.node, value = node.name, node.args[key]
+        if isinstance(value, Ref) and isinstance(self.ctx.analysis.type_of(value), SampleType):
+            self.tap(node.name, "inputs", f"{key}.", self.sample(value))
+            return self.sample(value)
+        tensor = input_tensor(self.ctx, f"{node.name}.{key}", value)
+        self.ctx.tap(node.name, "inputs", key, tensor.code)
+        return tensor
+
+    def type_after(self, node: Node) -> SampleType:
+        return sample_type(Ref(node.name, "sample"), self.ctx.analysis.type_of)
+
+    def sample(self, ref: Ref) -> SampleState:
+        state = self.results[ref.node]
+        assert isinstance(state, SampleState)
+        return state
+
+    def tensor(self, ref: Ref) -> Tensor:
+        result = self.results[ref.node]
+        return (
+            field_of(self.ctx, result, ref.port)
+            if isinstance(result, SampleState)
+            else result[ref.port]
+        )
+
+    def tensors_of(self, result: SampleState | dict[str, Tensor]) -> dict[str, Tensor]:
+        if isinstance(result, SampleState):
+            return {name: field_of(self.ctx, result, name) for name in result.type.fields}
+        return result
+
+    def tap(
+        self, node: str, section: str, prefix: str, result: SampleState | dict[str, Tensor]
+    ) -> None:
+        if self.ctx.watches(node, section):
+            for name, tensor in self.tensors_of(result).items():
+                self.ctx.tap(node, section, prefix + name, tensor.code)

@@ -1,0 +1,211 @@
+"""Writes a graph back as the dali_lab code that builds it."""
+
+import keyword
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.params import Param
+from dali_lab.catalog.registry import spec_of
+from dali_lab.catalog.tensor_ops import parse_subscript
+from dali_lab.catalog.transform_op import TransformOp
+from dali_lab.compiler.code import Code, names_in
+from dali_lab.compiler.context import call
+from dali_lab.compiler.export import formatted
+from dali_lab.compiler.literals import literal
+from dali_lab.graph.data_ref import DataRef
+from dali_lab.graph.distributions import Distribution, Expression, Uniform
+from dali_lab.graph.model import OUTPUT, Node, free_name
+from dali_lab.graph.operators import SYMBOLS, spell
+from dali_lab.graph.values import Ref, Supplied, Value
+
+_IMPORTS = {
+    "np": "import numpy as np",
+    **{name: f"from nvidia.dali import {name}" for name in ("tfrecord", "types")},
+    "dl": "import dali_lab as dl",
+    "T": "from dali_lab import transforms as T",
+}
+
+
+def python_code(analysis: Analysis) -> str:
+    if not analysis.model.nodes[OUTPUT].args:
+        return "import dali_lab as dl\n\ngraph = dl.Graph()\n"
+    analysis.require([OUTPUT])
+    body = "\n".join(_Writer(analysis).statements())
+    imports = [line for name, line in _IMPORTS.items() if name in names_in(body)]
+    return formatted("\n".join([*imports, "", body, ""]))
+
+
+class _Writer:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.nodes = {n.name: analysis.nodes[n.name] for n in analysis.model.upstream([OUTPUT])}
+        self.uses = Counter(ref.node for node in self.nodes.values() for _, ref in node.wires())
+        self.notes: list[str] = []
+        objects = {
+            v.label for n in self.nodes.values() for v in n.args.values() if isinstance(v, Supplied)
+        }
+        self.code = Code({*_IMPORTS, "data", "graph", *objects})
+        self.variables: dict[str, str] = {}
+        self.unnamed = self.named_by_default()
+
+    def named_by_default(self) -> set[str]:
+        """The nodes that get their names again without being told: `rotate`, `rotate#2`, ..."""
+        by_stem = defaultdict(list)
+        for node in self.nodes.values():
+            by_stem[spec_of(node.op).default_name].append(node.name)
+        unnamed: set[str] = set()
+        for stem, names in by_stem.items():
+            plain = [name for name in names if re.fullmatch(rf"{stem}(#\d+)?", name)]
+            taken = set(self.nodes) - set(plain)
+            for name in plain:
+                if free_name(stem, taken) != name:
+                    break
+                taken.add(name)
+            else:
+                unnamed.update(plain)
+        return unnamed
+
+    def statements(self) -> list[str]:
+        lines = []
+        for run in self.runs():
+            last = run[-1]
+            if len(run) > 1:
+                steps = "".join(f"{self.transform(node)}," for node in run)
+                expression = f"T.Compose([{steps}])({self.value(run[0].args['sample'])})"
+            else:
+                expression = self.expression(last)
+            self.variables[last.name] = (
+                "graph" if last.op == OUTPUT else self.code.variable(last.name)
+            )
+            lines.append(f"{self.variables[last.name]} = {expression}")
+        return [*dict.fromkeys(self.notes), *lines]
+
+    def runs(self) -> list[list[Node]]:
+        """The nodes in order, with transforms that just follow each other as one Compose."""
+        runs: list[list[Node]] = []
+        for node in self.nodes.values():
+            last = runs[-1][-1] if runs else node
+            chained = (
+                node.args.get("sample") == Ref(last.name, "sample") and self.uses[last.name] == 1
+            )
+            if chained and all(isinstance(spec_of(each.op), TransformOp) for each in (last, node)):
+                runs[-1].append(node)
+            else:
+                runs.append([node])
+        return runs
+
+    def expression(self, node: Node) -> str:
+        spec, args = spec_of(node.op), node.args
+        inputs = [self.value(args[key], spec.param(key)) for key in spec.inputs(args)]
+        if isinstance(spec, TransformOp):
+            return f"{self.transform(node)}({inputs[0]})"
+        rest = self.keywords(node, [key for key in args if key not in spec.inputs(args)])
+        match node.op:
+            case "read":
+                return call("dl.read", rest.pop("data"), **rest)
+            case "draw":
+                return self.draw(node)
+            case "sample" | "output":
+                fields = self.keywords(node, [key for key in args if key != "sample"])
+                if node.op == OUTPUT:
+                    return _call("dl.Graph", inputs[:1] if "sample" in args else [], fields)
+                return _call(
+                    f"{inputs[0]}.replace" if "sample" in args else "dl.Sample", [], fields
+                )
+            case "select":
+                return call("dl.select", rest.pop("index"), *inputs, **rest)
+            case "T.When":
+                then = call("T.When", rest.pop("condition"), f"lambda _: {inputs[0]}", **rest)
+                return f"{then}({inputs[1]})"
+            case "T.OneOf":
+                options = f"[{', '.join(f'lambda _: {each}' for each in inputs)}]"
+                return f"{call('T.OneOf', options, **rest)}({inputs[0]})"
+        return self.as_syntax(node, inputs) or call(f"dl.{node.op}", *inputs, **rest)
+
+    def as_syntax(self, node: Node, inputs: list[str]) -> str | None:
+        """`a + b`, `a[0]` or `a.shape()`, where Python would make this very node of them."""
+        first = next(iter(node.args.values()), None)
+        is_wire = isinstance(first, Ref) and self.nodes[first.node].op != "draw"
+        operator = node.op.removeprefix("math.")
+        if node.name not in self.unnamed or not is_wire:
+            return None
+        if operator == "index" and len(inputs) == 1 and "newaxis" not in node.args["at"]:
+            at = ", ".join(parse_subscript(node.args["at"]))
+            return (
+                f"{inputs[0]}[{at}]"
+                if at == node.args["at"] and not re.search(r":(,|$)", at.replace(":", "", 1))
+                else None
+            )
+        if operator == "shape" and len(node.args) == 1:
+            return f"{inputs[0]}.shape()"
+        return spell(operator, inputs) if operator in SYMBOLS else None
+
+    def transform(self, node: Node) -> str:
+        return call(node.op, **self.keywords(node, [key for key in node.args if key != "sample"]))
+
+    def draw(self, node: Node) -> str:
+        draw = node.args["distribution"]
+        return f"{self.value(draw)[:-1]}, name={node.name!r})"
+
+    def keywords(self, node: Node, keys: list[str]) -> dict[str, str]:
+        spec = spec_of(node.op)
+        name = {} if node.name in self.unnamed else {"name": repr(node.name)}
+        return {key: self.value(node.args[key], spec.param(key)) for key in keys} | name
+
+    def value(self, value: Value, param: Param | None = None) -> str:
+        match value:
+            case Ref():
+                return self.wire(value)
+            case Uniform() if param and param.kind in {"float", "int"} and not param.vector:
+                return repr((value.low, value.high))
+            case Expression():
+                return f"({spell(value.operator, [self.value(each) for each in value.operands])})"
+            case Distribution():
+                return f"dl.{value!r}"
+            case DataRef():
+                return self.data(value)
+            case Supplied():
+                name = value.label if value.label.isidentifier() else "source"
+                self.notes.append(f"# `{name}` is a Python object of yours.")
+                return name
+            case tuple() if param and param.kind != "features":
+                return f"[{', '.join(self.value(item, param) for item in value)}]"
+        return literal(value, param)
+
+    def wire(self, ref: Ref) -> str:
+        variable, source = self.variables[ref.node], self.nodes[ref.node]
+        if "sample" in self.analysis.ports[ref.node] and "features" not in source.args:
+            plain = ref.port != "replace" and not keyword.iskeyword(ref.port) and ref.port[0] != "_"
+            return variable + (
+                "" if ref.port == "sample" else f".{ref.port}" if plain else f"[{ref.port!r}]"
+            )
+        if "features" in source.args:
+            return f"{variable}[{ref.port!r}]"
+        return (
+            variable if ref.port == "output" else f"{variable}[{ref.port.removeprefix('output_')}]"
+        )
+
+    def data(self, ref: DataRef) -> str:
+        if ref.format == "records":
+            self.notes.append("# `data` is your data set from dl.from_records.")
+            return "data"
+        if ref.format == "demo":
+            return "dl.demo_dataset()"
+        given = {"images": ref.images, "split": ref.split, "format": ref.format, **ref.options}
+        return call(
+            "dl.open_dataset",
+            repr(ref.path),
+            **{k: repr(v) for k, v in given.items() if v is not None},
+        )
+
+
+def _call(function: str, positional: list[str], keywords: Mapping[str, str]) -> str:
+    """A call whose keywords are the user's own words, which may be Python's too."""
+    plain = {key: code for key, code in keywords.items() if not keyword.iskeyword(key)}
+    if len(plain) == len(keywords):
+        return call(function, *positional, **plain)
+    return call(
+        function, *positional, f"**{{{', '.join(f'{k!r}: {v}' for k, v in keywords.items())}}}"
+    )

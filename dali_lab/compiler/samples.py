@@ -1,0 +1,80 @@
+"""A sample while it is being compiled: each field with the geometry still to be applied to it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from dali_lab.catalog.stages import Traits
+from dali_lab.catalog.types import SampleType
+from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.runtime import steps as runtime
+
+
+@dataclass(frozen=True)
+class Pending:
+    """The variable of one runtime `Step`."""
+
+    code: str
+    traits: Traits
+    depth: int
+    """How many branches it was made inside."""
+    fill: tuple[float, ...] = (0.0,)
+    mask_fill: int = 0
+    sampling: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def extent(self) -> str:
+        return f"{self.code}.extent"
+
+    @property
+    def is_window(self) -> bool:
+        """Whether it only crops, scales and flips."""
+        return not (self.traits.turns or self.traits.reveals)
+
+
+@dataclass(frozen=True)
+class Track:
+    """A field as it was when last computed, and the steps since. Boxes stay on their track for
+    good, which is how their corners are carried."""
+
+    base: Tensor
+    steps: tuple[Pending, ...] = ()
+    extent: str = ""
+    """The canvas that the first step starts from."""
+
+    def canvas_before(self, position: int) -> str:
+        return self.steps[position - 1].extent if position else self.extent
+
+
+@dataclass(frozen=True)
+class SampleState:
+    owner: str
+    """The node that it comes from, after which its variables are named."""
+    type: SampleType
+    tracks: Mapping[str, Track]
+    extent: str = ""
+    """The canvas's (width, height). Empty if the sample has no image."""
+
+    def with_tracks(self, tracks: Mapping[str, Track]) -> "SampleState":
+        return replace(self, tracks={**self.tracks, **tracks})
+
+
+def extent_of(ctx: Context, owner: str, image: Tensor) -> str:
+    if image.type.layout == "CHW":
+        return ctx.code.let(f"{owner}_extent", f"{image.code}.shape(dtype=types.FLOAT)[:0:-1]")
+    return ctx.code.let(f"{owner}_extent", call(runtime.extent_of, image.code))
+
+
+def fused(ctx: Context, hint: str, steps: Sequence[Pending]) -> str:
+    if len(steps) == 1:
+        return steps[0].code
+    return ctx.code.let(f"{hint}_view", call(runtime.fuse, *(step.code for step in steps)))
+
+
+def fences(steps: Sequence[Pending]) -> Iterator[int]:
+    """The places of steps that would bring back what an earlier step cut off."""
+    cut = False
+    for position, step in enumerate(steps):
+        if cut and step.traits.reveals:
+            yield position
+            cut = False
+        cut = cut or step.traits.cuts

@@ -1,0 +1,224 @@
+"""Lowers a transform, stage by stage."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from dali_lab.catalog import stages
+from dali_lab.catalog.params import Param
+from dali_lab.catalog.transform_op import MOVED_ROLES, Use, flattened
+from dali_lab.catalog.types import PER_OBJECT, SampleType
+from dali_lab.compiler import fields
+from dali_lab.compiler.arguments import argument, drawn, is_bounded, tap_argument
+from dali_lab.compiler.branches import Branches, index_conditions
+from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.fusion import can_fuse
+from dali_lab.compiler.literals import literal
+from dali_lab.compiler.samples import Pending, SampleState, Track, extent_of
+from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Uniform
+from dali_lab.graph.values import Value
+from dali_lab.runtime import objects, steps
+
+_SETTINGS = {"sample", "p", "targets", "shared_draws"}
+
+
+def lower_transform(
+    ctx: Context, name: str, use: Use, state: SampleState, result: SampleType
+) -> SampleState:
+    plan = tuple(use.spec.plan(use))
+    if use.spec.gpu_only:
+        ctx.gpu_only.append(f"{name} ({use.spec.op})")
+    if use["p"] == 1:
+        return _Transform(ctx, name, use, result).apply(plan, state)
+
+    if not any(isinstance(stage, stages.Move) for stage in flattened(plan)):
+        state = _resolved(ctx, state, use.painted() if use.spec.needs == ("image",) else [])
+    flag = drawn(ctx, f"{name}.p", Bernoulli(use["p"]), Param("p", "bool")).code
+    ctx.tap(name, "args", "applied", flag)
+    branches = Branches(ctx, name, [flag])
+    states = branches.each(
+        lambda skipped: state if skipped else _Transform(ctx, name, use, result).apply(plan, state)
+    )
+    return branches.merge_samples(states, result)
+
+
+def _resolved(ctx: Context, state: SampleState, names: Iterable[str]) -> SampleState:
+    """With the pending geometry of these rasters applied."""
+    return state.with_tracks({name: Track(fields.field_of(ctx, state, name)) for name in names})
+
+
+class _Transform:
+    def __init__(self, ctx: Context, name: str, use: Use, result: SampleType) -> None:
+        self.ctx, self.name, self.use, self.result = ctx, name, use, result
+        self.given = {
+            param.name: use[param.name]
+            for param in use.spec.params
+            if param.name not in _SETTINGS
+            and (param.name in use or isinstance(param.default, Distribution))
+        }
+        self.computed: dict[str, str] = {}
+        """What `Let` stages have named."""
+
+    def apply(self, plan: Iterable[stages.Stage], state: SampleState) -> SampleState:
+        state = self.run(plan, state)
+        for key, value in self.given.items():
+            if key not in self.computed:
+                tap_argument(self.ctx, self.name, self.use.spec.param(key), value, self.arg(key))
+        for key, code in self.computed.items():
+            self.ctx.tap(self.name, "args", key, code)
+        return replace(state, owner=self.name, type=self.result)
+
+    def run(self, plan: Iterable[stages.Stage], state: SampleState) -> SampleState:
+        for stage in plan:
+            match stage:
+                case stages.Move():
+                    state = self.move(stage, state)
+                case stages.Paint():
+                    state = self.paint(stage, state)
+                case stages.Let():
+                    code = call(stage.function, **self.keywords(stage.args, state))
+                    made = self.ctx.code.let_many([f"{self.name}_{n}" for n in stage.names], code)
+                    self.computed |= dict(zip(stage.names, made, strict=True))
+                case stages.Keep():
+                    code = call(stage.function, **self.keywords(stage.args, state))
+                    rows = self.ctx.code.let(f"{self.name}_rows", code)
+                    state = replace(fields.settled(self.ctx, state), owner=self.name)
+                    state = fields.with_rows(self.ctx, state, rows)
+                case stages.Put():
+                    state = self.put(stage, state)
+                case stages.Fit():
+                    state = self.fit(stage.shape, state)
+                case stages.Pick():
+                    state = self.pick(stage, state)
+        return state
+
+    def move(self, stage: stages.Move, state: SampleState) -> SampleState:
+        ctx = self.ctx
+        code = call(stage.function, state.extent, **self.keywords(stage.args, state))
+        if stage.doubtful or not all(is_bounded(ctx, value) for value in self.given.values()):
+            code = call(steps.check_step, code)
+        sampling = tuple(sorted(self.keywords(stage.sampling, state).items()))
+        step = Pending(
+            ctx.code.let(self.name, code),
+            stage.traits,
+            ctx.code.depth,
+            stage.fill,
+            stage.mask_fill,
+            sampling,
+        )
+        pictures = self.use.targets("picture")
+        state = _resolved(
+            ctx, state, [n for n in pictures if not can_fuse([*state.tracks[n].steps, step])]
+        )
+        moved = {}
+        for name in self.use.targets(*MOVED_ROLES):
+            track = state.tracks[name] if state.tracks[name].steps else self.started(name, state)
+            moved[name] = replace(track, steps=(*track.steps, step))
+        extent = step.extent if "image" in moved else state.extent
+        return replace(state.with_tracks(moved), owner=self.name, extent=extent)
+
+    def started(self, name: str, state: SampleState) -> Track:
+        """An extra image or a depth map may have a size of its own: it is stretched to fit."""
+        track = replace(state.tracks[name], extent=state.extent)
+        if name == "image" or state.type.role(name) not in {"picture", "depth"}:
+            return track
+        own = extent_of(self.ctx, f"{state.owner}_{name}", track.base)
+        code = self.ctx.code.let(
+            f"{self.name}_{name}_fit", call(steps.stretch_step, own, state.extent)
+        )
+        return Track(track.base, (Pending(code, stages.Traits(), self.ctx.code.depth),), own)
+
+    def paint(self, stage: stages.Paint, state: SampleState) -> SampleState:
+        painted = {}
+        for name in self.use.painted():
+            image = fields.field_of(self.ctx, state, name).on("gpu")
+            own = "" if name == "image" or self.use["shared_draws"] else f"@{name}"
+            code = call(stage.function, image.code, **self.keywords(stage.args, state, own))
+            code = self.ctx.code.let(self.name if name == "image" else f"{self.name}_{name}", code)
+            painted[name] = Track(Tensor(code, self.result.fields[name], "gpu"))
+        types = {name: track.base.type for name, track in painted.items()}
+        changed = replace(state.type, fields={**state.type.fields, **types})
+        state = replace(state.with_tracks(painted), owner=self.name, type=changed)
+        if stage.resizes and "image" in painted:
+            state = replace(state, extent=extent_of(self.ctx, self.name, painted["image"].base))
+        return state
+
+    def put(self, stage: stages.Put, state: SampleState) -> SampleState:
+        code = call(stage.function, **self.keywords(stage.args, state))
+        made = self.ctx.code.let_many([f"{self.name}_{name}" for name in stage.fields], code)
+        # The objects take their final form here, so each field of theirs is computed.
+        final = {
+            n: Track(fields.field_of(self.ctx, state, n)) for n in state.type.named(*PER_OBJECT)
+        }
+        for name, variable in zip(stage.fields, made, strict=True):
+            final[name] = Track(Tensor(variable, self.result.fields[name]))
+        return state.with_tracks(final)
+
+    def fit(self, shape: str, state: SampleState) -> SampleState:
+        track = state.tracks["boxes"]
+        if shape != "ellipse":
+            return state.with_tracks({"boxes": state.tracks[shape]})
+        if track.base.type.ndim == 3:  # fitted before, to something at least as tight
+            return state
+        code = call(objects.box_ellipses, track.base.on("cpu").code)
+        outline = Tensor(self.ctx.code.let(f"{self.name}_ellipses", code), fields.OUTLINE)
+        return state.with_tracks({"boxes": replace(track, base=outline)})
+
+    def pick(self, stage: stages.Pick, state: SampleState) -> SampleState:
+        count = len(stage.options)
+        key = f"{self.name}.{stage.name}"
+        index = drawn(self.ctx, key, Choice(range(count)), Param("", "int")).code
+        state = _resolved(self.ctx, state, self.use.painted())
+        branches = Branches(self.ctx, self.name, index_conditions(index, count))
+        outer = self.computed
+
+        def option(number: int) -> SampleState:
+            self.computed = dict(outer)
+            return self.run(stage.options[number], state)
+
+        merged = branches.merge_samples(branches.each(option), state.type)
+        self.computed = {**outer, stage.name: index}
+        return merged
+
+    def arg(self, key: str, own: str = "") -> str:
+        param = self.use.spec.param(key)
+        name = f"{self.name}.{key}{own}"
+        return argument(self.ctx, name, param, self.use[key], scalar=not param.vector)
+
+    def keywords(
+        self, args: Mapping[str, Value], state: SampleState, own: str = ""
+    ) -> dict[str, str]:
+        """`own` marks the draws of an extra image that does not share the main one's."""
+        return {key: self.spelled(value, state, own) for key, value in args.items()}
+
+    def spelled(self, value: Value, state: SampleState, own: str) -> str:
+        ctx = self.ctx
+        match value:
+            case stages.Arg():
+                return self.computed.get(value.name) or self.arg(value.name, own)
+            case stages.Redraws() if (
+                isinstance(draw := self.use[value.name], Distribution) and value.count > 1
+            ):
+                param = self.use.spec.param(value.name)
+                return drawn(ctx, f"{self.name}.{value.name}", draw, param, (value.count,)).code
+            case stages.Redraws():
+                return f"fn.reshape(as_tensor({self.arg(value.name)}), shape=[1])"
+            case stages.Dice():
+                key = f"{self.name}.{value.name}{own}"
+                return drawn(ctx, key, Uniform(0, 1), Param("", "float"), value.shape).code
+            case stages.Seed():
+                return f"source.seed_of({self.name + own!r})"
+            case stages.Field():
+                return fields.field_of(ctx, state, value.name).on("cpu").code
+            case stages.Extent():
+                return state.extent
+            case stages.Outlines():
+                return fields.moved_outlines(ctx, state)
+            case stages.Constant():
+                return f"types.{value.name}"
+            case stages.Call():
+                return call(
+                    value.function, *(self.spelled(each, state, own) for each in value.args)
+                )
+            case tuple():
+                return f"[{', '.join(self.spelled(each, state, own) for each in value)}]"
+        return literal(value)
