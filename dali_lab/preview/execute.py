@@ -1,0 +1,129 @@
+"""Runs one job. This is the only place where the preview's pixels go through DALI."""
+
+import pickle
+import re
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from nvidia.dali import Pipeline, _conditionals, fn
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+
+from dali_lab.compiler.loading import loaded
+from dali_lab.preview.decoded import with_decoded_images
+from dali_lab.preview.job import Column, Failure, Job
+from dali_lab.runtime.schedule import Schedule, endless_stream
+from dali_lab.runtime.source import Source
+
+_FRAME = re.compile(r'File "(.*?)", line (\d+), in (\S+)')
+_NOISE = re.compile(
+    r'Assert on ".*?" failed:? ?|C\+\+ context: .*|Current pipeline object .*|\[/\S+\] ', re.S
+)
+
+
+def execute(job: Job) -> list[Column] | Failure:
+    taps = _Taps(len(job.indices), job.taps)
+    with (
+        loaded(job.source, tap=do_not_convert(lambda *args: taps.add(*args))) as module,
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        try:
+            return _run(job, module["pipeline"], taps)
+        except Exception as error:  # the user's own functions may raise anything
+            return _failure(error, module["__file__"])
+
+
+def _run(job: Job, define: Any, taps: "_Taps") -> list[Column]:
+    size, indices = len(job.indices), np.array(job.indices, np.int64)
+    device_id = 0 if job.device == "gpu" else None
+    schedule: Schedule = endless_stream(size, job.epoch)
+    places, records = indices, None
+    if job.records is not None:
+        places, records = np.arange(size), with_decoded_images(job.records, job.device)
+        schedule = lambda *_: (indices, np.full(size, job.epoch))  # noqa: E731
+    source = Source(schedule, records, job.seed, first_epoch=job.epoch)
+    pipeline = define(
+        source, job.device, *pickle.loads(job.supplied),
+        batch_size=size, num_threads=4, device_id=device_id, seed=job.seed, prefetch_queue_depth=1,
+    )  # fmt: skip
+    if job.taps:
+        pipeline.set_outputs(*taps.nodes.values())
+
+    found: dict[int, list[Column]] = {}
+    for number in range(places.max() // size + 1):
+        outputs = pipeline.run()
+        if number in places // size:
+            found[number] = (
+                taps.columns(outputs) if job.taps else [_column(each) for each in outputs]
+            )
+    count = len(next(iter(found.values())))
+    return [
+        Column(
+            [found[place // size][i].values[place % size] for place in places],
+            max(columns[i].layout for columns in found.values()),
+        )
+        for i in range(count)
+    ]
+
+
+class _Taps:
+    """Inside a branch a tensor has only the samples that took it. So each tap also outputs the
+    samples' places in the batch, split by the same conditions."""
+
+    def __init__(self, batch_size: int, count: int) -> None:
+        self.batch_size = batch_size
+        self.nodes: dict[tuple[str, str], DataNode] = {}
+        self.keys: list[tuple[Any, Any]] = [(None, None)] * count
+        self.places: DataNode | None = None
+
+    def add(self, number: int, value: DataNode | None) -> None:
+        if self.places is None:
+            self.places = fn.external_source(lambda: np.arange(self.batch_size))
+        self.keys[number] = (
+            self._output(self.places),
+            None if value is None else self._output(value),
+        )
+
+    def _output(self, node: DataNode) -> tuple[str, str]:
+        if Pipeline.current()._conditionals_enabled:
+            node = _conditionals.apply_conditional_split(node)
+        self.nodes[node.name, node.device] = node
+        return node.name, node.device
+
+    def columns(self, outputs: Sequence[Any]) -> list[Column]:
+        by_key = {key: _column(output) for key, output in zip(self.nodes, outputs, strict=True)}
+        columns = []
+        for places, value in self.keys:
+            tapped = by_key[value or places]
+            values: list[np.ndarray | None] = [None] * self.batch_size
+            for place, each in zip(by_key[places].values, tapped.values, strict=True):
+                values[int(np.asarray(place))] = each
+            columns.append(Column(values, tapped.layout))
+        return columns
+
+
+def _column(batch: Any) -> Column:
+    batch = batch.as_cpu()
+    return Column([np.array(sample) for sample in batch], batch.layout() if len(batch) else "")
+
+
+def _failure(error: Exception, file: str) -> Failure:
+    text = str(error)
+    raised = [
+        (f.filename, str(f.lineno), f.name) for f in traceback.extract_tb(error.__traceback__)
+    ]
+    frames = _FRAME.findall(text) or raised
+    reason = _NOISE.sub("", text.rpartition("encountered:")[2]).strip()
+    if isinstance(error, StopIteration):
+        reason = "a source ran out of samples."
+    elif "encountered:" not in text:
+        reason = f"{type(error).__name__}: {reason.splitlines()[-1].strip() if reason else ''}"
+    return Failure(
+        " ".join(reason.split()),
+        tuple(int(line) for name, line, _ in frames if name == file),
+        tuple(function for _, _, function in frames),
+    )

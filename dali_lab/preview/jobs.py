@@ -1,0 +1,114 @@
+"""Turns a program and a choice of samples into a job."""
+
+import operator
+import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+
+from dali_lab import datasets
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.compiler.lowering import Program
+from dali_lab.errors import DataError, GraphError, RunError
+from dali_lab.preview import feeds
+from dali_lab.preview.job import Excerpt, Job
+from dali_lab.runtime.devices import choose_device, gpu_count
+from dali_lab.runtime.records import BadDataError
+
+DEFAULT_COUNT = 8
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which samples to run. Without `indices`, the first eight."""
+
+    indices: Iterable[int] | None = None
+    seed: int = 0
+    epoch: int = 0
+    device: str = "auto"
+
+
+def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
+    seed, epoch = _whole("seed", selection.seed), _whole("epoch", selection.epoch)
+    try:
+        wanted = "cpu" if selection.device == "auto" and not gpu_count() else selection.device
+        device, _ = choose_device(wanted, 0, program.gpu_only)
+    except (RuntimeError, ValueError) as error:
+        raise RunError(str(error)) from None
+
+    for node, supplied in program.supplied.values():
+        if supplied.content is None:
+            raise GraphError(
+                f"its {supplied.label} was a Python object, which no file holds. "
+                f"Pass it again, as in dl.load(path, objects={{{node!r}: ...}}).",
+                node=node,
+            )
+    records = datasets.resolve(program.data)._records if program.data else None
+    indices = _indices(selection.indices, None if records is None else len(records))
+    # With records, a source gives one sample for each; without, the indices are places in it.
+    needed = max(indices) + 1 if records is None else len(indices)
+    nodes = [analysis.nodes[node] for node, _ in program.supplied.values()]
+    fed = {n.name: feeds.first_samples(n, needed, epoch) for n in nodes if "source" in n.args}
+    for node, samples in fed.items():
+        if not samples or (len(samples) < needed and selection.indices is not None):
+            raise RunError(f"its source ends after {len(samples)} samples.", node=node)
+        indices = indices[: len(samples)] if selection.indices is None else indices
+    objects = [
+        feeds.as_source(node, fed[node.name], len(indices))
+        if node.name in fed
+        else node.args["function"].content
+        for node in nodes
+    ]
+
+    excerpt = None
+    if records is not None:
+        try:
+            rows = {index: records.record(index, program.fields) for index in indices}
+        except BadDataError as error:
+            raise DataError(str(error)) from None
+        excerpt = Excerpt(
+            records.storage, records.fields, records.classes, records.flip_order, rows
+        )
+    return Job(
+        program.importing_runtime(),
+        indices,
+        seed,
+        epoch,
+        device,
+        excerpt,
+        _pickled(objects),
+        len(program.taps),
+    )
+
+
+def _indices(given: Iterable[int] | None, count: int | None) -> list[int]:
+    if given is None:
+        return list(range(min(DEFAULT_COUNT, count or DEFAULT_COUNT)))
+    try:
+        indices = [operator.index(index) for index in given]
+    except TypeError:
+        raise RunError(f"indices needs a list of whole numbers, not {given!r}.") from None
+    if not indices:
+        raise RunError("indices is empty.")
+    for index in indices:
+        if index < 0 or (count is not None and index >= count):
+            known = "" if count is None else f" The data has {count}, counted from 0."
+            raise RunError(f"There is no record {index}.{known}")
+    return indices
+
+
+def _whole(name: str, value: Any) -> int:
+    if not hasattr(value, "__index__") or not 0 <= value < 2**63:
+        raise RunError(f"{name} must be a whole number, at least 0, not {value!r}.")
+    return operator.index(value)
+
+
+def _pickled(objects: list[Any]) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(objects))
+    except (pickle.PicklingError, TypeError) as error:
+        raise RunError(
+            f"A Python function cannot be sent to the preview's worker: {error}"
+        ) from None

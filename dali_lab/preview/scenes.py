@@ -1,0 +1,140 @@
+"""Each sample at a node as something to draw: a picture, and annotations in its pixels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.types import SampleType
+from dali_lab.graph.model import OUTPUT
+from dali_lab.preview.job import Column
+from dali_lab.preview.probe import Report
+
+PALETTE = (
+    "#ffd23f", "#3ee6b0", "#ff7a90", "#5ec8ff", "#c9a2ff",
+    "#ff9f45", "#a6e85a", "#ff8be8", "#7fe3e8", "#d9c7a3",
+)  # fmt: skip
+"""Light enough to carry black text, and to show on a dark photo."""
+
+_LISTED_VALUES = 6
+
+
+@dataclass(frozen=True)
+class Scene:
+    index: int
+    file: str
+    values: Mapping[str, Any]
+    """Everything that the node gave for the sample. Empty if the sample skipped it."""
+    picture: np.ndarray | None = None
+    """uint8 [H, W, 3]."""
+    boxes: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
+    labels: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    names: tuple[str, ...] = ()
+    quads: np.ndarray = field(default_factory=lambda: np.zeros((0, 4, 2)))
+    keypoints: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 3)))
+    regions: np.ndarray | None = None
+    """[H, W]: 0 for the background, and else the number of a colour."""
+
+    def label(self, row: int) -> int:
+        return int(self.labels[row]) if row < len(self.labels) else 0
+
+
+def colour_of(label: int) -> str:
+    return PALETTE[label % len(PALETTE)]
+
+
+def scenes_at(
+    analysis: Analysis, report: Report, node: str, section: str = "outputs"
+) -> list[Scene]:
+    columns = report.nodes[node][section]
+    ref = analysis.nodes[node].args.get("sample") if node == OUTPUT or section == "inputs" else None
+    found = analysis.type_of(ref) if ref else analysis.ports[node].get("sample")
+    sample = found if isinstance(found, SampleType) else SampleType({})
+    return [_scene(report, columns, place, sample) for place in range(len(report.indices))]
+
+
+def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: SampleType) -> Scene:
+    values = {
+        name: value
+        for name, column in columns.items()
+        if (value := column.values[place]) is not None
+    }
+    pictures = (
+        as_picture(values[name], columns[name].layout)
+        for name in sorted(values, key="image".__ne__)
+    )
+    picture = next((each for each in pictures if each is not None), None)
+    head = (report.indices[place], report.files[place], values)
+    if picture is None:
+        return Scene(*head)
+
+    def rows(name: str, *shape: int) -> np.ndarray:
+        value = values.get(name, np.zeros(0))
+        fits = value.ndim == len(shape) + 1 and all(
+            n in {-1, m} for n, m in zip(shape, value.shape[1:], strict=True)
+        )
+        return value[: values.get("count")] if fits else np.zeros((0, *np.abs(shape).tolist()))
+
+    boxes, labels = (
+        _pixel_boxes(rows("boxes", 4), sample, picture.shape),
+        rows("labels").astype(int),
+    )
+    if sample.sealed_by == "BoxEncoder":  # a row for each anchor, most of them background
+        matched = np.unique(
+            np.column_stack([boxes, labels[: len(boxes)]])[labels[: len(boxes)] > 0], axis=0
+        )
+        boxes, labels = matched[:, :4], matched[:, 4].astype(int)
+    regions = None
+    if (mask := values.get("mask")) is not None and mask.shape == picture.shape[:2]:
+        regions = (mask != 0) * (1 + (mask.astype(np.int64) - 1) % len(PALETTE))
+    elif len(masks := rows("masks", *picture.shape[:2])):
+        regions = masks.any(axis=0) * (1 + masks.argmax(axis=0) % len(PALETTE))
+    names = tuple(report.classes.get(label, str(label)) for label in labels.tolist())
+    return Scene(
+        *head, picture, boxes, labels, names, rows("quads", 4, 2), rows("keypoints", -1, 3), regions
+    )
+
+
+def _pixel_boxes(boxes: np.ndarray, sample: SampleType, shape: tuple[int, ...]) -> np.ndarray:
+    if sample.box_format == "offsets":
+        return boxes[:0]
+    first, second = np.split(
+        boxes * np.tile(shape[1::-1], 2) if sample.relative_boxes else boxes, 2, axis=1
+    )
+    first = first - second / 2 if sample.box_format == "cxcywh" else first
+    return np.hstack([first, second if sample.box_format == "ltrb" else first + second])
+
+
+def as_picture(tensor: np.ndarray, layout: str) -> np.ndarray | None:
+    """uint8 RGB, or None if it is no image. Other types are stretched over the visible range."""
+    if layout in {"CHW", "HW"} and tensor.ndim == len(layout):
+        tensor = tensor.transpose(1, 2, 0) if layout == "CHW" else tensor[..., None]
+    elif layout != "HWC" and not (layout == "" and tensor.ndim == 3 and min(tensor.shape[:2]) > 17):
+        return None
+    if tensor.ndim != 3 or tensor.shape[2] not in {1, 3, 4} or not tensor.size:
+        return None
+    tensor = tensor.repeat(3, axis=2) if tensor.shape[2] == 1 else tensor[..., :3]
+    if tensor.dtype == np.uint8:
+        return tensor
+    levels = np.nan_to_num(tensor.astype(np.float32), posinf=0, neginf=0)
+    low, high = float(levels.min()), float(levels.max())
+    if low >= 0 and high <= 255:
+        low, high = 0, 1 if high <= 1 else 255
+    scaled: np.ndarray = (levels - low) * (255 / (high - low or 1)) + 0.5
+    return scaled.astype(np.uint8)
+
+
+def describe(value: Any) -> str:
+    """A few numbers in full; more than that, by their shape and type."""
+    if value is None:
+        return "-"
+    if isinstance(value, np.ndarray) and (value.ndim > 1 or not 0 < value.size <= _LISTED_VALUES):
+        return f"{'x'.join(map(str, value.shape))} {value.dtype}"
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        more = ", ..." * (len(value) > _LISTED_VALUES)
+        return f"({', '.join(map(describe, value[:_LISTED_VALUES]))}{more})"
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

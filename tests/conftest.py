@@ -1,0 +1,24 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Kept between runs, so that the demo data is drawn once, but apart from the user's own cache.
+os.environ.setdefault("DALI_LAB_CACHE", str(Path(tempfile.gettempdir(), "dali-lab-test-cache")))
+os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = os.environ.get("DALI_LAB_TEST_DATA")
+    if not folder:
+        pytest.skip("DALI_LAB_TEST_DATA does not name the folder of public data sets")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def coco(shared_data):
+    import dali_lab as dl
+
+    return dl.open_dataset(shared_data / "coco_train50/annotations/instances_train2017.json")
