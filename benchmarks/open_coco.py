@@ -63,7 +63,7 @@ def open_once(library: str, path: str) -> None:
     if library == "pycocotools":
         from pycocotools.coco import COCO as opener  # noqa: N811
     else:
-        from dali_lab.datasets import open_dataset as opener
+        from dali_lab import open_dataset as opener
     with contextlib.redirect_stdout(io.StringIO()):
         start = time.perf_counter()
         opened = opener(path)

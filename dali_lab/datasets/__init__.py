@@ -3,7 +3,13 @@
 from dali_lab.datasets.dataset import Dataset
 from dali_lab.datasets.demo.tfrecord import demo_tfrecord
 from dali_lab.datasets.formats import opener_of
-from dali_lab.datasets.opening import demo_dataset, from_records, open_dataset, resolve
+from dali_lab.datasets.opening import (
+    demo_dataset,
+    from_records,
+    open_dataset,
+    resolve,
+    tfrecord_index,
+)
 
 __all__ = [
     "Dataset",
@@ -13,4 +19,5 @@ __all__ = [
     "open_dataset",
     "opener_of",
     "resolve",
+    "tfrecord_index",
 ]

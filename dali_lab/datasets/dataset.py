@@ -39,8 +39,8 @@ class Dataset:
     def problems(self) -> list[Problem]:
         """Every fault in the data, each with `file`, `place`, `message` and `fatal`.
 
-        The first use looks at every record and image. Reading a record with a fatal
-        problem raises, unless the data was opened with `on_error="skip"`.
+        The first use looks at every record and image; after mending files, open the data again.
+        Reading a record with a fatal problem raises, unless `on_error="skip"` left it out.
         """
         return find_problems(self._records)
 

@@ -1,12 +1,13 @@
 """Scanning a whole data set for faults."""
 
+import re
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
 from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.files import SPLIT_WORD, Problem, find_files
-from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES, loose_name
 from dali_lab.runtime.readers.yolo import YoloRecords
 from dali_lab.runtime.readers.yolo_layout import YOLO_NAME_FILES
 
@@ -21,6 +22,19 @@ def find_problems(records: Reader) -> list[Problem]:
         problems += [problem for problem in found if problem.fatal or problem.place not in fatal]
     if isinstance(records, YoloRecords):
         problems += _labels_without_images(records)
+    return problems + _twin_classes(records)
+
+
+def _twin_classes(records: Reader) -> list[Problem]:
+    """Names that differ only in case, spacing or punctuation are likely one class."""
+    first: dict[str, str] = {}
+    problems = []
+    for name in records.classes.values():
+        twin = first.setdefault(re.sub(r"[\s_.-]", "", loose_name(name)), name)
+        if twin != name and not re.search(r"\d", name) and len(name) > 1:
+            file = str(records.sources[0]) if records.sources else "records"
+            message = f"{twin!r} and {name!r} are read as two classes"
+            problems.append(Problem(file, "", message, fatal=False))
     return problems
 
 

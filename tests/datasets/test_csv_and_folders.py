@@ -54,10 +54,23 @@ def test_a_bad_cell_is_listed_by_line(tmp_path, new, message):
 def test_csv_that_cannot_be_read(tmp_path):
     path = write_csv(tmp_path)
     edit(path, ",24,", ",24,5,")
-    with pytest.raises(DataError, match="line 5: has more cells than the header"):
-        open_dataset(path)
+    edit(path, "a.png", "")
+    with pytest.warns(UserWarning, match="line 2: has no file name"):
+        problems = open_dataset(path).problems
+    assert problems[1][1:] == ("line 5", "has more cells than the header", True)
     with pytest.raises(DataError, match="no header that names the columns"):
         open_dataset(put(path, "a.png,1,2,3,4,cat"))
+
+
+def test_a_class_typed_in_two_ways_is_reported(tmp_path):
+    edit(write_csv(tmp_path), "dog", "Dog")
+    (problem,) = open_dataset(tmp_path).problems
+    assert problem.message == "'Dog' and 'dog' are read as two classes"
+
+
+def test_a_name_that_no_file_can_have_is_a_problem(tmp_path):
+    edit(write_csv(tmp_path), "b.png", "b\0.png")
+    assert [problem.fatal for problem in open_dataset(tmp_path).problems] == [True]
 
 
 def test_a_flat_folder(tmp_path):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from dali_lab.datasets import from_records, open_dataset
+from dali_lab.datasets import from_records, open_dataset, resolve
 from dali_lab.errors import DataError
 from dali_lab.runtime.records import BadDataError
 from tests.datasets.sets import (
@@ -12,6 +12,7 @@ from tests.datasets.sets import (
     assert_boxes_fit_pixels,
     coco_document,
     edit,
+    encode,
     paint,
     put,
     read_all,
@@ -98,6 +99,15 @@ def test_every_bad_box_of_a_record_is_listed_by_line(tmp_path):
         "line 5",
         "line 6",
     ]
+
+
+def test_a_mended_image_is_skipped_no_longer(tmp_path):
+    path = write_coco(tmp_path)
+    put(tmp_path / "train/a.png", b"")
+    with pytest.warns(UserWarning, match="skipped 1 of 3"):
+        ref = open_dataset(path, on_error="skip")._ref
+    put(tmp_path / "train/a.png", encode(paint(*SCENES["a.png"])))
+    assert_boxes_fit_pixels(resolve(ref))
 
 
 def test_skipping_everything_is_an_error(tmp_path):

@@ -9,8 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 
-from dali_lab.datasets import open_dataset
-from dali_lab.runtime.readers.tfrecord_io import tfrecord_index
+from dali_lab.datasets import open_dataset, tfrecord_index
 from tests.datasets.sets import coco_document, decode, put, read_all
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
@@ -89,6 +88,7 @@ def test_yolo_polygons_span_the_yolo_boxes(shared_data):
 
 
 @pytest.mark.parametrize("folder", ["images_exif", "images_awkward"])
+@pytest.mark.filterwarnings("ignore:Palette images")
 def test_images_decode_as_in_pillow(shared_data, folder):
     data = open_dataset(shared_data / folder)
     for name, record in zip(data.files, read_all(data), strict=True):

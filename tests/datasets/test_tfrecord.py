@@ -4,9 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dali_lab.datasets import open_dataset
+from dali_lab.datasets import open_dataset, tfrecord_index
 from dali_lab.errors import DataError
-from dali_lab.runtime.readers.tfrecord_io import tfrecord_index
 from tests.datasets.sets import (
     BOX,
     SCENES,

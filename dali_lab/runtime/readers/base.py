@@ -69,7 +69,7 @@ def change_times(files: Sequence[str]) -> list[int]:
     for file in files:
         try:
             times.append(os.stat(file).st_ctime_ns)  # noqa: PTH116 (twice as fast)
-        except OSError:
+        except (OSError, ValueError):
             times.append(0)
     return times
 
@@ -151,6 +151,7 @@ class Reader:
                 for row in with_progress(self.rows, "Checking")
             ]
             self.rows = [row for row in self.rows if not faults[row]]
+            self.sources[1:1] = [Path(found[0].file) for found in faults if found]
             if first := next(filter(None, faults), None):
                 count = f"{len(names) - len(self.rows)} of {len(names)} records"
                 message = f"skipped {count}. The first: {first[0]}"
@@ -233,7 +234,7 @@ class Reader:
         # A size in the annotation that fits only the stored image shows its frame.
         on_stored = self.frame == "stored" or entry.size == stored != upright
         height, width = size = stored if on_stored else upright
-        if entry.size and all(entry.size) and entry.size != size:
+        if entry.size and all(side > 0 for side in entry.size) and entry.size != size:
             said = f"{entry.size[0]:g}x{entry.size[1]:g} (height x width)"
             name = entry.file if entry.file != entry.source else "the image"
             message = f"the size given is {said}, but {name} is {height}x{width}"

@@ -48,16 +48,16 @@ def relabel(
     own: Mapping[Any, str], classes: ClassNames | None, contiguous: bool = False
 ) -> tuple[dict[int, str], dict[Any, int]]:
     """The classes of data that has ids, and the label for each id that gets one."""
-    if classes is not None:
-        table = class_table(classes)
-        labels = labels_by_name(table)
-        # An id stays if its name does, or if it has no name to go by.
-        nameless = {k: k for k, name in own.items() if k in table and name == str(k)}
-        same = {k: k for k, name in own.items() if table.get(k) == name}
-        return table, nameless | {
-            k: labels[n] for k, n in own.items() if n in labels
-        } | same
     keys = sorted(own, key=lambda key: (isinstance(key, str), key))
     keep = not contiguous and all(map(fits_label, keys))
     labels = {key: key if keep else place for place, key in enumerate(keys)}
-    return {label: own[key] for key, label in labels.items()}, labels
+    default = {label: own[key] for key, label in labels.items()}
+    if classes is None or (table := class_table(classes)) == default:
+        return default, labels
+    by_name = labels_by_name(table)
+    # An id stays if it has no name to go by, or if its name stays.
+    labels = {
+        key: key for key, name in own.items() if key in table and name == str(key)
+    }
+    labels |= {key: by_name[name] for key, name in own.items() if name in by_name}
+    return table, labels | {k: k for k, name in own.items() if table.get(k) == name}

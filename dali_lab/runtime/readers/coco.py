@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -99,11 +100,11 @@ class CocoRecords(Reader):
         names = [str(name) for name in category.get("keypoints", ())]
         self.keypoint_names = names + [str(n) for n in range(len(names), count)]
         self.flip_order = mirror_order(self.keypoint_names)
-        bones = [(int(a), int(b)) for a, b, *_ in category.get("skeleton") or ()]
-        first = min(1, *map(min, bones)) if bones else 1  # COCO counts from 1.
-        self.skeleton = [
-            (a - first, b - first) for a, b in bones if max(a, b) - first < count
-        ]
+        with suppress(TypeError, ValueError):  # A skeleton is only ever drawn.
+            bones = [(int(a), int(b)) for a, b in category.get("skeleton") or ()]
+            first = min([1, *map(min, bones)])  # COCO counts from 1, and some from 0.
+            bones = [(a - first, b - first) for a, b in bones]
+            self.skeleton = [bone for bone in bones if max(bone) < count]
 
     def entry(self, row: int) -> Entry:
         columns = self.columns

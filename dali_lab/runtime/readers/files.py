@@ -114,6 +114,8 @@ def choose_split(root: Path, names: Iterable[str], split: str | None) -> str:
             return matches[0]
     if not split and len(names) == 1:
         return names[0]
+    if root.is_file() and len(names) == 1:
+        raise bad_data(root, f"has no split {split!r}. Pass its file, or the folder.")
     choices = " or ".join(f"split={name!r}" for name in names if name)
     fault = f"has no split {split!r}" if split else "has several splits"
     raise bad_data(root, f"{fault}. " + (f"Pass {choices}." if choices else "Omit it."))

@@ -15,7 +15,7 @@ IMAGE_SUFFIXES = frozenset(
 
 def loose_name(name: str) -> str:
     """A file name less what copying between systems changes: case and accents' form."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 class ImageFolder:
@@ -30,7 +30,7 @@ class ImageFolder:
         """The image's path; where there is none, the path it should have had."""
         name = name.replace("\\", "/")
         written = name if name.startswith("/") else self.prefix + name
-        if os.access(written, os.F_OK):
+        if os.path.isfile(written):  # noqa: PTH113 (several times as fast)
             return written
         if self.listing is None:
             self.listing = {}

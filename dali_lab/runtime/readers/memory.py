@@ -159,10 +159,10 @@ class MemoryRecords(Reader):
         names = {key for key in found if isinstance(key, str)}
         if names and names != found:
             raise BadDataError("records: labels must be all names or all numbers")
-        if names or classes is not None:
-            self.classes = named_classes(names, classes)
-        else:
-            self.classes = class_table({key: str(key) for key in found})
+        self.classes = named_classes(names, classes)
+        # Classes without names of their own do not limit the labels.
+        if not names and all(str(key) == name for key, name in self.classes.items()):
+            self.classes = class_table(self.classes | {key: str(key) for key in found})
         own = {label: label for label in self.classes}
         self.labels = labels_by_name(self.classes) if names else own
 

@@ -12,6 +12,7 @@ from dali_lab.runtime.readers.classes import ClassNames, relabel, whole_number
 from dali_lab.runtime.readers.files import (
     MAX_TABLE_BYTES,
     PathName,
+    Problem,
     bad_data,
     decode_text,
     find_files,
@@ -133,12 +134,16 @@ class CsvRecords(Reader):
                     if place < len(cells) and (cell := cells[place].strip())
                 }
                 if any(cell.strip() for cell in cells[len(header) :]):
-                    raise csv.Error("has more cells than the header")
+                    row["surplus"] = ""
                 # Files joined end to end repeat the header.
                 if not row or row.get("xmin", "").lower() in CSV_COLUMNS["xmin"]:
                     continue
                 if "filename" not in row:
-                    raise csv.Error("has no file name")
+                    message = "has no file name; left out"
+                    self.strays.append(
+                        Problem(str(self.path), f"line {line}", message, False)
+                    )
+                    continue
                 groups.setdefault(row["filename"].replace("\\", "/"), []).append(
                     (line, row)
                 )
@@ -159,6 +164,8 @@ class CsvRecords(Reader):
             line: int, cells: dict[str, str], roles: tuple[str, ...]
         ) -> list[float]:
             try:
+                if "surplus" in cells:
+                    raise ValueError("has more cells than the header")
                 return [
                     parse_number(cells.get(r, ""), self.delimiter == ";") for r in roles
                 ]

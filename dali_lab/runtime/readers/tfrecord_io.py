@@ -21,7 +21,8 @@ from dali_lab.runtime.readers.files import (
 from dali_lab.runtime.records import BadDataError
 
 # A record is its length, a checksum of that, the data, and a checksum of the data.
-TFRECORD_HEAD, TFRECORD_TAIL = 12, 4
+TFRECORD_HEAD = 12
+TFRECORD_TAIL = 4
 
 
 @cache

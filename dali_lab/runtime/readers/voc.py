@@ -100,8 +100,10 @@ def find_voc_files(root: Path, split: str | None) -> tuple[list[Path], list[Path
     if not lists:
         return folders_of_split(root, every, split), every
     known, folder = {file.stem: file for file in every}, tree / "Annotations"
+    if not (lines := read_lines(lists[0])):
+        raise bad_data(lists[0], "lists no images")
     files = []
-    for _, line in read_lines(lists[0]):
+    for _, line in lines:
         # A list for one class marks each image 1, 0 or -1; some give file names.
         path = Path(line.replace("\\", "/"))
         keys = path.name, re.sub(r"\s+(-1|0|1)$", "", path.name), path.stem
