@@ -85,7 +85,7 @@ def test_any_colour_mode_under_a_wrong_extension(tmp_path, kind, mode):
 
 
 @pytest.mark.parametrize("orientation", [1, 3])
-@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM"])
 def test_sixteen_bits_are_scaled_to_eight(kind, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation

@@ -90,7 +90,7 @@ def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
             width, height = image.size
             if image.format == "TIFF" and turn > 4:  # Pillow gives its upright size.
                 width, height = height, width
-            if image.mode in ("I", "F"):
+            if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
                 raise ValueError(
                     "it has 32-bit or signed samples; save it with 8 or 16"
                 )
@@ -99,7 +99,7 @@ def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
                 "PNG": not getattr(image, "is_animated", False),
                 "BMP": True,
                 "WEBP": "exif" not in image.info,
-                "PPM": image.mode in ("RGB", "L"),
+                "PPM": image.mode in ("RGB", "L", "I"),
                 "TIFF": image.mode in ("RGB", "RGBA", "L", "I;16")
                 and image.info.get("compression") != "lzma",
             }.get(str(image.format))
