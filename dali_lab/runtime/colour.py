@@ -26,5 +26,5 @@ def jitter(image: DataNode, degree: int, mask: Scalar, seed: int) -> DataNode:
 
 def grayscale(image: DataNode) -> DataNode:
     """Three equal channels, weighted as in ITU-R BT.601."""
-    weights = np.tile(np.array([0.299, 0.587, 0.114], np.float32), (3, 1))
+    weights = [0.299, 0.587, 0.114] * 3
     return fn.cast_like(fn.coord_transform(image, M=weights), image)

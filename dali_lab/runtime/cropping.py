@@ -109,7 +109,7 @@ def box_safe_window(
     box: Scalar | None = None,
 ) -> tuple[DataNode, DataNode, DataNode]:
     """A window (left, top, right, bottom) around the boxes, its scale and its aspect
-    ratio. The scale gives way first, and the ratio only if the image leaves no choice."""
+    ratio. The scale gives way first, and the ratio only if there is no other way."""
     boxes = enclose(outlines)
     if box is not None:
         count = math.max(boxes.shape(dtype=types.INT32)[0], 1)

@@ -13,7 +13,9 @@ EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of f
 
 def box_corners(boxes: DataNode) -> DataNode:
     """[N, 4] to [N, 4, 2]."""
-    other_diagonal = fn.coord_transform(boxes, M=np.eye(4, dtype="f4")[[2, 1, 0, 3]])
+    # Inside a branch, DALI takes a list for a named argument, but not an array.
+    swap_x = np.eye(4)[[2, 1, 0, 3]].ravel().tolist()
+    other_diagonal = fn.coord_transform(boxes, M=swap_x)
     return fn.reshape(fn.cat(boxes, other_diagonal, axis=1), shape=[-1, 4, 2])
 
 
@@ -25,10 +27,15 @@ def box_ellipses(boxes: DataNode) -> DataNode:
     return start + (end - start) * share
 
 
+def join_corners(start: DataNode, end: DataNode) -> DataNode:
+    """[N, 2] twice, to [N, 4]. `cat` loses the 4 if the whole batch has no rows."""
+    return fn.reshape(fn.cat(start, end, axis=1), shape=[-1, 4])
+
+
 def enclose(points: DataNode) -> DataNode:
     """The box around each row of points [N, P, 2]."""
-    ends = fn.reductions.min(points, axes=1), fn.reductions.max(points, axes=1)
-    return fn.reshape(fn.cat(*ends, axis=1), shape=[-1, 4])
+    start, end = fn.reductions.min(points, axes=1), fn.reductions.max(points, axes=1)
+    return join_corners(start, end)
 
 
 def move_outlines(points: DataNode, view: AnyStep) -> DataNode:
@@ -42,7 +49,7 @@ def clamp_boxes(boxes: DataNode, extent: DataNode) -> DataNode:
 def clip_boxes(
     boxes: DataNode, labels: DataNode, extent: DataNode
 ) -> tuple[DataNode, DataNode]:
-    """Clips boxes to the frame, and drops those with no area left, with their labels."""
+    """Clips boxes to the frame, and drops those left empty, with their labels."""
     boxes, labels = fn.bbox_rotate(
         boxes,
         labels,
@@ -68,8 +75,8 @@ def trim_boxes(
     seen = clamp_boxes(earlier, extent)
     limit = enclose(move_points(box_corners(seen), view))
     start = math.max(boxes[:, :2], limit[:, :2])
-    trimmed = fn.cat(start, math.min(boxes[:, 2:], limit[:, 2:]), axis=1)
-    return fn.reshape(trimmed, shape=[-1, 4]) * (has_area(seen) & has_area(trimmed))
+    trimmed = join_corners(start, math.min(boxes[:, 2:], limit[:, 2:]))
+    return trimmed * (has_area(seen) & has_area(trimmed))
 
 
 def in_frame(keypoints: DataNode, view: AnyStep) -> DataNode:

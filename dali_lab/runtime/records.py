@@ -15,7 +15,7 @@ class Records(Protocol):
     """What a record's `image` is: a "path" (str), encoded "bytes" or an RGB "array"."""
 
     fields: dict[str, tuple[str, int]]
-    """The NumPy dtype name and the rank of each field on offer, the decoded image too."""
+    """The NumPy dtype name and the rank of each field, the decoded image too."""
 
     classes: dict[int, str]
 

@@ -7,7 +7,7 @@ import numpy as np
 from nvidia.dali import fn, math, types
 from nvidia.dali.data_node import DataNode
 
-from dali_lab.runtime.objects import clamp_boxes, enclose
+from dali_lab.runtime.objects import clamp_boxes, enclose, join_corners
 from dali_lab.runtime.tensors import Scalar, checked, true_rows
 
 
@@ -38,11 +38,11 @@ def reformat_boxes(
         return boxes
     start, sides = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
     start = start + sides / 2 if layout == "cxcywh" else start
-    return fn.reshape(fn.cat(start, sides, axis=1), shape=[-1, 4])
+    return join_corners(start, sides)
 
 
 def check_object_count(rows: DataNode, limit: int) -> DataNode:
-    """The sample has more objects than `max_objects`. Raise it, or set truncate=True."""
+    """It has more objects than `max_objects`. Raise that, or set truncate=True."""
     count = rows.shape(dtype=types.INT32)[0]
     return checked(count <= limit, count)
 
@@ -63,7 +63,7 @@ def pad_objects(
 
 
 def ssd300_anchors() -> list[float]:
-    """The 8,732 default boxes of SSD300 for COCO, as relative left, top, right, bottom."""
+    """SSD300's 8,732 default boxes for COCO, as relative corners."""
     sizes = np.array([21, 45, 99, 153, 207, 261, 315]) / 300
     grids = ((38, 8), (19, 16), (10, 32), (5, 64), (3, 100), (1, 300))
     rows = []

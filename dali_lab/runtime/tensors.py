@@ -78,7 +78,7 @@ def first_true(flags: DataNode, count: int) -> DataNode:
 
 
 def check_index(index: DataNode, low: int, count: int) -> DataNode:
-    """The index names none of the inputs. Only tensors can be empty, by a negative one."""
+    """The index names none of the inputs. A negative one needs tensors of rank 1+."""
     return checked((index >= low) & (index < count), index)
 
 

@@ -85,7 +85,7 @@ def affine_step(
     translate_x: Scalar = 0,
     translate_y: Scalar = 0,
 ) -> Step:
-    """Scales, shears and rotates about the centre, then shifts by a share of the size."""
+    """Scales, shears and rotates about the centre, then shifts by a share of a side."""
     centre = extent / 2
     matrix = fn.transforms.scale(scale=as_vector(scale, scale), center=centre)
     # One shear after the other keeps the area; both at once can flatten the image.

@@ -61,10 +61,12 @@ def window_of(use: Use) -> Iterator[Move]:
 
 
 @declare(
-    "Crop", CROPS,
+    "Crop",
+    CROPS,
     [replace(WINDOW[0], suggested=(200, 200)), *WINDOW[1:], *FILL_VALUES, DTYPE, TARGETS],
-    positional=1, retype=dtype_of,
-)  # fmt: skip
+    positional=1,
+    retype=dtype_of,
+)
 def Crop(use: Use) -> list[Stage]:
     """Cuts out a window of a given size at a given place, as `fn.crop` does."""
     if not (moves := list(window_of(use))):
@@ -79,13 +81,18 @@ def Crop(use: Use) -> list[Stage]:
         *borrowed("slice", "start", "end", lengths=(1, 2), dtype="float32"),
         *borrowed("slice", "shape", lengths=(1, 2), low=1, dtype="float32"),
         *borrowed("slice", "rel_start", "rel_end", lengths=(1, 2)),
-        *borrowed("slice", "rel_shape", lengths=(1, 2), low=0, above_low=True, suggested=(0.5, 0.5)),
+        *borrowed(
+            "slice", "rel_shape", lengths=(1, 2), low=0, above_low=True, suggested=(0.5, 0.5)
+        ),
         *borrowed("slice", "axes", per_sample=False, lengths=(1, 2), low=0, high=1),
         *borrowed("slice", "axis_names", default=None, choices=("WH", "HW", "W", "H")),
-        POLICY, *FILL_VALUES, DTYPE, TARGETS,
+        POLICY,
+        *FILL_VALUES,
+        DTYPE,
+        TARGETS,
     ],
     retype=dtype_of,
-)  # fmt: skip
+)
 def Slice(use: Use) -> list[Stage]:
     """Cuts out a window by its start and its end or shape, as `fn.slice` does. Like there, they
     are (x, y) unless `axes` or `axis_names` says otherwise."""
@@ -121,12 +128,21 @@ def RandomCrop(use: Use) -> Iterator[Stage]:
     CROPS,
     [
         NEEDED_SIZE,
-        number("scale", Uniform(0.08, 1), "The window's share of the area.", **_SCALE, suggested=(0.5, 1)),
-        number("aspect_ratio", Uniform(0.75, 1.333), "The window's width over its height.", **_ASPECT),
-        *FILTERS, TARGETS,
+        number(
+            "scale",
+            Uniform(0.08, 1),
+            "The window's share of the area.",
+            **_SCALE,
+            suggested=(0.5, 1),
+        ),
+        number(
+            "aspect_ratio", Uniform(0.75, 1.333), "The window's width over its height.", **_ASPECT
+        ),
+        *FILTERS,
+        TARGETS,
     ],
     positional=3,
-)  # fmt: skip
+)
 def RandomResizedCrop(use: Use) -> Iterator[Stage]:
     """Cuts out a window of random size and shape at a random place, and resizes it. A window
     that does not fit in the image shrinks until it does."""
@@ -144,13 +160,22 @@ def RandomResizedCrop(use: Use) -> Iterator[Stage]:
     CROPS,
     [
         number("scale", Uniform(0.5, 1), "The window's share of the image's width.", **_SCALE),
-        number("aspect_ratio", Uniform(0.75, 1.333), "The window's width over its height.", **_ASPECT),
-        number("resize_scale", 1.0, "How many times larger the result is than the window.", low=1, high=100),
+        number(
+            "aspect_ratio", Uniform(0.75, 1.333), "The window's width over its height.", **_ASPECT
+        ),
+        number(
+            "resize_scale",
+            1.0,
+            "How many times larger the result is than the window.",
+            low=1,
+            high=100,
+        ),
         count("box", None, "Protect only this box, counted modulo their number. By default, all."),
-        *FILTERS, TARGETS,
+        *FILTERS,
+        TARGETS,
     ],
     positional=3,
-)  # fmt: skip
+)
 def BoxSafeCrop(use: Use) -> Iterator[Stage]:
     """Cuts out a random window that leaves every box whole, or else every quad. The drawn scale
     and aspect ratio are corrected as far as that takes."""
@@ -173,15 +198,48 @@ def BoxSafeCrop(use: Use) -> Iterator[Stage]:
     "RandomBBoxCrop",
     CROPS,
     [
-        Param("thresholds", "float", (0.0, 0.1, 0.3, 0.5, 0.7, 0.9), "The least IoU with a box; each sample draws one.", vector=True, low=0, high=1),
-        Param("scaling", "float", (0.3, 1.0), "The range of each side, as a share of the image's.", vector=True, lengths=(2,), **_SCALE),
-        Param("aspect_ratio", "float", (0.5, 2.0), "The allowed range of width over height.", vector=True, lengths=(2,), **_ASPECT),
+        Param(
+            "thresholds",
+            "float",
+            (0.0, 0.1, 0.3, 0.5, 0.7, 0.9),
+            "The least IoU with a box; each sample draws one.",
+            vector=True,
+            low=0,
+            high=1,
+        ),
+        Param(
+            "scaling",
+            "float",
+            (0.3, 1.0),
+            "The range of each side, as a share of the image's.",
+            vector=True,
+            lengths=(2,),
+            **_SCALE,
+        ),
+        Param(
+            "aspect_ratio",
+            "float",
+            (0.5, 2.0),
+            "The allowed range of width over height.",
+            vector=True,
+            lengths=(2,),
+            **_ASPECT,
+        ),
         Param("allow_no_crop", "bool", True, "Add not cropping to the draw among thresholds."),
-        Param("all_boxes_above_threshold", "bool", False, "Hold every box to the threshold, not one."),
-        Param("num_attempts", "int", 50, "Windows to try before leaving the image whole.", low=1, high=1000),
+        Param(
+            "all_boxes_above_threshold", "bool", False, "Hold every box to the threshold, not one."
+        ),
+        Param(
+            "num_attempts",
+            "int",
+            50,
+            "Windows to try before leaving the image whole.",
+            low=1,
+            high=1000,
+        ),
         TARGETS,
     ],
-)  # fmt: skip
+)
 def RandomBBoxCrop(use: Use) -> Iterator[Stage]:
     """SSD's crop: a random window that holds the centre of a box, and overlaps a box enough."""
     for name in ("scaling", "aspect_ratio"):
@@ -196,10 +254,14 @@ def RandomBBoxCrop(use: Use) -> Iterator[Stage]:
         ("threshold",), cropping.one_of_values, {"values": options, "dice": Dice("threshold")}
     )
     args = {
-        "extent": Extent(), "outlines": Outlines(), "threshold": Arg("threshold"),
-        "dice": Dice("attempts", (use["num_attempts"], 4)), "attempts": use["num_attempts"],
-        "scaling": use["scaling"], "aspect_ratio": use["aspect_ratio"],
+        "extent": Extent(),
+        "outlines": Outlines(),
+        "threshold": Arg("threshold"),
+        "dice": Dice("attempts", (use["num_attempts"], 4)),
+        "attempts": use["num_attempts"],
+        "scaling": use["scaling"],
+        "aspect_ratio": use["aspect_ratio"],
         "all_boxes": use["all_boxes_above_threshold"],
-    }  # fmt: skip
+    }
     yield Let(("window",), cropping.iou_window, args)
     yield Move(cropping.window_crop_step, {"window": Arg("window")}, Traits(cuts=True))

@@ -34,14 +34,16 @@ def _converted(use: Use, dtype: str, layout: str | None) -> SampleType:
     "CropMirrorNormalize",
     FORMAT,
     [
-        *WINDOW, *FILL_VALUES,
+        *WINDOW,
+        *FILL_VALUES,
         *borrowed("crop_mirror_normalize", "mirror", dtype="float32", low=0, high=1),
         replace(_MEAN, default=0.0, suggested=_IMAGENET["mean"]),
         replace(_STD, default=1.0, suggested=_IMAGENET["std"]),
-        *_OUTPUT, TARGETS,
+        *_OUTPUT,
+        TARGETS,
     ],
     retype=lambda use: _converted(use, NUMPY_DTYPES[use["dtype"]], use["output_layout"]),
-)  # fmt: skip
+)
 def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     """Crops and mirrors if asked, then gives (image - mean) / std, by default as float CHW."""
     yield from window_of(use)

@@ -40,15 +40,25 @@ _SIDES = ("left", "top", "right", "bottom")
     GEOMETRY,
     [
         *borrowed("resize", "size", lengths=(1, 2), low=0, high=MAX_SIDE),
-        *borrowed("resize", "resize_x", "resize_y", "resize_shorter", "resize_longer", low=0, high=MAX_SIDE),
+        *borrowed(
+            "resize",
+            "resize_x",
+            "resize_y",
+            "resize_shorter",
+            "resize_longer",
+            low=0,
+            high=MAX_SIDE,
+        ),
         *borrowed("resize", "mode", "subpixel_scale", "roi_relative"),
         *borrowed("resize", "max_size", lengths=(1, 2), low=1),
         *borrowed("resize", "roi_start", "roi_end", lengths=(2,), low=0),
-        *FILTERS, DTYPE, TARGETS,
+        *FILTERS,
+        DTYPE,
+        TARGETS,
     ],
     positional=1,
     retype=dtype_of,
-)  # fmt: skip
+)
 def Resize(use: Use) -> list[Stage]:
     """Resizes, in any of the modes of `fn.resize`."""
     at_most_one(use, ("size",), ("resize_x", "resize_y"), ("resize_shorter",), ("resize_longer",))
@@ -89,11 +99,17 @@ def Letterbox(use: Use) -> Iterator[Stage]:
     CROPS,
     [
         *(count(side, 0, f"Pixels to add at the {side}.", low=0, high=MAX_SIDE) for side in _SIDES),
-        replace(SIZE, doc="Pad up to this (height, width). Longer sides stay as they are.", suggested=(640, 640)),
-        POSITION, *FILL, TARGETS,
+        replace(
+            SIZE,
+            doc="Pad up to this (height, width). Longer sides stay as they are.",
+            suggested=(640, 640),
+        ),
+        POSITION,
+        *FILL,
+        TARGETS,
     ],
     positional=4,
-)  # fmt: skip
+)
 def Pad(use: Use) -> Iterator[Stage]:
     """Pads by so many pixels on each side, or up to a size."""
     at_most_one(use, _SIDES, ("size", "position"))

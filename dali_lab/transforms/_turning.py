@@ -41,11 +41,13 @@ REDRAWS = 10
 
 _FIT_FIELDS = {"polygon": "polygons", "quad": "quads"}
 BOX_FIT = Param(
-    "box_fit", "str", "corners",
+    "box_fit",
+    "str",
+    "corners",
     "What the new box is fitted around: the old one's corners, the ellipse inside it, or the "
     "object's own polygon or quad. The last two need that field in the sample.",
     choices=("corners", "ellipse", *_FIT_FIELDS),
-)  # fmt: skip
+)
 
 
 def _fit(use: Use) -> Iterator[Stage]:
@@ -79,15 +81,21 @@ def _is_slanted(angle: Value) -> bool:
         Param("keep_size", "bool", False, "Keep the canvas. Otherwise it grows to hold the image."),
         SIZE,
         Param(
-            "keep_in_frame", "bool", False,
+            "keep_in_frame",
+            "bool",
+            False,
             f"Redraw the angle, up to {REDRAWS} times, until no box leaves the frame; then shrink "
             "it toward 0. Implies keep_size.",
         ),
-        BOX_FIT, *FILL, WARP_INTERP, DTYPE, TARGETS,
+        BOX_FIT,
+        *FILL,
+        WARP_INTERP,
+        DTYPE,
+        TARGETS,
     ],
     positional=1,
     retype=dtype_of,
-)  # fmt: skip
+)
 def Rotate(use: Use) -> Iterator[Stage]:
     """Rotates about the centre."""
     angle, guarded = use["angle"], use["keep_in_frame"]
@@ -176,13 +184,31 @@ def Affine(use: Use) -> Iterator[Stage]:
     "WarpAffine",
     GEOMETRY,
     [
-        number("matrix", None, "The 2x3 matrix, row by row.", vector=True, lengths=(6,), required=True, suggested=(1, 0.2, 0, 0, 1, 0)),
-        Param("inverse_map", "bool", True, "The matrix maps the result to the source, not the reverse."),
-        SIZE, BOX_FIT, *FILL, WARP_INTERP, DTYPE, TARGETS,
+        number(
+            "matrix",
+            None,
+            "The 2x3 matrix, row by row.",
+            vector=True,
+            lengths=(6,),
+            required=True,
+            suggested=(1, 0.2, 0, 0, 1, 0),
+        ),
+        Param(
+            "inverse_map",
+            "bool",
+            True,
+            "The matrix maps the result to the source, not the reverse.",
+        ),
+        SIZE,
+        BOX_FIT,
+        *FILL,
+        WARP_INTERP,
+        DTYPE,
+        TARGETS,
     ],
     positional=1,
     retype=dtype_of,
-)  # fmt: skip
+)
 def WarpAffine(use: Use) -> Iterator[Stage]:
     """Applies a matrix of your own, as `fn.warp_affine` does."""
     yield from _fit(use)
@@ -201,11 +227,20 @@ def WarpAffine(use: Use) -> Iterator[Stage]:
     GEOMETRY,
     [
         # Past 2/3, a corner can cross the line between its neighbours.
-        number("distortion", 0.3, "How far inward a corner may move, as a share of half a side.", low=0, high=0.65),
-        BOX_FIT, *FILL, WARP_INTERP, TARGETS,
+        number(
+            "distortion",
+            0.3,
+            "How far inward a corner may move, as a share of half a side.",
+            low=0,
+            high=0.65,
+        ),
+        BOX_FIT,
+        *FILL,
+        WARP_INTERP,
+        TARGETS,
     ],
     positional=1,
-)  # fmt: skip
+)
 def Perspective(use: Use) -> Iterator[Stage]:
     """Views the image from a random direction, by moving each of its corners inward."""
     yield from _fit(use)

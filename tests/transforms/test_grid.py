@@ -1,0 +1,123 @@
+"""Every transform, crossed with awkward samples. A new transform needs at most a row in ROWS."""
+
+import numpy as np
+import pytest
+
+import dali_lab as dl
+from dali_lab import transforms as T
+from dali_lab.catalog.registry import spec_of
+from tests.helpers import gpu_form, noise, read_all
+
+CONTROL = {"Compose", "OneOf", "SomeOf", "Repeat", "When"}
+PAD = {"out_of_bounds_policy": "pad"}
+IMAGE_ALONE = {"targets": ["image"]}
+ROWS = {
+    "BoxSafeCrop": {"resize_scale": (1, 2)},
+    "CenterCrop": {"size": (20, 24), **PAD},
+    "Crop": {"crop": (20, 24), "crop_pos_x": (0, 1), **PAD},
+    "CropMirrorNormalize": {"crop": (20, 24), "mirror": (0, 1), "std": 2, **PAD},
+    "Clahe": {"tiles_x": 1, "tiles_y": 1, "clip_limit": 2},
+    "Letterbox": {"size": (32, 48), "fill_value": (1, 2, 3)},
+    "LookupTable": {"keys": [0, 1], "values": [1, 0]},
+    "MultiPaste": {"output_size": (50, 50), "shapes": np.int32([[1, 1]]), **IMAGE_ALONE},
+    "Pad": {"left": (0, 5), "bottom": 3},
+    "PadObjects": {"max_objects": 2000},
+    "Paste": {"ratio": 2, "fill_value": 0, **IMAGE_ALONE},
+    "RandomCrop": {"size": (20, 24), **PAD},
+    "RandomResizedCrop": {"size": (20, 24)},
+    "Reshape": {"layout": "HWC"},
+    "Resize": {"size": (20, 24)},
+    "ResizeCropMirror": {"size": (8, 8), **IMAGE_ALONE},
+    "Slice": {"rel_start": (0.1, 0.2), "shape": (9, 7), **PAD},
+    "Sphere": IMAGE_ALONE,
+    "TensorResize": {"scales": (2, 2, 1), **IMAGE_ALONE},
+    "WarpPerspective": {"matrix": np.eye(3), **IMAGE_ALONE},
+    "Water": IMAGE_ALONE,
+    "Debayer": {"blue_position": (0, 0), **IMAGE_ALONE},
+}
+NEEDS_MOSAIC = {"Debayer"}
+
+
+def record(height, width, count):
+    rng = np.random.default_rng(count)
+    size = np.float32([width, height])
+    start = rng.uniform(0, 0.6, (count, 2)) * size
+    boxes = np.hstack([start, start + rng.uniform(0.2, 0.4, (count, 2)) * size])
+    quads = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    return {
+        "image": noise(height, width),
+        "boxes": boxes,
+        "labels": np.arange(1, count + 1),
+        "quads": quads,
+        "keypoints": np.concatenate([quads[:, :2], np.full((count, 2, 1), 2)], axis=2),
+        "mask": rng.choice([0, 7, 200], (height, width)),
+        "masks": np.ones((count, height, width), np.uint8),
+    }
+
+
+RECORDS = [record(30, 40, 0), record(50, 36, 1), record(16, 24, 2000), record(1, 1, 1)]
+
+
+def make(name, /, **more):
+    params = spec_of(f"T.{name}").params
+    suggested = {param.name: param.suggested for param in params if param.suggested is not None}
+    return getattr(T, name)(**ROWS.get(name, suggested), **more)
+
+
+@pytest.mark.parametrize("name", sorted(set(T.__all__) - CONTROL))
+def test_awkward_samples(name):
+    sample = read_all(RECORDS, flip_pairs=[(0, 1)])
+    if name in NEEDS_MOSAIC:
+        sample = sample.replace(image=dl.fn.resize(sample.image, size=(8, 8))[:, :, :1])
+    graph = dl.Graph(make(name)(sample))
+    assert {("output image", "gpu"), ("output boxes", "cpu")} <= set(gpu_form(graph))
+    if spec_of(f"T.{name}").gpu_only:
+        with pytest.raises(dl.RunError, match=f"cannot run these on the CPU.*T.{name}"):
+            graph.run(device="cpu")
+        return
+
+    # The mixed batch, and then one in which no sample has an object.
+    for indices in ([0, 1, 2, 3], [0, 0]):
+        batch = graph.run(indices, device="cpu")
+        for place, index in enumerate(indices):
+            check(name, {key: batch[key][place] for key in batch}, RECORDS[index])
+
+
+def check(name, result, source):
+    image, boxes, rows = result["image"], result["boxes"], len(result["quads"])
+    assert image.ndim == 3
+    assert image.size
+    assert rows <= len(source["boxes"]) or name == "PadObjects"
+    assert result["quads"].shape == (rows, 4, 2)
+    assert result["keypoints"].shape == (rows, 2, 3)
+    assert result["masks"].shape == (rows, *result["mask"].shape)
+    assert set(np.unique(result["mask"])) <= {0, 7, 200}
+    assert (boxes.dtype, result["labels"].dtype) == (np.float32, np.int32)
+    assert all(np.isfinite(value).all() for value in result.values())
+    if name == "BoxEncoder":
+        assert boxes.shape == (8732, 4)
+        return
+    assert boxes.shape == (rows, 4)
+    assert result["labels"].shape == (rows,)
+    if "targets" not in ROWS.get(name, {}):
+        chw = name in {"ToTensor", "CropMirrorNormalize"}
+        assert result["mask"].shape == (image.shape[1:] if chw else image.shape[:2])
+    height, width = result["mask"].shape
+    assert (boxes >= 0).all()
+    assert (boxes <= [width, height, width, height]).all()
+    assert (boxes[:, 2:] > boxes[:, :2])[: result.get("count")].all()
+
+
+@pytest.mark.parametrize(
+    "name", ["Rotate", "Perspective", "RandomBBoxCrop", "Letterbox", "ColorTwist", "FilterBoxes"]
+)
+def test_skipped_samples_are_untouched(name):
+    records = [record(30, 40, 3)] * 16
+    graph = dl.Graph(make(name, p=0.5, name="step")(read_all(records)))
+    applied = graph.inspect("step", range(16)).args["applied"]
+    batch = graph.run(range(16))
+    assert 0 < sum(applied) < 16
+    gpu_form(graph)
+    for place in np.flatnonzero(np.logical_not(applied)):
+        for key, value in records[0].items():
+            np.testing.assert_allclose(batch[key][place], value, atol=1e-4, err_msg=key)
