@@ -1,5 +1,8 @@
 """A Jupyter-first builder for NVIDIA DALI pipelines."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
 from dali_lab import transforms
 from dali_lab.api.graph import Graph, load
 from dali_lab.authoring.namespaces import fn, math
@@ -8,8 +11,34 @@ from dali_lab.datasets import demo_dataset, from_records, open_dataset
 from dali_lab.errors import DataError, GraphError, LabError, RunError
 from dali_lab.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
 
+if TYPE_CHECKING:
+    from dali_lab.custom import array_operator, load_plugin, operator
+    from dali_lab.importers import from_albumentations, from_dali
+    from dali_lab.ui.lab import Lab
+
+# Imported on first use: neither the preview's worker nor a training script needs them.
+_LAZY = {
+    "Lab": "ui.lab",
+    "from_albumentations": "importers",
+    "from_dali": "importers",
+    "array_operator": "custom",
+    "load_plugin": "custom",
+    "operator": "custom",
+}
+
 __all__ = [
-    "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "LabError", "Normal", "RunError",
-    "Sample", "Subset", "Uniform", "demo_dataset", "fn", "from_records", "load", "math",
-    "open_dataset", "read", "select", "transforms",
+    "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "Lab", "LabError", "Normal",
+    "RunError", "Sample", "Subset", "Uniform", "array_operator", "demo_dataset", "fn",
+    "from_albumentations", "from_dali", "from_records", "load", "load_plugin", "math",
+    "open_dataset", "operator", "read", "select", "transforms",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'dali_lab' has no attribute {name!r}")
+    return getattr(_import_module(f"dali_lab.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -114,7 +114,8 @@ def drawn(
             dtype = "bool"
         case _:
             raise TypeError(draw)
-    return Tensor(ctx.code.let(key, code), replace(natural, dtype=dtype, draw=None))
+    let = ctx.code.let if isinstance(draw, Expression) else ctx.code.let_in_place
+    return Tensor(let(key, code), replace(natural, dtype=dtype, draw=None))
 
 
 def _per_sample(ctx: Context, key: str, param: Param, value: Value, *, scalar: bool) -> str:

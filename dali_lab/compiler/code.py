@@ -1,34 +1,15 @@
 """Builds the body of the pipeline function, one assignment at a time."""
 
-import ast
 import builtins
 import keyword
 import re
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-
-@dataclass
-class Statement:
-    """`targets = expression`. One without targets is kept for its effect."""
-
-    targets: tuple[str, ...]
-    expression: str
-    node: str
-
-
-@dataclass
-class Branching:
-    """`if conditions[0]`, `elif` for each further one, and `else` for the last block."""
-
-    conditions: list[str]
-    node: str
-    blocks: list["Block"] = field(default_factory=list)
-
-
-Block = list[Statement | Branching]
+from dali_lab.compiler.statements import Block, Branching, Statement, finish
+from dali_lab.graph.model import OUTPUT
 
 
 @dataclass
@@ -48,6 +29,8 @@ class Code:
         self.depth = 0
         """How many branches the statements being written are inside."""
         self._taken = {*reserved, *keyword.kwlist, *keyword.softkwlist, *dir(builtins)}
+        self._stems: dict[str, str] = {}
+        self._movable: set[str] = set()
         self._root = self._scope = Scope([], ChainMap())
 
     def variable(self, hint: str) -> str:
@@ -58,6 +41,7 @@ class Code:
             number += 1
             name = f"{stem}_{number}"
         self._taken.add(name)
+        self._stems[name] = stem
         return name
 
     def let(self, hint: str, expression: str, *, fresh: bool = False) -> str:
@@ -92,54 +76,13 @@ class Code:
             self._scope, self.node = outer, node
             self.depth -= 1
 
+    def let_in_place(self, hint: str, expression: str) -> str:
+        """For what has no inputs, and so can be written where it is used, if that is one place."""
+        name = self.let(hint, expression)
+        self._movable.add(name)
+        return name
+
     def lines(self, result: str) -> list[tuple[str, str]]:
-        """The lines that compute the expression `result`, each with its node."""
-        return list(_lines(_pruned(self._root.block, names_in(result)), 0))
-
-
-def names_in(source: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
-
-
-def _pruned(block: Block, live: set[str]) -> Block:
-    """The statements that `live` variables depend on. Adds the variables that those read."""
-    kept: Block = []
-    for item in reversed(block):
-        if isinstance(item, Branching):
-            blocks = [_without_copies(_pruned(inner, live)) for inner in item.blocks]
-            if any(blocks):
-                kept.append(Branching(item.conditions, item.node, blocks))
-                live.update(*map(names_in, item.conditions))
-        elif not item.targets or live.intersection(item.targets):
-            targets = tuple(name if name in live else "_" for name in item.targets)
-            kept.append(Statement(targets, item.expression, item.node))
-            live |= names_in(item.expression)
-    return kept[::-1]
-
-
-def _without_copies(block: Block) -> Block:
-    """Turns `a = f(x)` and then `b = a` into `b = f(x)`, where nothing else reads `a`."""
-    reads = Counter(name for text, _ in _lines(block, 0) for name in re.findall(r"\w+", text))
-    made = {s.targets: s for s in block if isinstance(s, Statement)}
-    kept = []
-    for item in block:
-        copied = item.expression if isinstance(item, Statement) else ""
-        if isinstance(item, Statement) and (copied,) in made and reads[copied] == 2:
-            made[copied,].targets = item.targets
-        else:
-            kept.append(item)
-    return kept
-
-
-def _lines(block: Block, depth: int) -> Iterator[tuple[str, str]]:
-    indent = "    " * depth
-    for item in block:
-        if isinstance(item, Statement):
-            left = f"{', '.join(item.targets)} = " if item.targets else ""
-            yield f"{indent}{left}{item.expression}", item.node
-            continue
-        heads = [f"{'elif' if i else 'if'} {c}:" for i, c in enumerate(item.conditions)]
-        for head, inner in zip([*heads, "else:"], item.blocks, strict=True):
-            if inner or head != "else:":
-                yield indent + head, item.node
-                yield from _lines(inner, depth + 1) if inner else [(f"{indent}    pass", item.node)]
+        """The lines that compute and return the expression `result`, each with its node."""
+        block = [*self._root.block, Statement((), result, OUTPUT, prefix="return ")]
+        return finish(block, self._movable, self._stems, self._taken)

@@ -59,6 +59,11 @@ class Context:
     supplied: dict[str, tuple[str, Supplied]] = field(default_factory=dict)
     """The pipeline function's further parameters: their node, and the object each stands for."""
     gpu_only: list[str] = field(default_factory=list)
+    stateful: list[str] = field(default_factory=list)
+    """The nodes whose results depend on earlier batches, as DALI's random operators do."""
+    definitions: dict[str, str] = field(default_factory=dict)
+    """Source that the module needs for the user's own operators, by operator."""
+    plugins: list[str] = field(default_factory=list)
     conditionals: bool = False
 
     def watches(self, node: str, section: str) -> bool:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+FILE_PREFIX = "<dali_lab pipeline "
 _numbers = count()
 
 
@@ -13,7 +14,7 @@ _numbers = count()
 def loaded(source: str, **given: Any) -> Iterator[dict[str, Any]]:
     """The module's globals. DALI reads the source of a function to convert its `if` statements,
     so the text is on file, as far as Python can tell, until the block ends."""
-    file = f"<dali_lab pipeline {next(_numbers)}>"
+    file = f"{FILE_PREFIX}{next(_numbers)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     try:
         module = {"__name__": __name__, "__file__": file, **given}

@@ -13,12 +13,14 @@ from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
 from dali_lab.compiler import library
 from dali_lab.compiler.arguments import input_tensor
 from dali_lab.compiler.choice_nodes import lower_choice
-from dali_lab.compiler.code import Code, names_in
+from dali_lab.compiler.code import Code
 from dali_lab.compiler.context import Context, Tap, Tensor
+from dali_lab.compiler.custom_nodes import lower_custom
 from dali_lab.compiler.fields import field_of, settled
 from dali_lab.compiler.placement import used_on_gpu
 from dali_lab.compiler.samples import SampleState, Track, extent_of
 from dali_lab.compiler.scopes import Branch, by_branch
+from dali_lab.compiler.statements import names_in
 from dali_lab.compiler.tensor_nodes import lower_dali_op, lower_math
 from dali_lab.compiler.transform_nodes import lower_transform
 from dali_lab.errors import GraphError
@@ -27,11 +29,13 @@ from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
 
 SECTIONS = ("inputs", "args", "outputs")
+SUMMARY = "summary"
+"""A further section: a sample's `extent`, and its fields that take no pixel to compute."""
 
 _MODULE_NAMES = {
     "pipeline", "build", "loader", "tap", "source", "device", "device_id", "batch_size", "seed",
     "num_threads", "shuffle", "shard_id", "num_shards", "data", "images", "split", "records",
-    "schedule", "framework", "last_batch", "annotations",
+    "schedule", "framework", "last_batch", "collate", "recipe", "open_data", "annotations",
 }  # fmt: skip
 """Names that an exported module gives a meaning of its own."""
 
@@ -47,6 +51,14 @@ class Program:
     fields: frozenset[str]
     """What is read of each record."""
     gpu_only: tuple[str, ...]
+    ragged: tuple[str, ...]
+    """The outputs with one row for each object."""
+    stateful: tuple[str, ...]
+    definitions: tuple[str, ...]
+    plugins: tuple[str, ...]
+    """A digest of each C++ plugin that it loads."""
+    devices: Mapping[str, str]
+    """Where each node does its work in the GPU pipeline."""
 
     @property
     def function(self) -> str:
@@ -56,8 +68,8 @@ class Program:
         """A module that imports the helpers which an export carries. The function comes first,
         on line 2, so that `lines` gives the node of any line in a traceback."""
         decorator = library.PRELUDE["pipeline_def"] + "; from dali_lab.runtime.source import Source"
-        imports = library.imported(names_in(self.function))
-        return "\n".join([decorator, self.function, *imports]) + "\n"
+        imports = library.imported(names_in("\n".join([self.function, *self.definitions])))
+        return "\n".join([decorator, self.function, *imports, *self.definitions]) + "\n"
 
 
 def lower(analysis: Analysis, watch: Mapping[str, Collection[str]] | None = None) -> Program:
@@ -104,7 +116,7 @@ class _Lowering:
         assert isinstance(outputs, dict)
         result = ", ".join(tensor.code for tensor in outputs.values()) or "()"
         result += "," * (len(outputs) == 1)
-        body = [*ctx.code.lines(result), (f"return {result}", OUTPUT)]
+        body = ctx.code.lines(result)
         parameters = [
             "source: Source",
             "device: str",
@@ -123,6 +135,33 @@ class _Lowering:
             self.data,
             frozenset(self.fields),
             tuple(ctx.gpu_only),
+            self.ragged() if outputs else (),
+            tuple(dict.fromkeys(ctx.stateful)),
+            tuple(ctx.definitions.values()),
+            tuple(ctx.plugins),
+            {name: self.device_of(ctx.analysis.nodes[name]) for name in self.results},
+        )
+
+    def device_of(self, node: Node) -> str:
+        result, spec = self.results[node.name], spec_of(node.op)
+        if isinstance(result, SampleState):
+            before = self.sample(node.args["sample"]).tracks if "sample" in node.args else {}
+            tracks = {name: result.tracks[name] for name in result.type.named(*RASTERS)}
+            changed = [track for name, track in tracks.items() if track != before.get(name)]
+            on_gpu = any(track.steps or track.base.device == "gpu" for track in changed)
+        else:
+            on_gpu = any(tensor.device == "gpu" for tensor in result.values())
+        decodes = "mixed" in getattr(spec, "backends", ()) or (
+            isinstance(spec, ReadOp) and node.args["data"].format != "records"
+        )
+        return "cpu" if not on_gpu else "mixed" if decodes else "gpu"
+
+    def ragged(self) -> tuple[str, ...]:
+        ref = self.ctx.analysis.nodes[OUTPUT].args.get("sample")
+        sample = self.sample(ref).type if ref else SampleType({})
+        even = {"PadObjects": sample.fields, "BoxEncoder": ("boxes", "labels")}
+        return tuple(
+            n for n in sample.named(*PER_OBJECT) if n not in even.get(sample.sealed_by or "", ())
         )
 
     def lower_branch(self, branch: Branch | None) -> None:
@@ -134,6 +173,15 @@ class _Lowering:
                     {"output": result} if isinstance(result, Tensor) else result
                 )
                 self.tap(node.name, "outputs", "", self.results[node.name])
+                if isinstance(result, SampleState) and self.ctx.watches(node.name, SUMMARY):
+                    self.tap_summary(node.name, result)
+
+    def tap_summary(self, node: str, state: SampleState) -> None:
+        if state.extent:
+            self.ctx.tap(node, SUMMARY, "extent", state.extent)
+        for name in state.type.fields:
+            if name == "count" or state.type.role(name) in {"boxes", "points", "object"}:
+                self.ctx.tap(node, SUMMARY, name, field_of(self.ctx, state, name).code)
 
     def lower_node(self, node: Node) -> SampleState | Tensor | dict[str, Tensor]:
         ctx, spec = self.ctx, spec_of(node.op)
@@ -145,8 +193,10 @@ class _Lowering:
             return input_tensor(ctx, node.name, node.args["distribution"])
         if isinstance(spec, ReadOp):
             return self.read(node)
-        if not isinstance(spec, TransformOp | PackOp | OutputOp):
+        if node.op.startswith("math."):
             return lower_math(ctx, node, spec)
+        if not isinstance(spec, TransformOp | PackOp | OutputOp):
+            return lower_custom(ctx, node, spec, self.sample)
 
         state = self.sample(node.args["sample"]) if "sample" in node.args else None
         self.tap(node.name, "inputs", "", state or {})

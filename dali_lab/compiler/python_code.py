@@ -10,10 +10,11 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.tensor_ops import parse_subscript
 from dali_lab.catalog.transform_op import TransformOp
-from dali_lab.compiler.code import Code, names_in
+from dali_lab.compiler.code import Code
 from dali_lab.compiler.context import call
 from dali_lab.compiler.export import formatted
 from dali_lab.compiler.literals import literal
+from dali_lab.compiler.statements import names_in
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.distributions import Distribution, Expression, Uniform
 from dali_lab.graph.model import OUTPUT, Node, free_name

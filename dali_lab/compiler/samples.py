@@ -48,7 +48,7 @@ class Track:
 @dataclass(frozen=True)
 class SampleState:
     owner: str
-    """The node that it comes from, after which its variables are named."""
+    """The last node that moved anything, after which its variables are named."""
     type: SampleType
     tracks: Mapping[str, Track]
     extent: str = ""

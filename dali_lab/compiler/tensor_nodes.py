@@ -107,8 +107,10 @@ def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, str]:
         keywords[name] = argument(ctx, f"{node.name}.{name}", param, value)
         tap_argument(ctx, node.name, param, value, keywords[name])
     if spec.is_seeded:
+        ctx.stateful.append(node.name)
         keywords.setdefault("seed", f"source.seed_of({node.name!r})")
     if spec.is_reader:
+        keywords["name"] = repr(node.name)  # by which DALI's iterators ask for the epoch's size
         keywords.setdefault("shard_id", "source.shard_id")
         keywords.setdefault("num_shards", "source.num_shards")
     return keywords

@@ -65,7 +65,7 @@ class _Transform:
                 tap_argument(self.ctx, self.name, self.use.spec.param(key), value, self.arg(key))
         for key, code in self.computed.items():
             self.ctx.tap(self.name, "args", key, code)
-        return replace(state, owner=self.name, type=self.result)
+        return replace(state, type=self.result)
 
     def run(self, plan: Iterable[stages.Stage], state: SampleState) -> SampleState:
         for stage in plan:
@@ -137,7 +137,7 @@ class _Transform:
             painted[name] = Track(Tensor(code, self.result.fields[name], "gpu"))
         types = {name: track.base.type for name, track in painted.items()}
         changed = replace(state.type, fields={**state.type.fields, **types})
-        state = replace(state.with_tracks(painted), owner=self.name, type=changed)
+        state = replace(state.with_tracks(painted), type=changed)
         if stage.resizes and "image" in painted:
             state = replace(state, extent=extent_of(self.ctx, self.name, painted["image"].base))
         return state
@@ -206,6 +206,7 @@ class _Transform:
                 key = f"{self.name}.{value.name}{own}"
                 return drawn(ctx, key, Uniform(0, 1), Param("", "float"), value.shape).code
             case stages.Seed():
+                ctx.stateful.append(self.name)
                 return f"source.seed_of({self.name + own!r})"
             case stages.Field():
                 return fields.field_of(ctx, state, value.name).on("cpu").code

@@ -38,7 +38,8 @@ def verify_program(program: Program) -> list[Placed]:
             )
         except (RuntimeError, TypeError, ValueError) as error:
             raise GraphError(f"DALI cannot make the GPU pipeline: {error}") from error
-    return verify(pipeline)
+    outputs = zip(program.outputs, pipeline._graph_out, strict=True)
+    return verify(pipeline) + [Placed(f"output {name}", node.device) for name, node in outputs]
 
 
 class _StandIn:

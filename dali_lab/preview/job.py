@@ -41,6 +41,8 @@ class Job:
     """The further arguments of `pipeline`, pickled by value."""
     taps: int
     """How many taps the function calls. With none, it returns its outputs."""
+    plugins: tuple[str, ...] = ()
+    """A digest of each C++ plugin that the source loads."""
 
 
 @dataclass(frozen=True)

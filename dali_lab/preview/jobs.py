@@ -38,13 +38,7 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
     except (RuntimeError, ValueError) as error:
         raise RunError(str(error)) from None
 
-    for node, supplied in program.supplied.values():
-        if supplied.content is None:
-            raise GraphError(
-                f"its {supplied.label} was a Python object, which no file holds. "
-                f"Pass it again, as in dl.load(path, objects={{{node!r}: ...}}).",
-                node=node,
-            )
+    require_objects(program)
     records = datasets.resolve(program.data)._records if program.data else None
     indices = _indices(selection.indices, None if records is None else len(records))
     # With records, a source gives one sample for each; without, the indices are places in it.
@@ -80,7 +74,18 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
         excerpt,
         _pickled(objects),
         len(program.taps),
+        program.plugins,
     )
+
+
+def require_objects(program: Program) -> None:
+    for node, supplied in program.supplied.values():
+        if supplied.content is None:
+            raise GraphError(
+                f"its {supplied.label} was a Python object, which no file holds. "
+                f"Pass it again, as in dl.load(path, objects={{{node!r}: ...}}).",
+                node=node,
+            )
 
 
 def _indices(given: Iterable[int] | None, count: int | None) -> list[int]:

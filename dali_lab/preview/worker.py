@@ -24,11 +24,16 @@ class Worker:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection | None = None
+        self._plugins: set[str] = set()
         atexit.register(self.stop)
 
     def run(self, job: Job) -> list[Column] | Failure:
         limit = float(os.environ.get("DALI_LAB_TIME_LIMIT", DEFAULT_TIME_LIMIT))
         with self._lock:
+            # DALI aborts on a second library with the same operator, such as a rebuilt plugin.
+            if not self._plugins.issuperset(job.plugins):
+                self.stop()
+                self._plugins = set(job.plugins)
             process, connection = self._started()
             try:
                 connection.send(job)

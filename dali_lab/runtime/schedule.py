@@ -1,4 +1,4 @@
-"""Which records each batch holds, and random numbers that depend on the record alone."""
+"""Which records a batch holds, and random numbers that depend on the record alone."""
 
 import hashlib
 from collections.abc import Callable
@@ -79,4 +79,24 @@ def endless_stream(batch_size: int, epoch: int = 0) -> Schedule:
     return lambda number, resets: (
         number * batch_size + places,
         np.full(batch_size, epoch + resets),
+    )
+
+
+def one_epoch(
+    count: int,
+    batch_size: int,
+    epoch: int,
+    start: int,
+    seed: int,
+    shuffle: bool,
+    shard_id: int,
+    num_shards: int,
+) -> Schedule:
+    """From batch number `start`. Past the shard's end come repeats, as padding."""
+    order = shard_order(count, epoch, seed, shuffle, shard_id, num_shards)
+    order = order if len(order) else np.zeros(1, np.int64)
+    places, epochs = np.arange(batch_size), np.full(batch_size, epoch)
+    return lambda number, _: (
+        order[((start + number) * batch_size + places) % len(order)],
+        epochs,
     )

@@ -1,0 +1,50 @@
+"""Training on a graph without a file in between, and replaying a run."""
+
+import warnings
+import weakref
+from contextlib import ExitStack
+from typing import Any
+
+from dali_lab import datasets
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.compiler.export import module_in_memory
+from dali_lab.compiler.loading import loaded
+from dali_lab.compiler.lowering import lower
+from dali_lab.errors import DataError, RunError
+from dali_lab.preview.jobs import require_objects
+from dali_lab.runtime.epochs import Loader
+from dali_lab.runtime.records import BadDataError
+
+
+def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) -> Loader:
+    """Runs the export's own `loader`, with the notebook's objects as its arguments."""
+    program = lower(analysis)
+    require_objects(program)
+    given = {name: supplied.content for name, (_, supplied) in program.supplied.items()}
+    if program.data and not {"images", "split"} & set(options):
+        given["data"] = datasets.resolve(program.data)
+    with ExitStack() as stack:
+        try:
+            module = stack.enter_context(loaded(module_in_memory(program)))
+            loader: Loader = module["loader"](batch_size, **(given | options))
+        except BadDataError as error:
+            raise DataError(str(error)) from None
+        except (ValueError, RuntimeError) as error:
+            raise RunError(str(error)) from None
+        # Each epoch builds a pipeline, for which DALI may read the source again.
+        weakref.finalize(loader, stack.pop_all().close)
+    return loader
+
+
+def warn_of_replay(analysis: Analysis) -> None:
+    program = lower(analysis)
+    if program.data is None:
+        message = "The graph has no dl.read, so indices are places in the stream of shard 0."
+    elif program.stateful:
+        message = (
+            f"DALI draws the random numbers of {', '.join(program.stateful)} by batch, so they "
+            "differ from those of a training run."
+        )
+    else:
+        return
+    warnings.warn(message, stacklevel=3)

@@ -1,0 +1,103 @@
+"""Writes what users call in an exported module: `build` and `loader`."""
+
+from collections.abc import Iterator
+
+from dali_lab import datasets
+from dali_lab.compiler.context import call
+from dali_lab.compiler.lowering import Program
+
+_BUILD_DOC = '''    """The pipeline, which runs epoch after epoch without end.
+
+    device="auto" takes the GPU, or else warns and takes the CPU. device="gpu" with
+    device_id=None makes the GPU graph without a driver, for checking.
+    """'''
+_LOADER_DOC = '''    """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
+
+    last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
+    "padded" with a count, or in the (images, targets) of "torchvision".
+    """'''
+_FILES_DOC = (
+    '    """The data at export, or other data in its format, with classes matched by name."""'
+)
+
+_COMMON = "num_threads: int = 4, seed: int = 0, shuffle: bool = True"
+_BUILD = f"device_id: int | None = 0, {_COMMON}, shard_id: int = 0, num_shards: int = 1"
+_LOADER = (
+    f'device_id: int | str | None = "auto", {_COMMON}, '
+    'shard_id: int | str = "auto", num_shards: int | str = "auto"'
+)
+_PASSED_ON = (
+    "framework", "last_batch", "collate", "device", "device_id", "num_threads", "seed", "shuffle",
+    "shard_id", "num_shards",
+)  # fmt: skip
+
+
+def constants(program: Program) -> Iterator[str]:
+    yield f"OUTPUTS = {program.outputs!r}"
+    if program.data and program.data.format != "records":
+        _, ref = datasets.opener_of(program.data)
+        yield f"DATA = {ref.path!r}"
+        yield from [f"IMAGES = {ref.images!r}"] if ref.images else []
+        yield from [f"SPLIT = {ref.split!r}"] if ref.split else []
+
+
+def functions(program: Program) -> Iterator[str]:
+    own, records = [f"{name}: object" for name in program.supplied], "None"
+    if program.data and program.data.format == "records":
+        own, records = ["data: object", *own], "open_data(data)"
+    elif program.data:
+        own = ["data: object = None", "images: str | None = None", "split: str | None = None", *own]
+        records = "open_data(data, images, split)"
+    gpu_only = {"gpu_only": repr(list(program.gpu_only))} if program.gpu_only else {}
+
+    yield _head("build", ['device: str = "auto"', _BUILD, *own], "Pipeline")
+    yield _BUILD_DOC
+    yield f"    device, device_id = {call('choose_device', 'device', 'device_id', **gpu_only)}"
+    if program.data:
+        order = "seed, shuffle, shard_id, num_shards"
+        yield f"    records = {records}"
+        yield f"    schedule = endless_epochs(len(records), batch_size, {order})"
+        yield "    source = Source(schedule, records, seed, shard_id, num_shards)"
+    else:
+        yield "    source = Source(endless_stream(batch_size), None, seed, shard_id, num_shards)"
+    options = {name: name for name in ("batch_size", "num_threads", "device_id")}
+    seed = 'source.seed_of("")'
+    yield f"    return {call('pipeline', 'source', 'device', *program.supplied, **options, seed=seed)}"
+
+    choices = ['framework: str = "torch"', 'last_batch: str = "auto"', 'collate: str = "list"']
+    yield _head("loader", [*choices, 'device: str = "auto"', _LOADER, *own], "Loader")
+    yield _LOADER_DOC
+    recipe = {
+        **({"ragged": repr(list(program.ragged))} if program.ragged else {}),
+        **({"arguments": f"[{', '.join(program.supplied)}]"} if program.supplied else {}),
+        **gpu_only,
+        **({"stateful": "True"} if program.stateful or program.supplied else {}),
+    }
+    yield f"    recipe = {call('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
+    yield f"    return {call('Loader', 'recipe', records, 'batch_size', **{n: n for n in _PASSED_ON})}"
+    yield from _open_data(program)
+
+
+def _head(name: str, keywords: list[str], result: str) -> str:
+    return f"def {name}(batch_size: int, *, {', '.join(keywords)}) -> {result}:"
+
+
+def _open_data(program: Program) -> Iterator[str]:
+    if program.data is None:
+        return
+    reader, ref = datasets.opener_of(program.data)
+    options = {key: repr(value) for key, value in sorted(ref.options.items()) if key != "classes"}
+    if ref.format == "records":
+        yield "def open_data(data: object) -> Records:"
+        yield '    """`data` is the records, as dicts."""'
+    else:
+        options = {"images": "images", "split": "split", **options}
+        yield "def open_data(data: object, images: str | None, split: str | None) -> Records:"
+        yield _FILES_DOC
+        if ref.images or ref.split:
+            yield "    if data is None and split is None:"
+            yield from ["        images = images or IMAGES"] if ref.images else []
+            yield from ["        split = SPLIT"] if ref.split else []
+        yield "    data = DATA if data is None else data"
+    yield f"    return {call('open_records', reader.__name__, 'data', 'CLASSES', **options)}"
+    yield f"CLASSES = {datasets.resolve(program.data).classes!r}"
