@@ -1,0 +1,23 @@
+"""An importable copy of the module that functions rewritten by DALI's AutoGraph call `ag__`.
+
+A function defined inside a pipeline with conditionals is such a function. DALI assembles the
+module in memory under the name of another, which the preview's worker would import in its place.
+"""
+
+from typing import Any
+
+from nvidia.dali._autograph.impl import api
+
+
+def _helpers() -> Any:
+    return api._TRANSPILER.get_extra_locals()["ag__"]
+
+
+def make_picklable() -> None:
+    _helpers().__name__ = __name__
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(_helpers(), name)
