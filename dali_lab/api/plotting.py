@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, Rectangle
 
-from dali_lab.preview.scenes import Scene, colour_of, describe
+from dali_lab.preview.scenes import Scene, colour_of, describe, rgb_of
 
 _CELL_INCHES = 2.8
 _MAX_CAPTIONS = 24
@@ -39,7 +39,8 @@ def _draw(axes: Axes, scene: Scene, picture: np.ndarray) -> None:
     frame = (0, width, height, 0)  # so that (0, 0) is the corner of the first pixel
     axes.imshow(picture, extent=frame)
     if scene.regions is not None:
-        palette = np.array([[*_rgb(colour_of(i)), 0.45] for i in range(scene.regions.max() + 1)])
+        colours = [[*rgb_of(colour_of(i)), 115] for i in range(scene.regions.max() + 1)]
+        palette = np.array(colours, np.uint8)
         palette[0] = 0
         axes.imshow(palette[scene.regions], extent=frame, interpolation="nearest")
     for row, (left, top, right, bottom) in enumerate(scene.boxes):
@@ -62,11 +63,6 @@ def _draw(axes: Axes, scene: Scene, picture: np.ndarray) -> None:
     for row, quad in enumerate(scene.quads):
         axes.add_patch(Polygon(quad, fill=False, ec=colour_of(scene.label(row)), lw=0.8, ls="--"))
     points = scene.keypoints.reshape(-1, 3)
-    axes.scatter(
-        *points[points[:, 2] > 0, :2].T, s=7, c="white", edgecolors="black", linewidths=0.4
-    )
+    x, y = points[points[:, 2] > 0, :2].T
+    axes.scatter(x, y, s=7, c="white", edgecolors="black", linewidths=0.4)
     axes.set(xlim=(0, width), ylim=(height, 0))
-
-
-def _rgb(colour: str) -> list[float]:
-    return [channel / 255 for channel in bytes.fromhex(colour[1:])]

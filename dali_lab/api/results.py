@@ -80,18 +80,23 @@ class Inspection:
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
     def _repr_html_(self) -> str:
-        head, *rows = self._table()
-        header = "".join(f"<th>{escape(cell)}</th>" for cell in head)
-        body = "".join(
-            "<tr>" + "".join(f"<td>{escape(c)}</td>" for c in row) + "</tr>" for row in rows
-        )
-        caption = f"<caption>{escape(self._node)}</caption>"
-        return f"<table>{caption}<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
+        return html_table(self._node, self._table())
 
     def __repr__(self) -> str:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+        return text_table(self._table())
+
+
+def html_table(caption: str, table: list[list[str]]) -> str:
+    head, *rows = table
+    header = "".join(f"<th>{escape(cell)}</th>" for cell in head)
+    body = "".join("<tr>" + "".join(f"<td>{escape(c)}</td>" for c in row) + "</tr>" for row in rows)
+    title = f"<caption>{escape(caption)}</caption>"
+    return f"<table>{title}<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def text_table(table: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
 
 
 def _unboxed(value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.compiler import library
-from dali_lab.compiler.lowering import SECTIONS, Program, lower
+from dali_lab.compiler.lowering import SECTIONS, SUMMARY, Program, lower
 from dali_lab.errors import RunError
 from dali_lab.graph.model import OUTPUT
 from dali_lab.graph.values import Array, FilePath, map_leaves
@@ -47,7 +47,7 @@ def probe(
     files = [data._records.file(index) if data else "" for index in job.indices]
     report = Report(list(job.indices), files, data.classes if data else {})
     for name in watch or [OUTPUT]:
-        report.nodes[name] = {section: {} for section in SECTIONS}
+        report.nodes[name] = {section: {} for section in (*SECTIONS, SUMMARY)}
     if watch is not None and not program.taps:
         return report
 

@@ -1,6 +1,6 @@
 """Each sample at a node as something to draw: a picture, and annotations in its pixels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +36,8 @@ class Scene:
     keypoints: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 3)))
     regions: np.ndarray | None = None
     """[H, W]: 0 for the background, and else the number of a colour."""
+    pictured: str = ""
+    """Which of the values the picture shows."""
 
     def label(self, row: int) -> int:
         return int(self.labels[row]) if row < len(self.labels) else 0
@@ -45,14 +47,25 @@ def colour_of(label: int) -> str:
     return PALETTE[label % len(PALETTE)]
 
 
+def rgb_of(colour: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(colour[1:]))
+
+
 def scenes_at(
-    analysis: Analysis, report: Report, node: str, section: str = "outputs"
+    analysis: Analysis,
+    report: Report,
+    node: str,
+    section: str = "outputs",
+    places: Iterable[int] | None = None,
 ) -> list[Scene]:
+    """Of the samples at these places in the batch, or of all."""
     columns = report.nodes[node][section]
     ref = analysis.nodes[node].args.get("sample") if node == OUTPUT or section == "inputs" else None
     found = analysis.type_of(ref) if ref else analysis.ports[node].get("sample")
     sample = found if isinstance(found, SampleType) else SampleType({})
-    return [_scene(report, columns, place, sample) for place in range(len(report.indices))]
+    return [
+        _scene(report, columns, place, sample) for place in places or range(len(report.indices))
+    ]
 
 
 def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: SampleType) -> Scene:
@@ -62,10 +75,10 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
         if (value := column.values[place]) is not None
     }
     pictures = (
-        as_picture(values[name], columns[name].layout)
+        (name, as_picture(values[name], columns[name].layout))
         for name in sorted(values, key="image".__ne__)
     )
-    picture = next((each for each in pictures if each is not None), None)
+    pictured, picture = next((each for each in pictures if each[1] is not None), ("", None))
     head = (report.indices[place], report.files[place], values)
     if picture is None:
         return Scene(*head)
@@ -77,10 +90,8 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
         )
         return value[: values.get("count")] if fits else np.zeros((0, *np.abs(shape).tolist()))
 
-    boxes, labels = (
-        _pixel_boxes(rows("boxes", 4), sample, picture.shape),
-        rows("labels").astype(int),
-    )
+    boxes = pixel_boxes(rows("boxes", 4), sample, picture.shape)
+    labels = rows("labels").astype(int)
     if sample.sealed_by == "BoxEncoder":  # a row for each anchor, most of them background
         matched = np.unique(
             np.column_stack([boxes, labels[: len(boxes)]])[labels[: len(boxes)] > 0], axis=0
@@ -92,12 +103,12 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
     elif len(masks := rows("masks", *picture.shape[:2])):
         regions = masks.any(axis=0) * (1 + masks.argmax(axis=0) % len(PALETTE))
     names = tuple(report.classes.get(label, str(label)) for label in labels.tolist())
-    return Scene(
-        *head, picture, boxes, labels, names, rows("quads", 4, 2), rows("keypoints", -1, 3), regions
-    )
+    quads, keypoints = rows("quads", 4, 2), rows("keypoints", -1, 3)
+    return Scene(*head, picture, boxes, labels, names, quads, keypoints, regions, pictured)
 
 
-def _pixel_boxes(boxes: np.ndarray, sample: SampleType, shape: tuple[int, ...]) -> np.ndarray:
+def pixel_boxes(boxes: np.ndarray, sample: SampleType, shape: tuple[int, ...]) -> np.ndarray:
+    """Left, top, right and bottom on an image of this shape, whatever the sample's format."""
     if sample.box_format == "offsets":
         return boxes[:0]
     first, second = np.split(

@@ -1,0 +1,99 @@
+"""What `graph.audit` gives."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from dali_lab.api.results import html_table, text_table
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.preview.jobs import Selection
+from dali_lab.preview.survey import DEFAULT_COUNT, Finding, Objects, spread, survey
+
+if TYPE_CHECKING:
+    from bokeh.models import LayoutDOM
+
+
+class Audit:
+    """What a graph does to many samples. Each array has a row for each of `indices`, but for
+    those of `box_sizes`, which have one for each object.
+
+    Attributes:
+        indices: The records.
+        args: By node and argument, the per-sample values; NaN where a sample skipped the node.
+        image_sizes: "before" and "after" the graph, as (height, width).
+        box_sizes: The same for boxes.
+        lost: How many objects each (node, class name) lost.
+        clipped: How many boxes each (node, class name) brought to the edge of the frame.
+        empty: Whether the sample comes out with no objects.
+        fill: The share of each image that is fill; NaN where that cannot be followed.
+    """
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self._findings = found = list(findings)
+        self.indices = np.array([each.index for each in found])
+        self.args: dict[str, dict[str, np.ndarray]] = {}
+        for node, name in dict.fromkeys(key for each in found for key in each.args):
+            values = [each.args.get((node, name), np.nan) for each in found]
+            self.args.setdefault(node, {})[name] = np.array(values, float)
+        self.image_sizes = self._sides(lambda seen: [seen.size])
+        self.box_sizes = self._sides(lambda s: (s.boxes[:, 2:] - s.boxes[:, :2])[:, ::-1])
+        self.lost = Counter(event for each in found for event in each.lost)
+        self.clipped = Counter(event for each in found for event in each.clipped)
+        self.empty = np.array([not (each.after and len(each.after.boxes)) for each in found])
+        self.fill = np.array([each.fill for each in found], float)
+
+    @classmethod
+    def _run(cls, analysis: Analysis, selection: Selection) -> Self:
+        given = selection.indices
+        indices = spread(analysis, DEFAULT_COUNT) if given is None else list(given)
+        findings = survey(analysis, replace(selection, indices=indices))
+        return cls(tqdm(findings, "Auditing", len(indices), delay=3, leave=False))
+
+    def _sides(self, rows: Callable[[Objects], Iterable[object]]) -> dict[str, np.ndarray]:
+        def gathered(side: str) -> np.ndarray:
+            found = filter(None, (getattr(each, side) for each in self._findings))
+            return np.array([row for seen in found for row in rows(seen)]).reshape(-1, 2)
+
+        return {side: gathered(side) for side in ("before", "after")}
+
+    def plot(self) -> "LayoutDOM":
+        """The distributions as a Bokeh layout, for `bokeh.io.show` or `save`."""
+        from dali_lab.api.audit_plots import draw_audit  # Bokeh takes a while to import
+
+        return draw_audit(self._findings)
+
+    def _headlines(self) -> dict[str, str]:
+        lines = {"samples": f"{len(self.indices):,}"}
+        if objects := len(self.box_sizes["before"]):
+            lines |= {
+                "objects": f"{objects:,}",
+                "lost": f"{self.lost.total():,} ({self.lost.total() / objects:.1%})",
+                "clipped": f"{self.clipped.total():,}",
+                "empty images": f"{self.empty.mean():.1%}",
+            }
+        if not np.isnan(self.fill).any():
+            lines["fill"] = f"{self.fill.mean():.1%}"
+        return lines
+
+    def _table(self) -> list[list[str]]:
+        rows = [["measure", "value"], *map(list, self._headlines().items())]
+        for verb, counts in (("lost", self.lost), ("clipped", self.clipped)):
+            rows += [
+                [f"{node}: {name} {verb}", f"{count:,}"]
+                for (node, name), count in counts.most_common(10)
+            ]
+        return rows + [
+            [f"{node}: {name}", f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}"]
+            for node, args in self.args.items()
+            for name, values in args.items()
+        ]
+
+    def _repr_html_(self) -> str:
+        return html_table("Audit", self._table())
+
+    def __repr__(self) -> str:
+        return text_table(self._table())

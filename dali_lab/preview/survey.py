@@ -1,0 +1,151 @@
+"""Runs a graph over many samples, and keeps only the numbers that describe each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dali_lab import datasets
+from dali_lab.catalog.analysis import Analysis, analyse
+from dali_lab.catalog.types import SampleType
+from dali_lab.compiler.lowering import SUMMARY
+from dali_lab.graph import edits
+from dali_lab.graph.model import OUTPUT, Node, free_name
+from dali_lab.graph.values import Ref
+from dali_lab.preview.jobs import Selection
+from dali_lab.preview.probe import Report, probe
+from dali_lab.preview.scenes import pixel_boxes
+from dali_lab.preview.tracking import COVER, identities, loss_reason, tracked
+from dali_lab.preview.worker import Worker
+
+DEFAULT_COUNT = 500
+_BATCH_SIZE = 50
+"""Small enough for previews to get their turn in the worker, and for large photos to fit."""
+_MOST_ELEMENTS = 4
+"""A longer vector is a matrix or a table, whose elements say little one by one."""
+_EDGE = 0.01
+
+
+@dataclass(frozen=True)
+class Objects:
+    """One sample at one node."""
+
+    size: tuple[int, int]
+    boxes: np.ndarray
+    names: list[str]
+    ids: list[int] | None
+
+    def on_edge(self) -> set[int]:
+        margins = np.hstack([self.boxes[:, :2], self.size[::-1] - self.boxes[:, 2:]])
+        return {i for i, row in zip(self.ids or (), margins, strict=False) if row.min() < _EDGE}
+
+
+@dataclass
+class Finding:
+    """What happened to one sample. Events are (node, class name)."""
+
+    index: int
+    args: dict[tuple[str, str], float] = field(default_factory=dict)
+    before: Objects | None = None
+    after: Objects | None = None
+    lost: list[tuple[str, str]] = field(default_factory=list)
+    clipped: list[tuple[str, str]] = field(default_factory=list)
+    fill: float | None = None
+
+
+def dataset_of(analysis: Analysis) -> datasets.Dataset | None:
+    reads = (node for node in analysis.nodes.values() if node.op == "read")
+    return next((datasets.resolve(node.args["data"]) for node in reads), None)
+
+
+def spread(analysis: Analysis, count: int) -> list[int]:
+    """`count` records from all over the data, which is often sorted by class or by place."""
+    data = dataset_of(analysis)
+    total = count if data is None else len(data)
+    count = min(count, total)
+    return [number * total // count for number in range(count)]
+
+
+def survey(
+    analysis: Analysis, selection: Selection, worker: Worker | None = None
+) -> Iterator[Finding]:
+    analysis.require([OUTPUT])
+    nodes = analysis.model.upstream([OUTPUT])
+    samples = [n.name for n in nodes if "sample" in analysis.ports[n.name]]
+    last = analysis.nodes[OUTPUT].args.get("sample")
+    # A transform that is limited to its targets would leave the cover behind.
+    probed = tracked(analysis, cover=not any("targets" in node.args for node in nodes))
+    probed, covered = _with_covered_share(probed)
+    reasons = {name: loss_reason(analysis, name) for name in samples}
+    watch: dict[str, list[str]] = {node.name: ["args"] for node in nodes}
+    for name in samples:
+        watch[name].append(SUMMARY)
+    for name in [*(node.name for node in nodes if node.op == "draw"), *filter(None, [covered])]:
+        watch[name] = ["outputs"]
+
+    indices = list(selection.indices or ())
+    for start in range(0, len(indices) or 1, _BATCH_SIZE):
+        part = replace(selection, indices=indices[start : start + _BATCH_SIZE])
+        report = probe(probed, part, watch, worker)
+        for place, index in enumerate(report.indices):
+            seen = {name: _objects(analysis, report, name, place) for name in samples}
+            finding = Finding(index, dict(_drawn(report, [n.name for n in nodes], place)))
+            if last:
+                finding.before, finding.after = seen[samples[0]], seen[last.node]
+            for name in filter(reasons.get, samples):
+                _compare(finding, name, seen[analysis.nodes[name].args["sample"].node], seen[name])
+            if covered:
+                share = report.nodes[covered]["outputs"]["output"].values[place]
+                finding.fill = 1 - float(np.asarray(share))
+            yield finding
+
+
+def _with_covered_share(analysis: Analysis) -> tuple[Analysis, str | None]:
+    """The mean of the cover as a further output, so that only that number leaves the worker."""
+    last = analysis.nodes[OUTPUT].args.get("sample")
+    if not last or COVER not in analysis.ports[last.node]:
+        return analysis, None
+    name = free_name("covered", analysis.model.nodes)
+    mean = Node(name, "fn.reductions.mean", {"input": Ref(last.node, COVER)})
+    model = edits.set_arg(edits.add(analysis.model, mean), OUTPUT, "lab_cover", Ref(name, "output"))
+    return analyse(model), name
+
+
+def _drawn(report: Report, nodes: list[str], place: int) -> Iterator[tuple[tuple[str, str], float]]:
+    for node in nodes:
+        for name, column in (report.nodes[node]["args"] | report.nodes[node]["outputs"]).items():
+            value = column.values[place]
+            if isinstance(value, np.ndarray) and value.size <= _MOST_ELEMENTS:
+                for number, item in enumerate(value.ravel().tolist()):
+                    yield (node, f"{name}[{number}]" if value.size > 1 else name), item
+
+
+def _objects(analysis: Analysis, report: Report, node: str, place: int) -> Objects | None:
+    values: Mapping[str, np.ndarray] = {
+        name: value
+        for name, column in report.nodes[node][SUMMARY].items()
+        if (value := column.values[place]) is not None
+    }
+    sample = analysis.ports[node]["sample"]
+    if "extent" not in values or not isinstance(sample, SampleType):
+        return None
+    if sample.sealed_by == "BoxEncoder":  # its rows are anchors: the objects are those before it
+        source = next(ref for _, ref in analysis.nodes[node].wires() if ref.port == "sample")
+        return _objects(analysis, report, source.node, place)
+    width, height = np.rint(values["extent"]).astype(int).tolist()
+    if "boxes" in values:
+        boxes = pixel_boxes(values["boxes"], sample, (height, width))
+    else:
+        points = values.get("quads", np.zeros((0, 4, 2)))
+        boxes = np.hstack([points.min(axis=1), points.max(axis=1)])
+    boxes = boxes[: values.get("count")]
+    labels = values["labels"].tolist() if "labels" in values else []
+    names = [report.classes.get(label, str(label)) for label in labels] or ["object"] * len(boxes)
+    return Objects((height, width), boxes, names, identities(values, len(boxes)))
+
+
+def _compare(finding: Finding, node: str, before: Objects | None, after: Objects | None) -> None:
+    if before and after and before.ids is not None and after.ids is not None:
+        names, kept = dict(zip(before.ids, before.names, strict=False)), set(after.ids)
+        finding.lost += [(node, name) for each, name in names.items() if each not in kept]
+        finding.clipped += [(node, names[each]) for each in after.on_edge() - before.on_edge()]

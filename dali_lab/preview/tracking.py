@@ -1,0 +1,99 @@
+"""Follows each object through a graph, by giving samples further fields that only previews see.
+
+The fields move by the rules that their names give them, so no transform has to know of them.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from dali_lab.catalog.analysis import Analysis, analyse
+from dali_lab.catalog.registry import spec_of
+from dali_lab.catalog.stages import Keep, Move
+from dali_lab.catalog.transform_op import TransformOp, flattened
+from dali_lab.catalog.types import PER_OBJECT, SampleType
+from dali_lab.graph import edits
+from dali_lab.graph.model import Model, Node, free_name
+from dali_lab.graph.values import Array, Ref, Value
+from dali_lab.preview.scenes import describe
+
+ROW = "object_lab_row"
+"""Each object's row in the sample as it was read or packed."""
+
+COVER = "depth_lab_cover"
+"""1 where the image shows the original, and 0 where geometry has filled."""
+
+_DIGITS = np.arange(256, dtype=np.int32)
+"""DALI has no arange. Two of these number 65,536 objects."""
+
+_Make = Callable[..., Ref]
+
+
+def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
+    """The graph with `ROW`, and with `COVER` if asked. Just the graph, if it cannot carry them."""
+    model = analysis.model
+    added: dict[str, Node] = {}
+
+    def make(op: str, **args: Value) -> Ref:
+        name = free_name("tracking", {*model.nodes, *added})
+        added[name] = Node(name, op, args)
+        return Ref(name, "output")
+
+    packs: dict[str, str] = {}
+    for node in analysis.nodes.values():
+        if node.op not in {"read", "sample"}:
+            continue
+        sample = analysis.ports[node.name]["sample"]
+        assert isinstance(sample, SampleType)
+        read = node.op == "read"
+        own = {n: Ref(node.name, n) for n in sample.fields} if read else node.args
+        fields = {}
+        if lead := next((name for name in sample.named(*PER_OBJECT) if name in own), None):
+            fields[ROW] = _row_numbers(make, own[lead])
+        if cover and "image" in own and "sample" not in own:
+            plane = make("math.index", input_0=own["image"], at=":, :, 0")
+            fields[COVER] = make("fn.ones_like", **{_first_input("fn.ones_like"): plane})
+        if fields and read:
+            packs[node.name] = make("sample", sample=Ref(node.name, "sample"), **fields).node
+        elif fields:
+            added[node.name] = replace(node, args={**node.args, **fields})
+
+    def repacked(ref: Ref) -> Ref:
+        return Ref(packs.get(ref.node, ref.node), ref.port) if ref.port == "sample" else ref
+
+    whole = Model({**model.nodes, **added}.values())
+    result = analyse(edits.redirect(whole, repacked, whole.nodes.keys() - packs.values()))
+    return result if result.nodes.keys() >= analysis.nodes.keys() else analysis
+
+
+def _first_input(op: str) -> str:
+    return spec_of(op).params[0].name
+
+
+def _row_numbers(make: _Make, rows: Value) -> Ref:
+    table = make("math.add", left=Array.of(_DIGITS[:, None] * 256), right=Array.of(_DIGITS))
+    numbers = make("fn.reshape", **{_first_input("fn.reshape"): table}, shape=(-1,))
+    count = make("math.index", input_0=make("math.shape", input=rows), at="0")
+    return make("math.index", input_0=numbers, input_1=count, at=":input_1")
+
+
+def identities(values: Mapping[str, np.ndarray], count: int) -> list[int] | None:
+    """The first row of each of a sample's `count` objects. None if rows are no longer objects."""
+    if ROW not in values:
+        return list(range(count))
+    rows = values[ROW][: values.get("count")]
+    return rows.tolist() if len(rows) == count else None
+
+
+def loss_reason(analysis: Analysis, name: str) -> str | None:
+    """Why an object is gone after this node. None for a node that takes no objects away."""
+    node = analysis.nodes[name]
+    spec = spec_of(node.op)
+    if not isinstance(spec, TransformOp):
+        return None
+    stages = {type(each) for each in flattened(spec.plan(spec.use(node.args, analysis.type_of)))}
+    if Move in stages:
+        return "left the frame" + ", or lay too far outside it" * (Keep in stages)
+    limits = [f"{key}={describe(value)}" for key, value in node.args.items() if key != "sample"]
+    return f"failed {', '.join(limits)}" if limits else "was dropped"
