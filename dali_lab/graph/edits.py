@@ -1,11 +1,11 @@
 """Changes to a graph. Each returns a new model, and none renames a node unasked."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dali_lab.errors import GraphError
-from dali_lab.graph.model import OUTPUT, Model, Node
-from dali_lab.graph.values import Value, refs
+from dali_lab.graph.model import OUTPUT, Model, Node, free_name
+from dali_lab.graph.values import Ref, Value, map_leaves, refs
 
 
 def add(model: Model, node: Node) -> Model:
@@ -16,12 +16,7 @@ def remove(model: Model, name: str) -> Model:
     """Drops a node, and clears every argument that it fed."""
     if model.node(name).op == OUTPUT:
         raise GraphError("the output cannot be deleted.", node=name)
-
-    def unwired(node: Node) -> Node:
-        fed = {key for key, value in node.args.items() if any(r.node == name for r in refs(value))}
-        return replace(node, args={k: v for k, v in node.args.items() if k not in fed})
-
-    return Model([unwired(n) for n in model.nodes.values() if n.name != name], model.layout)
+    return excerpt(model, model.nodes.keys() - {name})
 
 
 def set_arg(model: Model, name: str, key: str, value: Value) -> Model:
@@ -40,3 +35,52 @@ def rename(model: Model, name: str, new_name: str) -> Model:
 
 def move(model: Model, places: Mapping[str, tuple[float, float]]) -> Model:
     return Model(model.nodes.values(), {**model.layout, **places})
+
+
+def redirect(
+    model: Model, change: Callable[[Ref], Ref], only: Container[str] | None = None
+) -> Model:
+    """Gives `change` the source of every wire into the nodes `only`, or into all."""
+
+    def follow(leaf: Value) -> Value:
+        return change(leaf) if isinstance(leaf, Ref) else leaf
+
+    nodes = [
+        replace(node, args={key: map_leaves(value, follow) for key, value in node.args.items()})
+        if only is None or node.name in only
+        else node
+        for node in model.nodes.values()
+    ]
+    return Model(nodes, model.layout)
+
+
+def downstream(model: Model, names: Iterable[str]) -> set[str]:
+    """The named nodes and all that they feed."""
+    found = set(names)
+    for node in model.upstream(model.nodes):
+        if any(ref.node in found for _, ref in node.wires()):
+            found.add(node.name)
+    return found
+
+
+def excerpt(model: Model, names: Container[str]) -> Model:
+    """Just these nodes, with every argument cleared that another node fed."""
+
+    def inside(value: Value) -> bool:
+        return all(ref.node in names for ref in refs(value))
+
+    nodes = [
+        replace(node, args={key: value for key, value in node.args.items() if inside(value)})
+        for node in model.nodes.values()
+        if node.name in names
+    ]
+    return Model(nodes, model.layout)
+
+
+def merge(model: Model, nodes: Sequence[Node]) -> tuple[Model, dict[str, str]]:
+    """Adds copies of the nodes, wired among themselves as these are. Gives their new names."""
+    names: dict[str, str] = {}
+    for node in nodes:
+        names[node.name] = free_name(node.name, {*model.nodes, *names.values()})
+    copies = [replace(node.with_sources(names), name=names[node.name]) for node in nodes]
+    return Model([*model.nodes.values(), *copies], model.layout), names

@@ -1,0 +1,95 @@
+"""What each node shows of the batch, on the canvas and in a sample's journey."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.errors import LabError
+from dali_lab.graph import edits
+from dali_lab.graph.model import OUTPUT
+from dali_lab.preview.job import Column
+from dali_lab.preview.jobs import Selection
+from dali_lab.preview.probe import Report, probe
+from dali_lab.preview.scenes import describe, scenes_at
+from dali_lab.preview.worker import Worker
+from dali_lab.ui.batch_view import taken
+from dali_lab.ui.pictures import scene_view
+
+Card = dict[str, Any]
+
+_SIDE = 320
+_MOST_NODES = 8
+_MOST_BYTES = 256 * 2**20
+"""A run holds the whole batch at each of its nodes, so large images mean fewer nodes a run."""
+
+
+def make_cards(
+    analysis: Analysis, names: Iterable[str], selection: Selection, focus: int, worker: Worker
+) -> Iterator[dict[str, Card]]:
+    """A few nodes at a time. One that fails gets a card that says so, and the rest go on."""
+    wanted = set(names)
+    waiting = [name for name in analysis.nodes if name in wanted]
+    # A loose node that is watched would pull what feeds it out of its branch.
+    feeding = {node.name for node in analysis.model.upstream([OUTPUT])}
+    count = 1
+    while waiting := [name for name in waiting if name in analysis.nodes]:
+        part = [name for name in waiting if (name in feeding) == (waiting[0] in feeding)][:count]
+        try:
+            report = probe(analysis, selection, dict.fromkeys(part, ("args", "outputs")), worker)
+        except LabError as error:
+            if error.node not in analysis.nodes and len(part) > 1:
+                count = 1
+                continue
+            culprit = error.node if error.node in analysis.nodes else part[0]
+            yield {str(culprit): {"error": error.message}}
+            analysis = _without(analysis, str(culprit))
+            continue
+        yield {name: _card(analysis, report, name, focus) for name in part}
+        waiting = [name for name in waiting if name not in part]
+        size = max(_bytes(report.nodes[name]["outputs"].values()) for name in part)
+        count = max(1, min(_MOST_NODES, _MOST_BYTES // (size + 1)))
+
+
+def _bytes(columns: Iterable[Column]) -> int:
+    return sum(v.nbytes for column in columns for v in column.values if v is not None)
+
+
+def _without(analysis: Analysis, name: str) -> Analysis:
+    stopped = edits.downstream(analysis.model, [name])
+    return replace(analysis, nodes={k: v for k, v in analysis.nodes.items() if k not in stopped})
+
+
+def _card(analysis: Analysis, report: Report, name: str, focus: int) -> Card:
+    """The picture is of the sample `focus`, or else of the first that came by."""
+    place = report.indices.index(focus) if focus in report.indices else 0
+    sections = report.nodes[name]
+    main = next(iter(sections["outputs"].values()), Column([]))
+    came = [number for number, value in enumerate(main.values) if value is not None]
+    shown = place if place in came else next(iter(came), place)
+    values = [value for value in main.values if value is not None]
+    branches = taken(analysis, report, name)
+    drawn = {
+        key: describe(value)
+        for key, column in sections["args"].items()
+        if isinstance(value := column.values[place], np.ndarray)
+    }
+    return {
+        "scene": scene_view(scenes_at(analysis, report, name, places=[shown])[0], _SIDE),
+        "onPath": place in came,
+        "came": len(came),
+        "of": len(report.indices),
+        "shape": _shape_range(values),
+        "dtype": values[0].dtype.name if values else "",
+        "taken": branches and Counter(filter(None, branches)),
+        "drawn": drawn | ({"branch": branches[place]} if branches else {}),
+    }
+
+
+def _shape_range(values: list[np.ndarray]) -> str:
+    sides = [(min(side), max(side)) for side in zip(*(v.shape for v in values), strict=False)]
+    ranges = [str(low) if low == high else f"{low}\N{EN DASH}{high}" for low, high in sides]
+    return "\N{MULTIPLICATION SIGN}".join(ranges) or "scalar" * bool(values)

@@ -1,0 +1,174 @@
+"""The commands that change the graph. One that is refused changes nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from dali_lab import datasets
+from dali_lab.api.graph import Graph
+from dali_lab.errors import GraphError
+from dali_lab.graph import edits, file
+from dali_lab.graph.encoding import decode
+from dali_lab.graph.model import OUTPUT, Model
+from dali_lab.graph.values import Ref
+from dali_lab.ui import ports, structures, wiring
+from dali_lab.ui.drafts import detached, reattached
+from dali_lab.ui.history import Canvas, History
+from dali_lab.ui.messages import command
+from dali_lab.ui.templates import TEMPLATES
+from dali_lab.ui.wiring import Place
+
+End = tuple[str, str]
+"""A node, and one of its ports."""
+
+_STRUCTURES: dict[str, Callable[..., Model]] = {
+    each.__name__: each
+    for each in (structures.when, structures.one_of, structures.some_of, structures.repeat)
+}
+
+
+class Editing:
+    def __init__(self, model: Model, on_change: Callable[[bool], None]) -> None:
+        """`on_change` is told whether the change is the user's work, and so has to be kept."""
+        self.history = History(Canvas(wiring.tidy(model)))
+        self._on_change = on_change
+
+    @property
+    def _drawn(self) -> Model:
+        return self.history.now.drawn
+
+    def _commit(self, model: Model, gesture: str | None = None) -> None:
+        self._push(self.history.now.with_model(wiring.tidy(model)), gesture)
+
+    def _push(self, canvas: Canvas, gesture: str | None = None, *, work: bool = True) -> None:
+        self.history.push(canvas, gesture)
+        self._on_change(work)
+
+    def replace_graph(self, model: Model, *, work: bool = True) -> None:
+        """Can be undone. If the same nodes come without places, they stay where they are."""
+        if not model.layout and model.nodes.keys() == self._drawn.nodes.keys():
+            model = edits.move(model, self._drawn.layout)
+        self._push(Canvas(wiring.tidy(model)), work=work)
+
+    @command
+    def add(
+        self, op: str, place: Place, source: End | None = None, target: End | None = None
+    ) -> str:
+        """Wired from `source`, or to `target`; with both, into the wire between them."""
+        model, name = wiring.add(self._drawn, op, place)
+        if source and target:
+            model = wiring.insert(model, name, *target)
+        elif source:
+            model = wiring.feed(model, Ref(*source), name)
+        elif target:
+            model = wiring.connect(model, ports.main_output(Canvas(model).analysis, name), *target)
+        self._commit(model)
+        return name
+
+    @command
+    def connect(self, source: End, target: End, instead: End | None = None) -> None:
+        """`instead` is where the wire ended until now."""
+        model = wiring.connect(self._drawn, Ref(*source), *target)
+        self._commit(wiring.disconnect(model, [instead] if instead and instead != target else []))
+
+    @command
+    def insert(self, node: str, place: Place, target: End) -> None:
+        self._commit(wiring.insert(edits.move(self._drawn, {node: place}), node, *target))
+
+    @command
+    def delete(self, nodes: list[str], wires: list[End]) -> None:
+        if nodes == [OUTPUT] and not wires:
+            raise GraphError("the output cannot be deleted.", node=OUTPUT)
+        # A selection box takes the wires along with their nodes, and those should heal.
+        cut = [
+            (name, key)
+            for name, key in wires
+            if not {name, *(r.node for k, r in self._drawn.node(name).wires() if k == key)}
+            & {*nodes}
+        ]
+        self._commit(wiring.delete(wiring.disconnect(self._drawn, cut), nodes))
+
+    @command
+    def set_value(self, node: str, key: str, value: Any, gesture: str | None = None) -> None:
+        self._commit(wiring.set_value(self._drawn, node, key, decode(value)), gesture)
+
+    @command
+    def open_data(self, node: str, key: str, path: str | None, **options: str) -> None:
+        """Without a path, the demo data. Fields that the new data lacks are no longer asked for."""
+        given: dict[str, Any] = {name: value for name, value in options.items() if value}
+        data = datasets.open_dataset(path, **given) if path else datasets.demo_dataset()
+        model = edits.set_arg(self._drawn, node, key, data._ref)
+        if isinstance(fields := model.node(node).args.get("fields"), tuple):
+            offered = {*data._records.fields, "index", "matrix"}
+            model = edits.set_arg(model, node, "fields", tuple(f for f in fields if f in offered))
+        self._commit(model)
+
+    @command
+    def rename(self, node: str, name: str) -> None:
+        now = self.history.now
+        bypassed = frozenset(name if each == node else each for each in now.bypassed)
+        self._push(Canvas(edits.rename(now.drawn, node, name), bypassed))
+
+    @command
+    def rename_field(self, node: str, key: str, name: str) -> None:
+        self._commit(wiring.rename_field(self._drawn, node, key, name))
+
+    @command
+    def bypass(self, nodes: list[str]) -> None:
+        """Or takes the bypass off, if they all have it."""
+        now = self.history.now
+        if now.bypassed.issuperset(nodes):
+            self._push(replace(now, bypassed=now.bypassed.difference(nodes)))
+            return
+        for name in nodes:
+            if not ports.passed_through(
+                now.drawn.node(name), ports.main_output(now.analysis, name)
+            ):
+                raise GraphError("it has no input to pass on, so it cannot be bypassed.", node=name)
+        self._push(replace(now, bypassed=now.bypassed.union(nodes)))
+
+    @command
+    def move(self, places: dict[str, Place]) -> None:
+        self._push(self.history.now.with_model(edits.move(self._drawn, places)))
+
+    @command
+    def settle(self, places: dict[str, Place]) -> None:
+        """Places for a graph that came with none. That is no edit: there is nothing to undo."""
+        self.history.now = self.history.now.with_model(edits.move(self._drawn, places))
+        self._on_change(False)
+
+    @command
+    def copy(self, nodes: list[str]) -> str:
+        return file.dumps(detached(edits.excerpt(self._drawn, set(nodes) - {OUTPUT})))
+
+    @command
+    def paste(self, text: str, place: Place) -> list[str]:
+        part = reattached(file.loads(text), self._drawn)
+        model, names = edits.merge(self._drawn, [n for n in part.nodes.values() if n.op != OUTPUT])
+        old = {name: part.layout.get(name, (0, 0)) for name in names}
+        left, top = (min((each[axis] for each in old.values()), default=0) for axis in (0, 1))
+        places = {names[n]: (x - left + place[0], y - top + place[1]) for n, (x, y) in old.items()}
+        self._commit(edits.move(model, places))
+        return list(names.values())
+
+    @command
+    def wrap(self, kind: str, nodes: list[str], **counts: int) -> None:
+        self._commit(_STRUCTURES[kind](self._drawn, nodes, **counts))
+
+    @command
+    def templates(self) -> list[dict[str, str | None]]:
+        return [{"name": name, "doc": make.__doc__} for name, make in TEMPLATES.items()]
+
+    @command
+    def use_template(self, name: str) -> None:
+        self.replace_graph(Graph(TEMPLATES[name]())._model)
+
+    @command
+    def undo(self) -> None:
+        self.history.undo()
+        self._on_change(True)
+
+    @command
+    def redo(self) -> None:
+        self.history.redo()
+        self._on_change(True)

@@ -1,0 +1,108 @@
+"""Sees to it that no edit is lost."""
+
+import threading
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+from dali_lab.errors import LabError
+from dali_lab.graph import file
+from dali_lab.graph.model import Model
+from dali_lab.ui.drafts import Drafts, reattached
+from dali_lab.ui.editing import Editing
+from dali_lab.ui.homes import DocumentHome, FileHome, Home
+from dali_lab.ui.messages import Send, command
+
+_WATCH_SECONDS = 1.0
+
+
+class Keeping:
+    def __init__(
+        self, home: Home, editing: Editing, send: Send, lock: AbstractContextManager[Any]
+    ) -> None:
+        self._home, self._editing, self._send = home, editing, send
+        self._drafts = Drafts(home.marks())
+        self._offers = self._drafts.earlier(self._model, since=home.saved_at())
+        self._conflict, self._fault = False, ""
+        self._closed = threading.Event()
+        if isinstance(home, FileHome):
+            threading.Thread(target=self._watch, args=(home, lock), daemon=True).start()
+
+    @property
+    def _model(self) -> Model:
+        return self._editing.history.now.model
+
+    def keep(self) -> None:
+        faults, safe = [], False
+        try:
+            safe = self._home.keep(self._model)
+        except LabError as error:
+            faults.append(str(error))
+        try:
+            self._drafts.clear() if safe else self._drafts.write(self._model)
+        except LabError as error:
+            faults.append(str(error))
+        self._fault = " ".join(faults)
+        if isinstance(self._home, DocumentHome):
+            self._send("document", text=self._home.text(self._model))
+        self.report()
+
+    def report(self) -> None:
+        home = self._home
+        self._conflict = isinstance(home, FileHome) and home.changed()
+        self._send(
+            "home",
+            file=home.path and home.path.name,
+            document=isinstance(home, DocumentHome),
+            conflict=self._conflict,
+            fault=self._fault,
+            drafts=[{"id": path.name, "time": time} for path, time in self._offers.items()],
+        )
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch(self, home: FileHome, lock: AbstractContextManager[Any]) -> None:
+        while not self._closed.wait(_WATCH_SECONDS):
+            with lock, suppress(LabError):  # saving reports it
+                if home.changed() != self._conflict:
+                    self.report()
+
+    @command
+    def restore_draft(self, draft: str) -> None:
+        for path in [path for path in self._offers if path.name == draft]:
+            self._editing.replace_graph(reattached(file.load(path), self._model))
+            if not self._fault:  # this editor holds the work now
+                path.unlink(missing_ok=True)
+        self._offers = {}
+        self.report()
+
+    @command
+    def discard_draft(self, draft: str) -> None:
+        for path in [path for path in self._offers if path.name == draft]:
+            path.unlink(missing_ok=True)
+            del self._offers[path]
+        self.report()
+
+    @command
+    def resolve_conflict(self, load: bool) -> None:
+        assert isinstance(self._home, FileHome)
+        if load:
+            self._editing.replace_graph(reattached(self._home.load(), self._model), work=False)
+        else:
+            self._home.overwrite(self._model)
+        self.report()
+
+    @command
+    def load_document(self, text: str) -> None:
+        assert isinstance(self._home, DocumentHome)
+        self._editing.replace_graph(self._home.parse(text), work=False)
+
+    @command
+    def move_document(self, path: str) -> None:
+        """In another folder, the text has to name its data by other paths."""
+        assert isinstance(self._home, DocumentHome)
+        before = self._home.text(self._model)
+        self._home.move(path)
+        self._drafts.clear()
+        self._drafts = Drafts(self._home.marks())
+        self.report() if self._home.text(self._model) == before else self.keep()

@@ -1,0 +1,157 @@
+"""`dl.Lab`: the widget, which joins the editor's parts to the browser."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import traitlets
+from anywidget import AnyWidget
+from IPython.display import display
+
+from dali_lab.api.graph import Graph
+from dali_lab.errors import GraphError, LabError
+from dali_lab.ui import palette
+from dali_lab.ui.auditing import Auditing
+from dali_lab.ui.editing import Editing
+from dali_lab.ui.files import Files
+from dali_lab.ui.graph_view import graph_view
+from dali_lab.ui.homes import DocumentHome, FileHome, Home
+from dali_lab.ui.keeping import Keeping
+from dali_lab.ui.messages import commands_of, explain, packed
+from dali_lab.ui.previews import Previews
+from dali_lab.ui.still import Still
+
+_STATIC = Path(__file__).with_name("static")
+
+
+class Lab(AnyWidget):
+    """The editor and its live inspector.
+
+    Args:
+        graph: The graph to start from, or the path of a `.dalilab` file to open or create.
+            Every edit is saved to that file. With neither, the editor offers templates.
+
+    Attributes:
+        graph: The graph as it is on the canvas. Assigning one redraws the canvas.
+    """
+
+    graph: Graph = traitlets.Any()  # type: ignore[assignment]
+    _build = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, graph: Graph | str | os.PathLike[str] | None = None) -> None:
+        home = _home_of(graph)
+        # The widget's state is only a loader, which asks for the editor: a notebook that is saved
+        # with its widgets stays small.
+        self._esm = _static("loader.js").decode()
+        build = hashlib.sha256(_static("editor.js") + _static("editor.css")).hexdigest()
+        super().__init__(_build=build[:16])
+        self._lock = threading.RLock()  # commands arrive on a thread, also while a cell runs
+        self._still = None if isinstance(home, DocumentHome) else Still()
+        self._editing = editing = Editing(home.first, self._changed)
+        self._previews = Previews(editing.history.now.analysis, self._tell, self._settled)
+        self._keeping = Keeping(home, editing, self._tell, self._lock)
+        parts = (editing, self._previews, self._keeping, Files(editing))
+        self._commands: dict[str, Callable[..., Any]] = {
+            **commands_of(*parts, Auditing(self._previews, self._tell)),
+            "bundle": lambda: {"script": _static("editor.js"), "style": _static("editor.css")},
+            "hello": self._greet,
+            "palette": palette.entries,
+            "schema": palette.schema,
+        }
+        self._publish()
+        self.observe(self._assigned, "graph")
+        self.on_msg(self._receive)
+
+    def close(self) -> None:
+        """Removes the editor from the page, and ends its background work."""
+        if hasattr(self, "_commands"):
+            self._keeping.close()
+            self._previews.close()
+            if self._still:
+                self._still.cancel()
+        if hasattr(self, "_lock"):
+            super().close()
+
+    def _receive(self, _: object, message: dict[str, Any], __: object) -> None:
+        with self._lock:
+            try:
+                reply = {"result": self._commands[message["command"]](**message["args"])}
+            except Exception as error:  # whatever it is, the browser is waiting to hear of it
+                reply = {"error": explain(error)}
+            self._tell("reply", id=message["id"], **reply)
+
+    def _tell(self, kind: str, /, **content: Any) -> None:
+        buffers: list[bytes] = []
+        self.send({"kind": kind, **packed(content, buffers)}, buffers)
+
+    def _greet(self) -> None:
+        self._draw()
+        self._keeping.report()
+        self._previews.greet()
+
+    def _draw(self) -> None:
+        history = self._editing.history
+        steps = {"canUndo": bool(history.past), "canRedo": bool(history.future)}
+        self._tell("graph", **graph_view(history.now), **steps)
+
+    def _changed(self, work: bool) -> None:
+        if work:
+            self._keeping.keep()
+        self._previews.follow(self._editing.history.now.analysis)
+        self._draw()
+        self._publish()
+
+    def _settled(self) -> None:
+        if self._still:
+            self._still.follow(self._editing.history.now.model)
+
+    def _publish(self) -> None:
+        self._published = self.graph = Graph._of(self._editing.history.now.model)
+
+    @traitlets.validate("graph")
+    def _check_graph(self, proposal: dict[str, Any]) -> Graph:
+        if not isinstance(graph := proposal["value"], Graph):
+            raise GraphError(f"lab.graph needs a dl.Graph, not {graph!r}.")
+        return graph
+
+    def _assigned(self, change: dict[str, Any]) -> None:
+        if change["new"] is not self._published:
+            with self._lock:
+                self._editing.replace_graph(change["new"]._model)
+
+    def _ipython_display_(self) -> None:
+        view, _ = self._repr_mimebundle_() or ({}, {})
+        display(view, raw=True)  # type: ignore[no-untyped-call]
+        if self._still:
+            self._still.display(self._editing.history.now.model)
+
+    def __repr__(self) -> str:
+        return f"<Lab on {self.graph!r}>"
+
+
+def open_document(name: str, text: str) -> Lab:
+    """The editor for a document's tab. The JupyterLab extension calls this."""
+    return Lab(DocumentHome(name, text))  # type: ignore[arg-type]
+
+
+def _home_of(given: object) -> Home:
+    if isinstance(given, Home):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return FileHome(given)
+    if given is None or isinstance(given, Graph):
+        return Home((given or Graph())._model)
+    raise GraphError(
+        f"dl.Lab needs a dl.Graph or the path of a .dalilab file, not {given!r}. "
+        "For a sample wire, write dl.Lab(dl.Graph(sample))."
+    )
+
+
+def _static(name: str) -> bytes:
+    try:
+        return (_STATIC / name).read_bytes()
+    except FileNotFoundError:
+        raise LabError("The editor's bundle is not built. Run `pip install -e .` again.") from None

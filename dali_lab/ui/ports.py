@@ -1,0 +1,96 @@
+"""The ports of nodes, which need not be sound, and what may be wired to what."""
+
+import re
+
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.params import Param
+from dali_lab.catalog.registry import spec_of, specs
+from dali_lab.catalog.spec import NodeSpec
+from dali_lab.catalog.types import SampleType, TensorType, Type
+from dali_lab.errors import GraphError
+from dali_lab.graph.model import OUTPUT, Node
+from dali_lab.graph.values import Ref, Value
+
+NEW_FIELD = "*"
+"""The port that gives a node one more named input."""
+
+
+def inputs_of(node: Node) -> list[Param]:
+    """The declared inputs, the further ones in use, and a free one if it takes more."""
+    if node.op not in specs():
+        return []
+    spec = spec_of(node.op)
+    found = [param for param in spec.params if param.is_input]
+    declared = {param.name for param in spec.params}
+    if spec.extra is None:
+        return found
+    if spec.extra.name == NEW_FIELD:
+        named = [key for key in node.args if key not in declared and key.isidentifier()]
+        return [*found, *map(spec.param, named), spec.extra]
+    numbered = spec.numbered_inputs(dict.fromkeys([*declared, *node.args]))
+    count = max(len(numbered), 1) + bool(numbered and numbered[-1] in node.args)
+    names = dict.fromkeys([*(f"input_{number}" for number in range(count)), *numbered])
+    return [*found, *(spec.param(name) for name in names if name not in declared)]
+
+
+def gives_sample(spec: NodeSpec) -> bool:
+    return spec.op == "read" or any(param.kind == "sample" for param in spec.params)
+
+
+def outputs_of(analysis: Analysis, name: str) -> dict[str, Type]:
+    """For a node that cannot run yet, a guess at its main output."""
+    node = analysis.model.node(name)
+    if name in analysis.ports or name == OUTPUT:
+        return analysis.ports.get(name, {})
+    if node.op in specs() and gives_sample(spec_of(node.op)):
+        return {"sample": SampleType({})}
+    return {"output": TensorType()}
+
+
+def main_output(analysis: Analysis, name: str) -> Ref:
+    for port in outputs_of(analysis, name):
+        return Ref(name, port)
+    raise GraphError("it has no output.", node=name)
+
+
+def is_sample(analysis: Analysis, ref: Ref) -> bool:
+    return isinstance(outputs_of(analysis, ref.node).get(ref.port), SampleType)
+
+
+def accepts(param: Param, *, sample: bool) -> bool:
+    if param.kind in {"sample", "wire"}:
+        return sample or param.kind == "wire"
+    return not sample and (param.is_input or param.per_sample)
+
+
+def checked(analysis: Analysis, name: str, key: str, value: Value) -> Value:
+    """The value in its stored form, as far as it can be checked in a half-built graph."""
+
+    def type_of(ref: Ref) -> Type:
+        return outputs_of(analysis, ref.node).get(ref.port, TensorType())
+
+    try:
+        return spec_of(analysis.model.node(name).op).check_arg(key, value, type_of)
+    except GraphError as error:
+        raise GraphError(error.message, node=name) from None
+
+
+def field_name(node: Node, source: Ref) -> str:
+    """A name for a new named input, after the field or the node that feeds it."""
+    word = source.node if source.port.startswith("output") else source.port
+    stem = name = re.sub(r"\W|^(?=\d)", "_", word)
+    number = 1
+    while name in node.args or name == "sample":
+        number += 1
+        name = f"{stem}_{number}"
+    return name
+
+
+def passed_through(node: Node, ref: Ref) -> Ref | None:
+    """What would stand for this output of the node, if the node were not there."""
+    source = next((v for p in inputs_of(node) if isinstance(v := node.args.get(p.name), Ref)), None)
+    if source is None:
+        return None
+    if source.port == "sample":
+        return Ref(source.node, ref.port)
+    return source if ref.port in {"output", "output_0"} else None

@@ -1,0 +1,147 @@
+"""Keeps the inspector and the nodes' cards up with the graph.
+
+Every result carries the stamp of the graph and samples that it was made from, so the browser can
+tell a fresh one from one that an edit has overtaken.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.errors import LabError
+from dali_lab.graph.model import OUTPUT
+from dali_lab.preview.survey import dataset_of
+from dali_lab.preview.worker import Worker, shared_worker
+from dali_lab.ui.batch_view import Inspected, inspect_node
+from dali_lab.ui.cards import make_cards
+from dali_lab.ui.lanes import Lane, Superseded
+from dali_lab.ui.messages import Send, command, explain
+from dali_lab.ui.pictures import scene_view
+from dali_lab.ui.sampling import Sampling
+
+_MOST_CARDS = 400
+
+
+@cache
+def _inspector_worker() -> Worker:
+    """Of its own, so that a slider never waits for thumbnails or an audit."""
+    return Worker()
+
+
+class Previews:
+    def __init__(self, analysis: Analysis, send: Send, on_settled: Callable[[], None]) -> None:
+        self.analysis, self.sampling, self.node = analysis, Sampling(), OUTPUT
+        self._send, self._on_settled = send, on_settled
+        self._front = Lane(_inspector_worker(), self._send_activity)
+        self._back = Lane(shared_worker(), self._send_activity)
+        self.revision = 0
+        """Counts the changes of the graph. The stamp counts those of the samples too."""
+        self._stamp = 0
+        self._wanted: list[str] = []
+        self._carded: set[str] = set()
+        self._inspected: Inspected | None = None
+        self._watched = False
+
+    def follow(self, analysis: Analysis) -> None:
+        old, self.analysis = self.analysis, analysis
+        if (old.model.nodes, old.nodes.keys()) != (analysis.model.nodes, analysis.nodes.keys()):
+            self.revision += 1
+            self.refresh()
+
+    def greet(self) -> None:
+        """Nothing runs until a browser looks."""
+        self._watched = True
+        self.refresh()
+
+    @command
+    def refresh(self) -> None:
+        self._stamp += 1
+        self._carded = set()
+        self.sampling = self.sampling.within(dataset_of(self.analysis))
+        self._back.cancel()
+        self.inspect(self.node)
+
+    @command
+    def inspect(self, node: str) -> None:
+        self.node = node if node in self.analysis.model.nodes else OUTPUT
+        if not self._watched:
+            return
+        analysis, node, stamp, data = (
+            self.analysis,
+            self.node,
+            self._stamp,
+            dataset_of(self.analysis),
+        )
+        total = len(data) if data else None
+        view = {"node": node, "total": total, "sampling": vars(self.sampling)}
+        self._send("view", stamp=stamp, revision=self.revision, **view)
+        selection = self.sampling.selection(data)
+
+        def task() -> None:
+            try:
+                self._inspected = inspect_node(analysis, node, selection, self._front)
+                self._send("batch", stamp=stamp, **self._inspected.view())
+            except Superseded:
+                raise
+            except Exception as error:
+                culprit = error.node if isinstance(error, LabError) else None
+                self._send("failure", stamp=stamp, node=node, culprit=culprit, text=explain(error))
+            if stamp == self._stamp:
+                self.want_cards(self._wanted)
+
+        self._front.submit(task)
+
+    @command
+    def want_cards(self, nodes: list[str]) -> None:
+        """Only the nodes in sight get a card, which keeps a large graph quick."""
+        self._wanted = nodes[:_MOST_CARDS]
+        carded, stamp, analysis, sampling = self._carded, self._stamp, self.analysis, self.sampling
+
+        def task() -> None:
+            missing = [name for name in self._wanted if name not in carded]
+            selection, focus = sampling.selection(dataset_of(analysis)), sampling.focus or 0
+            for cards in make_cards(analysis, missing, selection, focus, self._back):
+                carded.update(cards)
+                self._send("cards", stamp=stamp, cards=cards)
+            self._on_settled()
+
+        self._back.submit(task)
+
+    @command
+    def sample(self, **changes: Any) -> None:
+        self.sampling = self.sampling.changed(**changes)
+        self.refresh()
+
+    @command
+    def jump(self, query: str) -> None:
+        self.sampling = self.sampling.jumped(dataset_of(self.analysis), query)
+        self.refresh()
+
+    @command
+    def full_picture(self, index: int) -> dict[str, Any] | None:
+        return scene_view(self._last().scene(index), None)
+
+    @command
+    def pixel(self, index: int, x: int, y: int) -> list[str]:
+        return self._last().pixel(index, x, y)
+
+    @command
+    def stop(self) -> None:
+        if self._front.busy:
+            self._send("failure", stamp=self._stamp, node=self.node, culprit=None, text="Stopped.")
+        self._front.stop()
+        self._back.stop()
+
+    def _last(self) -> Inspected:
+        if self._inspected is None:
+            raise LabError("Nothing has run yet.")
+        return self._inspected
+
+    def _send_activity(self) -> None:
+        self._send("activity", busy=self._front.busy or self._back.busy)
+
+    def close(self) -> None:
+        self._watched = False
+        self._front.cancel()
+        self._back.cancel()

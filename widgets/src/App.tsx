@@ -1,0 +1,68 @@
+import { type PointerEvent, useEffect, useState } from "react";
+import { Banners, Notice } from "./Banners";
+import { Canvas } from "./canvas/Canvas";
+import { Menu } from "./canvas/Menu";
+import { Palette } from "./canvas/Palette";
+import { Templates } from "./canvas/Templates";
+import { Dialogs } from "./Dialogs";
+import { useEditor, useEditorState } from "./editor";
+import { Form } from "./form/Form";
+import { Inspector } from "./inspector/Inspector";
+import { Toolbar } from "./Toolbar";
+
+export function App() {
+  const editor = useEditor();
+  const blank = useEditorState((state) => state.graph?.nodes.length === 1);
+  const palette = useEditorState((state) => state.palette);
+  const menu = useEditorState((state) => state.menu);
+  const idle = useEditorState((state) => !!state.view && !state.busy && !state.pending);
+  const [share, setShare] = useState(0.34);
+  useWantedCards();
+  useEffect(() => editor.root.setAttribute("aria-busy", String(!idle)), [editor, idle]);
+
+  const resize = (event: PointerEvent) => {
+    if (!event.currentTarget.hasPointerCapture(event.pointerId)) return;
+    const { height } = editor.root.getBoundingClientRect();
+    const top = event.currentTarget.previousElementSibling?.getBoundingClientRect().top ?? 0;
+    setShare(Math.min(Math.max((event.clientY - top) / height, 0.12), 0.8));
+  };
+
+  return (
+    <>
+      <Toolbar />
+      <Banners />
+      <div className="dl-upper" style={{ flexBasis: blank ? "100%" : `${share * 100}%` }}>
+        <Canvas />
+        {blank && <Templates />}
+      </div>
+      {!blank && (
+        <>
+          <div
+            className="dl-splitter"
+            onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
+            onPointerMove={resize}
+          />
+          <div className="dl-lower">
+            <Form />
+            <Inspector />
+          </div>
+        </>
+      )}
+      {palette && <Palette slot={palette} />}
+      {menu && <Menu at={menu} />}
+      <Dialogs />
+      <Notice />
+    </>
+  );
+}
+
+/** A journey needs a card for every node, and the canvas for those in sight. */
+function useWantedCards() {
+  const editor = useEditor();
+  const wanted = useEditorState(({ tab, nodes, inSight }) =>
+    JSON.stringify(tab === "Journey" ? nodes.map((node) => node.id) : inSight),
+  );
+  useEffect(() => {
+    editor.run("want_cards", { nodes: JSON.parse(wanted) });
+  }, [editor, wanted]);
+}

@@ -1,0 +1,62 @@
+/** What the user has to know about the safety of their work, and passing notices. */
+
+import { X } from "lucide-react";
+import { useEffect } from "react";
+import { useEditor, useEditorState } from "./editor";
+import { IconButton } from "./parts/IconButton";
+
+export function Banners() {
+  const editor = useEditor();
+  const home = useEditorState((state) => state.home);
+  const connected = useEditorState((state) => state.connected);
+  const [draft, ...older] = home?.drafts ?? [];
+  const action = (text: string, command: string, args: object) => (
+    <button type="button" className="dl-button" onClick={() => editor.run(command, args)}>
+      {text}
+    </button>
+  );
+
+  if (!connected) {
+    return <p className="dl-banner">The kernel has stopped. Run the cell again to carry on.</p>;
+  }
+  return (
+    <>
+      {home?.conflict && (
+        <p className="dl-banner">
+          <span>{home.file} has changed on disk. Edits are not saved to it until you choose.</span>
+          {action("Load the file", "resolve_conflict", { load: true })}
+          {action("Keep the canvas", "resolve_conflict", { load: false })}
+        </p>
+      )}
+      {home?.fault && <p className="dl-banner">{home.fault}</p>}
+      {draft && (
+        <p className="dl-banner">
+          <span>
+            Canvas edits from {new Date(draft.time * 1000).toLocaleString()} are not in this graph.
+            {older.length > 0 &&
+              ` Discarding them offers the next of ${older.length} older drafts.`}
+          </span>
+          {action("Restore", "restore_draft", { draft: draft.id })}
+          {action("Discard", "discard_draft", { draft: draft.id })}
+        </p>
+      )}
+    </>
+  );
+}
+
+export function Notice() {
+  const editor = useEditor();
+  const notice = useEditorState((state) => state.notice);
+  useEffect(() => {
+    const timer = setTimeout(() => editor.set({ notice: null }), notice?.bad ? 15000 : 6000);
+    return () => clearTimeout(timer);
+  }, [editor, notice]);
+  return (
+    notice && (
+      <div className="dl-notice" role="status" data-bad={notice.bad}>
+        <span>{notice.text}</span>
+        <IconButton label="Dismiss" icon={X} onClick={() => editor.set({ notice: null })} />
+      </div>
+    )
+  );
+}

@@ -1,0 +1,120 @@
+import { Fragment, useState } from "react";
+import { useEditor, useEditorState } from "./editor";
+import { DataPicker } from "./form/DataPicker";
+import { Zoom } from "./inspector/Zoom";
+import { SHORTCUTS } from "./keys";
+import { FormDialog, Modal } from "./parts/Modal";
+
+export function Dialogs() {
+  const dialog = useEditorState((state) => state.dialog);
+  switch (dialog?.kind) {
+    case "save":
+      return <SaveDialog what={dialog.what} />;
+    case "wrap":
+      return <WrapDialog how={dialog.how} nodes={dialog.nodes} />;
+    case "data":
+      return <DataPicker node={dialog.node} argument={dialog.key} source={dialog.source} />;
+    case "zoom":
+      return <Zoom index={dialog.index} />;
+    case "keys":
+      return <KeysDialog />;
+    default:
+      return null;
+  }
+}
+
+const WRITTEN = {
+  module: {
+    title: "Export the pipeline",
+    hint: "A Python module that needs only DALI and NumPy.",
+    suffix: ".py",
+  },
+  graph: { title: "Save the graph", hint: "For dl.load and dl.Lab.", suffix: ".dalilab" },
+  code: { title: "Save the code", hint: "The code that builds this graph.", suffix: "_graph.py" },
+};
+
+function SaveDialog({ what }: { what: keyof typeof WRITTEN }) {
+  const editor = useEditor();
+  const { title, hint, suffix } = WRITTEN[what];
+  const stem = editor
+    .get()
+    .home?.file?.replace(/\.dalilab$/, "")
+    .replace(/\W/g, "_");
+  const [path, setPath] = useState(`${stem ?? "train_pipeline"}${suffix}`);
+  const [taken, setTaken] = useState<string | null>(null);
+  const overwrite = taken === path;
+
+  const write = async () => {
+    if (!(await editor.request<boolean>("write", { kind: what, path, overwrite }))) {
+      setTaken(path);
+      throw new Error(`${path} exists already.`);
+    }
+    editor.notify(`Wrote ${path}`);
+  };
+  return (
+    <FormDialog title={title} verb={overwrite ? "Replace" : "Write"} onSubmit={write}>
+      <p className="dl-muted">{hint}</p>
+      <label>
+        File
+        <input required value={path} onChange={(event) => setPath(event.target.value)} />
+      </label>
+    </FormDialog>
+  );
+}
+
+function WrapDialog({ how, nodes }: { how: "repeat" | "some_of"; nodes: string[] }) {
+  const editor = useEditor();
+  const [counts, setCounts] = useState({ low: "1", high: "2" });
+  const wrap = () =>
+    editor.request("wrap", { kind: how, nodes, low: +counts.low, high: +counts.high });
+  const count = (end: keyof typeof counts, label: string) => (
+    <label>
+      {label}
+      <input
+        type="number"
+        required
+        min={0}
+        value={counts[end]}
+        onChange={(event) => setCounts({ ...counts, [end]: event.target.value })}
+      />
+    </label>
+  );
+  return (
+    <FormDialog title={how === "repeat" ? "Repeat" : "Apply some"} verb="Apply" onSubmit={wrap}>
+      <p className="dl-muted">
+        {how === "repeat"
+          ? "How many times each sample goes through the selection. Each round is a copy with draws of its own."
+          : `How many of the ${nodes.length} selected steps each sample goes through, in their order.`}
+      </p>
+      <div className="dl-row">
+        {count("low", "At least")}
+        {count("high", "At most")}
+      </div>
+    </FormDialog>
+  );
+}
+
+const GESTURES = [
+  ["Double-click", "Add a node there"],
+  ["Shift+drag", "Select an area"],
+  ["Ctrl+click", "Add to the selection"],
+  ["Right-click", "Branch, repeat and more"],
+];
+
+function KeysDialog() {
+  const keys = SHORTCUTS.map((each) => [each.keys[0], each.does]);
+  return (
+    <Modal title="Keys and gestures">
+      <dl className="dl-keys">
+        {[...GESTURES, ...keys].map(([key, does]) => (
+          <Fragment key={key}>
+            <dt>
+              <kbd>{key}</kbd>
+            </dt>
+            <dd>{does}</dd>
+          </Fragment>
+        ))}
+      </dl>
+    </Modal>
+  );
+}

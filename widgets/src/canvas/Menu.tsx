@@ -1,0 +1,48 @@
+import { useEditor } from "../editor";
+import { SHORTCUTS } from "../keys";
+import { useDismiss } from "../parts/hooks";
+import { selectedNodes } from "../state";
+import type { Place } from "../types";
+
+const WIDTH = 250;
+
+export function Menu({ at: [x, y] }: { at: Place }) {
+  const editor = useEditor();
+  const ref = useDismiss<HTMLDivElement>();
+  const nodes = selectedNodes(editor.get());
+
+  const item = (text: string, needs: number, run: () => unknown, key?: string) => (
+    <button
+      key={text}
+      type="button"
+      role="menuitem"
+      disabled={nodes.length < needs}
+      onClick={() => {
+        editor.close();
+        run();
+      }}
+    >
+      {text} {key && <kbd>{key}</kbd>}
+    </button>
+  );
+  const keyed = (needs: number, ...names: string[]) =>
+    SHORTCUTS.filter(({ does }) => names.includes(does)).map(({ does, run, keys }) =>
+      item(does, needs, () => run(editor), keys[0]),
+    );
+  const wrap = (kind: string) => () => editor.onSelection("wrap", { kind });
+  const ask = (how: "repeat" | "some_of") => () =>
+    editor.set({ dialog: { kind: "wrap", how, nodes } });
+
+  const left = Math.min(x, editor.root.clientWidth - WIDTH);
+  return (
+    <div ref={ref} role="menu" className="dl-menu" style={{ left, top: y, width: WIDTH }}>
+      {item("Apply on a condition", 1, wrap("when"))}
+      {item("Apply one of these", 2, wrap("one_of"))}
+      {item("Apply some of these…", 2, ask("some_of"))}
+      {item("Repeat…", 1, ask("repeat"))}
+      <hr />
+      {keyed(1, "Bypass", "Rename", "Copy", "Duplicate", "Delete")}
+      {keyed(0, "Paste")}
+    </div>
+  );
+}

@@ -1,0 +1,123 @@
+import { Handle, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
+import { ChevronDown, ChevronUp } from "lucide-react";
+import { memo, useEffect, useRef } from "react";
+import { useShallow } from "zustand/shallow";
+import { useEditor, useEditorState } from "../editor";
+import { SceneView } from "../inspector/SceneView";
+import { IconButton } from "../parts/IconButton";
+import { currentFailure, type FlowNode } from "../state";
+import type { Card, GraphNode } from "../types";
+
+export const NodeCard = memo(
+  function NodeCard({ data: { node } }: NodeProps<FlowNode>) {
+    const card = useEditorState((state) => state.cards.get(node.name));
+    const fresh = useEditorState((state) => !!card && card.stamp === state.view?.stamp);
+    const inspected = useEditorState((state) => state.node === node.name);
+    const failure = useEditorState((state) => {
+      const failed = currentFailure(state);
+      return failed?.culprit === node.name ? failed.text.slice(node.name.length + 2) : null;
+    });
+    const error = node.bypassed ? null : (node.problem ?? failure ?? (fresh && card?.error));
+    const pictured = node.permanent || node.outputs[0]?.kind === "sample";
+    const stale = !fresh || !!error || !node.runs;
+
+    return (
+      <div
+        className="dl-node"
+        data-family={node.family}
+        data-inspected={inspected}
+        data-bypassed={node.bypassed}
+        data-failed={!!error}
+      >
+        <header title={`${node.name} (${node.op})`}>
+          <strong className="dl-clip">{node.name}</strong>
+        </header>
+        <Ports node={node} card={stale ? undefined : card} />
+        {(pictured || card?.scene) && (
+          <div className="dl-thumbnail" data-stale={stale} data-pictured={pictured}>
+            {card?.scene && <SceneView scene={card.scene} small />}
+            {card?.came !== card?.of && (
+              <span className="dl-count" title="Samples that went through this node">
+                {card?.came} of {card?.of}
+              </span>
+            )}
+          </div>
+        )}
+        {error ? (
+          <p className="dl-node-error" title={error}>
+            {error}
+          </p>
+        ) : (
+          <footer>
+            <span className="dl-shape dl-clip" data-stale={stale} title={card?.shape}>
+              {node.bypassed ? "bypassed" : card?.shape}
+            </span>
+            <span className="dl-dtype" data-stale={stale}>
+              {card?.dtype}
+            </span>
+            <span className="dl-device" data-device={node.device} title="In the GPU export">
+              {node.device}
+            </span>
+          </footer>
+        )}
+      </div>
+    );
+  },
+  (before, after) => before.data === after.data,
+);
+
+function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
+  const editor = useEditor();
+  const { name } = node;
+  const unpacked = useEditorState((state) => state.unpacked.includes(name));
+  const exposed = useEditorState(
+    useShallow((state) => state.exposed.filter((end) => end[0] === name).map((end) => end[1])),
+  );
+  const waiting = exposed.filter((key) => !node.inputs.some((port) => port.key === key));
+  const inputs = [...node.inputs, ...waiting.map((key) => ({ key, kind: "argument" }))];
+  const outputs = node.outputs.filter((port) => unpacked || !port.tucked);
+
+  const remeasure = useUpdateNodeInternals();
+  const keys = JSON.stringify([inputs, outputs].map((ports) => ports.map((port) => port.key)));
+  const measured = useRef(keys);
+  useEffect(() => {
+    if (measured.current !== keys) remeasure(name);
+    measured.current = keys;
+  }, [remeasure, name, keys]);
+
+  const toggle = () =>
+    editor.set((state) => ({
+      unpacked: unpacked ? state.unpacked.filter((n) => n !== name) : [...state.unpacked, name],
+    }));
+  return (
+    <div className="dl-ports">
+      <div>
+        {inputs.map(({ key, kind }) => (
+          <div key={key} className="dl-port" title={kind}>
+            <Handle type="target" position={Position.Left} id={key} className={`dl-${kind}`} />
+            <span className="dl-clip">{key === "*" ? "+ field" : key}</span>
+            {card?.taken && key in node.args && kind !== "argument" && (
+              <b title="Samples that took it">{card.taken[key] ?? 0}</b>
+            )}
+          </div>
+        ))}
+      </div>
+      <div>
+        {outputs.map(({ key, kind, type }) => (
+          <div key={key} className="dl-port" title={type}>
+            {kind === "sample" && node.outputs.some((port) => port.tucked) && (
+              <IconButton
+                label={unpacked ? "Hide the fields" : "Unpack the fields"}
+                icon={unpacked ? ChevronUp : ChevronDown}
+                className="nodrag"
+                onClick={toggle}
+              />
+            )}
+            <span className="dl-clip">{key}</span>
+            <Handle type="source" position={Position.Right} id={key} className={`dl-${kind}`} />
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}

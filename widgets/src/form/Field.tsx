@@ -1,0 +1,133 @@
+import { FolderOpen, Lock, RotateCcw } from "lucide-react";
+import { useState } from "react";
+import { useEditor, useEditorState } from "../editor";
+import { IconButton } from "../parts/IconButton";
+import type { DataSource, GraphNode, Param, Value } from "../types";
+import { Control } from "./Control";
+import { bodyOf, converted, MODES, type Mode, modeOf, modesFor, tagOf } from "./values";
+
+interface Props {
+  node: GraphNode;
+  param: Param;
+}
+
+export function Field({ node, param }: Props) {
+  const editor = useEditor();
+  const { name: key } = param;
+  const [error, setError] = useState("");
+  const isThis = ([name, port]: string[]) => name === node.name && port === key;
+  const value = node.args[key] ?? param.default;
+  const exposed = useEditorState((state) => state.exposed.some(isThis));
+  const unwired =
+    (exposed || (param.kind === "tensor" && value === null)) && modeOf(value) !== "wire";
+  const mode = unwired ? "wire" : modeOf(value);
+  const modes = [...new Set([...modesFor(param), mode])];
+
+  const onChange = (next: Value, gesture?: string) =>
+    editor.request("set_value", { node: node.name, key, value: next, gesture }).then(
+      () => setError(""),
+      (failure) => setError(failure.message.replace(`${node.name}: `, "")),
+    );
+  const switchTo = (next: Mode) => {
+    const others = editor.get().exposed.filter((end) => !isThis(end));
+    editor.set({ exposed: next === "wire" ? [...others, [node.name, key]] : others });
+    if (next !== "wire" && (next !== modeOf(value) || value === null)) {
+      onChange(converted(param, value, next));
+    }
+  };
+
+  if (param.kind === "data") return <DataField node={node} param={param} />;
+  const control = unwired ? (
+    <span className="dl-muted">Draw a wire to its port.</span>
+  ) : (
+    <Control param={param} value={value} onChange={onChange} />
+  );
+  const inline = param.kind === "bool" && mode === "fixed" && !param.vector;
+  return (
+    <div className="dl-field" data-set={key in node.args} data-name={key}>
+      <div className="dl-row">
+        {inline && control}
+        <span className="dl-field-name dl-clip">{key}</span>
+        {param.doc && <span role="tooltip">{param.doc}</span>}
+        <span className="dl-spacer" />
+        {key in node.args && !param.required && (
+          <IconButton label={`Reset ${key}`} icon={RotateCcw} onClick={() => onChange(null)} />
+        )}
+        {modes.length > 1 ? (
+          <select
+            className="dl-mode"
+            aria-label={`${key} mode`}
+            value={mode}
+            onChange={(event) => switchTo(event.target.value as Mode)}
+          >
+            {modes.map((each) => (
+              <option key={each} value={each}>
+                {MODES[each]}
+              </option>
+            ))}
+          </select>
+        ) : (
+          <span className="dl-fixed" title="The same for every sample">
+            <Lock /> fixed
+          </span>
+        )}
+      </div>
+      {!inline && <div className="dl-row">{control}</div>}
+      {error && <p className="dl-error">{error}</p>}
+    </div>
+  );
+}
+
+export function dataOf(node: GraphNode): DataSource | undefined {
+  const value = Object.values(node.args).find((each) => tagOf(each) === "data");
+  return value ? bodyOf<DataSource>(value) : undefined;
+}
+
+function DataField({ node, param }: Props) {
+  const editor = useEditor();
+  const source = dataOf(node);
+  const choose = () =>
+    editor.set({ dialog: { kind: "data", node: node.name, key: param.name, source } });
+  return (
+    <div className="dl-field dl-data">
+      <strong className="dl-clip" title={source?.path ?? undefined}>
+        {source?.path?.split("/").at(-1) ?? source?.format}
+      </strong>
+      <span className="dl-muted">
+        {[source?.path && source.format, source?.split, source?.summary]
+          .filter(Boolean)
+          .join(" · ")}
+      </span>
+      <button type="button" className="dl-button" onClick={choose}>
+        <FolderOpen /> Choose data
+      </button>
+    </div>
+  );
+}
+
+/** The data's fields as switches. The node's own outputs say which are on. */
+export function FieldSwitches({ node, param, offered }: Props & { offered: string[] }) {
+  const editor = useEditor();
+  const asked = [node.args[param.name] ?? node.outputs.map((port) => port.key)].flat();
+  const toggle = (field: string) => {
+    const value = offered.filter((each) => asked.includes(each) !== (each === field));
+    editor.run("set_value", { node: node.name, key: param.name, value });
+  };
+  return (
+    <div className="dl-field">
+      <span className="dl-field-name">{param.name}</span>
+      <div className="dl-chips">
+        {offered.map((field) => (
+          <button
+            key={field}
+            type="button"
+            aria-pressed={asked.includes(field)}
+            onClick={() => toggle(field)}
+          >
+            {field}
+          </button>
+        ))}
+      </div>
+    </div>
+  );
+}

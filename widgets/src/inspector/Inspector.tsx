@@ -1,0 +1,113 @@
+import { TriangleAlert } from "lucide-react";
+import { useEditor, useEditorState } from "../editor";
+import { batchIsFresh, currentFailure, OVERLAYS, TABS } from "../state";
+import type { Batch, Scene } from "../types";
+import { AuditPane } from "./AuditPane";
+import { CodePane } from "./CodePane";
+import { Grid } from "./Grid";
+import { Journey } from "./Journey";
+import { SampleBar } from "./SampleBar";
+import { Table } from "./Table";
+
+export function Inspector() {
+  const editor = useEditor();
+  const tab = useEditorState((state) => state.tab);
+  const ofSamples = tab !== "Audit" && tab !== "Code";
+  return (
+    <div className="dl-inspector">
+      <header>
+        <div role="tablist">
+          {TABS.map((name) => (
+            <button
+              key={name}
+              type="button"
+              role="tab"
+              aria-selected={name === tab}
+              onClick={() => editor.set({ tab: name })}
+            >
+              {name}
+            </button>
+          ))}
+        </div>
+        {ofSamples && tab !== "Table" && <OverlaySwitches />}
+      </header>
+      {tab === "Audit" && <AuditPane />}
+      {tab === "Code" && <CodePane />}
+      {tab === "Journey" ? <Journey /> : ofSamples && <BatchPane />}
+      {ofSamples && <SampleBar />}
+    </div>
+  );
+}
+
+function BatchPane() {
+  const editor = useEditor();
+  const tab = useEditorState((state) => state.tab);
+  const batch = useEditorState((state) => state.batch);
+  const failure = useEditorState(currentFailure);
+  const fresh = useEditorState(batchIsFresh) && !failure;
+  const node = useEditorState((state) => state.node);
+  const status = fresh ? "fresh" : failure ? "stale" : "updating";
+  const culprit = failure?.culprit;
+
+  return (
+    <>
+      {failure && (
+        <div className="dl-failure" role="alert">
+          <TriangleAlert />
+          <span>{failure.text}</span>
+          <button
+            type="button"
+            className="dl-button"
+            onClick={() =>
+              culprit && culprit !== node ? editor.select([culprit]) : editor.run("refresh")
+            }
+          >
+            {culprit && culprit !== node ? "Go to it" : "Run again"}
+          </button>
+        </div>
+      )}
+      <div className="dl-batch" data-status={status} data-node={batch?.node}>
+        {batch && tab === "Table" && <Table batch={batch} />}
+        {batch && tab !== "Table" && <Grid batch={batch} compare={tab === "Compare"} />}
+        {!batch && !failure && <p className="dl-placeholder">Starting DALI…</p>}
+        {batch && !fresh && (
+          <span className="dl-stale">
+            {failure ? `Stale: the last good batch, at ${batch.node}` : "Updating"}
+          </span>
+        )}
+      </div>
+    </>
+  );
+}
+
+function OverlaySwitches() {
+  const editor = useEditor();
+  const overlays = useEditorState((state) => state.overlays);
+  const batch = useEditorState((state) => state.batch);
+  return (
+    <div className="dl-chips">
+      {OVERLAYS.filter((name) => batch && has(batch, name)).map((name) => (
+        <button
+          key={name}
+          type="button"
+          aria-pressed={overlays[name]}
+          onClick={() => editor.set({ overlays: { ...overlays, [name]: !overlays[name] } })}
+        >
+          {name}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+function has(batch: Batch, overlay: (typeof OVERLAYS)[number]): boolean {
+  const shows = (scene: Scene | null) => {
+    if (!scene || "values" in scene) return false;
+    if (overlay === "masks") return !!scene.regions;
+    const part = ({ boxes: "box", names: "box", quads: "quad", keypoints: "points" } as const)[
+      overlay
+    ];
+    return scene.objects.some((object) => object[part]);
+  };
+  return batch.samples.some((sample) => shows(sample.after) || shows(sample.before));
+}

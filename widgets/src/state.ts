@@ -1,0 +1,148 @@
+/** One view's state: what Python last said, and what only the browser needs to know. */
+
+import type { Edge, Node } from "@xyflow/react";
+import type * as Py from "./types";
+
+export type FlowNode = Node<{ node: Py.GraphNode }, "card">;
+export type FlowEdge = Edge<{ wire: Py.Wire }>;
+
+export const TABS = ["Batch", "Compare", "Journey", "Table", "Audit", "Code"] as const;
+export const OVERLAYS = ["boxes", "names", "quads", "keypoints", "masks"] as const;
+
+/** Where a node picked from the palette goes. */
+export interface Slot {
+  place: Py.Place;
+  source?: Py.End;
+  target?: Py.End;
+  takes?: Py.Kind;
+  gives?: Py.Kind;
+}
+
+export type Dialog =
+  | { kind: "save"; what: "module" | "graph" | "code" }
+  | { kind: "wrap"; how: "repeat" | "some_of"; nodes: string[] }
+  | { kind: "data"; node: string; key: string; source: Py.DataSource | undefined }
+  | { kind: "zoom"; index: number }
+  | { kind: "keys" };
+
+export const initial = {
+  graph: null as Py.Graph | null,
+  nodes: [] as FlowNode[],
+  edges: [] as FlowEdge[],
+  view: null as Py.View | null,
+  batch: null as Py.Batch | null,
+  failure: null as Py.Failure | null,
+  cards: new Map<string, Py.Card>(),
+  home: null as Py.Home | null,
+  audit: null as Py.Audit | null,
+  progress: { done: 0, total: 1 },
+  busy: false,
+  auditing: false,
+  connected: true,
+  /** Commands that Python has yet to answer. */
+  pending: 0,
+
+  /** The node in the form and the inspector. */
+  node: "",
+  tab: "Batch" as (typeof TABS)[number],
+  overlays: { boxes: true, names: true, quads: true, keypoints: true, masks: true },
+  /** Arguments that show a port while they wait for their wire. */
+  exposed: [] as Py.End[],
+  unpacked: [] as string[],
+  inSight: [] as string[],
+  /** The wire that a dragged node would go into. */
+  aimedAt: null as string | null,
+  /** Goes up whenever the view should take in the whole graph again. */
+  refits: 0,
+  palette: null as Slot | null,
+  menu: null as Py.Place | null,
+  dialog: null as Dialog | null,
+  notice: null as { text: string; bad: boolean } | null,
+};
+
+export type State = typeof initial;
+
+export function received(state: State, news: Py.News): Partial<State> {
+  switch (news.kind) {
+    case "graph":
+      return { graph: news, ...elements(state, news) };
+    case "view":
+      return { view: news, node: hasNode(state, state.node) ? state.node : news.node };
+    case "batch":
+      return { batch: news, failure: null };
+    case "failure":
+      return { failure: news };
+    case "cards": {
+      const { stamp } = news;
+      const cards = new Map(state.cards);
+      for (const [name, card] of Object.entries(news.cards)) {
+        cards.set(name, { ...(card.error ? cards.get(name) : {}), ...card, stamp });
+      }
+      return { cards };
+    }
+    case "home":
+      return { home: news };
+    case "audit":
+      return { audit: news };
+    case "activity":
+      return { busy: news.busy };
+    case "auditing":
+      return { auditing: news.busy };
+    case "progress":
+      return { progress: news };
+    case "notice":
+      return { notice: { text: news.text, bad: true } };
+    case "disconnected":
+      return { connected: false, busy: false, auditing: false };
+    case "document":
+      return {};
+  }
+}
+
+/** Objects that have not changed are kept, so that React redraws only what an edit touched. */
+function elements(state: State, graph: Py.Graph): Partial<State> {
+  const oldNodes = new Map(state.nodes.map((each) => [each.id, each]));
+  const nodes = graph.nodes.map((node): FlowNode => {
+    const old = oldNodes.get(node.name);
+    if (old && JSON.stringify(old.data.node) === JSON.stringify(node)) return old;
+    const placed = node.place && !old?.dragging && { x: node.place[0], y: node.place[1] };
+    const position = placed || old?.position || { x: 0, y: 0 };
+    return { ...old, id: node.name, type: "card", position, data: { node } };
+  });
+  const oldEdges = new Map(state.edges.map((each) => [each.id, each]));
+  const edges = graph.wires.map((wire): FlowEdge => {
+    const id = JSON.stringify([wire.source, wire.port, wire.target, wire.key]);
+    return (
+      oldEdges.get(id) ?? {
+        id,
+        source: wire.source,
+        sourceHandle: wire.port,
+        target: wire.target,
+        targetHandle: wire.key,
+        className: wire.port === "sample" ? "dl-sample" : "dl-tensor",
+        interactionWidth: 32,
+        reconnectable: "target",
+        data: { wire },
+      }
+    );
+  });
+  const kept = graph.nodes.some((node) => node.name === state.node);
+  const names = new Set(graph.nodes.map((node) => node.name));
+  const cards = new Map([...state.cards].filter(([name]) => names.has(name)));
+  return { nodes, edges, cards, node: kept ? state.node : (state.view?.node ?? "") };
+}
+
+export const hasNode = (state: State, name: string) => nodeNamed(state, name) !== undefined;
+
+export const nodeNamed = (state: State, name: string) =>
+  state.nodes.find((each) => each.id === name)?.data.node;
+
+export const selectedNodes = (state: State) =>
+  state.nodes.filter((each) => each.selected).map((each) => each.id);
+
+/** The failure of the graph and samples as they are now. */
+export const currentFailure = ({ failure, view, node }: State) =>
+  failure?.stamp === view?.stamp && failure?.node === node ? failure : null;
+
+export const batchIsFresh = ({ batch, view, node }: State) =>
+  batch !== null && batch.stamp === view?.stamp && batch.node === node;

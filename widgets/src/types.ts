@@ -1,0 +1,207 @@
+/** What Python sends. */
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+export type Place = [x: number, y: number];
+export type End = [node: string, port: string];
+export type Kind = "sample" | "tensor";
+
+/** An argument as a graph file holds it: plain JSON, or `{tag: body}`. */
+export type Value = unknown;
+
+export interface GraphNode {
+  name: string;
+  op: string;
+  family: string;
+  place: Place | null;
+  args: Record<string, Value>;
+  inputs: { key: string; kind: Kind | "wire" | "argument" }[];
+  outputs: { key: string; kind: Kind; type: string; tucked: boolean }[];
+  gives: [name: string, type: string][];
+  device: string | null;
+  problem: string | null;
+  runs: boolean;
+  bypassed: boolean;
+  permanent: boolean;
+}
+
+export interface Wire {
+  source: string;
+  port: string;
+  target: string;
+  key: string;
+}
+
+export interface Branch {
+  choice: string;
+  option: string;
+  nodes: string[];
+  depth: number;
+}
+
+export interface Graph {
+  /** Each after the nodes that feed it. */
+  nodes: GraphNode[];
+  wires: Wire[];
+  branches: Branch[];
+  canUndo: boolean;
+  canRedo: boolean;
+}
+
+export interface PaletteEntry {
+  op: string;
+  group: string;
+  family: string;
+  summary: string;
+  gpuOnly: boolean;
+  takes: Kind[];
+  gives: Kind[];
+}
+
+export interface Param {
+  name: string;
+  kind: string;
+  doc: string;
+  default: Value;
+  suggested: Value;
+  required: boolean;
+  perSample: boolean;
+  vector: boolean;
+  low: number | null;
+  high: number | null;
+  choices: string[];
+}
+
+export interface Schema {
+  op: string;
+  doc: string;
+  params: Param[];
+  namedInputs: boolean;
+}
+
+export interface DataSource {
+  format: string;
+  path: string | null;
+  images: string | null;
+  split: string | null;
+  summary: string;
+  fields: string[];
+}
+
+export interface SceneObject {
+  id: number | null;
+  name: string;
+  colour: string;
+  box?: [number, number, number, number];
+  quad?: Place[];
+  points?: [x: number, y: number, visible: number][];
+}
+
+export interface PictureScene {
+  image: Bytes;
+  width: number;
+  height: number;
+  regions: Bytes | null;
+  objects: SceneObject[];
+}
+
+export interface Tensor {
+  name: string;
+  text: string;
+  range?: string;
+  rows?: string[][];
+  line?: Bytes;
+  heat?: Bytes;
+}
+
+export type Scene = PictureScene | { values: Tensor[] };
+
+export interface Sample {
+  index: number;
+  file: string;
+  caption: string;
+  after: Scene | null;
+  before: Scene | null;
+  lost: { id: number; name: string; reason: string }[];
+}
+
+export interface Column {
+  name: string;
+  role: string;
+  drawn: boolean;
+  cells: string[];
+}
+
+export interface Batch {
+  stamp: number;
+  node: string;
+  skeleton: [number, number][];
+  samples: Sample[];
+  columns: Column[];
+}
+
+export interface Card {
+  stamp: number;
+  error?: string;
+  scene?: Scene | null;
+  onPath?: boolean;
+  came?: number;
+  of?: number;
+  shape?: string;
+  dtype?: string;
+  taken?: Record<string, number> | null;
+  drawn?: Record<string, string>;
+}
+
+export interface Sampling {
+  start: number;
+  size: number;
+  seed: number;
+  epoch: number;
+  pinned: number[];
+  picked: number[];
+  focus: number | null;
+}
+
+export interface View {
+  stamp: number;
+  revision: number;
+  node: string;
+  total: number | null;
+  sampling: Sampling;
+}
+
+export interface Failure {
+  stamp: number;
+  node: string;
+  culprit: string | null;
+  text: string;
+}
+
+export interface Home {
+  file: string | null;
+  document: boolean;
+  conflict: boolean;
+  fault: string;
+  drafts: { id: string; time: number }[];
+}
+
+export interface Audit {
+  revision: number;
+  seed: number;
+  epoch: number;
+  headlines: Record<string, string>;
+  plots: Bytes;
+}
+
+export type News =
+  | ({ kind: "graph" } & Graph)
+  | ({ kind: "view" } & View)
+  | ({ kind: "batch" } & Batch)
+  | ({ kind: "failure" } & Failure)
+  | ({ kind: "home" } & Home)
+  | ({ kind: "audit" } & Audit)
+  | { kind: "cards"; stamp: number; cards: Record<string, Omit<Card, "stamp">> }
+  | { kind: "activity" | "auditing"; busy: boolean }
+  | { kind: "progress"; done: number; total: number }
+  | { kind: "notice" | "document"; text: string }
+  | { kind: "disconnected" };
