@@ -1,0 +1,40 @@
+import shutil
+
+import pytest
+
+import dali_lab as dl
+from tests.browser.driver import Jupyter
+from tests.browser.jupyter import chromium, serving
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In parallel runs, one process has the server and the browser."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("browser"))
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    dl.demo_dataset()  # drawn here, so that no test waits for it
+    with serving(tmp_path_factory.mktemp("jupyter")) as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def jupyter(browser, server):
+    """A page for the tests of one file. None of them may need the internet."""
+    opened = Jupyter(browser, server)
+    yield opened
+    opened.context.close()
+    server.end_sessions()
+    server.reset_settings()
+    shutil.rmtree(server.home / "drafts", ignore_errors=True)
+    assert opened.outside == []
