@@ -1,5 +1,6 @@
 """Graphs and transforms from what users already have."""
 
 from dali_lab.importers.pipelines import from_dali
+from dali_lab.importers.recipes import from_albumentations
 
-__all__ = ["from_dali"]
+__all__ = ["from_albumentations", "from_dali"]

@@ -302,6 +302,6 @@ def deprecated_names(root, device):
 ALL = [
     classification, detection, seeded_as_a_whole, from_tfrecord, arithmetic, indexing, constants,
     if_elif_else, logic_and_nesting, draws_around_branches, guarded, split_by_hand,
-    external_sources, python_functions, with_block, Legacy, deprecated_names, 
+    external_sources, python_functions, with_block, Legacy, deprecated_names,
     rand_augmented, auto_augmented, trivially_augmented,
 ]  # fmt: skip
