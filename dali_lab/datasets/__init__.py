@@ -8,7 +8,6 @@ from dali_lab.datasets.opening import (
     from_records,
     open_dataset,
     resolve,
-    tfrecord_index,
 )
 
 __all__ = [
@@ -19,5 +18,4 @@ __all__ = [
     "open_dataset",
     "opener_of",
     "resolve",
-    "tfrecord_index",
 ]

@@ -17,7 +17,6 @@ from dali_lab.datasets.detect import detect_format
 from dali_lab.datasets.formats import YOLO_TASKS, opener_of
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef
-from dali_lab.runtime.readers import tfrecord_io
 from dali_lab.runtime.readers.classes import ClassNames, class_table
 from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines
 from dali_lab.runtime.readers.memory import MemoryRecords
@@ -124,12 +123,6 @@ def demo_dataset() -> Dataset:
     Every object has an exact box, quad and mask, and cars have keypoints.
     """
     return resolve(DataRef("demo"))
-
-
-def tfrecord_index(path: PathName) -> str:
-    """The `index_path` for `dl.fn.readers.tfrecord`, made in the cache folder when needed."""
-    with _as_data_error():
-        return tfrecord_io.tfrecord_index(_absolute(path))
 
 
 def resolve(ref: DataRef) -> Dataset:

@@ -3,9 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from nvidia.dali import tfrecord
 
-from dali_lab.datasets import open_dataset, tfrecord_index
+import dali_lab as dl
+from dali_lab.datasets import open_dataset
 from dali_lab.errors import DataError
+from dali_lab.runtime.readers.tfrecord_io import tfrecord_index
 from tests.datasets.sets import (
     BOX,
     SCENES,
@@ -18,6 +21,7 @@ from tests.datasets.sets import (
     read_all,
     write_tfrecord,
 )
+from tests.helpers import exported
 
 LABEL, TEXT = "image/object/class/label", "image/object/class/text"
 
@@ -150,3 +154,19 @@ def test_other_files_are_refused(tmp_path):
         open_dataset(put(tmp_path / "a.tfrecord.gz", packed))
     with pytest.raises(DataError, match="is not a TFRecord file"):
         open_dataset(put(tmp_path / "a.tfrecord", "version https://git-lfs"))
+
+
+def test_dalis_own_reader_gets_a_right_index(tmp_path):
+    path = write_tfrecord(tmp_path)
+    stale = put(tmp_path / "stale.idx", "0 17\n")
+    features = {"image/encoded": tfrecord.FixedLenFeature((), tfrecord.string, "")}
+
+    def graph(**index):
+        record = dl.fn.readers.tfrecord(path=path, features=features, **index)
+        return dl.Graph(image=dl.fn.decoders.image(record["image/encoded"]))
+
+    for index in ({}, {"index_path": stale}):
+        shapes = [image.shape[:2] for image in graph(**index).run()["image"][:3]]
+        assert shapes == [size for size, _ in SCENES.values()]
+    with pytest.warns(UserWarning, match=r"stale\.idx is not the index of"):
+        exported(graph(index_path=stale), tmp_path).build(1, device="cpu")

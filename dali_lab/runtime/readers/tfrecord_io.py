@@ -3,12 +3,15 @@
 import json
 import os
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
+
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.readers.files import (
     PathName,
@@ -76,6 +79,29 @@ def tfrecord_index(path: PathName) -> str:
         lines = [f"{offset} {size}\n" for offset, size in tfrecord_spans(file)]
         write_whole(index, "".join(lines).encode())
     return str(index)
+
+
+@do_not_convert
+def tfrecord_indexes(
+    paths: str | list[str], given: str | list[str] | None = None
+) -> list[str]:
+    """An index for each file. One that is given is used only if it fits the file."""
+    paths = [paths] if isinstance(paths, str) else paths
+    indexes = []
+    for path, index in zip_longest(
+        paths, [given] if isinstance(given, str) else given or []
+    ):
+        if path is None or (index and "://" in path):  # for DALI to judge
+            indexes.append(index)
+            continue
+        if not Path(path).is_file():
+            raise bad_data(path, "there is no such file")
+        indexes.append(tfrecord_index(path))
+        listed = Path(index).read_bytes() if index and Path(index).is_file() else b""
+        if index and listed.split() != Path(indexes[-1]).read_bytes().split():
+            message = f"{index} is not the index of {path}, so a new one is used."
+            warnings.warn(message, stacklevel=2)
+    return indexes
 
 
 def read_varint(data: memoryview, at: int) -> tuple[int, int]:
