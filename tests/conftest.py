@@ -22,3 +22,8 @@ def coco(shared_data):
     import dali_lab as dl
 
     return dl.open_dataset(shared_data / "coco_train50/annotations/instances_train2017.json")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not any(Path("/dev").glob("nvidia[0-9]*")):
+        pytest.skip("needs an NVIDIA GPU")

@@ -11,6 +11,7 @@ from dali_lab.compiler import seal
 from dali_lab.compiler.export import module_text
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.verify import verify_program
+from dali_lab.custom.trust import define_all
 from dali_lab.datasets import Dataset
 from dali_lab.errors import GraphError, LabError
 from dali_lab.graph import edits, file
@@ -40,6 +41,8 @@ def _is_replaceable(path: Path) -> bool:
 
 def read_model(path: Path, objects: Mapping[str, Any], *, trust: bool) -> Model:
     model = _from_export(path) if path.suffix == ".py" else file.load(path)
+    if trust:
+        define_all(model)
     for name, content in objects.items():
         node = model.node(name)
         held = {

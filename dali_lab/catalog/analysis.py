@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from dali_lab.catalog.registry import spec_of
+from dali_lab.catalog.registry import spec_of, specs
 from dali_lab.catalog.types import Type
 from dali_lab.errors import GraphError, LabError, did_you_mean
 from dali_lab.graph.model import Model, Node
-from dali_lab.graph.values import Ref
+from dali_lab.graph.values import CODE, Ref, Value
 
 
 @dataclass
@@ -41,13 +41,24 @@ class Analysis:
         return Model({**self.model.nodes, **self.nodes}.values(), self.model.layout)
 
 
+def _trusted_args(node: Node) -> dict[str, Value]:
+    """A file's own code needs no trust if the user has defined the very same here."""
+    if CODE in node.args and (node.op not in specs() or specs()[node.op].code() != node.args[CODE]):
+        raise GraphError(
+            f"{node.op} is code that came with the file, and runs only if you trust that file: "
+            "dl.load(path, trust=True), or --trust."
+        )
+    return {key: value for key, value in node.args.items() if key != CODE}
+
+
 def analyse(model: Model) -> Analysis:
     analysis = Analysis(model)
     for node in model.upstream(model.nodes):
         try:
+            given = _trusted_args(node)
             spec = spec_of(node.op)
             if all(ref.node in analysis.ports for _, ref in node.wires()):
-                args = spec.check_args(node.args, analysis.type_of)
+                args = spec.check_args(given, analysis.type_of)
                 analysis.ports[node.name] = spec.infer(args, analysis.type_of)
                 analysis.nodes[node.name] = replace(node, args=args)
         except LabError as error:

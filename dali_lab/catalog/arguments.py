@@ -50,7 +50,7 @@ def check_value(param: Param, value: Value, type_of: TypeOf) -> Value:
         value = value.items if value.shape else value.items[0]
     if param.vector:
         return _check_vector(param, value, type_of)
-    if isinstance(value, Array) and param.per_sample:
+    if isinstance(value, Array) and param.any_rank:
         return Array.of(value.numpy().astype(param.tensor_dtype))
     if isinstance(value, tuple) and varies(param, value) and len(value) == 2:
         low, high = (_check_fixed(param, end) for end in value)
@@ -107,8 +107,7 @@ def _check_scalar(param: Param, value: Value, type_of: TypeOf, *, element: bool 
         found = type_of(value)
         if not isinstance(found, TensorType):
             raise GraphError(_sample_for_tensor(param))
-        # DALI takes a whole array for some arguments that it declares as one number.
-        single = element or (param.lengths == (1,) and not param.vector)
+        single = element or not (param.vector or param.any_rank)
         if single and (found.ndim or 0) > 1:
             raise GraphError(f"{param.name} needs one number a sample, not a wire of {found}.")
         if found.draw is not None:

@@ -66,11 +66,14 @@ _HINTS: dict[str, dict[str, Any]] = {
     "noise.salt_and_pepper.prob": _SHARE, "noise.salt_and_pepper.salt_vs_pepper": _SHARE,
     "noise.shot.factor": _GAIN,
     "paste.ratio": {"low": 1, "suggested": 2.0}, "paste.fill_value": {"suggested": 0},
+    "readers.tfrecord.index_path": {
+        "required": False, "doc": "The index of each file. By default it is made and cached.",
+    },
     "cast.dtype": {"suggested": "FLOAT"},
 }  # fmt: skip
 
 
 def with_hints(operator: str, param: Param) -> Param:
     if "readers." in operator and param.name in _PATHS:
-        return replace(param, kind="path")
+        param = replace(param, kind="path")
     return replace(param, **_HINTS.get(f"{operator}.{param.name}", _HINTS.get(param.name, {})))

@@ -36,6 +36,8 @@ class Param:
     vector: bool = False
     lengths: tuple[int, ...] = ()
     """The lengths a vector may have, if they are limited. With 1, a bare number will do."""
+    any_rank: bool = False
+    """DALI takes a whole array for some arguments that it declares as one number."""
     low: float | None = None
     high: float | None = None
     above_low: bool = False

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from functools import cache
 from types import MappingProxyType
+from typing import Protocol
+from weakref import WeakSet
 
 from dali_lab.catalog.control_ops import control_operators
 from dali_lab.catalog.sample_ops import sample_operators
@@ -10,6 +12,16 @@ from dali_lab.catalog.schemas import dali_operators
 from dali_lab.catalog.spec import NodeSpec
 from dali_lab.catalog.tensor_ops import tensor_operators
 from dali_lab.errors import UnknownNameError, did_you_mean
+from dali_lab.graph import file
+from dali_lab.graph.values import Code
+
+
+class Watcher(Protocol):
+    def catalog_changed(self, op: str) -> None: ...
+
+
+watchers: WeakSet[Watcher] = WeakSet()
+"""Told whenever an operator is added or defined again."""
 
 
 @cache
@@ -24,6 +36,15 @@ def specs() -> Mapping[str, NodeSpec]:
 
 def register(spec: NodeSpec) -> None:
     _specs()[spec.op] = spec
+    for watcher in list(watchers):
+        watcher.catalog_changed(spec.op)
+
+
+def _code_of(op: str) -> Code | None:
+    return _specs()[op].code() if op in _specs() else None
+
+
+file.code_finders.append(_code_of)
 
 
 def spec_of(op: str) -> NodeSpec:

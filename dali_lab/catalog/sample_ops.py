@@ -1,6 +1,6 @@
 """The nodes that start, assemble and end a graph."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from dali_lab import datasets
@@ -54,16 +54,21 @@ class PackOp(NodeSpec):
             raise GraphError("a sample needs at least one field, such as image.")
         base = sample_type(args["sample"], type_of) if "sample" in args else SampleType({})
         given = {name: tensor_type(v, type_of) for name, v in args.items() if name != "sample"}
-        for name, found in given.items():
-            if found.ndim not in {None, _RANKS.get(name, found.ndim)}:
-                raise GraphError(f"{name} needs rank {_RANKS[name]}, not a wire of {found}.")
-            given[name] = as_field(name, found)
-        if "boxes" in given:
-            base = SampleType(base.fields, base.flip_order)
-        return sample_ports(replace(base, fields=in_field_order({**base.fields, **given})))
+        return sample_ports(packed(base, given))
 
 
-def as_field(name: str, found: TensorType) -> TensorType:
+def packed(base: SampleType, given: Mapping[str, TensorType]) -> SampleType:
+    """The type of a sample with these fields changed or added."""
+    for name, found in given.items():
+        if found.ndim not in {None, _RANKS.get(name, found.ndim)}:
+            raise GraphError(f"{name} needs rank {_RANKS[name]}, not a wire of {found}.")
+    if "boxes" in given:
+        base = SampleType(base.fields, base.flip_order)
+    fields = {name: _as_field(name, found) for name, found in given.items()}
+    return replace(base, fields=in_field_order({**base.fields, **fields}))
+
+
+def _as_field(name: str, found: TensorType) -> TensorType:
     """The type that a tensor has once it is a field: coordinates are floats, images are HWC."""
     found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None)
     if name in {"boxes", "quads", "keypoints", "polygons", "matrix"}:

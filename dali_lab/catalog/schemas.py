@@ -90,6 +90,7 @@ def _operator(path: str, function: Callable[..., Any], schema: Any) -> DaliOp:
         params=(*inputs, *arguments, device),
         extra=Param("input_#", "tensor") if variadic else None,
         gpu_only="cpu" not in backends,
+        runs_python="python_function" in path,
         function=function,
         schema=schema,
         backends=backends,
@@ -112,6 +113,7 @@ def _argument(schema: Any, name: str) -> Param:
         "doc": schema.GetArgumentDox(name).strip(),
         "required": not schema.IsArgumentOptional(name),
         "per_sample": schema.IsTensorArgument(name),
+        "any_rank": schema.IsTensorArgument(name),
         "vector": full.endswith("_VEC"),
     }
     if element in ENUMS:

@@ -11,7 +11,7 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.types import TensorType, Type
 from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Expression, Subset
-from dali_lab.graph.values import Array, Ref, Value
+from dali_lab.graph.values import Array, Code, Ref, Value
 
 Args = Mapping[str, Value]
 
@@ -29,6 +29,8 @@ class NodeSpec:
     """A pattern for further inputs: `input_0`, `input_1`, ... if its name is "input_#", and any
     identifier if its name is "*"."""
     gpu_only: bool = False
+    runs_python: bool = False
+    """Whether the data passes through a Python callback, which is slow."""
 
     @property
     def default_name(self) -> str:
@@ -82,6 +84,10 @@ class NodeSpec:
     def inputs(self, args: Args) -> list[str]:
         """The names of the inputs among checked arguments, in order."""
         return [name for name in args if self.param(name).is_input]
+
+    def code(self) -> Code | None:
+        """The definition that a graph file has to carry, if the operator is the user's own."""
+        return None
 
     def infer(self, args: Args, type_of: TypeOf) -> dict[str, Type]:
         """The type of each output port, given checked arguments."""

@@ -58,7 +58,7 @@ def tap_argument(ctx: Context, node: str, param: Param, value: Value, code: str)
 
 def is_bounded(ctx: Context, value: Value) -> bool:
     """Whether every sample's value was checked against the argument's bounds up front."""
-    draws = [_shared_draw(ctx, leaf) or leaf for leaf in leaves(value)]
+    draws = [_as_draw(ctx, leaf) for leaf in leaves(value)]
     computed = isinstance(value, Expression) or (
         isinstance(value, tuple) and any(isinstance(item, Expression) for item in value)
     )
@@ -126,8 +126,7 @@ def _per_sample(ctx: Context, key: str, param: Param, value: Value, *, scalar: b
         return call("fn.stack", *items)
     if not isinstance(value, Ref | Distribution):
         return f"np.{param.tensor_dtype}({literal(value)})"
-    if shared := _shared_draw(ctx, value):
-        key, value = value.node, shared  # type: ignore[union-attr]
+    key, value = value.node if isinstance(value, Ref) else key, _as_draw(ctx, value)
     tensor = ctx.tensor(value) if isinstance(value, Ref) else drawn(ctx, key, value, param)
     tensor = tensor.on("cpu")
     exact = isinstance(value, Uniform | Choice | Bernoulli)
@@ -137,7 +136,7 @@ def _per_sample(ctx: Context, key: str, param: Param, value: Value, *, scalar: b
     return call("fn.reshape", code, shape="[]") if scalar and tensor.type.ndim != 0 else code
 
 
-def _shared_draw(ctx: Context, value: Value) -> Distribution | None:
+def _as_draw(ctx: Context, value: Value) -> Value:
     """A named distribution is drawn again at each use, in that use's type, from the same dice."""
     found = ctx.analysis.type_of(value) if isinstance(value, Ref) else None
-    return found.draw if isinstance(found, TensorType) else None
+    return found.draw if isinstance(found, TensorType) and found.draw is not None else value

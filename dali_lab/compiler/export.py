@@ -7,6 +7,7 @@ from itertools import pairwise
 from ruff import find_ruff_bin
 
 from dali_lab.compiler import interface, library
+from dali_lab.compiler.custom_nodes import PreviewOnly
 from dali_lab.compiler.lowering import Program
 from dali_lab.compiler.statements import names_in
 
@@ -21,8 +22,12 @@ _SUPPRESSION = re.compile(r" +# (noqa|type: ignore)\b.*")
 
 def module_text(program: Program) -> str:
     """The user's pipeline, then `build` and `loader`, then the helpers that those reach."""
-    main = _main(program)
-    in_order = [name for name in dict.fromkeys(re.findall(r"\w+", main)) if name in names_in(main)]
+    for definition in program.definitions:
+        if isinstance(definition, PreviewOnly):
+            raise definition.error
+    main, ending = _main(program)
+    used = names_in(main + ending)
+    in_order = [name for name in dict.fromkeys(re.findall(r"\w+", main + ending)) if name in used]
     imports, helpers = library.inlined(in_order)
     parts = [
         _DOCSTRING,
@@ -31,19 +36,27 @@ def module_text(program: Program) -> str:
         main,
         "# What follows is dali_lab's runtime, as far as this pipeline uses it.",
         *(_SUPPRESSION.sub("", helper) for helper in helpers),
+        ending,
     ]
     return formatted("\n\n".join(parts) + "\n")
 
 
 def module_in_memory(program: Program) -> str:
     """The same module, but importing its helpers from dali_lab."""
-    main = _main(program)
-    return "\n".join([*library.imported(names_in(main)), main, ""])
+    text = "".join(_main(program))
+    return "\n".join([*library.imported(names_in(text)), text, ""])
 
 
-def _main(program: Program) -> str:
-    parts = ["\n".join(interface.constants(program)), _spaced(program), *program.definitions]
-    return "\n\n".join([*parts, "\n".join(interface.functions(program))])
+def _main(program: Program) -> tuple[str, str]:
+    """What comes before the helpers, and after: the last line of a definition needs them."""
+    definitions = [each.rpartition("\n") for each in program.definitions]
+    parts = [
+        "\n".join(interface.constants(program)),
+        _spaced(program),
+        *(d[0] for d in definitions),
+    ]
+    main = "\n\n".join([*parts, "\n".join(interface.functions(program))])
+    return main, "".join(f"\n{each[2]}" for each in definitions)
 
 
 def formatted(source: str) -> str:

@@ -1,12 +1,13 @@
 """Computes a sample's fields from their tracks. An object that has left goes from all of them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
-from dali_lab.catalog.types import PER_OBJECT, RASTERS, TensorType
+from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType, TensorType
 from dali_lab.compiler.context import Context, Tensor, call
 from dali_lab.compiler.fusion import resampled
 from dali_lab.compiler.literals import literal
-from dali_lab.compiler.samples import SampleState, Track, fences, fused
+from dali_lab.compiler.samples import SampleState, Track, extent_of, fences, fused
 from dali_lab.runtime import objects, steps, tensors
 
 OUTLINE = TensorType("float32", 3, "")
@@ -89,6 +90,29 @@ def with_rows(ctx: Context, state: SampleState, rows: str) -> SampleState:
         name: _taken(ctx, f"{state.owner}_{name}_kept", state.tracks[name], rows)
         for name in state.type.named(*PER_OBJECT)
     })  # fmt: skip
+
+
+def with_fields(
+    ctx: Context,
+    owner: str,
+    base: SampleState | None,
+    given: Mapping[str, Tensor],
+    found: SampleType,
+) -> SampleState:
+    """The sample of type `found` that has these fields in place of those of `base`."""
+    # New fields have a row for each object that was still there when they were computed.
+    if base and any(found.role(name) in PER_OBJECT for name in given):
+        base = settled(ctx, base)
+    tracks = dict(base.tracks if base else {})
+    for name, tensor in given.items():
+        wanted = found.fields[name]
+        code = tensor.cast(wanted.dtype).with_layout(wanted.layout).code
+        code = code if code == tensor.code else ctx.code.let(f"{owner}_{name}", code)
+        tracks[name] = Track(Tensor(code, wanted, tensor.device))
+    extent = base.extent if base else ""
+    if "image" in given:
+        extent = extent_of(ctx, owner, tracks["image"].base)
+    return SampleState(owner, found, tracks, extent)
 
 
 def _taken(ctx: Context, hint: str, track: Track, rows: str) -> Track:

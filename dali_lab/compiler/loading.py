@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+from dali_lab.catalog.custom_op import LAZY_HINTS
+
 FILE_PREFIX = "<dali_lab pipeline "
 _numbers = count()
 
@@ -17,7 +19,7 @@ def loaded(source: str, **given: Any) -> Iterator[dict[str, Any]]:
     file = f"{FILE_PREFIX}{next(_numbers)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     try:
-        module = {"__name__": __name__, "__file__": file, **given}
+        module = {"__name__": __name__, "__file__": file, **LAZY_HINTS, **given}
         exec(compile(source, file, "exec"), module)
         yield module
     finally:

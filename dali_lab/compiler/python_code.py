@@ -47,6 +47,9 @@ class _Writer:
         objects = {
             v.label for n in self.nodes.values() for v in n.args.values() if isinstance(v, Supplied)
         }
+        objects |= {
+            n.op.partition(".")[2] for n in self.nodes.values() if n.op.startswith("custom.")
+        }
         self.code = Code({*_IMPORTS, "data", "graph", *objects})
         self.variables: dict[str, str] = {}
         self.unnamed = self.named_by_default()
@@ -123,6 +126,12 @@ class _Writer:
             case "T.OneOf":
                 options = f"[{', '.join(f'lambda _: {each}' for each in inputs)}]"
                 return f"{call('T.OneOf', options, **rest)}({inputs[0]})"
+        if node.op.startswith("custom."):
+            function = node.op.removeprefix("custom.")
+            self.notes.append(f"# `{function}` is an operator of yours.")
+            return call(function, **self.keywords(node, list(args)))
+        if code := spec.code():
+            self.notes.append(f"dl.load_plugin({code.path!r})")
         return self.as_syntax(node, inputs) or call(f"dl.{node.op}", *inputs, **rest)
 
     def as_syntax(self, node: Node, inputs: list[str]) -> str | None:

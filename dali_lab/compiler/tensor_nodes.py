@@ -14,6 +14,8 @@ from dali_lab.compiler.placement import place
 from dali_lab.graph.model import Node
 from dali_lab.graph.operators import SYMBOLS, spell
 from dali_lab.graph.values import Ref, Supplied
+from dali_lab.runtime.plugins import file_digest, load_plugin_once
+from dali_lab.runtime.readers.tfrecord_io import tfrecord_indexes
 
 _FED_BY_PREVIEW = {"parallel", "prefetch_queue_depth", "batch_info", "no_copy"}
 """Arguments of `external_source` that no longer apply once the preview has drawn its samples."""
@@ -37,6 +39,9 @@ def lower_dali_op(
             "mixed": '"mixed" if device == "gpu" else "cpu"',
         }
         keywords["device"] = choices[device]
+    if code := spec.code():
+        ctx.definitions[code.path] = call(load_plugin_once, repr(code.path))
+        ctx.plugins.append(file_digest(code.path))
     if spec.gpu_only:
         ctx.gpu_only.append(f"{node.name} ({spec.op})")
 
@@ -106,6 +111,9 @@ def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, str]:
             continue
         keywords[name] = argument(ctx, f"{node.name}.{name}", param, value)
         tap_argument(ctx, node.name, param, value, keywords[name])
+    if spec.path == "readers.tfrecord":
+        given = [keywords[name] for name in ("path", "index_path") if name in keywords]
+        keywords["index_path"] = call(tfrecord_indexes, *given)
     if spec.is_seeded:
         ctx.stateful.append(node.name)
         keywords.setdefault("seed", f"source.seed_of({node.name!r})")

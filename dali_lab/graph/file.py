@@ -1,6 +1,7 @@
 """The `.dalilab` file: versioned JSON, one argument a line."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from dali_lab.errors import GraphError
 from dali_lab.graph.encoding import decode, encode
 from dali_lab.graph.model import Model, Node
 from dali_lab.graph.textfile import read_text, write_atomically
+from dali_lab.graph.values import CODE, Code, FilePath
 
 VERSION = 1
 MAX_BYTES = 256 * 2**20
@@ -24,31 +26,45 @@ class _NodeEntry(BaseModel):
     args: dict[str, Any] = {}
 
 
+class _CodeEntry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["operator", "array", "plugin"]
+    source: list[str] = []
+    path: str = ""
+
+
 class _Document(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal["dali-lab"]
     version: Literal[1]
     nodes: list[_NodeEntry]
+    operators: dict[str, _CodeEntry] = {}
     layout: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
+
+
+code_finders: list[Callable[[str], Code | None]] = []
+"""Each gives the definition of a custom operator, which a file has to carry."""
 
 
 def dumps(model: Model, base: Path | None = None) -> str:
     """The text of a graph file that lies in the folder `base`."""
-    nodes = [
-        {"name": n.name, "op": n.op, "args": {k: encode(v, base) for k, v in n.args.items()}}
-        for n in model.upstream(model.nodes)
-    ]
+    entries, operators = [], {}
+    for node in model.upstream(model.nodes):
+        args = {key: _line(encode(v, base)) for key, v in node.args.items() if key != CODE}
+        entry = {"name": _line(node.name), "op": _line(node.op), "args": _block(args, depth=3)}
+        entries.append(_block(entry, depth=2))
+        found = (find(node.op) for find in code_finders)
+        if code := node.args.get(CODE) or next(filter(None, found), None):
+            operators[node.op] = _code_text(code, base)
     # Places come last and apart, so that dragging a node never touches the lines that matter.
     layout = {name: _line([round(x), round(y)]) for name, (x, y) in sorted(model.layout.items())}
-    entries = [
-        _block({**{k: _line(v) for k, v in node.items()}, "args": _args(node["args"])}, depth=2)
-        for node in nodes
-    ]
     document = {
         "format": _line("dali-lab"),
         "version": _line(VERSION),
-        "nodes": "[\n    " + ",\n    ".join(entries) + "\n  ]",
+        "nodes": _list(entries, depth=1),
+        **({"operators": _block(operators, depth=1)} if operators else {}),
         "layout": _block(layout, depth=1),
     }
     return _block(document, depth=0) + "\n"
@@ -76,7 +92,7 @@ def loads(text: str, base: Path | None = None) -> Model:
         raise GraphError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
     if len(document.nodes) > MAX_NODES:
         raise GraphError(f"it has {len(document.nodes)} nodes; the limit is {MAX_NODES}.")
-    return Model([_node(entry, base) for entry in document.nodes], document.layout)
+    return Model([_node(entry, document, base) for entry in document.nodes], document.layout)
 
 
 def save(model: Model, path: Path) -> None:
@@ -97,7 +113,7 @@ def load(path: Path) -> Model:
         raise GraphError(f"{path}: {error}") from None
 
 
-def _node(entry: _NodeEntry, base: Path | None) -> Node:
+def _node(entry: _NodeEntry, document: _Document, base: Path | None) -> Node:
     args = {}
     for key, data in entry.args.items():
         try:
@@ -106,11 +122,23 @@ def _node(entry: _NodeEntry, base: Path | None) -> Node:
             raise GraphError(f"{key}: {error}", node=entry.name) from None
         except RecursionError:
             raise GraphError(f"{key} is nested too deeply.", node=entry.name) from None
+    if code := document.operators.get(entry.op):
+        path = code.path and decode({"path": code.path}, base).path
+        args[CODE] = Code(code.kind, "\n".join(code.source), path)
     return Node(entry.name, entry.op, args)
 
 
-def _args(args: Any) -> str:
-    return _block({key: _line(data) for key, data in args.items()}, depth=3)
+def _code_text(code: Code, base: Path | None) -> str:
+    if code.path:
+        body = {"path": _line(encode(FilePath(code.path), base)["path"])}
+    else:
+        body = {"source": _list([_line(line) for line in code.source.split("\n")], depth=3)}
+    return _block({"kind": _line(code.kind), **body}, depth=2)
+
+
+def _list(items: list[str], depth: int) -> str:
+    indent = "\n" + "  " * depth
+    return "[" + ",".join(f"{indent}  {item}" for item in items) + indent + "]"
 
 
 def _line(data: Any) -> str:

@@ -71,6 +71,19 @@ class Supplied:
         return hash(self.label)
 
 
+CODE = "@code"
+"""The argument under which a node keeps a `Code` that has not been trusted."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """How a custom operator is defined: its `kind` is "operator", "array" or "plugin"."""
+
+    kind: str
+    source: str = ""
+    path: str = ""
+
+
 def leaves(value: Value) -> Iterator[Value]:
     """The parts of a value, looking inside tuples and arithmetic."""
     if isinstance(value, tuple):

@@ -50,7 +50,7 @@ def with_padded_objects(
     define: Any, names: Sequence[str], ragged: Collection[str], arguments: Sequence[Any]
 ) -> tuple[DataNode, ...]:
     """A pipeline with its objects padded to the most in the batch, and their count."""
-    outputs = dict(zip(names, define.__wrapped__(*arguments), strict=True))
+    outputs = {names[i]: node for i, node in enumerate(define.__wrapped__(*arguments))}
     count = outputs[next(iter(ragged))].shape(dtype=types.INT32)[0]
     for name in ragged:
         outputs[name] = fn.pad(outputs[name], fill_value=-1 if name == "labels" else 0)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from nvidia.dali import Pipeline
@@ -88,6 +88,11 @@ class Loader:
     def epoch(self) -> int:
         """The epoch of the pass in progress, which `graph.run` needs for a replay."""
         return self._position[0]
+
+    @property
+    def sampler(self) -> Self:
+        """Where Lightning, and loops written for a DataLoader, look for `set_epoch`."""
+        return self
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the epoch of the next pass. A loaded state of that epoch still holds."""

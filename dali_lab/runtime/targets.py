@@ -56,8 +56,8 @@ def pad_objects(
     else:
         count = check_object_count(fields[0], limit)
     padded = [
-        fn.pad(field[:count], axes=0, shape=limit, fill_value=fill)
-        for field, fill in zip(fields, fills, strict=True)
+        fn.pad(field[:count], axes=0, shape=limit, fill_value=fills[place])
+        for place, field in enumerate(fields)
     ]
     return count, *padded
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 Scalar = DataNode | float
 Vector = DataNode | Sequence[float] | float
@@ -33,6 +34,7 @@ def all_true(flags: DataNode) -> DataNode:
     return fn.reductions.min(fn.cast(flags, dtype=types.INT32)) > 0
 
 
+@do_not_convert
 def checked(condition: DataNode, value: DataNode) -> DataNode:
     """`value`, for samples that meet the condition. Others stop the pipeline.
 
@@ -83,10 +85,11 @@ def check_index(index: DataNode, low: int, count: int) -> DataNode:
 
 
 def check_same_type(index: DataNode, *options: DataNode) -> DataNode:
-    """Its inputs differ in dtype or in rank."""
+    """Its inputs differ in rank."""
     nothing = [fn.reshape(option, shape=[-1], layout="")[:0] for option in options]
-    ranks = fn.stack(*[option.shape() for option in options])
-    return checked(fn.cat(*nothing).shape()[0] < ranks.shape()[0], index)
+    zero = fn.cat(*nothing).shape()[0]  # DALI itself refuses to join different types
+    ranks = fn.stack(*[option.shape().shape()[0] for option in options])
+    return checked(all_true(ranks - ranks[0] == zero), index)
 
 
 def emptied(value: DataNode) -> DataNode:

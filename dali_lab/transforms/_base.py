@@ -167,4 +167,6 @@ def declare(
 
 def borrowed(operator: str, *names: str, **changes: Any) -> list[Param]:
     """Arguments of one of DALI's operators, with its docs and defaults."""
-    return [replace(spec_of(f"fn.{operator}").param(name), **changes) for name in names]
+    return [
+        replace(spec_of(f"fn.{operator}").param(name), any_rank=False, **changes) for name in names
+    ]

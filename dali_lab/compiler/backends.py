@@ -1,0 +1,57 @@
+"""Checks each operator of a DALI pipeline against its schema."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from nvidia.dali import Pipeline
+
+from dali_lab.errors import GraphError
+
+
+@dataclass(frozen=True)
+class Placed:
+    operator: str
+    device: str
+    is_random: bool = False
+
+
+def operators_of(pipeline: Pipeline) -> list[Any]:
+    """The instances of DALI's operators that the outputs depend on."""
+    found: dict[int, Any] = {}
+    waiting = [output.source for output in pipeline._graph_out or ()]
+    while waiting:
+        instance = waiting.pop()
+        if id(instance) not in found:
+            found[id(instance)] = instance
+            waiting += [each.source for each in instance.inputs]
+    return list(found.values())
+
+
+def verify(pipeline: Pipeline) -> list[Placed]:
+    """Each operator of a pipeline with its device. Raises GraphError at the first fault."""
+    placed = []
+    for instance in operators_of(pipeline):
+        schema, device = instance._op.schema, instance._op.device
+        if fault := next(_faults(instance, schema, device), None):
+            raise GraphError(f"The GPU pipeline is wrong at {schema.Name()}: {fault}.")
+        placed.append(Placed(schema.Name(), device, schema.HasRandomSeedArg()))
+    return placed
+
+
+def _faults(instance: Any, schema: Any, device: str) -> Iterator[str]:
+    backends = schema.GetSupportedBackends()
+    if backends and device not in backends:
+        yield f"it has no {device} back end, only {', '.join(backends)}"
+    regular = instance.spec.NumRegularInput()
+    for index, each in enumerate(instance.inputs):
+        wanted = "cpu"
+        if index < regular:
+            wanted = schema.GetInputDevice(index, each.device, "gpu" if device == "gpu" else "cpu")
+        # Splitting and merging go by the device of their data, not of the operator.
+        if each.device != wanted and not (index < regular and "_conditional" in schema.Name()):
+            yield f"input {index} is on the {each.device}, and has to be on the {wanted}"
+    try:
+        schema.CheckArgs(instance.spec)
+    except RuntimeError as error:
+        yield str(error).splitlines()[0]
