@@ -1,0 +1,148 @@
+"""Checks an installation, and with a GPU compares each transform on both devices."""
+
+import platform
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
+
+import numpy as np
+from jupyter_core.paths import jupyter_path
+
+from dali_lab import datasets, transforms
+from dali_lab.api.graph import Graph
+from dali_lab.authoring.wires import Sample, read
+from dali_lab.catalog.registry import specs
+from dali_lab.catalog.transform_op import TransformOp
+from dali_lab.compiler.lowering import lower
+from dali_lab.errors import GraphError, LabError
+from dali_lab.runtime.devices import gpu_count
+
+_REINSTALL = "Install dali-lab again, from a wheel or with `pip install .`."
+_FIELDS = ["image", "boxes", "labels", "quads", "keypoints", "mask"]
+_PIXEL_TOLERANCE = 0.01
+"""The mean difference between devices, as a share of the values' range."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    status: str
+    """One of "ok", "note" and "fault"."""
+    detail: str
+    remedy: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    yield Finding("Python", "ok", f"{platform.python_version()} on {platform.system()}")
+    yield _dali()
+    yield _cupy()
+    gpus = gpu_count()
+    if gpus:
+        yield Finding("Driver", "ok", f"{gpus} GPU{'s' * (gpus > 1)}")
+    else:
+        remedy = "For speed, install an NVIDIA driver for CUDA 12, and check that nvidia-smi works."
+        yield Finding("Driver", "note", "no GPU was found, so everything runs on the CPU", remedy)
+    yield from _front_end()
+    if gpus:
+        for name in comparable_transforms():
+            yield compare_devices(name)
+
+
+def _dali() -> Finding:
+    version = import_module("nvidia.dali").__version__
+    try:
+        Graph(
+            transforms.Flip()(read(datasets.from_records([{"image": np.zeros((2, 2, 3), "u1")}])))
+        ).run(device="cpu")
+    except LabError as error:
+        return Finding(
+            "DALI",
+            "fault",
+            f"{version} does not run: {error}",
+            "Install nvidia-dali-cuda120 again.",
+        )
+    return Finding("DALI", "ok", f"{version}, runs in the preview's worker")
+
+
+def _cupy() -> Finding:
+    try:
+        cupy = import_module("cupy")
+        import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc")
+        if gpu_count():
+            cupy.arange(2).sum().get()
+    except Exception as error:  # CuPy has many kinds of its own
+        remedy = "pip install cupy-cuda12x nvidia-cuda-nvrtc-cu12, and remove any other CuPy."
+        return Finding("CuPy", "fault", str(error).strip().splitlines()[0], remedy)
+    return Finding("CuPy", "ok", f"{cupy.__version__}, with NVRTC")
+
+
+def _front_end() -> Iterator[Finding]:
+    if any((Path(__file__).parents[1] / "ui/static").glob("*.js")):
+        yield Finding("Editor", "ok", f"built, with anywidget {metadata.version('anywidget')}")
+    else:
+        yield Finding("Editor", "fault", "its bundle is missing", _REINSTALL)
+    folders = map(Path, jupyter_path("labextensions"))
+    if any(any(folder.glob("*dali-lab*/**/package.json")) for folder in folders):
+        yield Finding(
+            "Extension", "ok", f"installed, for JupyterLab {metadata.version('jupyterlab')}"
+        )
+    else:
+        yield Finding("Extension", "fault", "JupyterLab cannot find it", _REINSTALL)
+
+
+@cache
+def _sample() -> Sample:
+    """Decoded already, since the two devices' JPEG decoders differ."""
+    batch = Graph(read(datasets.demo_dataset(), _FIELDS)).run(range(4), device="cpu")
+    return read(
+        datasets.from_records([{name: batch[name][i] for name in _FIELDS} for i in range(4)]),
+        _FIELDS,
+    )
+
+
+def _graph_of(name: str) -> Graph:
+    spec = specs()[f"T.{name}"]
+    args = {param.name: param.suggested for param in spec.params if param.suggested is not None}
+    return Graph(getattr(transforms, name)(**args)(_sample()))
+
+
+def comparable_transforms() -> list[str]:
+    """Those that run on both devices with the canvas's starting values, and draw alike on both."""
+    names = []
+    for op, spec in specs().items():
+        if isinstance(spec, TransformOp) and not spec.gpu_only:
+            try:
+                stateful = lower(_graph_of(op[2:])._analyse()).stateful
+            except GraphError:
+                continue
+            names += [] if stateful else [op[2:]]
+    return names
+
+
+def compare_devices(name: str) -> Finding:
+    graph = _graph_of(name)
+    try:
+        fault = difference(graph.run(device="cpu"), graph.run(device="gpu"))
+    except LabError as error:
+        fault = str(error)
+    if fault:
+        return Finding(f"T.{name}", "fault", fault, "Report it, with this output.")
+    return Finding(f"T.{name}", "ok", "the GPU agrees with the CPU")
+
+
+def difference(
+    first: Mapping[str, list[np.ndarray]], second: Mapping[str, list[np.ndarray]]
+) -> str:
+    """How two batches differ by more than rounding, or empty text."""
+    for field in first:
+        for one, other in zip(first[field], second[field], strict=True):
+            if one.shape != other.shape:
+                return f"{field} is {one.shape} and {other.shape}"
+            gap = np.abs(one.astype(float) - other)
+            if field in {"image", "mask"} and gap.mean() > _PIXEL_TOLERANCE * np.ptp(one):
+                return f"{field} differs by {gap.mean():.3g} on average"
+            if field not in {"image", "mask"} and gap.max(initial=0) > 1e-3:
+                return f"{field} differs by {gap.max():.3g}"
+    return ""

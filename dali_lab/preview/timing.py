@@ -1,0 +1,95 @@
+"""Times a pipeline, and the part of it up to each node. DALI has no clock for single operators."""
+
+import pickle
+import time
+import warnings
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from nvidia.dali import Pipeline
+from nvidia.dali.pipeline import do_not_convert
+
+from dali_lab.compiler.backends import operators_of
+from dali_lab.compiler.loading import loaded
+from dali_lab.compiler.lowering import Program
+from dali_lab.preview.job import Job
+from dali_lab.runtime.source import Source
+
+_ROUNDS = 5
+
+
+def marked_source(program: Program) -> str:
+    """With a call of `mark` before each node's statements."""
+    lines = []
+    for text, node in program.lines:
+        margin = text[: len(text) - len(text.lstrip())]
+        if margin and not text.lstrip().startswith(("elif ", "else:")):
+            lines.append(f"{margin}mark({node!r})")
+        lines.append(text)
+    return program.importing_runtime().replace(program.function, "\n".join(lines))
+
+
+def time_job(job: Job, threads: int) -> tuple[float, dict[str, float]]:
+    """Seconds for a sample: of the whole pipeline, and of each node on one thread."""
+    marks: list[tuple[int, str]] = []
+
+    @do_not_convert  # type: ignore[untyped-decorator]
+    def mark(node: str) -> None:
+        marks.append((Pipeline.current()._next_op_id(), node))
+
+    with loaded(job.source, mark=mark) as module, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        whole = _made(module["pipeline"], job, threads, depth=2)
+        stops = [(next(run)[0], node) for node, run in groupby(marks, key=lambda each: each[1])]
+        parts = [_up_to(_made(module["pipeline"], job, 1, depth=1), stop) for stop, _ in stops[1:]]
+        costs = _seconds([part for part in parts if part], job, batches=1)
+        (total,) = _seconds([whole], job, batches=4)
+    shares: dict[str, float] = {}
+    before = 0.0
+    for (_, node), part in zip(stops, parts, strict=False):
+        cost = max(costs.pop(0) if part else 0.0, before)
+        shares[node], before = shares.get(node, 0.0) + cost - before, cost
+    return total, shares
+
+
+def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
+    indices = np.array(job.indices)
+    source = Source(lambda *_: (indices, indices * 0), job.records, job.seed)
+    # A source gives its few batches over and over.
+    objects = [
+        each * 100 if isinstance(each, list) else each for each in pickle.loads(job.supplied)
+    ]
+    options = {"num_threads": threads, "device_id": 0 if job.device == "gpu" else None}
+    return define(
+        source, job.device, *objects, batch_size=len(indices), prefetch_queue_depth=depth, **options
+    )
+
+
+def _up_to(pipeline: Pipeline, stop: int) -> Pipeline | None:
+    """Keeps the operators made before `stop`. Outputting shapes runs them, but copies nothing."""
+    edges = [*pipeline._graph_out]
+    edges += [edge for each in operators_of(pipeline) if each.id >= stop for edge in each.inputs]
+    crossing = {edge.name: edge for edge in edges if edge.source.id < stop}
+    with pipeline:
+        pipeline._conditionals_enabled = False
+        pipeline.set_outputs(*(edge.shape() for edge in crossing.values()))
+    return pipeline if crossing else None
+
+
+def _seconds(pipelines: Sequence[Pipeline], job: Job, batches: int) -> list[float]:
+    """Seconds for a sample, as the median of several rounds."""
+    medians = []
+    for pipeline in pipelines:
+        pipeline.run()
+        pipeline.run()
+        rounds = []
+        for _ in range(_ROUNDS):
+            start = time.perf_counter()
+            for _ in range(batches):
+                outputs = pipeline.run()
+            outputs[0].as_cpu()
+            rounds.append((time.perf_counter() - start) / batches / len(job.indices))
+        medians.append(float(np.median(rounds)))
+    return medians
