@@ -65,11 +65,14 @@ def make(name, /, **more):
 
 
 @pytest.mark.parametrize("name", sorted(set(T.__all__) - CONTROL))
-def test_awkward_samples(name):
+@pytest.mark.parametrize("in_branch", [False, True])
+def test_awkward_samples(name, in_branch):
     sample = read_all(RECORDS, flip_pairs=[(0, 1)])
     if name in NEEDS_MOSAIC:
         sample = sample.replace(image=dl.fn.resize(sample.image, size=(8, 8))[:, :, :1])
-    graph = dl.Graph(make(name)(sample))
+    # Inside a branch, DALI rewrites the runtime's code and splits all its inputs.
+    step = T.When(lambda s: s.index != 1, make(name), make(name)) if in_branch else make(name)
+    graph = dl.Graph(step(sample))
     assert {("output image", "gpu"), ("output boxes", "cpu")} <= set(gpu_form(graph))
     if spec_of(f"T.{name}").gpu_only:
         with pytest.raises(dl.RunError, match=f"cannot run these on the CPU.*T.{name}"):

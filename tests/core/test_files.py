@@ -1,0 +1,199 @@
+"""Graph files, `to_code`, and the graph that an export carries."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from nvidia.dali import tfrecord, types
+from PIL import Image
+
+import dali_lab as dl
+from dali_lab import transforms as T
+from dali_lab.graph import edits
+from dali_lab.graph.model import Node
+from tests.helpers import assert_same_batch, noise, reference_recipe
+
+AWKWARD = "a \"name\" with 'quotes'\nand a \\ line \u2028 é"
+
+
+def everything(data):
+    """A graph with each kind of node and of value."""
+    sample = dl.read(data, name=AWKWARD)
+    tilt = dl.Normal(0, 5, name="tilt")
+    result = T.Compose(
+        [
+            T.Rotate(tilt * 2 + dl.Uniform(-1, 1), fill_value=(1, 2, 3), name="class"),
+            T.OneOf([T.Flip(horizontal=True), T.Rotate(tilt)], [1, 2], p=0.9),
+            T.SomeOf([T.Hsv(hue=(0, 9)), T.GaussianBlur(sigma=dl.Choice([1, 2]))], (0, 2)),
+            T.Repeat(T.Pad(left=(0, 3)), (1, 3)),
+            T.When(lambda s: dl.fn.reductions.mean(s.image) > 99, T.Grayscale(), T.Transpose()),
+            T.Resize((dl.Uniform(30, 40), 32), interp_type=types.INTERP_CUBIC),
+        ]
+    )(sample, scope="left")
+    shape = result.image.shape()
+    return dl.Graph(
+        result.replace(**{"lambda": shape[::-1]}),
+        picked=dl.select(sample.index % 2, shape[:1], shape[None, 1:][0]),
+        scaled=dl.math.max(np.float32([[1, 2, 3]]) - shape[sample.index % 3], -np.inf) ** 2,
+        moved=dl.fn.coord_transform(sample.boxes, M=np.eye(4)[::-1], device="cpu"),
+        packed=dl.Sample(image=255 - sample.image).image.shape(dtype=types.FLOAT),
+        halves=dl.fn.box_encoder(sample.boxes, sample.labels, anchors=[0, 0, 1, 1])[1],
+    )
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return everything(dl.demo_dataset())
+
+
+def rebuilt(graph, **variables):
+    exec(graph.to_code(), variables)
+    return variables["graph"]
+
+
+def test_file_code_and_export_all_give_the_graph_back(graph, tmp_path):
+    graph.save(tmp_path / "graph.dalilab")
+    graph.export(tmp_path / "pipeline.py")
+    copies = [
+        dl.load(tmp_path / "graph.dalilab"),
+        rebuilt(graph),
+        dl.load(tmp_path / "pipeline.py"),
+    ]
+    assert copies == [graph] * 3
+    assert graph != everything(dl.from_records([{"image": noise(9, 9), "boxes": [], "labels": []}]))
+    assert_same_batch(copies[0].run(), graph.run())
+    for number, copy in enumerate(copies):
+        copy.export(tmp_path / f"{number}.py")
+        assert (tmp_path / f"{number}.py").read_bytes() == (tmp_path / "pipeline.py").read_bytes()
+
+
+def test_code_keeps_names_that_an_edit_left_out_of_order():
+    index = dl.read(dl.demo_dataset()).index
+    model = dl.Graph(value=((index + 1) + 2)[None][0])._model
+    for old, new in (("add", "add#7"), ("index", "first"), ("index#2", "index")):
+        model = edits.rename(model, old, new)
+    assert rebuilt(dl.Graph._of(model)) == dl.Graph._of(model)
+
+
+def test_raw_readers_round_trip(tmp_path):
+    features = {
+        "image/encoded": tfrecord.FixedLenFeature((), tfrecord.string, ""),
+        "boxes": tfrecord.VarLenFeature([4], tfrecord.float32, 0.5),
+        "label": tfrecord.FixedLenFeature([1], tfrecord.int64, -1),
+    }
+    read = dl.fn.readers.tfrecord(path=tmp_path / "a", index_path=tmp_path / "b", features=features)
+    graph = dl.Graph(image=dl.fn.decoders.image(read["image/encoded"]), boxes=read["boxes"])
+    graph.save(tmp_path / "graph.dalilab")
+    assert dl.load(tmp_path / "graph.dalilab") == graph == rebuilt(graph)
+    assert "tfrecord.VarLenFeature([4], tfrecord.float32, 0.5)" in graph.to_code()
+    assert str(tmp_path) not in (tmp_path / "graph.dalilab").read_text()
+
+
+def test_a_project_can_be_moved(tmp_path):
+    (tmp_path / "old/data").mkdir(parents=True)
+    Image.fromarray(noise(20, 30)).save(tmp_path / "old/data/a.png")
+    coco = {
+        "images": [{"id": 1, "file_name": "a.png", "width": 30, "height": 20}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 4, "bbox": [1, 2, 3, 4]}],
+        "categories": [{"id": 4, "name": "car"}],
+    }
+    (tmp_path / "old/data/set.json").write_text(json.dumps(coco))
+    dl.Graph(dl.read(dl.open_dataset(tmp_path / "old/data/set.json"))).save(
+        tmp_path / "old/g.dalilab"
+    )
+    shutil.move(tmp_path / "old", tmp_path / "new")
+    assert dl.load(tmp_path / "new/g.dalilab").run()["boxes"][0].tolist() == [[1, 2, 4, 6]]
+
+    shutil.rmtree(tmp_path / "new/data")
+    orphan = dl.load(tmp_path / "new/g.dalilab")
+    with pytest.raises(dl.DataError, match=r"read: .*set\.json"):
+        orphan.run()
+
+
+def test_records_in_memory_are_saved_with_the_graph(tmp_path):
+    data = dl.from_records([{"image": noise(60, 70), "boxes": [(1, 2, 30, 40)], "labels": ["cat"]}])
+    graph = dl.Graph(reference_recipe()(dl.read(data)))
+    graph.save(tmp_path / "graph.dalilab")
+    loaded = dl.load(tmp_path / "graph.dalilab")
+    assert loaded == graph == rebuilt(graph, data=data)
+    assert_same_batch(loaded.run(), graph.run())
+
+
+def test_python_objects_are_asked_for_again(tmp_path):
+    def numbers(info):
+        return np.int32([info.idx_in_epoch])
+
+    graph = dl.Graph(value=dl.fn.external_source(numbers, batch=False, name="feed"))
+    graph.save(tmp_path / "graph.dalilab")
+    with pytest.raises(dl.GraphError, match=r"feed: .*objects=\{'feed': \.\.\.\}"):
+        dl.load(tmp_path / "graph.dalilab").run()
+    assert dl.load(tmp_path / "graph.dalilab", objects={"feed": numbers}) == graph
+    assert rebuilt(graph, numbers=numbers) == graph
+
+
+def test_one_change_is_one_line_of_the_file(graph, tmp_path):
+    graph.save(tmp_path / "a.dalilab")
+    changed = edits.set_arg(graph._model, "left/class", "fill_value", (9.0, 9.0, 9.0))
+    dl.Graph._of(changed).save(tmp_path / "b.dalilab")
+    texts = [(tmp_path / name).read_text().split("\n") for name in ("a.dalilab", "b.dalilab")]
+    assert sum(one != other for one, other in zip(*texts, strict=True)) == 1
+
+
+def test_an_unknown_operator_is_kept(graph, tmp_path):
+    model = edits.add(graph._model, Node("later", "T.FromTheFuture", {"level": (1, 2)}))
+    dl.Graph._of(edits.move(model, {"later": (4, 5)})).save(tmp_path / "a.dalilab")
+    dl.load(tmp_path / "a.dalilab").save(tmp_path / "b.dalilab")
+    assert (tmp_path / "a.dalilab").read_text() == (tmp_path / "b.dalilab").read_text()
+    assert "T.FromTheFuture" in (tmp_path / "b.dalilab").read_text()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:90], r"line \d+, column \d+: not valid JSON"),
+        (lambda text: "[]", "not a dali_lab graph"),
+        (lambda text: "[" * 10**5, "nested too deeply"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"op": "T.Pad"', '"op": 3'), r"nodes\.\d+\.op"),
+        (lambda text: text.replace('"uniform"', '"unifrom"'), "Did you mean 'uniform'"),
+        (lambda text: text.replace('"high": 3', '"high": "3"'), "left/pad: left: .*high must be"),
+        (lambda text: text.replace('["tilt",', '["gone",'), "'gone', which is no node"),
+        (lambda text: text.replace('"name": "left/flip"', '"name": "tilt"'), "two nodes"),
+    ],
+)
+def test_a_damaged_file_is_explained(graph, tmp_path, damage, message):
+    path = tmp_path / "graph.dalilab"
+    graph.save(path)
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(dl.GraphError, match=rf"graph\.dalilab: .*{message}"):
+        dl.load(path)
+
+
+def test_a_file_as_windows_saves_it_opens(graph, tmp_path):
+    path = tmp_path / "graph.dalilab"
+    graph.save(path)
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert dl.load(path) == graph
+
+
+def test_a_failed_save_leaves_nothing_behind(graph, tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(dl.LabError, match=r"Cannot write .*taken"):
+        graph.save(tmp_path / "taken")
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_an_edited_export_is_noticed_and_not_overwritten(graph, tmp_path):
+    path = tmp_path / "pipeline.py"
+    graph.export(path)
+    graph.export(path)
+    edited = "raise SystemExit('it ran')\n" + path.read_text()
+    path.write_text(edited)
+    with pytest.warns(UserWarning, match="edited after its export"):
+        assert dl.load(path) == graph
+    with pytest.raises(dl.LabError, match="edited by hand.*overwrite=True"):
+        graph.export(path)
+    assert path.read_text() == edited
+    graph.export(path, overwrite=True)
+    assert "SystemExit" not in path.read_text()
