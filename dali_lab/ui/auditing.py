@@ -2,9 +2,6 @@
 
 import json
 
-from bokeh.embed import json_item
-from bokeh.resources import Resources
-
 from dali_lab.api.audit import Audit
 from dali_lab.errors import LabError
 from dali_lab.preview.jobs import Selection
@@ -32,6 +29,8 @@ class Auditing:
         draws = {"seed": sampling.seed, "epoch": sampling.epoch}
 
         def task() -> None:
+            from bokeh.embed import json_item  # Bokeh takes a while to import
+
             findings = []
             self._send("progress", done=0, total=len(indices))
             try:
@@ -65,5 +64,7 @@ class Auditing:
     def bokeh(self) -> bytes:
         """BokehJS comes from the installed package, so it works offline and stays out of the
         notebook's file."""
+        from bokeh.resources import Resources
+
         script = "\n".join(Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw)
         return script.encode()

@@ -42,7 +42,7 @@ class Files:
         if target.exists() and not overwrite and self._written.get(target) != file_stamp(target):
             return False
         if kind == "module":
-            self._graph.export(target)
+            self._graph.export(target, overwrite=True)
         elif kind == "graph":
             self._graph.save(target)
         else:

@@ -30,13 +30,21 @@ def graph_view(canvas: Canvas) -> dict[str, Any]:
     nodes = canvas.drawn.upstream(canvas.drawn.nodes)
     return {
         "nodes": [_node(canvas, node, used[node.name], devices) for node in nodes],
-        "wires": [
-            {"source": ref.node, "port": ref.port, "target": node.name, "key": key}
-            for node in nodes
-            for key, ref in dict.fromkeys(node.wires())
-        ],
+        "wires": list(_wires(nodes)),
         "branches": list(_branches(analysis)),
     }
+
+
+def _wires(nodes: list[Node]) -> Iterator[dict[str, Any]]:
+    """A sample wire skips if its source also reaches its target by way of other samples."""
+    earlier: dict[str, set[str]] = {}
+    for node in nodes:
+        sources = {ref.node for _, ref in node.wires() if ref.port == "sample"}
+        passed = set[str]().union(*(earlier[name] for name in sources))
+        earlier[node.name] = passed | sources
+        for key, ref in dict.fromkeys(node.wires()):
+            ends = {"source": ref.node, "port": ref.port, "target": node.name, "key": key}
+            yield {**ends, "skips": ref.port == "sample" and ref.node in passed}
 
 
 def _node(canvas: Canvas, node: Node, used: set[str], devices: Mapping[str, str]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def entries() -> list[dict[str, Any]]:
     for spec in listed:
         rank = (FAMILIES.index(family_of(spec)), isinstance(spec, DaliOp), spec.group == ARITHMETIC)
         ranks.setdefault(spec.group, (*rank, len(ranks)))
-    return [_entry(spec) for spec in sorted(listed, key=lambda spec: (ranks[spec.group], spec.op))]
+    return [_entry(spec) for spec in sorted(listed, key=lambda spec: ranks[spec.group])]
 
 
 def _entry(spec: NodeSpec) -> dict[str, Any]:

@@ -42,7 +42,8 @@ def outputs_of(analysis: Analysis, name: str) -> dict[str, Type]:
     node = analysis.model.node(name)
     if name in analysis.ports or name == OUTPUT:
         return analysis.ports.get(name, {})
-    if node.op in specs() and gives_sample(spec_of(node.op)):
+    takes_sample = any(ref.port == "sample" for _, ref in node.wires())
+    if takes_sample or (node.op in specs() and gives_sample(spec_of(node.op))):
         return {"sample": SampleType({})}
     return {"output": TensorType()}
 

@@ -18,13 +18,16 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     const model = new OutputAreaModel({ trusted: true });
     super({ context, content: new SimplifiedOutputArea({ model, rendermime }) });
     this.addClass("dl-document");
+    this.toolbar.hide();
     this.content.node.style.overflow = "auto";
     const session = context.sessionContext;
     session.kernelPreference = { ...session.kernelPreference, autoStartDefault: true };
 
     onAnnounce(this.node, "document", (text) => {
       this.known = text;
-      if (text !== context.model.toString()) context.model.fromString(text);
+      if (text === context.model.toString()) return;
+      context.model.fromString(text);
+      context.model.dirty = true;
     });
     this.start(rendermime).catch((error) => this.say(`The editor did not start: ${error}`));
   }

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import dali_lab as dl
-from tests.browser.driver import Jupyter
+from tests.browser.driver import IMPORTS, Jupyter, eventually
 from tests.browser.jupyter import chromium, serving
 
 
@@ -38,3 +38,32 @@ def jupyter(browser, server):
     server.reset_settings()
     shutil.rmtree(server.home / "drafts", ignore_errors=True)
     assert opened.outside == []
+
+
+@pytest.fixture(scope="module")
+def notebook(jupyter, request):
+    """A running notebook that shows `lab`, after the test file's own SETUP code."""
+    name = f"{request.module.__name__.rpartition('.')[2]}.ipynb"
+    start = "lab = dl.Lab(dl.Graph(dl.read(data)))\nlab"
+    jupyter.write_notebook(name, IMPORTS + request.module.SETUP, start, "'the last cell'")
+    jupyter.visit().open(name)
+    jupyter.run_all()
+    return jupyter
+
+
+@pytest.fixture
+def start(notebook):
+    """Puts a graph, given as code, into the notebook's editor, and gives the editor."""
+
+    def assign(graph):
+        editor = notebook.editor
+        editor.root.focus()
+        editor.press("Escape")
+        editor.tab("Batch")
+        notebook.python("None", f"lab.graph = dl.Graph()\nlab.graph = {graph}")
+        names = notebook.python("len(lab.graph._model.nodes)")
+        eventually(lambda: len(editor.names()) == names)
+        editor.show()
+        return editor
+
+    return assign

@@ -54,7 +54,9 @@ class Jupyter:
         self._restored()
         return self
 
-    def reload(self):
+    def reload(self, name):
+        """JupyterLab notes that the tab `name` is open a moment after it opens."""
+        eventually(lambda: name in json.dumps(self.server.api("lab/api/workspaces")))
         self.page.reload()
         self._restored()
 
@@ -79,14 +81,13 @@ class Jupyter:
         self.page.locator(f".jp-mod-current[title*='{name}']").wait_for()
 
     def run_all(self):
-        self.page.wait_for_function(
-            "jupyterapp.shell.currentWidget?.context?.sessionContext.session?.kernel?.status == 'idle'"
-        )
-        self.page.evaluate(
-            f"jupyterapp.shell.currentWidget.context.ready.then(() => {_KERNEL}.info)"
-        )
+        self.page.wait_for_function(f"{_KERNEL}?.status == 'idle'")
+        self.page.evaluate(f"{_CONTEXT}.ready.then(() => {_KERNEL}.info)")
         self.command("notebook:run-all-cells")
         self.editor.show()
+
+    def restart_kernel(self):
+        self.page.evaluate(f"{_CONTEXT}.sessionContext.restartKernel()")
 
     def python(self, expression, before=""):
         """The value, which has to be a literal, of an expression in the current tab's kernel."""
@@ -182,7 +183,7 @@ class Editor:
 
     def free_spot(self, across=0.5):
         box = self.find(".dl-canvas").bounding_box()
-        return box["x"] + box["width"] * across, box["y"] + box["height"] - 14
+        return box["x"] + box["width"] * across, box["y"] + box["height"] - 45
 
     def drag(self, start, end, steps=8):
         self.mouse.move(*start)

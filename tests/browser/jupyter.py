@@ -38,14 +38,14 @@ class Server:
 
     def api(self, path, method="GET"):
         headers = {"Authorization": f"token {self.token}"}
-        request = urllib.request.Request(f"{self.url}/api/{path}", headers=headers, method=method)
+        request = urllib.request.Request(f"{self.url}/{path}", headers=headers, method=method)
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(request, timeout=PATIENCE) as response:
             return json.loads(response.read() or "null")
 
     def end_sessions(self):
-        for session in self.api("sessions"):
-            self.api(f"sessions/{session['id']}", "DELETE")
+        for session in self.api("api/sessions"):
+            self.api(f"api/sessions/{session['id']}", "DELETE")
 
     def configure(self, plugin, settings):
         package, name = plugin.split(":")
@@ -99,7 +99,7 @@ def serving(folder):
 
 def _answers(server):
     try:
-        return bool(server.api("status"))
+        return bool(server.api("api/status"))
     except OSError:
         return False
 

@@ -16,7 +16,8 @@ export function App() {
   const palette = useEditorState((state) => state.palette);
   const menu = useEditorState((state) => state.menu);
   const idle = useEditorState((state) => !!state.view && !state.busy && !state.pending);
-  const [share, setShare] = useState(0.34);
+  const branched = useEditorState((state) => !!state.graph?.branches.length);
+  const [share = branched ? 0.42 : 0.34, setShare] = useState<number>();
   useWantedCards();
   useEffect(() => editor.root.setAttribute("aria-busy", String(!idle)), [editor, idle]);
 

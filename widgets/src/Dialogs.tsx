@@ -105,16 +105,14 @@ function KeysDialog() {
   const keys = SHORTCUTS.map((each) => [each.keys[0], each.does]);
   return (
     <Modal title="Keys and gestures">
-      <dl className="dl-keys">
+      <div className="dl-keys">
         {[...GESTURES, ...keys].map(([key, does]) => (
           <Fragment key={key}>
-            <dt>
-              <kbd>{key}</kbd>
-            </dt>
-            <dd>{does}</dd>
+            <kbd>{key}</kbd>
+            <span>{does}</span>
           </Fragment>
         ))}
-      </dl>
+      </div>
     </Modal>
   );
 }

@@ -12,6 +12,7 @@ import {
   Square,
   Undo2,
 } from "lucide-react";
+import { FIT } from "./canvas/layout";
 import { useEditor, useEditorState } from "./editor";
 import { IconButton } from "./parts/IconButton";
 
@@ -64,7 +65,7 @@ export function Toolbar() {
       <IconButton
         label="Fit to view"
         icon={Scan}
-        onClick={() => flow.fitView({ padding: "16px", maxZoom: 1.1, duration: 200 })}
+        onClick={() => flow.fitView({ ...FIT, duration: 200 })}
       />
       <IconButton label="Full screen" icon={Expand} onClick={fullScreen} />
       <IconButton

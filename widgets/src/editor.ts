@@ -15,6 +15,8 @@ export class Editor {
   readonly set = this.store.setState;
   /** Where the mouse last was on the canvas. */
   pointer: Place = [0, 0];
+  /** Whether the user has panned or zoomed since the last layout. */
+  steered = false;
 
   constructor(
     private readonly link: Link,
@@ -96,6 +98,7 @@ export class Editor {
       return { ...node, position: { x, y } };
     });
     this.set({ nodes: moved });
+    this.steered = false;
     this.refit();
     this.run(command, { places });
   }

@@ -16,6 +16,8 @@ export interface Slot {
   target?: Py.End;
   takes?: Py.Kind;
   gives?: Py.Kind;
+  /** The mouse's place across the screen, for the palette to open near. */
+  near?: number;
 }
 
 export type Dialog =
@@ -67,7 +69,7 @@ export function received(state: State, news: Py.News): Partial<State> {
     case "graph":
       return { graph: news, ...elements(state, news) };
     case "view":
-      return { view: news, node: hasNode(state, state.node) ? state.node : news.node };
+      return { view: news, node: nodeNamed(state, state.node) ? state.node : news.node };
     case "batch":
       return { batch: news, failure: null };
     case "failure":
@@ -111,10 +113,11 @@ function elements(state: State, graph: Py.Graph): Partial<State> {
   });
   const oldEdges = new Map(state.edges.map((each) => [each.id, each]));
   const edges = graph.wires.map((wire): FlowEdge => {
-    const id = JSON.stringify([wire.source, wire.port, wire.target, wire.key]);
+    const id = JSON.stringify(Object.values(wire));
     return (
       oldEdges.get(id) ?? {
         id,
+        type: wire.skips ? "arch" : "default",
         source: wire.source,
         sourceHandle: wire.port,
         target: wire.target,
@@ -126,13 +129,22 @@ function elements(state: State, graph: Py.Graph): Partial<State> {
       }
     );
   });
-  const kept = graph.nodes.some((node) => node.name === state.node);
   const names = new Set(graph.nodes.map((node) => node.name));
   const cards = new Map([...state.cards].filter(([name]) => names.has(name)));
-  return { nodes, edges, cards, node: kept ? state.node : (state.view?.node ?? "") };
+  const unpacked = state.unpacked.filter((name) => names.has(name));
+  const exposed = state.exposed.filter(
+    ([name, key]) =>
+      names.has(name) && !graph.wires.some((w) => w.target === name && w.key === key),
+  );
+  return {
+    nodes,
+    edges,
+    cards,
+    unpacked,
+    exposed,
+    node: names.has(state.node) ? state.node : (state.view?.node ?? ""),
+  };
 }
-
-export const hasNode = (state: State, name: string) => nodeNamed(state, name) !== undefined;
 
 export const nodeNamed = (state: State, name: string) =>
   state.nodes.find((each) => each.id === name)?.data.node;

@@ -29,6 +29,8 @@ export interface Wire {
   port: string;
   target: string;
   key: string;
+  /** It passes by nodes that lie between its ends. */
+  skips: boolean;
 }
 
 export interface Branch {

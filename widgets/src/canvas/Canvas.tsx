@@ -2,12 +2,14 @@ import { Background, ReactFlow, useNodesInitialized, useReactFlow } from "@xyflo
 import { useCallback, useEffect, useId, useMemo, useRef, useState } from "react";
 import { useEditor, useEditorState } from "../editor";
 import { useSize } from "../parts/hooks";
+import { Arch } from "./Arch";
 import { Branches } from "./Branches";
 import { useGestures } from "./gestures";
-import { WIDTH } from "./layout";
+import { FIT, WIDTH } from "./layout";
 import { NodeCard } from "./NodeCard";
 
 const NODE_TYPES = { card: NodeCard };
+const EDGE_TYPES = { arch: Arch };
 const ADD_TO_SELECTION = ["Control", "Meta"];
 /** Below this zoom a thumbnail is a speck, and not worth computing. */
 const THUMBNAIL_ZOOM = 0.25;
@@ -41,6 +43,7 @@ export function Canvas() {
         nodes={nodes}
         edges={shown}
         nodeTypes={NODE_TYPES}
+        edgeTypes={EDGE_TYPES}
         minZoom={0.02}
         maxZoom={3}
         connectionRadius={14}
@@ -52,6 +55,8 @@ export function Canvas() {
         zoomOnScroll={focused}
         preventScrolling={focused}
         connectOnClick={false}
+        autoPanOnConnect={false}
+        autoPanOnNodeDrag={false}
         autoPanOnNodeFocus={false}
         {...handlers}
         {...viewport}
@@ -70,7 +75,6 @@ function useViewportKeeping({ width, height }: { width: number; height: number }
   const ready = useNodesInitialized();
   const graph = useEditorState((state) => state.graph);
   const refits = useEditorState((state) => state.refits);
-  const steered = useRef(false);
   const fitted = useRef("");
 
   const look = useCallback(() => {
@@ -86,24 +90,18 @@ function useViewportKeeping({ width, height }: { width: number; height: number }
   useEffect(() => {
     if (!ready || !width || !graph) return;
     const occasion = `${refits} ${width} ${height}`;
-    if (fitted.current !== occasion && !steered.current) {
-      flow.fitView({ padding: "16px", minZoom: 0.3, maxZoom: 1.1 }).then(look);
+    if (fitted.current !== occasion && !editor.steered) {
+      flow.fitView({ ...FIT, minZoom: 0.4 }).then(look);
     } else {
       look();
     }
     fitted.current = occasion;
-  }, [flow, look, ready, graph, refits, width, height]);
-
-  // A new layout moves everything, so the old view means nothing.
-  const unplaced = graph?.nodes.some((node) => !node.place);
-  useEffect(() => {
-    if (unplaced) steered.current = false;
-  }, [unplaced]);
+  }, [editor, flow, look, ready, graph, refits, width, height]);
 
   return {
     onMoveEnd: look,
     onMove: (event: unknown) => {
-      steered.current ||= !!event;
+      editor.steered ||= !!event;
     },
   };
 }

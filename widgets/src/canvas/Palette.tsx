@@ -35,8 +35,10 @@ export function Palette({ slot }: { slot: Slot }) {
     ref.current?.querySelectorAll("[role=option]")[next]?.scrollIntoView({ block: "nearest" });
   };
 
+  const wanted = (slot.near ?? 0) - editor.root.getBoundingClientRect().left + 12;
+  const left = `clamp(8px, ${wanted}px, 100% - 580px)`;
   return (
-    <div ref={ref} className="dl-palette" data-dragging={dragging}>
+    <div ref={ref} className="dl-palette" data-dragging={dragging} style={{ left }}>
       <div className="dl-palette-list">
         <label className="dl-search">
           <Search />

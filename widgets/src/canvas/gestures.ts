@@ -61,7 +61,9 @@ export function useGestures() {
         const [only, ...more] = selectedNodes(editor.get());
         if (only && !more.length) editor.inspect(only);
       },
-      onNodeClick: (_, node) => editor.inspect(node.id),
+      onNodeClick: (event, node) => {
+        if (!event.ctrlKey && !event.metaKey && !event.shiftKey) editor.select([node.id]);
+      },
       onKeyUp: (event) => {
         const moved = editor.get().nodes.filter((node) => node.selected);
         if (event.key.startsWith("Arrow")) editor.run("move", { places: placesOf(moved) });
@@ -106,7 +108,7 @@ export function useGestures() {
           fromHandle.type === "source"
             ? { place: placeOf(event), source: end, takes: kindAt(end, "outputs") }
             : { place: placeOf(event, WIDTH), target: end, gives: kindAt(end, "inputs") };
-        editor.set({ palette });
+        editor.set({ palette: { ...palette, near: pointOf(event).x } });
       },
       onReconnectStart: () => {
         rewiring.current = true;
@@ -127,7 +129,8 @@ export function useGestures() {
       onDoubleClick: (event) => {
         if (under(event, ".dl-node")) return;
         aim(event);
-        editor.set({ palette: takeAim() ?? { place: placeOf(event, WIDTH / 2) } });
+        const slot = takeAim() ?? { place: placeOf(event, WIDTH / 2) };
+        editor.set({ palette: { ...slot, near: event.clientX } });
       },
       onNodeContextMenu: (event, node) => {
         if (!node.selected) editor.select([node.id]);

@@ -4,23 +4,55 @@ import type { Place } from "../types";
 
 export const WIDTH = 156;
 export const PITCH = 196;
+export const FIT = { padding: { x: "16px", top: "26px", bottom: "16px" }, maxZoom: 1.1 } as const;
+const HEIGHT = 190;
+const ROW_GAP = 40;
 
-/** Left to right. All nodes count as equally tall, which keeps the wires of a chain straight. */
+/**
+ * Left to right. The whole graph decides the columns. The rows come from the samples alone, which
+ * keeps a chain straight, and the nodes of tensors go below them.
+ */
 export function arranged(nodes: FlowNode[], edges: FlowEdge[]): Record<string, Place> {
-  const height = Math.max(190, ...nodes.map((node) => node.measured?.height ?? 0));
-  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: PITCH - WIDTH, nodesep: 36 });
+  const carriesSample = ({ data: { node } }: FlowNode) =>
+    node.permanent || node.outputs[0]?.kind === "sample";
+  const samples = nodes.filter(carriesSample);
+  const height = Math.max(HEIGHT, ...samples.map((node) => node.measured?.height ?? 0));
+  const direct = edges.filter((edge) => !edge.data?.wire.skips);
+  const columns = placed(nodes, direct, height);
+  const rows = placed(
+    samples,
+    direct.filter((edge) => edge.sourceHandle === "sample"),
+    height,
+  );
+
+  const places = new Map<string, Place>();
+  const floors = new Map<number, number>();
+  const byRow = (a: FlowNode, b: FlowNode) => (rows.get(a.id)?.y ?? 0) - (rows.get(b.id)?.y ?? 0);
+  const belowSamples = Math.max(...[...rows.values()].map(({ y }) => y)) + height + ROW_GAP / 2;
+  for (const node of [...samples.toSorted(byRow), ...nodes.filter((n) => !carriesSample(n))]) {
+    const x = columns.get(node.id)?.x ?? 0;
+    const y = Math.max(rows.get(node.id)?.y ?? belowSamples, floors.get(x) ?? 0);
+    floors.set(x, y + (node.measured?.height ?? HEIGHT) + ROW_GAP / 2);
+    places.set(node.id, [x, y]);
+  }
+  return Object.fromEntries(places);
+}
+
+function placed(nodes: FlowNode[], edges: FlowEdge[], height: number) {
+  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: PITCH - WIDTH, nodesep: ROW_GAP });
   // By number, since dagre keeps names as keys of plain objects.
   const numbers = new Map(nodes.map((node, number) => [node.id, String(number)]));
   for (const number of numbers.values()) graph.setNode(number, { width: WIDTH, height });
-  for (const { source, target, sourceHandle } of edges) {
-    const weight = sourceHandle === "sample" ? 4 : 1;
-    graph.setEdge(numbers.get(source) ?? "", numbers.get(target) ?? "", { weight });
+  // Dagre stacks from the bottom up, and the first input should come from the top.
+  for (const { source, target } of edges.toReversed()) {
+    const [from, to] = [numbers.get(source), numbers.get(target)];
+    if (from && to) graph.setEdge(from, to, {});
   }
   layout(graph);
-  return Object.fromEntries(
+  return new Map(
     [...numbers].map(([name, number]) => {
       const { x, y } = graph.node(number);
-      return [name, [Math.round(x - WIDTH / 2), Math.round(y - height / 2)]];
+      return [name, { x: Math.round(x - WIDTH / 2), y: Math.round(y - height / 2) }];
     }),
   );
 }

@@ -86,14 +86,14 @@ function Findings({ audit, stale }: { audit: Audit; stale: boolean }) {
 
   return (
     <div className="dl-scroll dl-audit" data-stale={stale}>
-      <dl>
+      <header>
         {Object.entries(audit.headlines).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
+          <div key={name} data-name={name}>
+            <small>{name}</small>
+            <strong>{value}</strong>
           </div>
         ))}
-      </dl>
+      </header>
       <div ref={target} />
     </div>
   );

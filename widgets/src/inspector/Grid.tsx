@@ -31,7 +31,7 @@ export function Grid({ batch, compare }: { batch: Batch; compare: boolean }) {
         {batch.samples.map((sample, place) => {
           const draws = drawn
             .filter(({ cells }) => cells[place] !== "-")
-            .map(({ name, cells }) => `${name} ${cells[place]}`);
+            .map(({ name, cells }) => `${name} ${brief(cells[place])}`);
           return <Cell key={sample.index} {...{ sample, draws, compare, height }} />;
         })}
       </div>
@@ -56,6 +56,10 @@ function tiled(
   const columns = Math.max(Math.floor(area.width / (least * ratio + GAP)), 1);
   return best.height >= least ? best : { columns, height: Math.max(across(columns), 1) };
 }
+
+/** Two decimals are enough for a caption. The table has the rest. */
+const brief = (text = "") =>
+  text.replace(/\d+\.\d{3,}(?![e\d])/g, (number) => (+number).toFixed(2));
 
 interface CellProps {
   sample: Sample;
