@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from nvidia.dali import Pipeline, fn, ops, pipeline_def, types
+from nvidia.dali.pipeline import experimental
 
 import dali_lab as dl
 from dali_lab.importers import from_dali
@@ -122,6 +123,17 @@ def test_a_fed_source_takes_its_data_from_objects():
     assert graph.run()["output_0"] == [2, 4, 6]
 
 
+def test_a_parallel_source_stays_parallel():
+    @plain
+    def parallel():
+        return fn.external_source(pipelines.one_sample, 3, batch=False, parallel=True)[1]
+
+    graph = from_dali(parallel())
+    assert "parallel=True" in graph.to_code()
+    seen = graph.inspect("external_source", [0, 4])
+    np.testing.assert_array_equal(seen.outputs["output_1"], [[0], [4]])
+
+
 def test_a_function_made_inside_a_branching_pipeline_previews():
     @branching
     def local():
@@ -184,6 +196,7 @@ def out_of_range():
         (merged_crosswise, "merge.*not the two sides"),
         (permuted_in_a_branch, "fn.batch_permutation cannot be imported"),
         (out_of_range, "fn.crop cannot be imported: crop_pos_x must be"),
+        (experimental.pipeline_def(lambda: 1, debug=True, **SETTINGS), "debug mode"),
         (lambda: old_crop, r"Call it: dl.from_dali\(old_crop\(...\)\)"),
         (lambda: "pipeline.py", "needs a DALI Pipeline, not a str"),
         (lambda: Pipeline(**SETTINGS), "no outputs"),

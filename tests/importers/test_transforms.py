@@ -173,7 +173,8 @@ def test_all_of_them_verify_save_and_return_as_code(tmp_path):
     compose = from_albumentations(A.Compose([*steps, A.Normalize()]))
     sample = dl.read(dl.demo_dataset())
     graph = dl.Graph(compose(sample))
-    assert ("output image", "gpu") in gpu_form(graph)
+    for step in compose._args["transforms"]:
+        assert ("output image", "gpu") in gpu_form(dl.Graph(step(sample)))
     namespace = {}
     exec(graph.to_code(), namespace)
     assert namespace["graph"] == graph

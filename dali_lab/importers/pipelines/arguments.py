@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from nvidia.dali import backend, types
+from nvidia.dali import backend, ops, types
 
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
@@ -25,19 +25,23 @@ _WITHOUT_EFFECT = {"memory_stats", "split_stages", "use_chunk_allocator"}
 
 def catalog_entry(operator: Operator) -> DaliOp:
     """Today's operator, also for a deprecated name."""
-    known = {spec.schema.Name(): spec for spec in specs().values() if isinstance(spec, DaliOp)}
-    if operator.schema in known:
-        return known[operator.schema]
+    if spec := _by_schema(operator.schema):
+        return spec
     schema = backend.GetSchema(operator.schema)
     if not schema.IsDeprecated():
         raise GraphError(
             "dali_lab does not know it. If it comes from a plugin, load that with dl.load_plugin."
         )
-    successor = known.get(schema.DeprecatedInFavorOf())
+    successor = _by_schema(schema.DeprecatedInFavorOf())
     if successor is None or operator.schema in _DIFFERS_FROM_SUCCESSOR:
         advice = f" Rewrite it with {successor.op}." if successor else ""
         raise GraphError(f"it is deprecated, and no current operator does the same.{advice}")
     return successor
+
+
+def _by_schema(name: str) -> DaliOp | None:
+    spec = specs().get(f"fn.{ops._op_name(name, 'fn')}") if name else None
+    return spec if isinstance(spec, DaliOp) else None
 
 
 def fixed_arguments(operator: Operator, spec: DaliOp) -> Iterator[tuple[str, Any]]:

@@ -20,10 +20,12 @@ _GIVES = {
     "readers__Caffe2": ("encoded", "labels"),
     "RandomBBoxCrop": ("anchor", "shape", "relative_boxes", "labels"),
     "BoxEncoder": ("encoded_boxes", "encoded_labels"),
+    "decoders__Audio": ("audio", "sample_rate"),
     "_Shape": ("shape",),
     "Shapes": ("shape",),
     "PeekImageShape": ("shape",),
 }
+_ONCE_CHANGED = {"boxes": "bboxes", "encoded": None}
 
 
 def output_names(edges: Sequence[Edge], values: Sequence[Any], given: Any) -> list[str]:
@@ -70,7 +72,7 @@ def _traced(edge: Edge) -> str | None:
         op, index = edge.source, edge.index
         if gives := _gives(op):
             name = gives[index] if index < len(gives) else None
-            return "bboxes" if name == "boxes" and changed else name
+            return _ONCE_CHANGED.get(name, name) if changed and name else name
         if not op.inputs or op.schema.startswith("reductions__"):
             return op.name
         changed |= op.schema not in {"Pad", "Copy", "Cast"}

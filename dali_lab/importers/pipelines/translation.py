@@ -98,7 +98,7 @@ class _Translation:
         names = [f"input_{i}" for i in range(len(inputs))]
         names = names if spec.extra else [param.name for param in spec.params if param.is_input]
         # A node without wires is run for the whole batch, which would change what it draws.
-        anchored = spec.is_seeded and bool(self.structure.scopes[op])
+        anchored = bool(self.structure.scopes[op]) and self.depends_on_batch(op)
         args = {
             name: _wire(made.value) if anchored else _operand(made.value)
             for name, made in zip(names, inputs, strict=False)

@@ -14,6 +14,7 @@ from dali_lab.importers.recipes.base import TRANSLATIONS, Step, UnsupportedError
 from dali_lab.importers.recipes.boxes import _BoxParams
 from dali_lab.importers.recipes.entries import Entry
 from dali_lab.importers.recipes.report import Row, graded
+from dali_lab.importers.recipes.wrapping import wrapped
 from dali_lab.transforms._base import Declared
 
 _SEQUENCES = {"Compose", "ReplayCompose", "Sequential"}
@@ -71,7 +72,9 @@ class Assembly:
         try:
             step = self.transform(entry)
         except UnsupportedError as reason:
-            return Part(_by_chance(self.fallback(entry, str(reason)), p), _moves(entry))
+            step = self.fallback(entry, str(reason))
+        if entry.name in {"Normalize", "ToFloat"}:
+            self.floats_since = entry.name
         return Part(_by_chance(step, p), _moves(entry))
 
     def container(self, entry: Entry, p: float) -> Step:
@@ -108,14 +111,14 @@ class Assembly:
         with _blamed(entry.name):
             translation = kind.model_validate(entry.args)
             step = translation.step()
-        self.floats_since = entry.name if kind.gives_floats else self.floats_since
         self.rows.append(graded(entry.name, translation._differences))
         return step
 
     def fallback(self, entry: Entry, reason: str) -> Step:
-        outcome = {"skip": "; skipped"}.get(self.unsupported, "")
+        outcome = {"skip": "; skipped", "wrap": "; wrapped"}.get(self.unsupported, "")
         self.rows.append(Row(entry.name, "unsupported", reason + outcome))
-        return T.Compose([])
+        with _blamed(entry.name):
+            return wrapped(entry) if self.unsupported == "wrap" else T.Compose([])
 
 
 def _moves(entry: Entry) -> bool:

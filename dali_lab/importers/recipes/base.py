@@ -43,7 +43,6 @@ class Translation(BaseModel):
     moves: ClassVar[bool] = False
     """Whether boxes can change, and so have to be filtered again."""
     needs_uint8: ClassVar[bool] = False
-    gives_floats: ClassVar[bool] = False
 
     _differences: list[str] = PrivateAttr(default_factory=list)
 

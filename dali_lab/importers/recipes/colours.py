@@ -213,8 +213,6 @@ class Equalize(_OnBytes):
 
 
 class Normalize(Translation):
-    gives_floats: ClassVar[bool] = True
-
     mean: float | tuple[float, ...] | None = (0.485, 0.456, 0.406)
     std: float | tuple[float, ...] | None = (0.229, 0.224, 0.225)
     max_pixel_value: float | None = 255
@@ -230,8 +228,6 @@ class Normalize(Translation):
 
 
 class ToFloat(_OnBytes):
-    gives_floats: ClassVar[bool] = True
-
     max_value: float | None = None
 
     def step(self) -> Step:

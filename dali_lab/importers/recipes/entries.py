@@ -25,7 +25,9 @@ class Entry:
     p: float
     args: dict[str, Any]
     children: list["Entry"] | None
-    live: Any = None
+    saved: dict[str, Any]
+    """All of it, as Albumentations saves it."""
+    live: Any
     """Albumentations' own object, unless the recipe comes from a file."""
 
 
@@ -75,8 +77,8 @@ def _entry(data: Any, live: Any) -> Entry:
         raise GraphError(f"{name}: p must be a number between 0 and 1, not {p!r}.")
     p = 1.0 if args.pop("always_apply", False) else float(p)
     if (listed := args.pop("transforms", None)) is None:
-        return Entry(name, p, args, None, live)
+        return Entry(name, p, args, None, data, live)
     if not isinstance(listed, list):
         raise GraphError(f"{name}: transforms must be a list, not {listed!r:.60}.")
     objects = getattr(live, "transforms", [None] * len(listed))
-    return Entry(name, p, args, list(map(_entry, listed, objects)), live)
+    return Entry(name, p, args, list(map(_entry, listed, objects)), data, live)
