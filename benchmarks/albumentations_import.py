@@ -153,7 +153,8 @@ def main(annotations: str, count: str = "16") -> None:
     print("|---|---|--:|--:|--:|--:|")
     for name, case in CASES.items():
         status, mean, p99, largest, boxes = measure(name, case, records)
-        print(f"| `{name}` | {status} | {mean:.2f} | {p99:.0f} | {largest:.0f} | {boxes:.2f} |")
+        moved = "-" if name == "CoarseDropout" else f"{boxes:.2f}"
+        print(f"| `{name}` | {status} | {mean:.2f} | {p99:.0f} | {largest:.0f} | {moved} |")
 
 
 if __name__ == "__main__":
