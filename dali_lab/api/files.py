@@ -45,7 +45,7 @@ def read_model(path: Path, objects: Mapping[str, Any], *, trust: bool) -> Model:
         define_all(model)
     for name, content in objects.items():
         node = model.node(name)
-        held = {
+        held: dict[str, Any] = {
             k: replace(v, content=content) for k, v in node.args.items() if isinstance(v, Supplied)
         }
         if node.op == "read" and isinstance(content, Dataset):

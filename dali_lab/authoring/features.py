@@ -22,7 +22,7 @@ def read_features(features: Mapping[Any, Any]) -> tuple[Feature, ...]:
     for key, feature in features.items():
         if not isinstance(key, str) or not isinstance(feature, tfrecord.Feature):
             raise GraphError(
-                f"features[{key!r}] needs a FixedLenFeature or VarLenFeature of nvidia.dali.tfrecord."
+                f"features[{key!r}] needs one of DALI's FixedLenFeature and VarLenFeature."
             )
     return tuple(_read(key, feature) for key, feature in features.items())
 

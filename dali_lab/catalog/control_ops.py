@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from dali_lab.catalog.arguments import TypeOf
 from dali_lab.catalog.params import Param
-from dali_lab.catalog.spec import Args, NodeSpec, type_of_value
+from dali_lab.catalog.spec import Args, NodeSpec, tensor_type, type_of_value
 from dali_lab.catalog.types import SampleType, TensorType, Type, sample_ports
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Bernoulli, Choice, checked_weights
@@ -38,7 +38,7 @@ class ChoiceOp(NodeSpec):
         index = self.index(args)
         if isinstance(index, int) and index >= len(names):
             raise GraphError(f"index {index} is past the last of its {len(names)} inputs.")
-        if isinstance(index, Ref) and getattr(type_of(index), "ndim", 0):
+        if isinstance(index, Ref) and tensor_type(index, type_of).ndim:
             raise GraphError(
                 f"{self.chooser} needs one value a sample, not a wire of {type_of(index)}. "
                 "Index it, or reduce it with one of fn.reductions."

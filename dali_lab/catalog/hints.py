@@ -58,7 +58,7 @@ _HINTS: dict[str, dict[str, Any]] = {
     "color_space_conversion.output_type": {"suggested": "BGR"},
     "gaussian_blur.sigma": {"low": 0, "high": 1000, "suggested": 2.0},
     "gaussian_blur.window_size": {"low": 0, "high": 6001},
-    "grid_mask.ratio": _SHARE, "grid_mask.tile": {"low": 1},
+    "grid_mask.angle": {}, "grid_mask.ratio": _SHARE, "grid_mask.tile": {"low": 1},
     "erase.anchor": {"suggested": (40, 40)}, "erase.shape": {"suggested": (80, 80)},
     "jitter.nDegree": {"low": 1, "high": 16},
     "jpeg_compression_distortion.quality": {"low": 1, "high": 100, "suggested": (10, 60)},

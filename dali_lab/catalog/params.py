@@ -10,9 +10,10 @@ Kind = Literal[
     "float", "int", "bool", "str", "enum", "path", "data", "features", "object", "draw",
 ]  # fmt: skip
 
+_BITS = (8, 16, 32, 64)
 DALI_DTYPES = {
     "bool": "BOOL", "float16": "FLOAT16", "float32": "FLOAT", "float64": "FLOAT64",
-    **{f"{sign}int{bits}": f"{sign.upper()}INT{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"{sign}int{bits}": f"{sign}int{bits}".upper() for sign in ("", "u") for bits in _BITS},
 }  # fmt: skip
 NUMPY_DTYPES = {dali: numpy for numpy, dali in DALI_DTYPES.items()}
 

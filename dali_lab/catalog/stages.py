@@ -56,7 +56,7 @@ class Outlines:
 
 @dataclass(frozen=True)
 class Constant:
-    """One of `nvidia.dali.types`, by name."""
+    """One of DALI's own names, such as "types.FLOAT" or "fn.hsv"."""
 
     name: str
 
@@ -110,6 +110,10 @@ class Paint:
     args: Mapping[str, Value]
     resizes: bool = False
     """Whether the image may come out in another size."""
+    gives_planes: bool = False
+    """Whether the result is as `mix_colours` gives it: CHW on the CPU, and HWC on the GPU."""
+    takes_planes: bool = False
+    """Whether such an image will do as it is."""
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,8 @@ def _per_sample(ctx: Context, key: str, param: Param, value: Value, *, scalar: b
     exact = isinstance(value, Uniform | Choice | Bernoulli)
     if param.kind == "int" and not exact and (tensor.type.dtype or "float").startswith("float"):
         tensor = tensor.cast("int32")
+    if param.kind == "bool" and not exact and tensor.type.dtype != "bool":  # a cast would round
+        tensor = Tensor(f"({tensor.code} != 0)", replace(tensor.type, dtype="bool"))
     code = tensor.cast(param.tensor_dtype).code
     return call("fn.reshape", code, shape="[]") if scalar and tensor.type.ndim != 0 else code
 

@@ -85,7 +85,7 @@ class Branches:
         return Track(base, tuple(steps), self.merge(f"{hint}_extent", [t.extent for t in tracks]))
 
     def _stays_pending(self, tracks: Sequence[Track]) -> bool:
-        """Not if no branch adds geometry: those that have resampled would do so twice for nothing."""
+        """Not if no branch adds geometry: those that have resampled would do so again."""
         steps = [step for track in tracks for step in track.steps]
         inner = [step for step in steps if step.depth > self._ctx.code.depth]
         fills = [

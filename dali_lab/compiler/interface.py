@@ -61,8 +61,8 @@ def functions(program: Program) -> Iterator[str]:
     else:
         yield "    source = Source(endless_stream(batch_size), None, seed, shard_id, num_shards)"
     options = {name: name for name in ("batch_size", "num_threads", "device_id")}
-    seed = 'source.seed_of("")'
-    yield f"    return {call('pipeline', 'source', 'device', *program.supplied, **options, seed=seed)}"
+    options["seed"] = 'source.seed_of("")'
+    yield f"    return {call('pipeline', 'source', 'device', *program.supplied, **options)}"
 
     choices = ['framework: str = "torch"', 'last_batch: str = "auto"', 'collate: str = "list"']
     yield _head("loader", [*choices, 'device: str = "auto"', _LOADER, *own], "Loader")
@@ -74,7 +74,8 @@ def functions(program: Program) -> Iterator[str]:
         **({"stateful": "True"} if program.stateful or program.supplied else {}),
     }
     yield f"    recipe = {call('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
-    yield f"    return {call('Loader', 'recipe', records, 'batch_size', **{n: n for n in _PASSED_ON})}"
+    options = {name: name for name in _PASSED_ON}
+    yield f"    return {call('Loader', 'recipe', records, 'batch_size', **options)}"
     yield from _open_data(program)
 
 

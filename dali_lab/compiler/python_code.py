@@ -51,6 +51,7 @@ class _Writer:
             n.op.partition(".")[2] for n in self.nodes.values() if n.op.startswith("custom.")
         }
         self.code = Code({*_IMPORTS, "data", "graph", *objects})
+        self.objects: dict[Supplied, str] = {}
         self.variables: dict[str, str] = {}
         self.unnamed = self.named_by_default()
 
@@ -177,9 +178,11 @@ class _Writer:
             case DataRef():
                 return self.data(value)
             case Supplied():
-                name = value.label if value.label.isidentifier() else "source"
-                self.notes.append(f"# `{name}` is a Python object of yours.")
-                return name
+                if value not in self.objects:
+                    usable = value.label.isidentifier() and value.label not in self.objects.values()
+                    self.objects[value] = value.label if usable else self.code.variable("source")
+                self.notes.append(f"# `{self.objects[value]}` is a Python object of yours.")
+                return self.objects[value]
             case tuple() if param and param.kind != "features":
                 return f"[{', '.join(self.value(item, param) for item in value)}]"
         return literal(value, param)

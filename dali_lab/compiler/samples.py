@@ -40,6 +40,8 @@ class Track:
     steps: tuple[Pending, ...] = ()
     extent: str = ""
     """The canvas that the first step starts from."""
+    planes: str = ""
+    """The same image before its channels were put last, for a step that does not need that."""
 
     def canvas_before(self, position: int) -> str:
         return self.steps[position - 1].extent if position else self.extent

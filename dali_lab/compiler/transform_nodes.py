@@ -16,7 +16,7 @@ from dali_lab.compiler.literals import literal
 from dali_lab.compiler.samples import Pending, SampleState, Track, extent_of
 from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import objects, steps
+from dali_lab.runtime import colour, objects, steps
 
 _SETTINGS = {"sample", "p", "targets", "shared_draws"}
 
@@ -43,7 +43,8 @@ def lower_transform(
 
 def _resolved(ctx: Context, state: SampleState, names: Iterable[str]) -> SampleState:
     """With the pending geometry of these rasters applied."""
-    return state.with_tracks({name: Track(fields.field_of(ctx, state, name)) for name in names})
+    pending = [name for name in names if state.tracks[name].steps]
+    return state.with_tracks({name: Track(fields.field_of(ctx, state, name)) for name in pending})
 
 
 class _Transform:
@@ -132,9 +133,20 @@ class _Transform:
         for name in self.use.painted():
             image = fields.field_of(self.ctx, state, name).on("gpu")
             own = "" if name == "image" or self.use["shared_draws"] else f"@{name}"
-            code = call(stage.function, image.code, **self.keywords(stage.args, state, own))
-            code = self.ctx.code.let(self.name if name == "image" else f"{self.name}_{name}", code)
-            painted[name] = Track(Tensor(code, self.result.fields[name], "gpu"))
+            track, hint = (
+                state.tracks[name],
+                self.name if name == "image" else f"{self.name}_{name}",
+            )
+            source = (stage.takes_planes and not track.steps and track.planes) or image.code
+            code = call(stage.function, source, **self.keywords(stage.args, state, own))
+            code = self.ctx.code.let(hint, code)
+            planes = code if stage.gives_planes else ""
+            code = (
+                self.ctx.code.let(f"{hint}_hwc", call(colour.channels_last, code))
+                if planes
+                else code
+            )
+            painted[name] = Track(Tensor(code, self.result.fields[name], "gpu"), planes=planes)
         types = {name: track.base.type for name, track in painted.items()}
         changed = replace(state.type, fields={**state.type.fields, **types})
         state = replace(state.with_tracks(painted), type=changed)
@@ -215,7 +227,7 @@ class _Transform:
             case stages.Outlines():
                 return fields.moved_outlines(ctx, state)
             case stages.Constant():
-                return f"types.{value.name}"
+                return value.name
             case stages.Call():
                 return call(
                     value.function, *(self.spelled(each, state, own) for each in value.args)

@@ -25,7 +25,7 @@ from dali_lab.custom.kernels import is_kernel, kernel_source
 from dali_lab.errors import GraphError
 
 MAX_ARRAY_ITEMS = 100_000
-_LAB_NAMES = ("fn", "math", "Sample")
+_LAB_NAMES = {"fn": namespaces.fn, "math": namespaces.math, "Sample": Sample}
 _LIBRARIES = [Path(sysconfig.get_path(key)) for key in ("stdlib", "purelib", "platlib")]
 
 
@@ -109,8 +109,9 @@ class _Writer:
     def written(self, value: Any) -> str:
         if value is sys.modules["dali_lab"]:
             return "lab_names"
-        if value is Sample or value is namespaces.fn or value is namespaces.math:
-            return "lab_names." + ("Sample" if value is Sample else value._prefix.rstrip("."))
+        for name, member in _LAB_NAMES.items():
+            if value is member:
+                return f"lab_names.{name}"
         if isinstance(value, np.ndarray | np.generic):
             if value.size > MAX_ARRAY_ITEMS or value.dtype.kind not in "biuf":
                 raise _UnwritableError
@@ -134,14 +135,9 @@ class _Writer:
         if type(value) in (list, tuple, set, frozenset):
             items = [self.written(item) for item in value]
             items = items if isinstance(value, list | tuple) else sorted(items)
-            spelled = f"[{', '.join(items)}]"
-            return (
-                spelled
-                if type(value) is list
-                else f"({spelled[1:-1]}{',' * (len(items) == 1)})"
-                if type(value) is tuple
-                else f"{type(value).__name__}({spelled})"
-            )
+            listed = ", ".join(items) + "," * (len(items) == 1)
+            spelled: dict[type, str] = {list: f"[{listed}]", tuple: f"({listed})"}
+            return spelled.get(type(value), f"{type(value).__name__}([{listed}])")
         if isinstance(value, Path):
             self.imports.add("import pathlib")
             return f"pathlib.Path({str(value)!r})"
@@ -191,8 +187,8 @@ def _check_lab_use(source: str, name: str, value: Any) -> None:
     ]
     if module.startswith("dali_lab.transforms") or (module == "dali_lab" and used):
         raise GraphError(
-            f"an operator cannot use {(used or [name])[0]}, only DALI's own operators. For transforms, "
-            "write a plain function of a sample, with no decorator."
+            f"an operator cannot use {(used or [name])[0]}, only DALI's own operators. "
+            "For transforms, write a plain function of a sample, with no decorator."
         )
 
 

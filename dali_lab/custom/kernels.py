@@ -1,4 +1,4 @@
-"""CuPy kernels: compiled at once, even with no GPU, so that their errors show where they are made."""
+"""CuPy kernels: compiled even with no GPU, so that their errors show at once."""
 
 from functools import cache
 from importlib import import_module

@@ -46,9 +46,10 @@ def _describe(library: str) -> list[PluginOp]:
         count = min(spec.schema.MaxNumInput(), _DISTINCT_INPUTS)
         cases = product(range(count), ("cpu", "gpu"), ("cpu", "gpu", "mixed"))
         plain = {each.name: getattr(spec, each.name) for each in fields(spec)}
+        plain |= {"function": None, "schema": None, "group": GROUP}
         found.append(
             PluginOp(
-                **plain | {"function": None, "schema": None, "group": GROUP},
+                **plain,
                 library=library,
                 outputs=spec.schema.CalculateOutputs(backend.OpSpec(spec.schema.Name())),
                 input_devices={case: spec.input_device(*case) for case in cases},

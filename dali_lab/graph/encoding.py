@@ -113,7 +113,7 @@ def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
 
 
 def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
-    paths = {
+    paths: dict[str, Any] = {
         key: decode({"path": body[key]}, base).path for key in ("path", "images") if key in body
     }
     records = tuple(
@@ -121,7 +121,8 @@ def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
         for record in body.get("records", ())
     )
     options = dict(body.get("options", {}))
-    return DataRef(**{**body, **paths, "records": records, "options": options})
+    paths.update(records=records, options=options)
+    return DataRef(**(body | paths))
 
 
 def _encode_field(item: Any, base: Path | None) -> Any:

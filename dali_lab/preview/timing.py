@@ -35,7 +35,7 @@ def time_job(job: Job, threads: int) -> tuple[float, dict[str, float]]:
     """Seconds for a sample: of the whole pipeline, and of each node on one thread."""
     marks: list[tuple[int, str]] = []
 
-    @do_not_convert  # type: ignore[untyped-decorator]
+    @do_not_convert
     def mark(node: str) -> None:
         marks.append((Pipeline.current()._next_op_id(), node))
 

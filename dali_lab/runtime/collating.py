@@ -45,7 +45,7 @@ def collated(batch: Any, count: int, stack: bool, convert: Callable[[Any], Any])
     return [convert(batch[i]) for i in range(count)]
 
 
-@pipeline_def(enable_conditionals=True)
+@pipeline_def(enable_conditionals=True)  # type: ignore[untyped-decorator]
 def with_padded_objects(
     define: Any, names: Sequence[str], ragged: Collection[str], arguments: Sequence[Any]
 ) -> tuple[DataNode, ...]:

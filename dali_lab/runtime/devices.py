@@ -35,5 +35,10 @@ def choose_device(
     return "cpu", None
 
 
+def has_faster_twin(image: DataNode) -> bool:
+    """On the CPU, some usual operators are several times slower than need be."""
+    return bool(image.device == "cpu")
+
+
 def to_device(value: DataNode, device: str) -> DataNode:
     return value.gpu() if device == "gpu" else value

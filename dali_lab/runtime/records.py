@@ -11,16 +11,20 @@ class BadDataError(ValueError):
 class Records(Protocol):
     """A data set with random access."""
 
-    storage: str
-    """What a record's `image` is: a "path" (str), encoded "bytes" or an RGB "array"."""
+    @property
+    def storage(self) -> str:
+        """What a record's `image` is: a "path", encoded "bytes" or an RGB "array"."""
 
-    fields: dict[str, tuple[str, int]]
-    """The NumPy dtype name and the rank of each field, the decoded image too."""
+    @property
+    def fields(self) -> dict[str, tuple[str, int]]:
+        """The NumPy dtype name and the rank of each field, the decoded image too."""
 
-    classes: dict[int, str]
+    @property
+    def classes(self) -> dict[int, str]: ...
 
-    flip_order: list[int]
-    """For each keypoint, the one it becomes in a mirror. Empty if none swap."""
+    @property
+    def flip_order(self) -> list[int]:
+        """For each keypoint, the one it becomes in a mirror. Empty if none swap."""
 
     def __len__(self) -> int: ...
 

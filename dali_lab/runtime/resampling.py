@@ -7,6 +7,7 @@ import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
 
+from dali_lab.runtime.devices import has_faster_twin
 from dali_lab.runtime.steps import (
     AnyStep,
     ProjectiveStep,
@@ -34,7 +35,7 @@ def warp(
         "interp_type": types.INTERP_NN if nearest else types.INTERP_LINEAR,
         "fill_value": fill,
     }
-    if isinstance(view, ProjectiveStep) or (plain and image.device == "cpu"):
+    if isinstance(view, ProjectiveStep) or (plain and has_faster_twin(image)):
         return fn.experimental.warp_perspective(
             image,
             matrix=as_projective(view).matrix,

@@ -23,7 +23,7 @@ def scramble(state: NDArray[np.uint64], counter: Numbers) -> NDArray[np.uint64]:
     bits = state + (counter.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
-    return bits ^ (bits >> 31)
+    return np.asarray(bits ^ (bits >> 31), np.uint64)
 
 
 def roll_dice(

@@ -130,7 +130,7 @@ def draw_normal(
         unit = np.sqrt(-2 * np.log1p(-u[..., 0])) * np.cos(2 * np.pi * u[..., 1])
         values = mean + std * unit
         values = values if low is None else np.maximum(values, low)
-        return (values if high is None else np.minimum(values, high)).astype("float32")
+        return np.asarray(values if high is None else np.minimum(values, high), "f4")
 
     return source.draw(key, (*shape, 2), box_muller)
 

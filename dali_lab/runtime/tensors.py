@@ -1,14 +1,15 @@
 """Small tensor operations that DALI lacks."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-Scalar = DataNode | float
-Vector = DataNode | Sequence[float] | float
+Scalar: TypeAlias = DataNode | float
+Vector: TypeAlias = DataNode | Sequence[float] | float
 
 
 def as_tensor(value: Vector) -> DataNode:

@@ -91,7 +91,7 @@ def _read(data: Any) -> Value:
                     f"There is no transform {name!r}.{did_you_mean(name, transforms.__all__)}"
                 )
             try:
-                args = {key: _read(item) for key, item in dict(rest.get("args") or {}).items()}
+                args = {key: _read(item) for key, item in dict(data.get("args") or {}).items()}
                 return getattr(transforms, name)(**args)
             except TypeError as error:
                 raise GraphError(f"{name}: {error}") from None

@@ -149,7 +149,7 @@ class SomeOf(_Control):
 
     def _checked(self, **args: Any) -> dict[str, Any]:
         steps, n = _steps(args["transforms"]), args["n"]
-        n = (n.low, n.high) if isinstance(n, Uniform) else n
+        n = (int(n.low), int(n.high)) if isinstance(n, Uniform) else n
         subset = Subset(len(steps), n, args["weights"])
         return {
             "transforms": steps,

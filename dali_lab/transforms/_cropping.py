@@ -36,8 +36,8 @@ WINDOW = (
     POLICY,
 )
 _BOUNDS = ("start", "rel_start", "end", "rel_end", "shape", "rel_shape")
-_SCALE = {"low": 0, "above_low": True, "high": 1}
-_ASPECT = {"low": 0, "above_low": True}
+_SCALE: dict[str, Value] = {"low": 0, "above_low": True, "high": 1}
+_ASPECT: dict[str, Value] = {"low": 0, "above_low": True}
 
 
 def _cut(

@@ -6,16 +6,18 @@ from dataclasses import replace
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.hints import KEEPS_GEOMETRY
 from dali_lab.catalog.registry import specs
-from dali_lab.catalog.stages import Arg, Paint, Seed, Stage
+from dali_lab.catalog.stages import Arg, Constant, Paint, Seed, Stage
 from dali_lab.catalog.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Use
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Ref, Value
+from dali_lab.runtime.colour import mix_colours
 from dali_lab.transforms._base import Declared, declare
 from dali_lab.transforms._params import COLOUR, FORMAT, GEOMETRY
 
 _PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
 _GROUPS = {"cast": FORMAT, "reshape": FORMAT}
+_COLOUR_MATRICES = {"color_twist", "hsv", "hue", "saturation"}
 _RESHAPING = ("shape", "rel_shape", "src_dims")
 _IMAGE = Ref("", "image")
 
@@ -50,7 +52,13 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
             )
         args: dict[str, Value] = {key: Arg(key) for key in own(use)}
         args |= {"seed": Seed()} if spec.is_seeded else {}
-        yield Paint(spec.op, args, resizes=not harmless)
+        plain = all(use.sample.fields[field].dtype == "uint8" for field in use.painted())
+        if plain and spec.path == "color_twist" and set(args) <= {"brightness", "contrast"}:
+            yield Paint("fn.brightness_contrast", args)  # the same formula, far cheaper
+        elif plain and spec.path in _COLOUR_MATRICES and not {"dtype", "image_type"} & set(args):
+            yield Paint(mix_colours, {"operator": Constant(spec.op), **args}, gives_planes=True)
+        else:
+            yield Paint(spec.op, args, resizes=not harmless)
 
     def retype(use: Use) -> SampleType:
         def result(image: TensorType) -> TensorType:

@@ -74,10 +74,10 @@ def with_dtype(use: Use, *moves: Stage) -> list[Stage]:
     """Floats are made before interpolating, and integers after, so that nothing is lost."""
     if "dtype" not in use:
         return list(moves)
-    cast = Paint("fn.cast", {"dtype": Constant(use["dtype"])})
+    cast = Paint("fn.cast", {"dtype": Constant(f"types.{use['dtype']}")})
     if not use["dtype"].startswith("FLOAT"):
         return [*moves, cast]
-    widen = Paint("fn.cast", {"dtype": Constant("FLOAT")})
+    widen = Paint("fn.cast", {"dtype": Constant("types.FLOAT")})
     return [widen, *moves] + [cast] * (use["dtype"] != "FLOAT")
 
 

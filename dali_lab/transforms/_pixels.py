@@ -50,7 +50,7 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     if "mirror" in use:
         yield Move(turning.flip_step, {"horizontal": Arg("mirror")}, Traits())
     names = ("mean", "std", *(param.name for param in _OUTPUT))
-    yield Paint("fn.crop_mirror_normalize", given(use, *names))
+    yield Paint("fn.crop_mirror_normalize", given(use, *names), takes_planes=True)
 
 
 @declare(
@@ -73,7 +73,7 @@ def Normalize(use: Use) -> Iterator[Stage]:
 def ToTensor(use: Use) -> Iterator[Stage]:
     """Gives float CHW. A uint8 image is scaled to between 0 and 1; a float one keeps its values."""
     floats = (use.sample.fields["image"].dtype or "").startswith("float")
-    yield Paint("fn.crop_mirror_normalize", {} if floats else {"std": 255.0})
+    yield Paint("fn.crop_mirror_normalize", {} if floats else {"std": 255.0}, takes_planes=True)
 
 
 def needs_hwc(use: Use, dtype: str | None = None) -> None:
@@ -104,6 +104,6 @@ def Grayscale(use: Use) -> Iterator[Stage]:
     ],
 )
 def Jitter(use: Use) -> Iterator[Stage]:
-    """Moves each pixel at random by up to nDegree / 2. Unlike `fn.jitter`, it runs on the CPU too."""
+    """Moves each pixel at random by up to nDegree / 2. Unlike `fn.jitter`, on any device."""
     needs_hwc(use)
     yield Paint(colour.jitter, {"degree": Arg("nDegree"), "mask": Arg("mask"), "seed": Seed()})

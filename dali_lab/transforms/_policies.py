@@ -100,7 +100,7 @@ def RandAugment(use: Use) -> Iterator[Stage]:
 
 @declare("TrivialAugment", COLOUR, [replace(_MAGNITUDE, default=Uniform(0, _BINS - 1)), *_SHARED])
 def TrivialAugment(use: Use) -> Iterator[Stage]:
-    """Applies one of fourteen steps at a random strength, up to a wide limit. Annotations follow."""
+    """Applies one of fourteen steps at a random, often great strength. Annotations follow."""
     needs_hwc(use, "uint8")
     magnitude = Call(policies.share_of, (Arg("m"), _BINS))
     yield _round(use, "step", magnitude, _Limits(32, 0.99, 135, (0.01, 0.99), 2))

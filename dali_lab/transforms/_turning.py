@@ -51,7 +51,7 @@ BOX_FIT = Param(
 
 
 def _fit(use: Use) -> Iterator[Stage]:
-    shape = _FIT_FIELDS.get(use["box_fit"], use["box_fit"])
+    shape: str = _FIT_FIELDS.get(use["box_fit"]) or use["box_fit"]
     if shape in _FIT_FIELDS.values() and shape not in use.sample.fields:
         raise GraphError(
             f"box_fit={use['box_fit']!r} needs the field {shape!r}. "

@@ -180,7 +180,7 @@ def test_inspect_shows_inputs_arguments_and_outputs(sample):
     assert_array_equal(seen.inputs["input"][0], RECORDS[3]["image"])
     assert_array_equal(seen.outputs["output"][1], np.rot90(RECORDS[1]["image"]))
     assert "<td>30x23x3 uint8</td>" in seen._repr_html_()
-    with pytest.raises(dl.GraphError, match="no node 'Rotate'. Did you mean 'rotate'"):
+    with pytest.raises(dl.GraphError, match=r"no node 'Rotate'. Did you mean 'rotate'"):
         graph.inspect("Rotate")
 
 

@@ -132,6 +132,12 @@ def test_python_objects_are_asked_for_again(tmp_path):
     assert rebuilt(graph, numbers=numbers) == graph
 
 
+def test_code_tells_nameless_functions_apart():
+    first, second = lambda: [np.int32(1)], lambda: [np.int32(2)]
+    graph = dl.Graph(a=dl.fn.external_source(first), b=dl.fn.external_source(second))
+    assert rebuilt(graph, source=first, source_2=second) == graph
+
+
 def test_one_change_is_one_line_of_the_file(graph, tmp_path):
     graph.save(tmp_path / "a.dalilab")
     changed = edits.set_arg(graph._model, "left/class", "fill_value", (9.0, 9.0, 9.0))
@@ -192,7 +198,7 @@ def test_an_edited_export_is_noticed_and_not_overwritten(graph, tmp_path):
     path.write_text(edited)
     with pytest.warns(UserWarning, match="edited after its export"):
         assert dl.load(path) == graph
-    with pytest.raises(dl.LabError, match="edited by hand.*overwrite=True"):
+    with pytest.raises(dl.LabError, match=r"edited by hand.*overwrite=True"):
         graph.export(path)
     assert path.read_text() == edited
     graph.export(path, overwrite=True)

@@ -107,7 +107,8 @@ import os, numpy as np, dali_lab as dl
 print("started", flush=True)  # with no __main__ guard, this would show twice if it were imported
 def pid(_):
     return np.int32([os.getpid()])
-print(dl.Graph(pid=dl.fn.python_function(dl.Uniform(0, 1), function=pid)).run()["pid"][0][0], flush=True)
+batch = dl.Graph(pid=dl.fn.python_function(dl.Uniform(0, 1), function=pid)).run()
+print(batch["pid"][0][0], flush=True)
 os.kill(os.getpid(), 9)
 """
 

@@ -40,6 +40,7 @@ def shares(values):
         (T.Repeat(T.Pad(1), (1, 3)), {1: 1 / 3, 2: 1 / 3, 3: 1 / 3}),
         (T.Repeat(T.Pad((0, 1)), 2), {0: 0.25, 1: 0.5, 2: 0.25}),
         (T.When(dl.Uniform(0, 1) < 0.2, T.Pad(1), T.Pad(2), p=0.5), {0: 0.5, 1: 0.1, 2: 0.4}),
+        (T.When(lambda s: s.index % 2 * 0.25, T.Pad(1)), {0: 0.5, 1: 0.5}),
         (T.When(False, T.Pad(1)), {0: 1}),
     ],
 )

@@ -124,9 +124,7 @@ def test_warp_affine_is_dalis(inverse_map):
     ("name", "operator", "args"),
     [
         ("Flip", fn.flip, {"horizontal": 1, "vertical": 1}),
-        ("ColorTwist", fn.color_twist, {"hue": 20, "contrast": 1.2}),
         ("BrightnessContrast", fn.brightness_contrast, {"brightness": 0.7, "contrast": 1.3}),
-        ("Hsv", fn.hsv, {"hue": 40, "value": 0.8}),
         ("GaussianBlur", fn.gaussian_blur, {"sigma": 1.5}),
         ("Equalize", fn.equalize, {}),
         ("Reshape", fn.reshape, {"shape": [-1, 3]}),
@@ -139,6 +137,24 @@ def test_warp_affine_is_dalis(inverse_map):
 )
 def test_other_operators_are_dalis(name, operator, args):
     like_dali(name, operator, args, tolerance=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "operator", "args"),
+    [
+        ("ColorTwist", fn.color_twist, {"hue": 20, "contrast": 1.4, "brightness": 0.9}),
+        ("ColorTwist", fn.color_twist, {"contrast": 1.4, "brightness": 0.9}),
+        ("Hsv", fn.hsv, {"hue": 40, "saturation": 1.5, "value": 0.8}),
+        ("Hue", fn.hue, {"hue": -70}),
+        ("Saturation", fn.saturation, {"saturation": 0.3}),
+    ],
+)
+def test_faster_colour_is_within_one_level_of_dalis(name, operator, args):
+    like_dali(name, operator, args, tolerance=1)
+    step, image = getattr(T, name)(**args), noise(9, 14)
+    for layout, axes in (("CHW", (2, 0, 1)), ("HWC", (0, 1, 2))):
+        normalised = run_one([step, T.CropMirrorNormalize(output_layout=layout)], image=image)
+        assert_array_equal(normalised["image"], run_one(step, image=image)["image"].transpose(axes))
 
 
 @pytest.mark.parametrize("keep_size", [False, True])
