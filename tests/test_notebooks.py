@@ -1,0 +1,35 @@
+"""Each example notebook runs from top to bottom in a real kernel."""
+
+import os
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+EXAMPLES = sorted((Path(__file__).parents[1] / "example_notebooks").glob("*.ipynb"))
+
+# Run after a notebook's own cells, to hold it to what it says.
+CHECKS = {
+    "02_licence_plates": """
+batch = graph.run(range(len(data)))
+source = dl.Graph(dl.read(data)).run(range(len(data)))
+for place, (image, quads) in enumerate(zip(batch["image"], batch["quads"])):
+    assert len(quads) == (source["labels"][place] == plate).sum()
+    assert ((quads > -0.01) & (quads < [image.shape[1] + 0.01, image.shape[0] + 0.01])).all()
+assert {value is None for value in graph.inspect("darken", range(16)).args["brightness"]} == {True, False}
+""",
+    "07_export_and_train": "assert errors['with'] < 0.6 * errors['without'], errors",
+}
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_notebook(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    notebook = nbformat.read(path, as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    notebook.cells.append(nbformat.v4.new_code_cell(CHECKS.get(path.stem, "")))
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    assert all(cell.execution_count for cell in notebook.cells[:-1] if cell.cell_type == "code")
+    nbformat.write(notebook, tmp_path / path.name)
