@@ -31,7 +31,7 @@ def _plots(findings: Sequence[Finding]) -> Iterator[figure]:
     for verb in ("lost", "clipped"):
         events = [(event, f.index) for f in findings for event in getattr(f, verb)]
         if events:
-            yield _ranking(f"Objects {verb}, by node and class", events, _COLOURS[verb])
+            yield _ranking(f"Objects {verb}", events, _COLOURS[verb])
 
     sides = {
         side: [(seen, f.index) for f in findings if (seen := getattr(f, side))]
@@ -53,7 +53,8 @@ def _plots(findings: Sequence[Finding]) -> Iterator[figure]:
         for axis, name in enumerate(("height", "width")):
             sizes = {side: [(s.size[axis], i) for s, i in found] for side, found in sides.items()}
             yield _histogram(f"Image {name}, px", sizes)
-    if fills := [(100 * f.fill, f.index) for f in findings if f.fill is not None]:
+    if any(f.fill for f in findings):
+        fills = [(100 * (f.fill or 0), f.index) for f in findings]
         yield _histogram("Fill, % of the image", {"fill": fills})
 
     for key in dict.fromkeys(key for f in findings for key in f.args):
@@ -81,7 +82,7 @@ def _histogram(title: str, series: Mapping[str, Points]) -> figure:
             left="left", right="right", top="count", bottom=0,
             fill_color=_COLOURS.get(name, _ACCENT), line_color=None, **legend,
         )  # fmt: skip
-    plot.y_range.update(start=0)
+    plot.y_range.update(start=0, range_padding=0.4 if len(series) > 1 else 0.1)  # for the legend
     plot.xgrid.visible = False
     if whole and high - low < 6:
         plot.xaxis.ticker = list(range(int(low), int(high) + 1))
@@ -89,6 +90,7 @@ def _histogram(title: str, series: Mapping[str, Points]) -> figure:
         key.update(
             background_fill_alpha=0, border_line_alpha=0, label_text_color=_INK, padding=0,
             label_text_font_size="10px", glyph_width=9, glyph_height=9, label_height=9, margin=2,
+            orientation="horizontal",
         )  # fmt: skip
     return plot
 

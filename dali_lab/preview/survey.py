@@ -19,7 +19,7 @@ from dali_lab.preview.tracking import COVER, identities, loss_reason, tracked
 from dali_lab.preview.worker import Worker
 
 DEFAULT_COUNT = 500
-_BATCH_SIZE = 50
+BATCH_SIZE = 50
 """Small enough for previews to get their turn in the worker, and for large photos to fit."""
 _MOST_ELEMENTS = 4
 """A longer vector is a matrix or a table, whose elements say little one by one."""
@@ -75,17 +75,17 @@ def survey(
     last = analysis.nodes[OUTPUT].args.get("sample")
     # A transform that is limited to its targets would leave the cover behind.
     probed = tracked(analysis, cover=not any("targets" in node.args for node in nodes))
-    probed, covered = _with_covered_share(probed)
+    probed, measures = _with_measures(probed)
     reasons = {name: loss_reason(analysis, name) for name in samples}
     watch: dict[str, list[str]] = {node.name: ["args"] for node in nodes}
     for name in samples:
         watch[name].append(SUMMARY)
-    for name in [*(node.name for node in nodes if node.op == "draw"), *filter(None, [covered])]:
-        watch[name] = ["outputs"]
+    for name in [*(node.name for node in nodes if _is_random(node)), *measures.values()]:
+        watch[name] = ["args", "outputs"]
 
     indices = list(selection.indices or ())
-    for start in range(0, len(indices) or 1, _BATCH_SIZE):
-        part = replace(selection, indices=indices[start : start + _BATCH_SIZE])
+    for start in range(0, len(indices) or 1, BATCH_SIZE):
+        part = replace(selection, indices=indices[start : start + BATCH_SIZE])
         report = probe(probed, part, watch, worker)
         for place, index in enumerate(report.indices):
             seen = {name: _objects(analysis, report, name, place) for name in samples}
@@ -94,21 +94,33 @@ def survey(
                 finding.before, finding.after = seen[samples[0]], seen[last.node]
             for name in filter(reasons.get, samples):
                 _compare(finding, name, seen[analysis.nodes[name].args["sample"].node], seen[name])
-            if covered:
-                share = report.nodes[covered]["outputs"]["output"].values[place]
-                finding.fill = 1 - float(np.asarray(share))
+            for key, name in measures.items():
+                measured = np.asarray(report.nodes[name]["outputs"]["output"].values[place])
+                if key == COVER:
+                    finding.fill = 1 - float(measured)
+                else:
+                    sides = enumerate(measured.tolist())
+                    finding.args |= {(OUTPUT, f"{key}.shape[{axis}]"): n for axis, n in sides}
             yield finding
 
 
-def _with_covered_share(analysis: Analysis) -> tuple[Analysis, str | None]:
-    """The mean of the cover as a further output, so that only that number leaves the worker."""
-    last = analysis.nodes[OUTPUT].args.get("sample")
-    if not last or COVER not in analysis.ports[last.node]:
-        return analysis, None
-    name = free_name("covered", analysis.model.nodes)
-    mean = Node(name, "fn.reductions.mean", {"input": Ref(last.node, COVER)})
-    model = edits.set_arg(edits.add(analysis.model, mean), OUTPUT, "lab_cover", Ref(name, "output"))
-    return analyse(model), name
+def _with_measures(analysis: Analysis) -> tuple[Analysis, dict[str, str]]:
+    """Adds outputs that are a few numbers in place of pixels: the mean of the cover, and the
+    shape of each named output. Gives the node that measures each."""
+    model, measures = analysis.model, {}
+    for key, ref in analysis.nodes[OUTPUT].wires():
+        op = "math.shape"
+        if key == "sample":
+            key, op, ref = COVER, "fn.reductions.mean", Ref(ref.node, COVER)  # noqa: PLW2901
+        if ref.port in analysis.ports[ref.node]:
+            name = measures[key] = free_name("measure", model.nodes)
+            model = edits.add(model, Node(name, op, {"input": ref}))
+            model = edits.set_arg(model, OUTPUT, f"lab_measure_{key}", Ref(name, "output"))
+    return analyse(model), measures
+
+
+def _is_random(node: Node) -> bool:
+    return node.op == "draw" or node.op.startswith("fn.random.")
 
 
 def _drawn(report: Report, nodes: list[str], place: int) -> Iterator[tuple[tuple[str, str], float]]:

@@ -5,13 +5,13 @@ import json
 from dali_lab.api.audit import Audit
 from dali_lab.errors import LabError
 from dali_lab.preview.jobs import Selection
-from dali_lab.preview.survey import spread, survey
+from dali_lab.preview.survey import BATCH_SIZE, spread, survey
 from dali_lab.preview.worker import shared_worker
 from dali_lab.ui.lanes import Lane, Superseded
 from dali_lab.ui.messages import Send, command, explain
 from dali_lab.ui.previews import Previews
 
-_PROGRESS_STEP = 25
+_MOST_SAMPLES = 100_000
 
 
 class Auditing:
@@ -21,8 +21,8 @@ class Auditing:
 
     @command
     def audit(self, count: int) -> None:
-        if count < 1:
-            raise LabError(f"An audit needs at least one sample, not {count}.")
+        if not 1 <= count <= _MOST_SAMPLES:
+            raise LabError(f"An audit takes 1 to {_MOST_SAMPLES:,} samples, not {count:,}.")
         analysis, sampling = self._previews.analysis, self._previews.sampling
         revision, indices = self._previews.revision, spread(analysis, count)
         selection = Selection(indices, sampling.seed, sampling.epoch)
@@ -36,7 +36,8 @@ class Auditing:
             try:
                 for finding in survey(analysis, selection, self._lane):
                     findings.append(finding)
-                    if len(findings) % _PROGRESS_STEP == 0:
+                    if len(findings) % BATCH_SIZE == 0:
+                        self._lane.check()
                         self._send("progress", done=len(findings), total=len(indices))
             except Superseded:
                 pass  # what was gathered until then is still worth showing

@@ -17,7 +17,7 @@ from dali_lab.errors import GraphError
 from dali_lab.graph import file
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import Model, Node
-from dali_lab.graph.values import Supplied, Value
+from dali_lab.graph.values import CODE, Supplied, Value
 from dali_lab.ui.wiring import data_of
 
 _MOST_KEPT = 200
@@ -47,7 +47,7 @@ class Drafts:
         for path, time in self._newest_first():
             if time > since and path != self._own and set(path.stem.split("-")) & set(self._marks):
                 with suppress(GraphError):  # unreadable, so there is nothing to offer
-                    if file.load(path).nodes != detached(model).nodes:
+                    if outline(file.load(path)) != outline(model):
                         found[path] = time
         return dict(list(found.items())[:_MOST_OFFERED])
 
@@ -68,6 +68,15 @@ def detached(model: Model) -> Model:
         return replace(value, content=None) if isinstance(value, Supplied) else value
 
     return _mapped(model, strip)
+
+
+def outline(model: Model) -> str:
+    """Text that is the same for the same nodes, wherever they lie and whatever code they carry."""
+    nodes = [
+        (node.name, node.op, sorted((k, v) for k, v in node.args.items() if k != CODE))
+        for node in detached(model).nodes.values()
+    ]
+    return repr(sorted(nodes))
 
 
 def reattached(model: Model, live: Model) -> Model:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.api.graph import Graph
+from dali_lab.custom.trust import define_all, untrusted
 from dali_lab.errors import GraphError
 from dali_lab.graph import edits, file
 from dali_lab.graph.encoding import decode
@@ -13,6 +14,7 @@ from dali_lab.graph.model import OUTPUT, Model
 from dali_lab.graph.values import Ref
 from dali_lab.ui import ports, structures, wiring
 from dali_lab.ui.drafts import detached, reattached
+from dali_lab.ui.graph_view import described
 from dali_lab.ui.history import Canvas, History
 from dali_lab.ui.messages import command
 from dali_lab.ui.templates import TEMPLATES
@@ -43,6 +45,17 @@ class Editing:
     def _push(self, canvas: Canvas, gesture: str | None = None, *, work: bool = True) -> None:
         self.history.push(canvas, gesture)
         self._on_change(work)
+
+    def reanalyse(self) -> None:
+        """For when an operator has been defined since."""
+        self.history.now = self.history.now.with_model(wiring.tidy(self._drawn))
+
+    @command
+    def trust(self, shown: list[str]) -> None:
+        """Runs the code that came with the file. It has to be the code that the user saw."""
+        if shown != [described(code) for code in untrusted(self._drawn).values()]:
+            raise GraphError("The graph's code has changed. Read it again.")
+        define_all(self._drawn)
 
     def replace_graph(self, model: Model, *, work: bool = True) -> None:
         """Can be undone. If the same nodes come without places, they stay where they are."""
@@ -129,7 +142,8 @@ class Editing:
 
     @command
     def move(self, places: dict[str, Place]) -> None:
-        self._push(self.history.now.with_model(edits.move(self._drawn, places)))
+        if any(tuple(place) != tuple(self._drawn.layout.get(n, ())) for n, place in places.items()):
+            self._push(self.history.now.with_model(edits.move(self._drawn, places)))
 
     @command
     def settle(self, places: dict[str, Place]) -> None:

@@ -10,11 +10,12 @@ from dali_lab.catalog.spec import type_of_value
 from dali_lab.catalog.types import SampleType, Type
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.scopes import by_branch
+from dali_lab.custom.trust import untrusted
 from dali_lab.errors import LabError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.encoding import encode
 from dali_lab.graph.model import OUTPUT, Node
-from dali_lab.graph.values import Value
+from dali_lab.graph.values import CODE, Code, Value
 from dali_lab.ui import ports
 from dali_lab.ui.history import Canvas
 from dali_lab.ui.palette import family_of
@@ -31,8 +32,15 @@ def graph_view(canvas: Canvas) -> dict[str, Any]:
     return {
         "nodes": [_node(canvas, node, used[node.name], devices) for node in nodes],
         "wires": list(_wires(nodes)),
+        "untrusted": [
+            {"op": op, "text": described(code)} for op, code in untrusted(canvas.drawn).items()
+        ],
         "branches": list(_branches(analysis)),
     }
+
+
+def described(code: Code) -> str:
+    return f"A compiled plugin: {code.path}" if code.kind == "plugin" else code.source
 
 
 def _wires(nodes: list[Node]) -> Iterator[dict[str, Any]]:
@@ -61,7 +69,7 @@ def _node(canvas: Canvas, node: Node, used: set[str], devices: Mapping[str, str]
         "op": node.op,
         "family": family_of(spec) if spec else "tensor",
         "place": canvas.drawn.layout.get(name),
-        "args": {key: _value(value) for key, value in node.args.items()},
+        "args": {key: _value(value) for key, value in node.args.items() if key != CODE},
         "inputs": [{"key": key, "kind": kind} for key, kind in inputs.items()],
         "outputs": [
             {

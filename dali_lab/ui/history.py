@@ -52,4 +52,5 @@ class History:
     def _step(self, source: deque[Canvas], sink: deque[Canvas]) -> None:
         if source:
             sink.append(self.now)
-            self.now, self._gesture = source.pop(), None
+            # A copy is analysed afresh: the data or an operator may have changed meanwhile.
+            self.now, self._gesture = replace(source.pop()), None

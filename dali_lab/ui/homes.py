@@ -10,7 +10,7 @@ from dali_lab.errors import GraphError, LabError
 from dali_lab.graph import file
 from dali_lab.graph.model import Model
 from dali_lab.runtime.readers.files import file_stamp
-from dali_lab.ui.drafts import detached
+from dali_lab.ui.drafts import outline
 
 
 class Home:
@@ -27,7 +27,7 @@ class Home:
             return [str(self.path)]
         parent: dict[str, Any] = getattr(get_ipython(), "get_parent", dict)()
         cell = parent.get("metadata", {}).get("cellId")
-        marks = [file.dumps(detached(self.first)), *filter(None, [cell])]
+        marks = [outline(self.first), *filter(None, [cell])]
         return [f"{Path.cwd()} {mark}" for mark in marks]
 
     def saved_at(self) -> float:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from anywidget import AnyWidget
 from IPython.display import display
 
 from dali_lab.api.graph import Graph
+from dali_lab.catalog import registry
 from dali_lab.errors import GraphError, LabError
 from dali_lab.ui import palette
 from dali_lab.ui.auditing import Auditing
@@ -25,6 +27,14 @@ from dali_lab.ui.previews import Previews
 from dali_lab.ui.still import Still
 
 _STATIC = Path(__file__).with_name("static")
+
+
+@dataclass(eq=False)
+class _CatalogWatcher:
+    on_change: Callable[[str], None]
+
+    def catalog_changed(self, op: str) -> None:
+        self.on_change(op)
 
 
 class Lab(AnyWidget):
@@ -64,10 +74,13 @@ class Lab(AnyWidget):
         self._publish()
         self.observe(self._assigned, "graph")
         self.on_msg(self._receive)
+        self._watcher = _CatalogWatcher(self._redefined)
+        registry.watchers.add(self._watcher)
 
     def close(self) -> None:
         """Removes the editor from the page, and ends its background work."""
-        if hasattr(self, "_commands"):
+        if hasattr(self, "_watcher"):
+            registry.watchers.discard(self._watcher)
             self._keeping.close()
             self._previews.close()
             if self._still:
@@ -103,6 +116,14 @@ class Lab(AnyWidget):
         self._previews.follow(self._editing.history.now.analysis)
         self._draw()
         self._publish()
+
+    def _redefined(self, op: str) -> None:
+        with self._lock:
+            if any(node.op == op for node in self._editing.history.now.drawn.nodes.values()):
+                self._editing.reanalyse()
+                self._previews.follow(self._editing.history.now.analysis, force=True)
+                self._tell("catalog")
+                self._changed(work=False)
 
     def _settled(self) -> None:
         if self._still:

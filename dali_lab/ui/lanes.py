@@ -44,9 +44,12 @@ class Lane(Worker):
         if self._in_job:
             self._worker.stop()
 
-    def run(self, job: Job) -> list[Column] | Failure:
+    def check(self) -> None:
         if self._overtaken:
             raise Superseded
+
+    def run(self, job: Job) -> list[Column] | Failure:
+        self.check()
         self._in_job = True
         try:
             return self._worker.run(job)

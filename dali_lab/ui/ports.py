@@ -93,5 +93,5 @@ def passed_through(node: Node, ref: Ref) -> Ref | None:
     if source is None:
         return None
     if source.port == "sample":
-        return Ref(source.node, ref.port)
+        return None if ref.port.startswith("output") else Ref(source.node, ref.port)
     return source if ref.port in {"output", "output_0"} else None

@@ -43,9 +43,10 @@ class Previews:
         self._inspected: Inspected | None = None
         self._watched = False
 
-    def follow(self, analysis: Analysis) -> None:
+    def follow(self, analysis: Analysis, *, force: bool = False) -> None:
         old, self.analysis = self.analysis, analysis
-        if (old.model.nodes, old.nodes.keys()) != (analysis.model.nodes, analysis.nodes.keys()):
+        same = (old.model.nodes, old.nodes.keys()) == (analysis.model.nodes, analysis.nodes.keys())
+        if force or not same:
             self.revision += 1
             self.refresh()
 

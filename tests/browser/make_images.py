@@ -1,8 +1,8 @@
 """Remakes the pictures in docs/images from the demo data: `make images`."""
 
 import io
-import tempfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from PIL import Image
 
@@ -101,11 +101,10 @@ def film(jupyter):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as server:
-        with chromium() as browser:
-            jupyter = Jupyter(browser, server, width=1360, height=900)
-            still(jupyter)
-            film(jupyter)
+    with TemporaryDirectory() as folder, serving(Path(folder)) as server, chromium() as browser:
+        jupyter = Jupyter(browser, server, width=1360, height=900)
+        still(jupyter)
+        film(jupyter)
 
 
 if __name__ == "__main__":

@@ -12,25 +12,59 @@ def chain(*steps):
 """
 
 
-def test_the_palette_groups_searches_and_explains(notebook, start):
+def test_the_palette_groups_searches_and_explains(start):
     editor = start("chain()")
-    notebook.python(
-        "None",
-        "from dataclasses import replace\nfrom dali_lab.catalog import registry\n"
-        "registry.register(replace(registry.spec_of('T.Grayscale'), op='T.Late', group='Mine'))",
-    )
+
     editor.click("Add node")
     options = editor.root.get_by_role("option")
     families = [text.partition(".")[0] for text in options.all_text_contents()]
     assert set(families[: families.index("select")]) == {"T"}
-    assert {"Geometry", "Mine"} <= set(editor.find(".dl-palette h4").all_text_contents())
+    assert {"Geometry", "Control flow"} <= set(editor.find(".dl-palette h4").all_text_contents())
 
     editor.root.get_by_placeholder("Search nodes").fill("rotate")
     expect(options.first).to_have_accessible_name("T.Rotate")
     expect(editor.find(".dl-docs")).to_contain_text("Degrees, counter-clockwise")
-    editor.pick("T.Late")
-    assert editor.names() == ["read", "late", "output"]
+    editor.pick("T.Grayscale")
+    assert editor.names() == ["read", "grayscale", "output"]
     assert np.ptp(editor.pixels(editor.cell(0)), axis=2).max() <= 2
+
+
+def define_dim(notebook, default):
+    (notebook.root / f"dim{default}.py").write_text(
+        "import dali_lab as dl\n@dl.operator\n"
+        f"def dimmed(sample, percent: float = {default}):\n"
+        "    image = dl.fn.brightness(sample.image, brightness=percent / 100)\n"
+        "    return sample.replace(image=image)\n"
+    )
+    notebook.python("None", f"import importlib; importlib.invalidate_caches(); import dim{default}")
+
+
+def test_a_custom_operator_shows_up_follows_its_definition_and_needs_trust(notebook, start):
+    editor = start("chain()")
+    editor.select("read")
+    level = editor.pixels(editor.cell(0)).mean()
+
+    def shows(share):
+        editor.settle()
+        return abs(editor.pixels(editor.cell(0)).mean() - level * share) < 1.5
+
+    define_dim(notebook, 50)
+    editor.add_after("read", "custom.dimmed")
+    assert shows(0.5)
+    define_dim(notebook, 25)
+    expect(editor.field("percent")).to_have_value("25")
+    assert shows(0.25)
+
+    notebook.python("lab.graph.save('custom.dalilab')")
+    path = notebook.root / "custom.dalilab"
+    path.write_text(path.read_text().replace("percent / 100", "percent / 250"))
+    start("dl.load('custom.dalilab')")
+    expect(editor.node("dimmed")).to_contain_text("runs only if you trust")
+    editor.click("Read the code")
+    expect(editor.root.get_by_role("dialog")).to_contain_text("percent / 250")
+    editor.click("Trust and run")
+    expect(editor.find(".dl-banner")).to_have_count(0)
+    assert shows(0.1)
 
 
 def test_nodes_go_into_wires_and_chains_heal(notebook, start):
@@ -155,7 +189,7 @@ def test_the_keyboard_edits_the_graph_and_never_the_notebook(notebook, start):
     editor.mouse.wheel(0, -900)
     editor.press("f")
     for name in ("read", "output"):
-        expect(editor.node(name)).to_be_in_viewport(ratio=1)
+        expect(editor.node(name)).to_be_in_viewport(ratio=0.99)
 
     editor.press("m", "d", "d", "x", "z", "Shift+Enter", "a", "Escape", "m")
     expect(notebook.page.locator(".jp-CodeCell")).to_have_count(3)

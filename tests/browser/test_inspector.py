@@ -94,7 +94,7 @@ def test_before_and_after_light_up_together_and_show_the_lost(start):
     expect(cell.locator(".dl-lost")).to_have_text("<b>car</b> failed min_side=50")
 
 
-def test_a_journey_and_the_zoom(notebook, start):
+def test_a_journey_and_the_zoom(start):
     steps = "T.Brightness(brightness=(0.5, 0.9)), T.When(lambda s: s.index > 4, left_half)"
     editor = start(f"chain({steps}, T.CropMirrorNormalize(mean=[100], std=[50]))")
     editor.tab("Journey")
@@ -175,13 +175,13 @@ def test_an_audit_counts_and_its_bars_lead_to_the_samples(start):
     start("dl.Graph(value=dl.fn.random.uniform())")
     editor.tab("Audit")
     expect(editor.root.get_by_text("Stale: the graph has changed")).to_be_visible()
-    editor.field("Samples to audit").fill("1000000")
+    editor.field("Samples to audit").fill("100000")
     editor.button("Run audit").click()
     expect(editor.find("progress")).not_to_have_attribute("value", "0")
     editor.click("Cancel")
     expect(editor.find(".dl-audit")).to_have_attribute("data-stale", "false")
     done = editor.find(".dl-audit [data-name=samples] strong").text_content()
-    assert 0 < int(done.replace(",", "")) < 1000000
+    assert 0 < int(done.replace(",", "")) < 100000
 
 
 def test_the_code_pane_is_live_and_hands_its_code_over(notebook, start):

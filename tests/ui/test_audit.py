@@ -76,3 +76,12 @@ def test_following_objects_changes_nothing_that_the_inspector_shows():
         assert len(scene.values[ROW]) == len(batch["boxes"][place])
         for name in batch:
             np.testing.assert_array_equal(scene.values[name], batch[name][place], strict=True)
+
+
+def test_raw_operators_report_their_draws_and_shapes():
+    angle = dl.fn.random.uniform(values=[0.0, 90.0])
+    found = dl.Graph(turned=dl.fn.rotate(dl.read(DATA).image, angle=angle)).audit()
+    angles = found.args["random_uniform"]["output"]
+    assert set(angles) == {0, 90}
+    assert found.args["rotate"]["angle"].tolist() == angles.tolist()
+    assert found.args["output"]["turned.shape[0]"].tolist() == np.where(angles, 200, 100).tolist()

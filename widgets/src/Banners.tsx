@@ -9,6 +9,7 @@ export function Banners() {
   const editor = useEditor();
   const home = useEditorState((state) => state.home);
   const connected = useEditorState((state) => state.connected);
+  const untrusted = useEditorState((state) => !!state.graph?.untrusted.length);
   const [draft, ...older] = home?.drafts ?? [];
   const action = (text: string, command: string, args: object) => (
     <button type="button" className="dl-button" onClick={() => editor.run(command, args)}>
@@ -26,6 +27,18 @@ export function Banners() {
           <span>{home.file} has changed on disk. Edits are not saved to it until you choose.</span>
           {action("Load the file", "resolve_conflict", { load: true })}
           {action("Keep the canvas", "resolve_conflict", { load: false })}
+        </p>
+      )}
+      {untrusted && (
+        <p className="dl-banner">
+          <span>This graph came with code of its own, which does not run until you trust it.</span>
+          <button
+            type="button"
+            className="dl-button"
+            onClick={() => editor.set({ dialog: { kind: "trust" } })}
+          >
+            Read the code
+          </button>
         </p>
       )}
       {home?.fault && <p className="dl-banner">{home.fault}</p>}

@@ -16,6 +16,8 @@ export function Dialogs() {
       return <DataPicker node={dialog.node} argument={dialog.key} source={dialog.source} />;
     case "zoom":
       return <Zoom index={dialog.index} />;
+    case "trust":
+      return <TrustDialog />;
     case "keys":
       return <KeysDialog />;
     default:
@@ -90,6 +92,23 @@ function WrapDialog({ how, nodes }: { how: "repeat" | "some_of"; nodes: string[]
         {count("low", "At least")}
         {count("high", "At most")}
       </div>
+    </FormDialog>
+  );
+}
+
+function TrustDialog() {
+  const editor = useEditor();
+  const codes = useEditorState((state) => state.graph?.untrusted) ?? [];
+  const trust = () => editor.request("trust", { shown: codes.map((code) => code.text) });
+  return (
+    <FormDialog title="The graph's code" className="dl-wide" verb="Trust and run" onSubmit={trust}>
+      <p className="dl-muted">It runs in your kernel, and can do anything that you can.</p>
+      {codes.map(({ op, text }) => (
+        <Fragment key={op}>
+          <strong>{op}</strong>
+          <pre className="dl-code dl-wrapped">{text}</pre>
+        </Fragment>
+      ))}
     </FormDialog>
   );
 }

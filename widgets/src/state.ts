@@ -25,7 +25,7 @@ export type Dialog =
   | { kind: "wrap"; how: "repeat" | "some_of"; nodes: string[] }
   | { kind: "data"; node: string; key: string; source: Py.DataSource | undefined }
   | { kind: "zoom"; index: number }
-  | { kind: "keys" };
+  | { kind: "keys" | "trust" };
 
 export const initial = {
   graph: null as Py.Graph | null,
@@ -41,6 +41,8 @@ export const initial = {
   busy: false,
   auditing: false,
   connected: true,
+  /** Goes up when one of the graph's operators is defined again. */
+  definitions: 0,
   /** Commands that Python has yet to answer. */
   pending: 0,
 
@@ -96,6 +98,8 @@ export function received(state: State, news: Py.News): Partial<State> {
       return { notice: { text: news.text, bad: true } };
     case "disconnected":
       return { connected: false, busy: false, auditing: false };
+    case "catalog":
+      return { definitions: state.definitions + 1 };
     case "document":
       return {};
   }

@@ -45,6 +45,8 @@ export interface Graph {
   nodes: GraphNode[];
   wires: Wire[];
   branches: Branch[];
+  /** Code that came with the file, and has not run. */
+  untrusted: { op: string; text: string }[];
   canUndo: boolean;
   canRedo: boolean;
 }
@@ -206,4 +208,4 @@ export type News =
   | { kind: "activity" | "auditing"; busy: boolean }
   | { kind: "progress"; done: number; total: number }
   | { kind: "notice" | "document"; text: string }
-  | { kind: "disconnected" };
+  | { kind: "disconnected" | "catalog" };

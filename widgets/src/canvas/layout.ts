@@ -13,32 +13,32 @@ const ROW_GAP = 40;
  * keeps a chain straight, and the nodes of tensors go below them.
  */
 export function arranged(nodes: FlowNode[], edges: FlowEdge[]): Record<string, Place> {
-  const carriesSample = ({ data: { node } }: FlowNode) =>
-    node.permanent || node.outputs[0]?.kind === "sample";
-  const samples = nodes.filter(carriesSample);
-  const height = Math.max(HEIGHT, ...samples.map((node) => node.measured?.height ?? 0));
   const direct = edges.filter((edge) => !edge.data?.wire.skips);
-  const columns = placed(nodes, direct, height);
-  const rows = placed(
-    samples,
-    direct.filter((edge) => edge.sourceHandle === "sample"),
-    height,
-  );
-
+  const chained = direct.some((edge) => edge.sourceHandle === "sample");
+  const carriesSample = ({ data: { node } }: FlowNode) =>
+    chained && (node.permanent || node.outputs[0]?.kind === "sample");
+  const columns = placed(nodes, direct);
   const places = new Map<string, Place>();
   const floors = new Map<number, number>();
-  const byRow = (a: FlowNode, b: FlowNode) => (rows.get(a.id)?.y ?? 0) - (rows.get(b.id)?.y ?? 0);
-  const belowSamples = Math.max(...[...rows.values()].map(({ y }) => y)) + height + ROW_GAP / 2;
-  for (const node of [...samples.toSorted(byRow), ...nodes.filter((n) => !carriesSample(n))]) {
-    const x = columns.get(node.id)?.x ?? 0;
-    const y = Math.max(rows.get(node.id)?.y ?? belowSamples, floors.get(x) ?? 0);
-    floors.set(x, y + (node.measured?.height ?? HEIGHT) + ROW_GAP / 2);
-    places.set(node.id, [x, y]);
+  for (const band of [nodes.filter(carriesSample), nodes.filter((node) => !carriesSample(node))]) {
+    const top = Math.max(0, ...floors.values());
+    const rows = placed(band, direct);
+    const rowOf = (node: FlowNode) => top + (rows.get(node.id)?.y ?? 0);
+    for (const node of band.sort((a, b) => rowOf(a) - rowOf(b))) {
+      const x = columns.get(node.id)?.x ?? 0;
+      const y = Math.max(rowOf(node), floors.get(x) ?? 0);
+      floors.set(x, y + heightOf(node) + ROW_GAP / 2);
+      places.set(node.id, [x, y]);
+    }
   }
   return Object.fromEntries(places);
 }
 
-function placed(nodes: FlowNode[], edges: FlowEdge[], height: number) {
+/** A node grows when its thumbnail arrives, so it gets that room from the start. */
+const heightOf = (node: FlowNode) => Math.max(HEIGHT, node.measured?.height ?? 0);
+
+function placed(nodes: FlowNode[], edges: FlowEdge[]) {
+  const height = Math.max(HEIGHT, ...nodes.map(heightOf));
   const graph = new Graph().setGraph({ rankdir: "LR", ranksep: PITCH - WIDTH, nodesep: ROW_GAP });
   // By number, since dagre keeps names as keys of plain objects.
   const numbers = new Map(nodes.map((node, number) => [node.id, String(number)]));

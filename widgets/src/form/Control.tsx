@@ -105,7 +105,7 @@ function Fixed(props: ControlProps) {
       </select>
     );
   }
-  if (!isNumeric(param) || typeof value !== "number") return <Text {...props} />;
+  if (!isNumeric(param) || param.vector || typeof value !== "number") return <Text {...props} />;
   return (
     <>
       <Slider

@@ -11,14 +11,21 @@ import { dataOf, Field, FieldSwitches } from "./Field";
 /** A node with more arguments than this shows only those that matter most, at first. */
 const FEW = 6;
 
+const isDial = (param: Param) => param.kind === "float" && param.default !== null && !param.vector;
+
 export function Form() {
   const node = useEditorState((state) => nodeNamed(state, state.node));
-  return <div className="dl-form">{node && <NodeForm key={node.name} node={node} />}</div>;
+  return (
+    <div className="dl-form">
+      {node && <NodeForm key={`${node.name} ${node.op}`} node={node} />}
+    </div>
+  );
 }
 
 function NodeForm({ node }: { node: GraphNode }) {
   const editor = useEditor();
-  const { result: schema } = useAnswer<Schema>("schema", { op: node.op });
+  const definitions = useEditorState((state) => state.definitions);
+  const { result: schema } = useAnswer<Schema>("schema", { op: node.op }, definitions);
   // Decided once, so that a field does not jump away while it is being edited.
   const [given] = useState(Object.keys(node.args));
   const params = schema?.params ?? [];
@@ -27,7 +34,7 @@ function NodeForm({ node }: { node: GraphNode }) {
     param.required ||
     param.suggested !== null ||
     given.includes(param.name) ||
-    (param.kind === "float" && param.default !== null && !param.vector && node.family !== "tensor");
+    (node.family !== "tensor" && (params.indexOf(param) < 2 || isDial(param)));
   const rest = params.filter((param) => !matters(param));
   const offered = dataOf(node)?.fields;
   const field = (param: Param) =>

@@ -48,7 +48,7 @@ export function Slider({ label, values, span, whole, onSlide }: Props) {
           step={step}
           value={shown[end]}
           onPointerDown={begin}
-          onFocus={begin}
+          onKeyDown={(event) => event.repeat || begin()}
           onChange={(event) => slide(end, event.target.valueAsNumber)}
         />
       ))}
