@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dali_lab.preview.job import Column, Failure, Job
 from dali_lab.preview.worker import Worker
 
+Task = Callable[[], None]
+
 
 class Superseded(Exception):  # noqa: N818 (it is no error)
     """Newer work is waiting, or the user pressed Stop."""
@@ -20,17 +22,21 @@ class Lane(Worker):
     """
 
     def __init__(self, worker: Worker, on_change: Callable[[], None]) -> None:
+        """`on_change` is called when the lane gets busy, and when it gets idle."""
         self._worker, self._on_change = worker, on_change
         self._guard = threading.Lock()
-        self._next: Callable[[], None] | None = None
+        self._next: tuple[Task, int] | None = None
         self._overtaken = self._stopped = self._in_job = False
         self.busy = False
+        self.stamp: int | None = None
+        """The one that the running task was submitted with."""
 
-    def submit(self, task: Callable[[], None]) -> None:
+    def submit(self, task: Task, stamp: int = 0) -> None:
         with self._guard:
-            self._next, self._overtaken = task, True
+            self._next, self._overtaken = (task, stamp), True
             idle, self.busy = not self.busy, True
         if idle:
+            self._on_change()
             threading.Thread(target=self._work, daemon=True).start()
 
     def cancel(self) -> None:
@@ -49,9 +55,9 @@ class Lane(Worker):
             raise Superseded
 
     def run(self, job: Job) -> list[Column] | Failure:
-        self.check()
         self._in_job = True
         try:
+            self.check()
             return self._worker.run(job)
         finally:
             self._in_job = False
@@ -60,7 +66,6 @@ class Lane(Worker):
 
     def _work(self) -> None:
         while task := self._take():
-            self._on_change()
             try:
                 task()
             except Superseded:
@@ -69,9 +74,9 @@ class Lane(Worker):
                 logging.getLogger(__name__).exception("Background work failed")
         self._on_change()
 
-    def _take(self) -> Callable[[], None] | None:
+    def _take(self) -> Task | None:
         with self._guard:
-            task, self._next = self._next, None
+            (task, self.stamp), self._next = self._next or (None, None), None
             self._overtaken = self._stopped = False
             self.busy = task is not None
             return task

@@ -4,6 +4,7 @@ Every result carries the stamp of the graph and samples that it was made from, s
 tell a fresh one from one that an edit has overtaken.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -42,6 +43,8 @@ class Previews:
         self._carded: set[str] = set()
         self._inspected: Inspected | None = None
         self._watched = False
+        self._stopped_at: int | None = None
+        self._activity_lock = threading.Lock()
 
     def follow(self, analysis: Analysis, *, force: bool = False) -> None:
         old, self.analysis = self.analysis, analysis
@@ -91,7 +94,7 @@ class Previews:
             if stamp == self._stamp:
                 self.want_cards(self._wanted)
 
-        self._front.submit(task)
+        self._front.submit(task, stamp)
 
     @command
     def want_cards(self, nodes: list[str]) -> None:
@@ -107,7 +110,8 @@ class Previews:
                 self._send("cards", stamp=stamp, cards=cards)
             self._on_settled()
 
-        self._back.submit(task)
+        if stamp != self._stopped_at:
+            self._back.submit(task, stamp)
 
     @command
     def sample(self, **changes: Any) -> None:
@@ -129,7 +133,12 @@ class Previews:
 
     @command
     def stop(self) -> None:
-        if self._front.busy:
+        """If an edit has overtaken the run that hangs, the edited graph runs next."""
+        if self._stamp in {self._front.stamp, self._back.stamp}:
+            self._stopped_at = self._stamp
+            self._back.cancel()
+        if self._stamp == self._front.stamp:
+            self._front.cancel()
             self._send("failure", stamp=self._stamp, node=self.node, culprit=None, text="Stopped.")
         self._front.stop()
         self._back.stop()
@@ -140,7 +149,8 @@ class Previews:
         return self._inspected
 
     def _send_activity(self) -> None:
-        self._send("activity", busy=self._front.busy or self._back.busy)
+        with self._activity_lock:  # or an older state could be the last to be sent
+            self._send("activity", busy=self._front.busy or self._back.busy)
 
     def close(self) -> None:
         self._watched = False

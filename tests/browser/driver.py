@@ -116,16 +116,18 @@ class Editor:
     def settle(self):
         """Until Python has answered everything, and the canvas has come to rest."""
         self.root.evaluate(
-            """async (root) => {
+            """async (root, patience) => {
+                const deadline = Date.now() + 1000 * patience;
                 const look = () => root.querySelector(".react-flow__viewport").style.transform;
-                for (let calm = 0, last; calm < 4; ) {
+                for (let calm = 0, last; calm < 3; ) {
                     await new Promise((done) => requestAnimationFrame(() => setTimeout(done, 30)));
                     const busy = root.ariaBusy !== "false";
                     const painting = root.querySelector("[aria-busy=true]");
                     calm = busy || painting || last !== (last = look()) ? 0 : calm + 1;
-                    if (!root.isConnected) return;
+                    if (Date.now() > deadline) throw new Error("The editor never came to rest.");
                 }
-            }"""
+            }""",
+            PATIENCE,
         )
 
     def button(self, name):

@@ -118,6 +118,26 @@ def test_a_wrong_wire_is_refused_with_the_reason(notebook, start):
     editor.click("Dismiss")
 
 
+def test_an_area_selects_a_wire_moves_and_the_editor_fills_the_screen(notebook, start):
+    editor = start("chain(flip, gray, dim)")
+    editor.click("Full screen")
+    assert editor.root.bounding_box() == {"x": 0, "y": 0, **notebook.page.viewport_size}
+    first, last = editor.node("flip").bounding_box(), editor.node("grayscale").bounding_box()
+    editor.keyboard.down("Shift")
+    editor.drag(
+        (first["x"] - 8, first["y"] - 8),
+        (last["x"] + last["width"] + 8, last["y"] + last["height"] + 8),
+    )
+    editor.keyboard.up("Shift")
+    editor.press("Delete")
+    assert notebook.python("lab.graph == chain(dim)")
+    editor.click("Full screen")
+
+    x, y = editor.input("output")
+    editor.drag((x - 14, y), editor.free_spot(0.05))
+    expect(editor.node("output")).to_contain_text("nothing is wired")
+
+
 def test_an_argument_becomes_a_port(notebook, start):
     editor = start("chain(T.Rotate(angle=5))")
     editor.select("rotate")

@@ -121,7 +121,7 @@ function elements(state: State, graph: Py.Graph): Partial<State> {
     return (
       oldEdges.get(id) ?? {
         id,
-        type: wire.skips ? "arch" : "default",
+        type: "arch",
         source: wire.source,
         sourceHandle: wire.port,
         target: wire.target,

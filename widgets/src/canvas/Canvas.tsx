@@ -47,7 +47,7 @@ export function Canvas() {
         minZoom={0.02}
         maxZoom={3}
         connectionRadius={14}
-        reconnectRadius={6}
+        reconnectRadius={9}
         deleteKeyCode={null}
         panActivationKeyCode={null}
         multiSelectionKeyCode={ADD_TO_SELECTION}

@@ -4,7 +4,7 @@ import { useDismiss } from "../parts/hooks";
 import { selectedNodes } from "../state";
 import type { Place } from "../types";
 
-const WIDTH = 250;
+const [WIDTH, HEIGHT] = [250, 290];
 
 export function Menu({ at: [x, y] }: { at: Place }) {
   const editor = useEditor();
@@ -34,8 +34,9 @@ export function Menu({ at: [x, y] }: { at: Place }) {
     editor.set({ dialog: { kind: "wrap", how, nodes } });
 
   const left = Math.min(x, editor.root.clientWidth - WIDTH);
+  const top = Math.min(y, editor.root.clientHeight - HEIGHT);
   return (
-    <div ref={ref} role="menu" className="dl-menu" style={{ left, top: y, width: WIDTH }}>
+    <div ref={ref} role="menu" className="dl-menu" style={{ left, top, width: WIDTH }}>
       {item("Apply on a condition", 1, wrap("when"))}
       {item("Apply one of these", 2, wrap("one_of"))}
       {item("Apply some of these…", 2, ask("some_of"))}

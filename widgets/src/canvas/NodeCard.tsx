@@ -96,6 +96,7 @@ function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
           <div key={key} className="dl-port" title={kind}>
             <Handle type="target" position={Position.Left} id={key} className={`dl-${kind}`} />
             <span className="dl-clip">{key === "*" ? "+ field" : key}</span>
+            {typeof node.args[key] === "number" && <span>= {node.args[key]}</span>}
             {card?.taken && key in node.args && kind !== "argument" && (
               <b title="Samples that took it">{card.taken[key] ?? 0}</b>
             )}

@@ -26,8 +26,9 @@ export function arranged(nodes: FlowNode[], edges: FlowEdge[]): Record<string, P
     const rowOf = (node: FlowNode) => top + (rows.get(node.id)?.y ?? 0);
     for (const node of band.sort((a, b) => rowOf(a) - rowOf(b))) {
       const x = columns.get(node.id)?.x ?? 0;
-      const y = Math.max(rowOf(node), floors.get(x) ?? 0);
-      floors.set(x, y + heightOf(node) + ROW_GAP / 2);
+      const packed = chained && !carriesSample(node);
+      const y = Math.max(packed ? top : rowOf(node), floors.get(x) ?? 0);
+      floors.set(x, y + heightOf(node) + ROW_GAP);
       places.set(node.id, [x, y]);
     }
   }
