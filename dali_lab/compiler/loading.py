@@ -1,10 +1,15 @@
 """Runs generated source as a module."""
 
+import ast
 import linecache
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from types import FunctionType
 from typing import Any
+
+from nvidia.dali import _conditionals, pipeline_def
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.catalog.custom_op import LAZY_HINTS
 
@@ -20,7 +25,72 @@ def loaded(source: str, **given: Any) -> Iterator[dict[str, Any]]:
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     try:
         module = {"__name__": __name__, "__file__": file, **LAZY_HINTS, **given}
-        exec(compile(source, file, "exec"), module)
+        tree = ast.parse(source)
+        exec(compile(tree, file, "exec"), module)
+        function = next(each for each in tree.body if getattr(each, "name", "") == "pipeline")
+        assert isinstance(function, ast.FunctionDef)
+        if isinstance(function.decorator_list[0], ast.Call):  # enable_conditionals=True
+            module["pipeline"] = _stepped(function, module)
         yield module
     finally:
         linecache.cache.pop(file, None)
+
+
+def _stepped(function: ast.FunctionDef, module: dict[str, Any]) -> Any:
+    """The same pipeline, made without having DALI rewrite its function.
+
+    Rewriting takes ten times as long as a preview's run, for each new text, and leaves a module
+    behind. So the statements run one by one, and each `if` goes to the code that DALI's rewriting
+    would have called. The helpers are rewritten as ever, since that happens only once.
+    """
+
+    @do_not_convert
+    def run(arguments: tuple[Any, ...]) -> Any:
+        names = {
+            name: _conditionals._autograph.convert(recursive=True)(value)
+            if isinstance(value, FunctionType)
+            and not _conditionals._autograph.is_autograph_artifact(value)
+            else value
+            for name, value in module.items()
+        }
+        names.update(zip((each.arg for each in function.args.args), arguments, strict=True))
+        *statements, last = function.body
+        _execute(statements, names)
+        assert isinstance(last, ast.Return)
+        return _evaluate(last.value, names)
+
+    def pipeline(*arguments: Any) -> Any:
+        return run(arguments)
+
+    return pipeline_def(pipeline, enable_conditionals=True)
+
+
+def _execute(statements: list[ast.stmt], names: dict[str, Any]) -> None:
+    for statement in statements:
+        if isinstance(statement, ast.If):
+            _branch(statement, names)
+        else:
+            exec(compile(ast.Module([statement], []), names["__file__"], "exec"), names)
+
+
+def _branch(statement: ast.If, names: dict[str, Any]) -> None:
+    """The compiler assigns a variable in both branches only in order to merge it."""
+    merged = sorted(_assigned(statement.body) & _assigned(statement.orelse) - {"_"})
+    _conditionals.DaliOperatorOverload().if_stmt(
+        _evaluate(statement.test, names),
+        lambda: _execute(statement.body, names),
+        lambda: _execute(statement.orelse, names),
+        lambda: tuple(map(names.get, merged)),
+        lambda values: names.update(zip(merged, values, strict=True)),
+        merged,
+        len(merged),
+    )
+
+
+def _assigned(statements: list[ast.stmt]) -> set[str]:
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+
+
+def _evaluate(expression: Any, names: dict[str, Any]) -> Any:
+    return eval(compile(ast.Expression(expression), names["__file__"], "eval"), names)

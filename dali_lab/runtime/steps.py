@@ -57,8 +57,11 @@ def matrix_product(left: DataNode, right: DataNode) -> DataNode:
 def fuse(*steps: AnyStep) -> AnyStep:
     """One step that does all of these in order."""
     if all(isinstance(step, Step) for step in steps):
-        matrices = [step.matrix for step in steps]
-        return Step(fn.transforms.combine(*matrices), steps[-1].extent)
+        matrix = steps[0].matrix
+        for first in range(1, len(steps), 98):  # the operator takes up to 99
+            later = [step.matrix for step in steps[first : first + 98]]
+            matrix = fn.transforms.combine(matrix, *later)
+        return Step(matrix, steps[-1].extent)
     matrix = as_projective(steps[0]).matrix
     for step in steps[1:]:
         matrix = matrix_product(as_projective(step).matrix, matrix)
