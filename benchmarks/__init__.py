@@ -1,0 +1,1 @@
+"""Measurements against peers. See docs/performance.md."""

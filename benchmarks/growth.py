@@ -1,0 +1,97 @@
+"""Peak memory against hand-written DALI, and how time and memory grow.
+
+    python -m benchmarks.growth FOLDER
+
+FOLDER holds coco_train50.
+"""
+
+import multiprocessing
+import runpy
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dali_lab as dl
+from benchmarks import contenders
+from benchmarks.contenders import Setting
+from benchmarks.recipes import Recipe
+from dali_lab import transforms as T
+from dali_lab.preview.worker import shared_worker
+
+BATCHES = 12
+
+
+def memory(process: int | str = "self", line: str = "VmRSS") -> float:
+    """In MiB."""
+    return int(Path(f"/proc/{process}/status").read_text().split(f"{line}:")[1].split()[0]) / 1024
+
+
+def peak_growth(setting: Setting, export: str | None) -> float:
+    """What a pipeline adds to the peak of a fresh process, whose imports are the same for both."""
+    before = memory()
+    if export:
+        module = runpy.run_path(export)
+        run = module["build"](setting.batch_size, device="cpu", num_threads=setting.threads).run
+    else:
+        run = contenders.by_hand(setting)
+    for _ in range(BATCHES):
+        run()
+    return memory(line="VmHWM") - before
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    work()
+    rounds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work()
+        rounds.append(time.perf_counter() - start)
+    return statistics.median(rounds)
+
+
+def scaled(nodes: int = 10, batch: int = 4, objects: int = 100) -> Callable[[], Any]:
+    """A preview, from the graph to its arrays."""
+    record = {"image": np.zeros((128, 128, 3), np.uint8), "boxes": [(40, 40, 80, 80)] * objects}
+    steps = [T.Rotate((-9, 9), keep_size=True), T.Brightness(brightness=(0.9, 1.1))] * (nodes // 2)
+    graph = dl.Graph(T.Compose(steps)(dl.read(dl.from_records([record] * batch))))
+    return partial(graph.run, range(batch))
+
+
+def main() -> None:
+    folder = Path(sys.argv[1]).absolute() / "coco_train50"
+    annotations = folder / "annotations/instances_train2017.json"
+    setting = Setting(Recipe(), annotations, folder / "train2017", threads=2)
+    with tempfile.TemporaryDirectory() as scratch:
+        setting.graph().export(path := f"{scratch}/export.py")
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            ours, theirs = (pool.apply(peak_growth, (setting, each)) for each in (path, None))
+    print(f"Peak memory: {ours / theirs:.2f}x hand-written DALI ({ours:.0f} and {theirs:.0f} MiB)")
+
+    base = seconds(scaled())
+    for name, tenfold in (("nodes", 100), ("batch", 40), ("objects", 1000)):
+        print(f"Ten times the {name}: {seconds(scaled(**{name: tenfold})) / base:.1f}x the time")
+
+    sample, sizes = dl.read(dl.open_dataset(annotations)), []
+    for edit in range(1000):
+        dl.Graph(T.Rotate(edit / 50, p=0.9)(T.Resize(32)(sample))).run([0])
+        worker = shared_worker()._process
+        assert worker
+        sizes.append(memory() + memory(worker.pid))
+    print(f"Kernel and worker after 100 and 1,000 edits: {sizes[99]:.0f} and {sizes[-1]:.0f} MiB")
+
+    loader, sizes = setting.graph().loader(8, framework="numpy", device="cpu"), []
+    for _ in range(50):
+        sizes.append(statistics.median(memory() for _ in loader))
+    early, late = statistics.median(sizes[5:10]), statistics.median(sizes[-5:])
+    print(f"A loader after 10 and 50 epochs: {early:.0f} and {late:.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()
