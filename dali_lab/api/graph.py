@@ -2,25 +2,24 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dali_lab.api import files
+from dali_lab.api.audit import Audit
 from dali_lab.api.results import Batch, Inspection
+from dali_lab.api.training import make_loader, warn_of_replay
 from dali_lab.authoring.drafts import collect
 from dali_lab.authoring.wires import Sample, make_draft
 from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.compiler.export import module_text
-from dali_lab.compiler.lowering import SECTIONS, lower
+from dali_lab.compiler.lowering import SECTIONS
 from dali_lab.compiler.python_code import python_code
-from dali_lab.compiler.verify import verify_program
 from dali_lab.errors import GraphError
-from dali_lab.graph import edits, file
+from dali_lab.graph import file
 from dali_lab.graph.model import OUTPUT, Model
-from dali_lab.graph.textfile import write_atomically
-from dali_lab.graph.values import Supplied
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import probe
+from dali_lab.runtime.epochs import Loader
 
 PathLike = str | os.PathLike[str]
 
@@ -59,9 +58,11 @@ class Graph:
         epoch: int = 0,
         device: str = "auto",
     ) -> Batch:
-        """The outputs for these records, by default the first eight, just as the export gives them."""
+        """The outputs for these records, by default the first eight, as the export gives them."""
         analysis = self._analyse()
         report = probe(analysis, Selection(indices, seed, epoch, device))
+        if indices is not None:
+            warn_of_replay(analysis)
         return Batch(analysis, report, OUTPUT)
 
     def inspect(
@@ -78,11 +79,27 @@ class Graph:
         report = probe(self._analyse(), Selection(indices, seed, epoch, device), {name: SECTIONS})
         return Inspection(report, name)
 
-    def export(self, path: PathLike) -> None:
-        """Writes a Python module that needs only DALI and NumPy, after verifying its GPU form."""
-        program = lower(self._analyse())
-        verify_program(program)
-        write_atomically(Path(path), module_text(program))
+    def audit(
+        self,
+        indices: Iterable[int] | None = None,
+        *,
+        seed: int = 0,
+        epoch: int = 0,
+        device: str = "auto",
+    ) -> Audit:
+        """What the graph does to these records, by default 500 spread evenly over the data."""
+        return Audit._run(self._analyse(), Selection(indices, seed, epoch, device))
+
+    def export(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes a Python module that needs only DALI and NumPy, after verifying its GPU form.
+
+        A file that was written or edited by hand is replaced only with `overwrite`.
+        """
+        files.export(self._analyse(), Path(path), overwrite=overwrite)
+
+    def loader(self, batch_size: int, **options: Any) -> Loader:
+        """The `loader` of this graph's export, with the same arguments. It runs in this process."""
+        return make_loader(self._analyse(), batch_size, options)
 
     def save(self, path: PathLike) -> None:
         """Writes a `.dalilab` file, with the paths of its data relative to itself."""
@@ -103,16 +120,10 @@ class Graph:
         return f"<Graph: {', '.join(names) or 'empty'}>"
 
 
-def load(path: PathLike, *, objects: Mapping[str, Any] | None = None) -> Graph:
-    """The graph in a `.dalilab` file.
+def load(path: PathLike, *, objects: Mapping[str, Any] | None = None, trust: bool = False) -> Graph:
+    """The graph in a `.dalilab` file, or in an exported module, which is not run.
 
-    No file holds the Python source or function of a node: `objects` gives them, by node name.
+    `objects` gives, by node name, what no file holds: the Python source or function of a node,
+    or a data set for `read`. Custom operators in the file run only with `trust`.
     """
-    model = file.load(Path(path))
-    for name, content in (objects or {}).items():
-        held = {k: v for k, v in model.node(name).args.items() if isinstance(v, Supplied)}
-        if not held:
-            raise GraphError("it takes no Python object.", node=name)
-        for key, value in held.items():
-            model = edits.set_arg(model, name, key, replace(value, content=content))
-    return Graph._of(analyse(model).normalized())
+    return Graph._of(files.read_model(Path(path), objects or {}, trust=trust))
