@@ -110,6 +110,7 @@ def test_a_document_autosaves_moves_reverts_and_becomes_a_notebook(jupyter):
     assert editor.pixels(editor.cell(0)).shape == (100, 60, 3)
 
     jupyter.command("dali-lab:as-notebook")
+    expect(tab).to_have_text("Untitled.ipynb")
     jupyter.run_all()
     assert jupyter.python("lab.graph == dl.load('b.dalilab')")
 
