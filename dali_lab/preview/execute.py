@@ -12,7 +12,7 @@ from nvidia.dali import Pipeline, _conditionals, fn
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.compiler.loading import loaded
+from dali_lab.compiler.loading import FILE_PREFIX, loaded
 from dali_lab.preview.decoded import with_decoded_images
 from dali_lab.preview.job import Column, Failure, Job
 from dali_lab.runtime.schedule import Schedule, endless_stream
@@ -27,14 +27,14 @@ _NOISE = re.compile(
 def execute(job: Job) -> list[Column] | Failure:
     taps = _Taps(len(job.indices), job.taps)
     with (
-        loaded(job.source, tap=do_not_convert(lambda *args: taps.add(*args))) as module,
+        loaded(job.source, tap=taps.add) as module,
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore")
         try:
             return _run(job, module["pipeline"], taps)
         except Exception as error:  # the user's own functions may raise anything
-            return _failure(error, module["__file__"])
+            return _failure(error)
 
 
 def _run(job: Job, define: Any, taps: "_Taps") -> list[Column]:
@@ -48,7 +48,7 @@ def _run(job: Job, define: Any, taps: "_Taps") -> list[Column]:
     source = Source(schedule, records, job.seed, first_epoch=job.epoch)
     pipeline = define(
         source, job.device, *pickle.loads(job.supplied),
-        batch_size=size, num_threads=4, device_id=device_id, seed=job.seed, prefetch_queue_depth=1,
+        batch_size=size, num_threads=4, device_id=device_id, seed=source.seed_of(""), prefetch_queue_depth=1,
     )  # fmt: skip
     if job.taps:
         pipeline.set_outputs(*taps.nodes.values())
@@ -80,6 +80,7 @@ class _Taps:
         self.keys: list[tuple[Any, Any]] = [(None, None)] * count
         self.places: DataNode | None = None
 
+    @do_not_convert
     def add(self, number: int, value: DataNode | None) -> None:
         if self.places is None:
             self.places = fn.external_source(lambda: np.arange(self.batch_size))
@@ -111,7 +112,7 @@ def _column(batch: Any) -> Column:
     return Column([np.array(sample) for sample in batch], batch.layout() if len(batch) else "")
 
 
-def _failure(error: Exception, file: str) -> Failure:
+def _failure(error: Exception) -> Failure:
     text = str(error)
     raised = [
         (f.filename, str(f.lineno), f.name) for f in traceback.extract_tb(error.__traceback__)
@@ -124,6 +125,6 @@ def _failure(error: Exception, file: str) -> Failure:
         reason = f"{type(error).__name__}: {reason.splitlines()[-1].strip() if reason else ''}"
     return Failure(
         " ".join(reason.split()),
-        tuple(int(line) for name, line, _ in frames if name == file),
+        tuple(int(line) for name, line, _ in frames if name.startswith(FILE_PREFIX)),
         tuple(function for _, _, function in frames),
     )
