@@ -16,9 +16,9 @@ from dali_lab.compiler.choice_nodes import lower_choice
 from dali_lab.compiler.code import Code
 from dali_lab.compiler.context import Context, Tap, Tensor
 from dali_lab.compiler.custom_nodes import lower_custom
-from dali_lab.compiler.fields import field_of, settled
+from dali_lab.compiler.fields import field_of, with_fields
 from dali_lab.compiler.placement import used_on_gpu
-from dali_lab.compiler.samples import SampleState, Track, extent_of
+from dali_lab.compiler.samples import SampleState
 from dali_lab.compiler.scopes import Branch, by_branch
 from dali_lab.compiler.statements import names_in
 from dali_lab.compiler.tensor_nodes import lower_dali_op, lower_math
@@ -234,20 +234,7 @@ class _Lowering:
         return self.pack(node, None, tensors)
 
     def pack(self, node: Node, base: SampleState | None, given: dict[str, Tensor]) -> SampleState:
-        found = self.type_after(node)
-        # New fields have a row for each object that was still there when they were computed.
-        if base and any(found.role(name) in PER_OBJECT for name in given):
-            base = settled(self.ctx, base)
-        tracks = dict(base.tracks if base else {})
-        for name, tensor in given.items():
-            wanted = found.fields[name]
-            code = tensor.cast(wanted.dtype).with_layout(wanted.layout).code
-            code = code if code == tensor.code else self.ctx.code.let(f"{node.name}_{name}", code)
-            tracks[name] = Track(Tensor(code, wanted, tensor.device))
-        extent = base.extent if base else ""
-        if "image" in given:
-            extent = extent_of(self.ctx, node.name, tracks["image"].base)
-        return SampleState(node.name, found, tracks, extent)
+        return with_fields(self.ctx, node.name, base, given, self.type_after(node))
 
     def option(self, node: Node, key: str) -> Tensor | SampleState:
         self.lower_branch((node.name, key))

@@ -17,9 +17,6 @@ from dali_lab.graph.values import Ref, Supplied
 from dali_lab.runtime.plugins import file_digest, load_plugin_once
 from dali_lab.runtime.readers.tfrecord_io import tfrecord_indexes
 
-_FED_BY_PREVIEW = {"parallel", "prefetch_queue_depth", "batch_info", "no_copy"}
-"""Arguments of `external_source` that no longer apply once the preview has drawn its samples."""
-
 
 def lower_dali_op(
     ctx: Context, node: Node, spec: DaliOp, on_gpu: Collection[Ref]
@@ -100,10 +97,9 @@ def _inputs(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
 
 def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, str]:
     keywords = {}
-    previewed = ctx.watch is not None and spec.path == "external_source"
     for name, value in node.args.items():
         param = spec.param(name)
-        if param.is_input or name == "device" or (previewed and name in _FED_BY_PREVIEW):
+        if param.is_input or name == "device":
             continue
         if isinstance(value, Supplied):
             keywords[name] = ctx.code.variable(node.name)

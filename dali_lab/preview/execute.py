@@ -5,6 +5,7 @@ import re
 import traceback
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from nvidia.dali.pipeline import do_not_convert
 from dali_lab.compiler.loading import FILE_PREFIX, loaded
 from dali_lab.preview.decoded import with_decoded_images
 from dali_lab.preview.job import Column, Failure, Job
+from dali_lab.preview.thumbnails import shrunk
 from dali_lab.runtime.schedule import Schedule, endless_stream
 from dali_lab.runtime.source import Source
 
@@ -25,7 +27,7 @@ _NOISE = re.compile(
 
 
 def execute(job: Job) -> list[Column] | Failure:
-    taps = _Taps(len(job.indices), job.taps)
+    taps = _Taps(len(job.indices), job.taps, job.thumbnail)
     with (
         loaded(job.source, tap=taps.add) as module,
         warnings.catch_warnings(),
@@ -48,7 +50,8 @@ def _run(job: Job, define: Any, taps: "_Taps") -> list[Column]:
     source = Source(schedule, records, job.seed, first_epoch=job.epoch)
     pipeline = define(
         source, job.device, *pickle.loads(job.supplied),
-        batch_size=size, num_threads=4, device_id=device_id, seed=source.seed_of(""), prefetch_queue_depth=1,
+        batch_size=size, num_threads=4, device_id=device_id, seed=source.seed_of(""),
+        prefetch_queue_depth=1,
     )  # fmt: skip
     if job.taps:
         pipeline.set_outputs(*taps.nodes.values())
@@ -65,6 +68,7 @@ def _run(job: Job, define: Any, taps: "_Taps") -> list[Column]:
         Column(
             [found[place // size][i].values[place % size] for place in places],
             max(columns[i].layout for columns in found.values()),
+            [found[place // size][i].shape(place % size) for place in places],
         )
         for i in range(count)
     ]
@@ -74,8 +78,8 @@ class _Taps:
     """Inside a branch a tensor has only the samples that took it. So each tap also outputs the
     samples' places in the batch, split by the same conditions."""
 
-    def __init__(self, batch_size: int, count: int) -> None:
-        self.batch_size = batch_size
+    def __init__(self, batch_size: int, count: int, thumbnail: int | None) -> None:
+        self.batch_size, self.thumbnail = batch_size, thumbnail
         self.nodes: dict[tuple[str, str], DataNode] = {}
         self.keys: list[tuple[Any, Any]] = [(None, None)] * count
         self.places: DataNode | None = None
@@ -96,20 +100,29 @@ class _Taps:
         return node.name, node.device
 
     def columns(self, outputs: Sequence[Any]) -> list[Column]:
-        by_key = {key: _column(output) for key, output in zip(self.nodes, outputs, strict=True)}
+        made = (_column(output, self.thumbnail) for output in outputs)
+        by_key = dict(zip(self.nodes, made, strict=True))
         columns = []
         for places, value in self.keys:
             tapped = by_key[value or places]
-            values: list[np.ndarray | None] = [None] * self.batch_size
-            for place, each in zip(by_key[places].values, tapped.values, strict=True):
-                values[int(np.asarray(place))] = each
-            columns.append(Column(values, tapped.layout))
+            rows = {int(np.asarray(at)): row for row, at in enumerate(by_key[places].values)}
+            taken = [rows.get(place) for place in range(self.batch_size)]
+            values = [None if row is None else tapped.values[row] for row in taken]
+            shapes = [None if row is None else tapped.shape(row) for row in taken]
+            columns.append(Column(values, tapped.layout, shapes))
         return columns
 
 
-def _column(batch: Any) -> Column:
-    batch = batch.as_cpu()
-    return Column([np.array(sample) for sample in batch], batch.layout() if len(batch) else "")
+def _column(batch: Any, thumbnail: int | None = None) -> Column:
+    layout = batch.layout() if len(batch) else ""
+    if not (thumbnail and layout in {"HWC", "CHW"}):
+        return Column([np.array(sample) for sample in batch.as_cpu()], layout)
+    if "GPU" in type(batch).__name__:
+        cupy = import_module("cupy")
+        small = [shrunk(cupy, cupy.from_dlpack(each), layout, thumbnail).get() for each in batch]
+    else:
+        small = [shrunk(np, np.array(each), layout, thumbnail) for each in batch]
+    return Column(small, layout, batch.shape())
 
 
 def _failure(error: Exception) -> Failure:

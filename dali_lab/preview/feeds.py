@@ -3,6 +3,7 @@ sent to the worker, and a callable may depend on anything in the notebook."""
 
 import inspect
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from nvidia.dali import types
 
+from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import RunError
 from dali_lab.graph.model import Node
 from dali_lab.graph.values import Supplied, Value
@@ -17,10 +19,21 @@ from dali_lab.graph.values import Supplied, Value
 Outputs = tuple[np.ndarray, ...]
 
 _NOMINAL_BATCH = 8
+_OF_THE_CALLER = {"parallel", "prefetch_queue_depth", "batch_info", "no_copy"}
 _drawn: WeakKeyDictionary[Supplied, dict[int, tuple[Iterator[Outputs], list[Outputs]]]] = (
     WeakKeyDictionary()
 )
 """What each source has given, by epoch. Every preview of a graph sees the same samples."""
+
+
+def as_fed(analysis: Analysis) -> Analysis:
+    """Without the arguments that no longer apply once the samples have been drawn here."""
+    nodes = {
+        name: replace(node, args={k: v for k, v in node.args.items() if k not in _OF_THE_CALLER})
+        for name, node in analysis.nodes.items()
+        if node.op == "fn.external_source"
+    }
+    return replace(analysis, nodes=analysis.nodes | nodes)
 
 
 def first_samples(node: Node, wanted: int, epoch: int) -> list[Outputs]:

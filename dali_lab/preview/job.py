@@ -43,6 +43,8 @@ class Job:
     """How many taps the function calls. With none, it returns its outputs."""
     plugins: tuple[str, ...] = ()
     """A digest of each C++ plugin that the source loads."""
+    thumbnail: int | None = None
+    """If given, tapped images are shrunk where they lie, to no less than this side."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Column:
 
     values: list[np.ndarray | None]
     layout: str = ""
+    shapes: Sequence[tuple[int, ...] | None] = ()
+    """The true shapes, where the values are thumbnails."""
+
+    def shape(self, place: int) -> tuple[int, ...]:
+        return (self.shapes and self.shapes[place]) or np.shape(self.values[place])
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from dali_lab.compiler.lowering import SECTIONS, SUMMARY, Program, lower
 from dali_lab.errors import RunError
 from dali_lab.graph.model import OUTPUT
 from dali_lab.graph.values import Array, FilePath, map_leaves
+from dali_lab.preview.feeds import as_fed
 from dali_lab.preview.job import Column, Failure, Job
 from dali_lab.preview.jobs import Selection, make_job
 from dali_lab.preview.worker import Worker, shared_worker
@@ -37,12 +38,13 @@ def probe(
     selection: Selection,
     watch: Mapping[str, Collection[str]] | None = None,
     worker: Worker | None = None,
+    thumbnail: int | None = None,
 ) -> Report:
     """Runs only what the watched sections of the watched nodes need, so the rest of the graph may
     be half-built. Without `watch`, runs the export's own function, and reports on the output."""
     worker = worker or shared_worker()
-    program = lower(analysis, watch)
-    job = make_job(analysis, program, selection)
+    program = lower(as_fed(analysis), watch)
+    job = replace(make_job(analysis, program, selection), thumbnail=thumbnail)
     data = datasets.resolve(program.data) if program.data else None
     files = [data._records.file(index) if data else "" for index in job.indices]
     report = Report(list(job.indices), files, data.classes if data else {})

@@ -38,6 +38,8 @@ class Scene:
     """[H, W]: 0 for the background, and else the number of a colour."""
     pictured: str = ""
     """Which of the values the picture shows."""
+    size: tuple[int, ...] = ()
+    """The height and width that the annotations go by. The picture may be a thumbnail."""
 
     def label(self, row: int) -> int:
         return int(self.labels[row]) if row < len(self.labels) else 0
@@ -90,7 +92,9 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
         )
         return value[: values.get("count")] if fits else np.zeros((0, *np.abs(shape).tolist()))
 
-    boxes = pixel_boxes(rows("boxes", 4), sample, picture.shape)
+    first = max(columns[pictured].layout.find("H"), 0)
+    size = columns[pictured].shape(place)[first : first + 2]
+    boxes = pixel_boxes(rows("boxes", 4), sample, size)
     labels = rows("labels").astype(int)
     if sample.sealed_by == "BoxEncoder":  # a row for each anchor, most of them background
         matched = np.unique(
@@ -98,13 +102,13 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
         )
         boxes, labels = matched[:, :4], matched[:, 4].astype(int)
     regions = None
-    if (mask := values.get("mask")) is not None and mask.shape == picture.shape[:2]:
+    if (mask := values.get("mask")) is not None and mask.shape == size:
         regions = (mask != 0) * (1 + (mask.astype(np.int64) - 1) % len(PALETTE))
-    elif len(masks := rows("masks", *picture.shape[:2])):
+    elif len(masks := rows("masks", *size)):
         regions = masks.any(axis=0) * (1 + masks.argmax(axis=0) % len(PALETTE))
     names = tuple(report.classes.get(label, str(label)) for label in labels.tolist())
     quads, keypoints = rows("quads", 4, 2), rows("keypoints", -1, 3)
-    return Scene(*head, picture, boxes, labels, names, quads, keypoints, regions, pictured)
+    return Scene(*head, picture, boxes, labels, names, quads, keypoints, regions, pictured, size)
 
 
 def pixel_boxes(boxes: np.ndarray, sample: SampleType, shape: tuple[int, ...]) -> np.ndarray:

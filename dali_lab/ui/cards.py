@@ -39,7 +39,8 @@ def make_cards(
     while waiting := [name for name in waiting if name in analysis.nodes]:
         part = [name for name in waiting if (name in feeding) == (waiting[0] in feeding)][:count]
         try:
-            report = probe(analysis, selection, dict.fromkeys(part, ("args", "outputs")), worker)
+            watch = dict.fromkeys(part, ("args", "outputs"))
+            report = probe(analysis, selection, watch, worker, thumbnail=_SIDE)
         except LabError as error:
             if error.node not in analysis.nodes and len(part) > 1:
                 count = 1
@@ -82,14 +83,14 @@ def _card(analysis: Analysis, report: Report, name: str, focus: int) -> Card:
         "onPath": place in came,
         "came": len(came),
         "of": len(report.indices),
-        "shape": _shape_range(values),
+        "shape": _shape_range([main.shape(number) for number in came]),
         "dtype": values[0].dtype.name if values else "",
         "taken": branches and Counter(filter(None, branches)),
         "drawn": drawn | ({"branch": branches[place]} if branches else {}),
     }
 
 
-def _shape_range(values: list[np.ndarray]) -> str:
-    sides = [(min(side), max(side)) for side in zip(*(v.shape for v in values), strict=False)]
+def _shape_range(shapes: list[tuple[int, ...]]) -> str:
+    sides = [(min(side), max(side)) for side in zip(*shapes, strict=False)]
     ranges = [str(low) if low == high else f"{low}\N{EN DASH}{high}" for low, high in sides]
-    return "\N{MULTIPLICATION SIGN}".join(ranges) or "scalar" * bool(values)
+    return "\N{MULTIPLICATION SIGN}".join(ranges) or "scalar" * bool(shapes)

@@ -22,7 +22,7 @@ def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
         return None
     if scene.picture is None:
         return {"values": [_value(k, v) for k, v in scene.values.items() if k != ROW]}
-    height, width = scene.picture.shape[:2]
+    height, width = scene.size
     image = Image.fromarray(scene.picture)
     if side:
         image.thumbnail((side, side), Image.Resampling.BILINEAR)

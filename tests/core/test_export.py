@@ -189,6 +189,11 @@ def test_a_source_becomes_an_argument_of_build(source, options, tmp_path):
     assert_same_batch(next_batch(module, module.build(8, feed=source(), device="cpu")), preview)
 
 
+def test_a_parallel_source_previews():
+    _, number = dl.fn.external_source(by_sample, 2, batch=False, parallel=True)
+    assert dl.Graph(number=number).run()["number"] == list(range(8))
+
+
 def test_raw_readers_are_sharded_unless_told_otherwise(tmp_path):
     for number in range(6):
         Image.fromarray(noise(8, 8, number)).save(tmp_path / f"{number}.png")
