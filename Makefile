@@ -7,13 +7,17 @@ PIP := $(VENV)/bin/python -m pip install --quiet
 
 FRONT_END := package-lock.json $(shell find widgets/src labextension/src -type f)
 
-.PHONY: lab test lint images
+.PHONY: lab test test-frameworks lint images
 
 lab: $(VENV)/.package
 	$(VENV)/bin/jupyter lab example_notebooks/01_quickstart.ipynb $(ARGS)
 
 test: $(VENV)/.tools
 	$(VENV)/bin/pytest -n 2 --dist loadgroup $(ARGS)
+
+test-frameworks: $(VENV)/.tools
+	$(PIP) jax tensorflow-cpu
+	$(VENV)/bin/pytest tests/training $(ARGS)
 
 lint: $(VENV)/.tools
 	$(VENV)/bin/ruff check
@@ -24,6 +28,7 @@ lint: $(VENV)/.tools
 
 images: $(VENV)/.tools
 	$(VENV)/bin/python -m tests.browser.make_images
+	$(VENV)/bin/python docs/make_gallery.py
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

@@ -17,7 +17,6 @@ from tqdm import tqdm
 from dali_lab import datasets
 from dali_lab.api.doctor import examine
 from dali_lab.api.graph import load
-from dali_lab.api.profiling import profile
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.verify import verify_program
 from dali_lab.custom import scaffold
@@ -134,7 +133,7 @@ def bench(
 ) -> None:
     """Measures samples a second and each node's share of the time, and points at what is slow."""
     with _reporting_mistakes():
-        found = profile(load(graph, trust=trust)._analyse(), batch_size, num_threads, device)
+        found = load(graph, trust=trust).profile(batch_size, num_threads=num_threads, device=device)
     typer.echo(json.dumps(asdict(found)) if as_json else repr(found))
 
 

@@ -18,7 +18,8 @@ source = dl.Graph(dl.read(data)).run(range(len(data)))
 for place, (image, quads) in enumerate(zip(batch["image"], batch["quads"])):
     assert len(quads) == (source["labels"][place] == plate).sum()
     assert ((quads > -0.01) & (quads < [image.shape[1] + 0.01, image.shape[0] + 0.01])).all()
-assert {value is None for value in graph.inspect("darken", range(16)).args["brightness"]} == {True, False}
+gains = graph.inspect("darken", range(16)).args["brightness"]
+assert {gain is None for gain in gains} == {True, False}
 """,
     "07_export_and_train": "assert errors['with'] < 0.6 * errors['without'], errors",
 }

@@ -7,6 +7,7 @@ from typing import Any
 
 from dali_lab.api import files
 from dali_lab.api.audit import Audit
+from dali_lab.api.profiling import Profile, profile
 from dali_lab.api.results import Batch, Inspection
 from dali_lab.api.training import make_loader, warn_of_replay
 from dali_lab.authoring.drafts import collect
@@ -89,6 +90,12 @@ class Graph:
     ) -> Audit:
         """What the graph does to these records, by default 500 spread evenly over the data."""
         return Audit._run(self._analyse(), Selection(indices, seed, epoch, device))
+
+    def profile(
+        self, batch_size: int = 16, *, num_threads: int = 4, device: str = "auto"
+    ) -> Profile:
+        """Samples a second, each node's share of the time, and advice on the usual mistakes."""
+        return profile(self._analyse(), batch_size, num_threads, device)
 
     def export(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Writes a Python module that needs only DALI and NumPy, after verifying its GPU form.

@@ -10,6 +10,7 @@ from dali_lab.compiler.apart import apart
 from dali_lab.compiler.lowering import Program, lower
 from dali_lab.errors import RunError
 from dali_lab.graph.model import OUTPUT
+from dali_lab.preview.feeds import as_fed
 from dali_lab.preview.jobs import Selection, make_job
 from dali_lab.preview.probe import probe
 from dali_lab.preview.timing import marked_source, time_job
@@ -44,7 +45,7 @@ class Profile:
 def profile(analysis: Analysis, batch_size: int, num_threads: int, device: str) -> Profile:
     if batch_size < 1 or num_threads < 1:
         raise RunError("batch_size and num_threads must be at least 1.")
-    program = lower(analysis)
+    program = lower(as_fed(analysis))
     count = len(datasets.resolve(program.data)) if program.data else batch_size
     selection = Selection(
         [place * count // batch_size for place in range(batch_size)], device=device
