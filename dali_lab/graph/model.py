@@ -50,7 +50,8 @@ class Model:
 
     It always has the output node, no cycle, and no wire from a node that is not there. It may
     be half-built: whether the nodes make sense is for the catalog to say. Two models are equal
-    when the same nodes feed the same outputs; places and loose nodes do not count.
+    when the same nodes feed the same outputs; places and loose nodes do not count. A key of
+    the layout that ends in "/" marks a group of nodes as closed.
     """
 
     def __init__(
@@ -66,7 +67,11 @@ class Model:
         by_name.setdefault(OUTPUT, Node(OUTPUT, OUTPUT))
         self.nodes: Mapping[str, Node] = MappingProxyType(by_name)
         self.layout: Mapping[str, tuple[float, float]] = MappingProxyType(
-            {name: place for name, place in (layout or {}).items() if name in by_name}
+            {
+                key: place
+                for key, place in (layout or {}).items()
+                if key in by_name or (key.endswith("/") and f"{key}output" in by_name)
+            }
         )
         self.upstream(by_name)
 

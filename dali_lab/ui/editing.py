@@ -12,7 +12,7 @@ from dali_lab.graph import edits, file
 from dali_lab.graph.encoding import decode
 from dali_lab.graph.model import OUTPUT, Model
 from dali_lab.graph.values import Ref
-from dali_lab.ui import ports, structures, wiring
+from dali_lab.ui import groups, palette, ports, structures, wiring
 from dali_lab.ui.drafts import detached, reattached
 from dali_lab.ui.graph_view import described
 from dali_lab.ui.history import Canvas, History
@@ -25,7 +25,13 @@ End = tuple[str, str]
 
 _STRUCTURES: dict[str, Callable[..., Model]] = {
     each.__name__: each
-    for each in (structures.when, structures.one_of, structures.some_of, structures.repeat)
+    for each in (
+        structures.when,
+        structures.one_of,
+        structures.some_of,
+        structures.repeat,
+        groups.group,
+    )
 }
 
 
@@ -68,6 +74,11 @@ class Editing:
         self, op: str, place: Place, source: End | None = None, target: End | None = None
     ) -> str:
         """Wired from `source`, or to `target`; with both, into the wire between them."""
+        target = target and groups.inner(self._drawn, target)
+        if op.startswith(groups.PREFIX):
+            model, name = groups.copied(self._drawn, op.removeprefix(groups.PREFIX), place)
+            self._commit(_between(model, name, source, target))
+            return name
         model, name = wiring.add(self._drawn, op, place)
         if source and target:
             model = wiring.insert(model, name, *target)
@@ -81,17 +92,25 @@ class Editing:
     @command
     def connect(self, source: End, target: End, instead: End | None = None) -> None:
         """`instead` is where the wire ended until now."""
-        model = wiring.connect(self._drawn, Ref(*source), *target)
-        self._commit(wiring.disconnect(model, [instead] if instead and instead != target else []))
+        model = wiring.connect(self._drawn, Ref(*source), *groups.inner(self._drawn, target))
+        dropped = [groups.inner(model, instead)] if instead and instead != target else []
+        self._commit(wiring.disconnect(model, dropped))
 
     @command
     def insert(self, node: str, place: Place, target: End) -> None:
-        self._commit(wiring.insert(edits.move(self._drawn, {node: place}), node, *target))
+        model, target = edits.move(self._drawn, {node: place}), groups.inner(self._drawn, target)
+        if node in groups.closed(model):
+            source = next(ref for key, ref in model.node(target[0]).wires() if key == target[1])
+            self._commit(_between(model, node, (source.node, source.port), target))
+        else:
+            self._commit(wiring.insert(model, node, *target))
 
     @command
     def delete(self, nodes: list[str], wires: list[End]) -> None:
         if nodes == [OUTPUT] and not wires:
             raise GraphError("the output cannot be deleted.", node=OUTPUT)
+        nodes = groups.expanded(self._drawn, nodes)
+        wires = [groups.inner(self._drawn, end) for end in wires]
         # A selection box takes the wires along with their nodes, and those should heal.
         cut = [
             (name, key)
@@ -117,10 +136,15 @@ class Editing:
         self._commit(model)
 
     @command
-    def rename(self, node: str, name: str) -> None:
+    def rename(self, node: str, name: str) -> str:
+        """Gives the name that the node goes by now."""
         now = self.history.now
+        if scope := groups.closed(now.drawn).get(node):
+            self._commit(groups.renamed(now.drawn, scope, name))
+            return f"{name}/output"
         bypassed = frozenset(name if each == node else each for each in now.bypassed)
         self._push(Canvas(edits.rename(now.drawn, node, name), bypassed))
+        return name
 
     @command
     def rename_field(self, node: str, key: str, name: str) -> None:
@@ -130,6 +154,13 @@ class Editing:
     def bypass(self, nodes: list[str]) -> None:
         """Or takes the bypass off, if they all have it."""
         now = self.history.now
+        # Of a group, the nodes that carry its sample. The rest then feed nothing.
+        carriers = (
+            n
+            for n in groups.expanded(now.drawn, nodes)
+            if "sample" in now.analysis.ports.get(n, ())
+        )
+        nodes = list({*nodes, *carriers})
         if now.bypassed.issuperset(nodes):
             self._push(replace(now, bypassed=now.bypassed.difference(nodes)))
             return
@@ -153,7 +184,8 @@ class Editing:
 
     @command
     def copy(self, nodes: list[str]) -> str:
-        return file.dumps(detached(edits.excerpt(self._drawn, set(nodes) - {OUTPUT})))
+        names = set(groups.expanded(self._drawn, nodes)) - {OUTPUT}
+        return file.dumps(detached(edits.excerpt(self._drawn, names)))
 
     @command
     def paste(self, text: str, place: Place) -> list[str]:
@@ -167,7 +199,15 @@ class Editing:
 
     @command
     def wrap(self, kind: str, nodes: list[str], **counts: int) -> None:
-        self._commit(_STRUCTURES[kind](self._drawn, nodes, **counts))
+        self._commit(_STRUCTURES[kind](self._drawn, groups.expanded(self._drawn, nodes), **counts))
+
+    @command
+    def toggle_group(self, nodes: list[str]) -> None:
+        self._commit(groups.toggled(self._drawn, nodes[0]))
+
+    @command
+    def palette(self) -> list[dict[str, Any]]:
+        return [*groups.entries(self._drawn), *palette.entries()]
 
     @command
     def templates(self) -> list[dict[str, str | None]]:
@@ -186,3 +226,10 @@ class Editing:
     def redo(self) -> None:
         self.history.redo()
         self._on_change(True)
+
+
+def _between(model: Model, group: str, source: End | None, target: End | None) -> Model:
+    """Wires a closed group from `source` and to `target`."""
+    if source:
+        model = wiring.connect(model, Ref(*source), *groups.inner(model, (group, "sample")))
+    return wiring.connect(model, Ref(group, "sample"), *target) if target else model

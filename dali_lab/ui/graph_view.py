@@ -16,7 +16,7 @@ from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.encoding import encode
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import CODE, Code, Value
-from dali_lab.ui import ports
+from dali_lab.ui import groups, ports
 from dali_lab.ui.history import Canvas
 from dali_lab.ui.palette import family_of
 
@@ -29,7 +29,7 @@ def graph_view(canvas: Canvas) -> dict[str, Any]:
         for _, ref in node.wires():
             used[ref.node].add(ref.port)
     nodes = canvas.drawn.upstream(canvas.drawn.nodes)
-    return {
+    view = {
         "nodes": [_node(canvas, node, used[node.name], devices) for node in nodes],
         "wires": list(_wires(nodes)),
         "untrusted": [
@@ -37,6 +37,7 @@ def graph_view(canvas: Canvas) -> dict[str, Any]:
         ],
         "branches": list(_branches(analysis)),
     }
+    return view | groups.collapsed(view, canvas.drawn)
 
 
 def described(code: Code) -> str:
@@ -85,6 +86,8 @@ def _node(canvas: Canvas, node: Node, used: set[str], devices: Mapping[str, str]
         "problem": None if name in canvas.bypassed else problem and problem.message,
         "runs": name in analysis.nodes and name not in canvas.bypassed,
         "bypassed": name in canvas.bypassed,
+        "python": bool(spec and spec.runs_python),
+        "group": None,
         "permanent": name == OUTPUT,
     }
 

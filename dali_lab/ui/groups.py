@@ -8,10 +8,10 @@ closed while the layout has the key `g/`, and is then drawn as its `g/output`.
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from dali_lab.errors import GraphError
 from dali_lab.graph import edits
 from dali_lab.graph.model import Model, Node, free_name
 from dali_lab.graph.values import Ref
-from dali_lab.errors import GraphError
 from dali_lab.ui.structures import Section
 
 PREFIX = "group."
@@ -50,7 +50,9 @@ def inner(model: Model, end: End) -> End:
 
 def group(model: Model, names: Collection[str]) -> Model:
     part = Section(model, names)
-    if stray := [r.node for n in part.nodes for _, r in n.wires() if r.node in part.others - {part.entry}]:
+    if stray := [
+        r.node for n in part.nodes for _, r in n.wires() if r.node in part.others - {part.entry}
+    ]:
         raise GraphError(f"Select {stray[0]} too: a group has one wire in and one out.")
     scope = _free_scope(model, "group")
     entry = part.make(f"{scope}/input", "sample", sample=Ref(part.entry, "sample"))
@@ -76,7 +78,11 @@ def toggled(model: Model, name: str) -> Model:
 def renamed(model: Model, scope: str, name: str) -> Model:
     if name != scope and members(model, name):
         raise GraphError("there is a group of this name already.", node=name)
-    marks = {name + key.removeprefix(scope): at for key, at in model.layout.items() if key.startswith(f"{scope}/")}
+    marks = {
+        name + key.removeprefix(scope): at
+        for key, at in model.layout.items()
+        if key.startswith(f"{scope}/")
+    }
     for old in members(model, scope):
         model = edits.rename(model, old, name + old.removeprefix(scope))
     return edits.move(model, marks)
@@ -95,7 +101,10 @@ def entries(model: Model) -> list[dict[str, Any]]:
     """For the palette."""
     common = {"group": "Your groups", "family": "transform", "gpuOnly": False}
     ends = {"takes": ["sample"], "gives": ["sample"]}
-    return [{"op": PREFIX + scope, "summary": _summary(model, scope), **common, **ends} for scope in scopes(model)]
+    return [
+        {"op": PREFIX + scope, "summary": _summary(model, scope), **common, **ends}
+        for scope in scopes(model)
+    ]
 
 
 def collapsed(view: dict[str, Any], model: Model) -> dict[str, Any]:
@@ -129,9 +138,15 @@ def collapsed(view: dict[str, Any], model: Model) -> dict[str, Any]:
 
 
 def _summary(model: Model, scope: str) -> str:
-    names = (node.name.removeprefix(f"{scope}/") for node in model.upstream(members(model, scope)) if node.name.startswith(f"{scope}/"))
+    names = (
+        node.name.removeprefix(f"{scope}/")
+        for node in model.upstream(members(model, scope))
+        if node.name.startswith(f"{scope}/")
+    )
     return ", ".join(name for name in names if name not in {"input", "output"})
 
 
 def _free_scope(model: Model, wanted: str) -> str:
-    return free_name(wanted, {name[:end] for name in model.nodes for end, c in enumerate(name) if c == "/"})
+    return free_name(
+        wanted, {name[:end] for name in model.nodes for end, c in enumerate(name) if c == "/"}
+    )

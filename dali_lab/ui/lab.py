@@ -3,7 +3,7 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from dali_lab.ui.homes import DocumentHome, FileHome, Home
 from dali_lab.ui.keeping import Keeping
 from dali_lab.ui.messages import commands_of, explain, packed
 from dali_lab.ui.previews import Previews
+from dali_lab.ui.sampling import Sampling
 from dali_lab.ui.still import Still
 
 _STATIC = Path(__file__).with_name("static")
@@ -43,6 +44,7 @@ class Lab(AnyWidget):
     Args:
         graph: The graph to start from, or the path of a `.dalilab` file to open or create.
             Every edit is saved to that file. With neither, the editor offers templates.
+        indices, seed, epoch: The records to show, and their draws, as for `graph.run`.
 
     Attributes:
         graph: The graph as it is on the canvas. Assigning one redraws the canvas.
@@ -51,8 +53,18 @@ class Lab(AnyWidget):
     graph: Graph = traitlets.Any()  # type: ignore[assignment]
     _build = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, graph: Graph | str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self,
+        graph: Graph | str | os.PathLike[str] | None = None,
+        *,
+        indices: Iterable[int] = (),
+        seed: int = 0,
+        epoch: int = 0,
+    ) -> None:
         home = _home_of(graph)
+        sampling = Sampling().changed(
+            picked=[int(index) for index in indices], seed=seed, epoch=epoch
+        )
         # The widget's state is only a loader, which asks for the editor: a notebook that is saved
         # with its widgets stays small.
         self._esm = _static("loader.js").decode()
@@ -62,13 +74,13 @@ class Lab(AnyWidget):
         self._still = None if isinstance(home, DocumentHome) else Still()
         self._editing = editing = Editing(home.first, self._changed)
         self._previews = Previews(editing.history.now.analysis, self._tell, self._settled)
+        self._previews.sampling = sampling
         self._keeping = Keeping(home, editing, self._tell, self._lock)
         parts = (editing, self._previews, self._keeping, Files(editing))
         self._commands: dict[str, Callable[..., Any]] = {
             **commands_of(*parts, Auditing(self._previews, self._tell)),
             "bundle": lambda: {"script": _static("editor.js"), "style": _static("editor.css")},
             "hello": self._greet,
-            "palette": palette.entries,
             "schema": palette.schema,
         }
         self._publish()

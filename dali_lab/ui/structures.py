@@ -13,7 +13,7 @@ from dali_lab.transforms._control import MAX_REPEATS
 
 
 @dataclass
-class _Section:
+class Section:
     """Nodes that take one sample and give one, while control flow is being built around them."""
 
     model: Model
@@ -64,16 +64,17 @@ class _Section:
     def ending_in(self, last: str) -> Model:
         """Without places, since the old ones leave no room for the new nodes."""
         self.rewire(self.others, self.exit, last)
-        return Model(self.model.nodes.values())
+        marks = {key: at for key, at in self.model.layout.items() if key.endswith("/")}
+        return Model(self.model.nodes.values(), marks)
 
 
 def when(model: Model, names: Collection[str]) -> Model:
-    part = _Section(model, names)
+    part = Section(model, names)
     return part.ending_in(part.when("when", Bernoulli(0.5), part.exit, part.entry))
 
 
 def one_of(model: Model, names: Collection[str]) -> Model:
-    part = _Section(model, names)
+    part = Section(model, names)
     steps = part.steps()
     for source, name in pairwise(steps):
         part.rewire([name], source, part.entry)
@@ -82,7 +83,7 @@ def one_of(model: Model, names: Collection[str]) -> Model:
 
 
 def some_of(model: Model, names: Collection[str], low: int, high: int) -> Model:
-    part = _Section(model, names)
+    part = Section(model, names)
     steps, last = part.steps(), part.entry
     flags = part.make("some_of", "draw", distribution=Subset(len(steps), (low, high)))
     for number, (source, name) in enumerate(pairwise([part.entry, *steps])):
@@ -95,7 +96,7 @@ def some_of(model: Model, names: Collection[str], low: int, high: int) -> Model:
 def repeat(model: Model, names: Collection[str], low: int, high: int) -> Model:
     if not (0 <= low <= high and 1 <= high <= MAX_REPEATS):
         raise GraphError(f"Repeat from 0 to {MAX_REPEATS} times, and not from {low} to {high}.")
-    part = _Section(model, names)
+    part = Section(model, names)
     last, result = part.entry, part.exit
     times = low < high and part.make("repeat", "draw", distribution=Choice(range(low, high + 1)))
     for number in range(high):

@@ -296,3 +296,36 @@ def test_a_graph_of_200_nodes_can_be_edited(notebook, start):
     editor.select(name)
     editor.press("Delete")
     assert notebook.python("len(lab.graph._model.upstream(['output']))") == 200
+
+
+def test_a_selection_becomes_a_node_that_is_reused_and_opened(start, notebook):
+    editor = start("chain(T.Pad(left=10), flip)")
+    width = notebook.python("lab.graph.run([0])['image'][0].shape[1]")
+
+    editor.select("pad", "flip")
+    editor.menu("Group")
+    assert editor.names() == ["read", "group", "output"]
+    editor.select("group/output")
+    editor.type("Node name", "mirror")
+    editor.click("Add node")
+    editor.pick("group.mirror")
+    assert sorted(editor.names()) == ["mirror", "mirror#2", "output", "read"]
+    assert notebook.python("lab.graph.run([0])['image'][0].shape[1]") == width + 10
+
+    editor.select("mirror#2/output")
+    editor.click("Open it")
+    assert {"mirror", "mirror#2/pad", "mirror#2/flip"} <= set(editor.names())
+    editor.select("mirror#2/flip")
+    editor.menu("Open or close the group")
+    editor.select("mirror/output")
+    editor.press("Delete")
+    assert sorted(editor.names()) == ["mirror#2", "output", "read"]
+    assert notebook.python("lab.graph.run([0])['image'][0].shape[1]") == width
+
+
+def test_a_node_that_runs_python_is_marked(start):
+    editor = start(
+        "dl.Graph(value=dl.fn.python_function(dl.read(data).index, function=lambda i: i))"
+    )
+    expect(editor.node("python_function").locator("header small")).to_have_text("Python")
+    expect(editor.node("read").locator("header small")).to_have_count(0)

@@ -151,8 +151,7 @@ export class Editor {
   }
 
   async rename(node: string, name: string) {
-    await this.request("rename", { node, name });
-    this.select([name]);
+    this.select([await this.request<string>("rename", { node, name })]);
   }
 
   /** Runs a command on the selected nodes, if there are any. */

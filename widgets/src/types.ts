@@ -22,6 +22,10 @@ export interface GraphNode {
   runs: boolean;
   bypassed: boolean;
   permanent: boolean;
+  /** Its data passes through a Python callback. */
+  python: boolean;
+  /** It stands for a closed group. */
+  group: { name: string; summary: string } | null;
 }
 
 export interface Wire {

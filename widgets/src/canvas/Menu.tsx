@@ -4,7 +4,7 @@ import { useDismiss } from "../parts/hooks";
 import { selectedNodes } from "../state";
 import type { Place } from "../types";
 
-const [WIDTH, HEIGHT] = [250, 290];
+const [WIDTH, HEIGHT] = [250, 350];
 
 export function Menu({ at: [x, y] }: { at: Place }) {
   const editor = useEditor();
@@ -41,6 +41,9 @@ export function Menu({ at: [x, y] }: { at: Place }) {
       {item("Apply one of these", 2, wrap("one_of"))}
       {item("Apply some of these…", 2, ask("some_of"))}
       {item("Repeat…", 1, ask("repeat"))}
+      {item("Group", 1, wrap("group"))}
+      {nodes[0]?.includes("/") &&
+        item("Open or close the group", 1, () => editor.onSelection("toggle_group"))}
       <hr />
       {keyed(1, "Bypass", "Rename", "Copy", "Duplicate", "Delete")}
       {keyed(0, "Paste")}

@@ -1,5 +1,5 @@
 import { Handle, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
-import { ChevronDown, ChevronUp } from "lucide-react";
+import { ChevronDown, ChevronUp, Layers } from "lucide-react";
 import { memo, useEffect, useRef } from "react";
 import { useShallow } from "zustand/shallow";
 import { useEditor, useEditorState } from "../editor";
@@ -30,7 +30,9 @@ export const NodeCard = memo(
         data-failed={!!error}
       >
         <header title={`${node.name} (${node.op})`}>
-          <strong className="dl-clip">{node.name}</strong>
+          <strong className="dl-clip">{node.group?.name ?? node.name}</strong>
+          {node.group && <Layers aria-label="A group" />}
+          {node.python && <small title="Runs Python, which holds up DALI's threads">Python</small>}
         </header>
         <Ports node={node} card={stale ? undefined : card} />
         {(pictured || card?.scene) && (

@@ -50,7 +50,7 @@ function NodeForm({ node }: { node: GraphNode }) {
         <TextBox
           label="Node name"
           className="dl-form-name"
-          value={node.name}
+          value={node.group?.name ?? node.name}
           disabled={node.permanent}
           onCommit={(name) =>
             editor.rename(node.name, name).catch((error) => editor.notify(error.message, true))
@@ -73,9 +73,22 @@ function NodeForm({ node }: { node: GraphNode }) {
         )}
       </header>
       <div className="dl-form-body">
-        <p className="dl-muted" title={schema?.doc}>
-          <code>{node.op}</code> {schema?.doc.split("\n\n")[0]}
-        </p>
+        {node.group ? (
+          <p className="dl-muted">
+            A group of {node.group.summary}.{" "}
+            <button
+              type="button"
+              className="dl-link"
+              onClick={() => editor.run("toggle_group", { nodes: [node.name] })}
+            >
+              Open it
+            </button>
+          </p>
+        ) : (
+          <p className="dl-muted" title={schema?.doc}>
+            <code>{node.op}</code> {schema?.doc.split("\n\n")[0]}
+          </p>
+        )}
         {params.filter(matters).map(field)}
         {schema?.namedInputs && <NamedInputs node={node} />}
         {rest.length > 0 && (
