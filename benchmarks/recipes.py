@@ -37,7 +37,7 @@ class Recipe:
         return 1.0 if self.fixed else 0.5
 
     @property
-    def ranges(self) -> dict[str, tuple[float, float]]:
+    def ranges(self) -> dict[str, Any]:
         if self.fixed:  # the libraries define all but brightness differently
             neutral = {"brightness": 0.9, "hue": 0.0}
             return {name: (neutral.get(name, 1.0),) * 2 for name in self.colour}

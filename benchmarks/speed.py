@@ -91,7 +91,7 @@ def check_equivalent(setting: Setting, scratch: Path) -> None:
         assert gap < 0.08 + edges, f"{name}: the normalised images differ by {gap:.2f}"
         if fixed.boxes:
             boxes = [np.concatenate(arrays(each[1])) for each in (ours, theirs)]
-            np.testing.assert_allclose(*boxes, atol=0.1, err_msg=name)
+            np.testing.assert_allclose(boxes[0], boxes[1], atol=0.1, err_msg=name)
 
 
 def rates(setting: Setting, rounds: int) -> dict[str, list[float]]:

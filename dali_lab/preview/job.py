@@ -57,7 +57,7 @@ class Column:
     """The true shapes, where the values are thumbnails."""
 
     def shape(self, place: int) -> tuple[int, ...]:
-        return (self.shapes and self.shapes[place]) or np.shape(self.values[place])
+        return (self.shapes and self.shapes[place]) or getattr(self.values[place], "shape", ())
 
 
 @dataclass(frozen=True)
