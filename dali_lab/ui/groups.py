@@ -119,6 +119,7 @@ def collapsed(view: dict[str, Any], model: Model) -> dict[str, Any]:
             "family": "transform",
             "inputs": [{"key": "sample", "kind": "sample"}],
             "problem": next(iter(problems), None),
+            "device": max(node["device"] or "" for node in inside) or None,
             "python": any(node["python"] for node in inside),
         }
 
