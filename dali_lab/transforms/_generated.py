@@ -13,7 +13,7 @@ from dali_lab.errors import GraphError
 from dali_lab.graph.values import Ref, Value
 from dali_lab.runtime.colour import mix_colours
 from dali_lab.transforms._base import Declared, declare
-from dali_lab.transforms._params import COLOUR, FORMAT, GEOMETRY
+from dali_lab.transforms._params import COLOUR, FORMAT
 
 _PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
 _GROUPS = {"cast": FORMAT, "reshape": FORMAT}
@@ -74,7 +74,7 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
 
     return declare(
         name,
-        _GROUPS.get(spec.path, COLOUR if harmless else GEOMETRY),
+        _GROUPS.get(spec.path, COLOUR if harmless else "Images without annotations"),
         [*params, SHARED_DRAWS, TARGETS],
         doc=spec.doc,
         retype=retype,
