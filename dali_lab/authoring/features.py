@@ -10,6 +10,7 @@ from nvidia.dali import Pipeline, fn, tfrecord
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Feature
+from dali_lab.runtime.readers.tfrecord_io import read_varint
 
 _DTYPES = {tfrecord.int64: "int64", tfrecord.string: "string", tfrecord.float32: "float32"}
 
@@ -92,6 +93,5 @@ def _fields(message: bytes) -> dict[int, list[Any]]:
 
 
 def _varint(message: bytes, at: int) -> tuple[int, int]:
-    end = next(i for i in range(at, len(message)) if message[i] < 0x80) + 1
-    value = sum((byte & 0x7F) << 7 * i for i, byte in enumerate(message[at:end]))
+    value, end = read_varint(memoryview(message), at)
     return value - 2**64 * (value >= 2**63), end

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from nvidia.dali import Pipeline, fn, pipeline_def, types
+from nvidia.dali import Pipeline, fn, pipeline_def
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.catalog.arguments import TypeOf, varies
 from dali_lab.catalog.dali_op import DaliOp
-from dali_lab.catalog.params import DALI_DTYPES
+from dali_lab.catalog.params import dali_dtype
 from dali_lab.catalog.sample_ops import packed
 from dali_lab.catalog.spec import Args, NodeSpec, type_of_value
 from dali_lab.catalog.types import SampleType, TensorType, Type, sample_ports
@@ -159,7 +159,7 @@ def numbered(outputs: list[Any]) -> dict[str, Any]:
 
 
 def _stand_in(found: TensorType, device: str) -> DataNode:
-    dtype = getattr(types, DALI_DTYPES[found.dtype]) if found.dtype in DALI_DTYPES else None
+    dtype = dali_dtype(found.dtype)
     return fn.external_source(
         lambda: None, dtype=dtype, ndim=found.ndim, layout=found.layout or None, device=device
     )

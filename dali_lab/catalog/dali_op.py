@@ -9,7 +9,7 @@ from nvidia.dali import Pipeline, types
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.catalog.arguments import TypeOf, check_value, varies
-from dali_lab.catalog.params import DALI_DTYPES, NUMPY_DTYPES, Param
+from dali_lab.catalog.params import NUMPY_DTYPES, Param, dali_dtype
 from dali_lab.catalog.spec import Args, NodeSpec, tensor_type
 from dali_lab.catalog.types import TensorType, Type
 from dali_lab.errors import GraphError
@@ -170,7 +170,7 @@ def _source_types(args: Args) -> list[TensorType]:
 
 
 def _stand_in(found: TensorType, device: str) -> DataNode:
-    dtype = getattr(types, DALI_DTYPES[found.dtype]) if found.dtype in DALI_DTYPES else None
+    dtype = dali_dtype(found.dtype)
     return DataNode("stand_in", device, ndim=found.ndim, dtype=dtype, layout=found.layout)
 
 

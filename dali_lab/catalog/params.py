@@ -59,5 +59,10 @@ class Param:
         return self.dtype or {"float": "float32", "int": "int32", "bool": "bool"}.get(self.kind)
 
 
+def dali_dtype(name: str | None) -> Any:
+    """DALI's constant for a NumPy name, or None if it has none."""
+    return getattr(types, DALI_DTYPES[name]) if name in DALI_DTYPES else None
+
+
 def enum_param(name: str, enum: str, **details: Any) -> Param:
     return Param(name, "enum", dtype=enum, **{"choices": ENUMS[enum], **details})

@@ -14,13 +14,18 @@ from dali_lab.errors import GraphError, LabError
 Result = TypeVar("Result")
 
 
+def child_environment() -> dict[str, str]:
+    """In which another Python finds the modules that this one does."""
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
 def apart(function: Callable[..., Result], *arguments: Any) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "answer")
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__, answer],
             input=pickle.dumps((function, arguments)),
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=child_environment(),
             capture_output=True,
             check=False,
         )

@@ -10,6 +10,7 @@ import threading
 from functools import cache
 from multiprocessing.connection import Connection
 
+from dali_lab.compiler.apart import child_environment
 from dali_lab.errors import RunError
 from dali_lab.preview.job import Column, Failure, Job
 
@@ -71,7 +72,7 @@ class Worker:
                     str(theirs.fileno()),
                     str(os.getpid()),
                 ],
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(p for p in sys.path if p)},
+                env=child_environment(),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
