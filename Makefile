@@ -2,43 +2,74 @@
 
 PYTHON ?= python3
 VENV ?= .venv
+SECONDS_EACH ?= 60
 export PATH := $(abspath $(VENV))/bin:$(PATH)
-PIP := $(VENV)/bin/python -m pip install --quiet
 
-FRONT_END := package-lock.json $(shell find widgets/src labextension/src -type f)
+# uv reads none of pip's settings, so those that say where packages are get passed on.
+PIP_INDEX_URL ?= $(shell $(PYTHON) -m pip config get global.index-url 2>/dev/null)
+INSTALL = $(VENV)/bin/uv pip install --quiet \
+	$(addprefix --index-url=,$(PIP_INDEX_URL)) $(addprefix --find-links=,$(PIP_FIND_LINKS))
+PACKAGE := --python $(VENV) --editable . --reinstall-package dali-lab
+SOURCES := pyproject.toml package-lock.json $(shell find widgets/src labextension/src -type f)
 
-.PHONY: lab test test-frameworks lint images
+.PHONY: lab test test-wheel test-frameworks fuzz bench lint lint-python lint-types lint-web images
 
 lab: $(VENV)/.package
 	$(VENV)/bin/jupyter lab example_notebooks/01_quickstart.ipynb $(ARGS)
 
+# The tests start hundreds of Pythons, which must not each compile the package.
 test: $(VENV)/.tools
+	$(VENV)/bin/python -m compileall -q dali_lab
 	$(VENV)/bin/pytest -n 2 --dist loadgroup $(ARGS)
 
+# The wheel takes the bundles that are already built, and goes into an environment of its own.
+test-wheel: $(VENV)/.tools
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	SKIP_JUPYTER_BUILDER=1 $(VENV)/bin/hatchling build --directory "$$work"; \
+	$(VENV)/bin/uv venv --quiet --python $(VENV)/bin/python "$$work/venv"; \
+	$(INSTALL) --python "$$work/venv" "$$work"/*.whl; \
+	DALI_LAB_BUILT="$$work" $(VENV)/bin/pytest tests/release/installed.py $(ARGS)
+
 test-frameworks: $(VENV)/.tools
-	$(PIP) jax tensorflow-cpu
+	@$(INSTALL) --python $(VENV) jax tensorflow-cpu
 	$(VENV)/bin/pytest tests/training $(ARGS)
 
-lint: $(VENV)/.tools
+fuzz: $(VENV)/.tools
+	DALI_LAB_FUZZ_SECONDS=$(SECONDS_EACH) $(VENV)/bin/pytest tests/fuzz $(ARGS)
+
+bench: $(VENV)/.tools
+	$(if $(DATA),,$(error Name the folder of data sets: make bench DATA=folder))
+	$(VENV)/bin/python -m benchmarks $(DATA) $(ARGS)
+
+lint: lint-types lint-python lint-web
+
+lint-types: $(VENV)/.tools
+	$(VENV)/bin/mypy
+
+lint-python: $(VENV)/.tools
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+lint-web: $(VENV)/.tools
 	$(VENV)/bin/npm run lint
 
 images: $(VENV)/.tools
 	$(VENV)/bin/python -m tests.browser.make_images
 	$(VENV)/bin/python docs/make_gallery.py
 
-$(VENV)/bin/python:
+$(VENV)/bin/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet uv
 
 # The package's build makes the bundles, with a Node.js of its own.
-$(VENV)/.package: pyproject.toml $(FRONT_END) | $(VENV)/bin/python
-	$(PIP) "pip>=25.1"
-	$(PIP) --editable .
+$(VENV)/.package: $(SOURCES) | $(VENV)/bin/uv
+	@echo "Installing dali-lab in $(VENV)"
+	@$(INSTALL) $(PACKAGE)
 	touch $@
 
-$(VENV)/.tools: $(VENV)/.package
-	$(PIP) --group dev torch==2.13.0
-	touch $@
+# In one go, so that the tools download while the bundles build.
+$(VENV)/.tools: $(SOURCES) | $(VENV)/bin/uv
+	@echo "Installing dali-lab and its tools in $(VENV)"
+	@$(INSTALL) $(PACKAGE) --compile-bytecode --group dev torch==2.13.0
+	touch $@ $(VENV)/.package

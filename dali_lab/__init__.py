@@ -3,11 +3,15 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
+from dali_lab.platforms import require_dali as _require_dali
+
+_require_dali()
+
 from dali_lab import transforms
 from dali_lab.api.graph import Graph, load
 from dali_lab.authoring.namespaces import fn, math
 from dali_lab.authoring.wires import Sample, read, select
-from dali_lab.datasets import demo_dataset, from_records, open_dataset
+from dali_lab.datasets import demo_dataset, demo_tfrecord, from_records, open_dataset
 from dali_lab.errors import DataError, GraphError, LabError, RunError
 from dali_lab.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
 
@@ -28,8 +32,8 @@ _LAZY = {
 
 __all__ = [
     "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "Lab", "LabError", "Normal",
-    "RunError", "Sample", "Subset", "Uniform", "array_operator", "demo_dataset", "fn",
-    "from_albumentations", "from_dali", "from_records", "load", "load_plugin", "math",
+    "RunError", "Sample", "Subset", "Uniform", "array_operator", "demo_dataset", "demo_tfrecord",
+    "fn", "from_albumentations", "from_dali", "from_records", "load", "load_plugin", "math",
     "open_dataset", "operator", "read", "select", "transforms",
 ]  # fmt: skip
 

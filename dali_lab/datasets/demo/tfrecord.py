@@ -16,7 +16,7 @@ _RECORDS = 32
 
 
 def demo_tfrecord() -> Path:
-    """The path of a file in the TensorFlow Object Detection layout, made on first use."""
+    """The path of some demo scenes in the TensorFlow Object Detection layout, made on first use."""
     path = demo_file().with_name("streets.tfrecord")
     if not path.exists():
         records = CocoRecords(demo_file())
