@@ -39,6 +39,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name in transforms.__all__:
+        hint = "after `from dali_lab import transforms as T`"
+        raise AttributeError(f"{name} is a transform. Write T.{name}, {hint}.")
     if name not in _LAZY:
         raise AttributeError(f"module 'dali_lab' has no attribute {name!r}")
     return getattr(_import_module(f"dali_lab.{_LAZY[name]}"), name)

@@ -62,15 +62,16 @@ def preview(
     graph: GraphFile,
     output: Annotated[Path, typer.Option("--output", "-o", help="The picture to write.")],
     index: Annotated[list[int] | None, typer.Option(help="A record; may be repeated.")] = None,
-    seed: int = 0,
-    epoch: int = 0,
+    seed: Annotated[int, typer.Option(help="The training run's seed.")] = 0,
+    epoch: Annotated[int, typer.Option(help="Counted from 0.")] = 0,
     device: Device = "auto",
     trust: Trust = False,
 ) -> None:
-    """Draws what a graph gives for some records, by default the first eight.
+    """Draws what a graph gives, by default for eight records.
 
-    To see a sample as training saw it: dali-lab preview train_pipeline.py -o a.png --index 42
-    --seed 1 --epoch 3
+    \b
+    To see a sample as training saw it:
+    dali-lab preview train_pipeline.py -o a.png --index 42 --seed 1 --epoch 3
     """
     with _reporting_mistakes():
         batch = load(graph, trust=trust).run(index or None, seed=seed, epoch=epoch, device=device)
@@ -125,13 +126,13 @@ def check(
 @app.command()
 def bench(
     graph: GraphFile,
-    batch_size: int = 16,
-    num_threads: int = 4,
+    batch_size: Annotated[int, typer.Option(help="Samples in a batch.")] = 16,
+    num_threads: Annotated[int, typer.Option(help="DALI's CPU threads.")] = 4,
     device: Device = "auto",
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measures samples a second and each node's share of the time, and points at what is slow."""
+    """Measures samples a second, and each node's share of the time."""
     with _reporting_mistakes():
         found = load(graph, trust=trust).profile(batch_size, num_threads=num_threads, device=device)
     typer.echo(json.dumps(asdict(found)) if as_json else repr(found))
@@ -139,7 +140,7 @@ def bench(
 
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
-    """Checks DALI, CuPy, the driver and the JupyterLab extension, and says how to mend them.
+    """Checks DALI, CuPy, the driver and the JupyterLab extension.
 
     With a GPU, it also runs the transforms on both devices and compares the results.
     """

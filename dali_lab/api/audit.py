@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from dali_lab.api.results import html_table, text_table
 from dali_lab.catalog.analysis import Analysis
+from dali_lab.errors import RunError
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.survey import DEFAULT_COUNT, Finding, Objects, spread, survey
 
@@ -49,6 +50,8 @@ class Audit:
     @classmethod
     def _run(cls, analysis: Analysis, selection: Selection) -> Self:
         given = selection.indices
+        if given is not None and not isinstance(given, Iterable):
+            raise RunError(f"indices needs a list of whole numbers, not {given!r}.")
         indices = spread(analysis, DEFAULT_COUNT) if given is None else list(given)
         findings = survey(analysis, replace(selection, indices=indices))
         return cls(tqdm(findings, "Auditing", len(indices), delay=3, leave=False))

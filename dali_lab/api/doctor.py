@@ -35,7 +35,8 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
-    yield Finding("Python", "ok", f"{platform.python_version()} on {platform.system()}")
+    python = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
+    yield Finding("dali-lab", "ok", f"{metadata.version('dali-lab')}, with {python}")
     yield _dali()
     yield _cupy()
     gpus = gpu_count()

@@ -32,6 +32,11 @@ class Graph:
     """
 
     def __init__(self, sample: Sample | None = None, **outputs: Any) -> None:
+        if sample is not None and not isinstance(sample, Sample):
+            raise GraphError(
+                f"dl.Graph needs a sample, not a {type(sample).__name__}. Write "
+                "dl.Graph(transform(dl.read(data))), or name a tensor wire: dl.Graph(image=wire)."
+            )
         given = {"sample": sample, **outputs}
         empty = all(value is None for value in given.values())
         self._model = Model() if empty else collect(make_draft(OUTPUT, given))
@@ -102,7 +107,9 @@ class Graph:
 
         A file that was written or edited by hand is replaced only with `overwrite`.
         """
-        files.export(self._analyse(), Path(path), overwrite=overwrite)
+        if (target := _path(path)).suffix != ".py":
+            raise GraphError(f"An export is a Python module, so {target} has to end in .py.")
+        files.export(self._analyse(), target, overwrite=overwrite)
 
     def loader(self, batch_size: int, **options: Any) -> Loader:
         """The `loader` of this graph's export, with the same arguments. It runs in this process."""
@@ -110,7 +117,11 @@ class Graph:
 
     def save(self, path: PathLike) -> None:
         """Writes a `.dalilab` file, with the paths of its data relative to itself."""
-        file.save(self._model, Path(path))
+        if (target := _path(path)).suffix == ".py":
+            raise GraphError(
+                f"A saved graph is no Python module. End {target} in .dalilab, or use export."
+            )
+        file.save(self._model, target)
 
     def to_code(self) -> str:
         """The dali_lab code that builds this graph as the variable `graph`."""
@@ -133,4 +144,15 @@ def load(path: PathLike, *, objects: Mapping[str, Any] | None = None, trust: boo
     `objects` gives, by node name, what no file holds: the Python source or function of a node,
     or a data set for `read`. Custom operators in the file run only with `trust`.
     """
-    return Graph._of(files.read_model(Path(path), objects or {}, trust=trust))
+    if os.path.isdir(source := _path(path)):  # noqa: PTH112 (Path.is_dir can raise)
+        raise GraphError(
+            f"{source} is a folder, not a graph. For a graph of the data in it, write "
+            "dl.Graph(dl.read(dl.open_dataset(folder)))."
+        )
+    return Graph._of(files.read_model(source, objects or {}, trust=trust))
+
+
+def _path(given: PathLike) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise GraphError(f"Expected a path, not a {type(given).__name__}.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (keeps a "~name" that is no user's)

@@ -13,6 +13,8 @@ from dali_lab.preview.scenes import Scene, colour_of, describe, rgb_of
 _CELL_INCHES = 2.8
 _MAX_CAPTIONS = 24
 """More class names than this on one picture hide it."""
+_CAPTION_SHARE = 0.04
+"""Of the picture's longer side. With less room above its box, a class name goes inside."""
 
 
 def draw_grid(scenes: Sequence[Scene], columns: int) -> Figure:
@@ -55,7 +57,7 @@ def _draw(axes: Axes, scene: Scene, picture: np.ndarray) -> None:
                 top,
                 scene.names[row],
                 fontsize=6,
-                va="bottom",
+                va="bottom" if top > _CAPTION_SHARE * max(height, width) else "top",
                 bbox=tag,
                 clip_on=True,
                 parse_math=False,

@@ -25,7 +25,8 @@ class Batch(Mapping[str, list[np.ndarray]]):
 
     def __getitem__(self, name: str) -> list[np.ndarray]:
         if name not in self._columns:
-            raise KeyError(f"The batch has no {name!r}.{did_you_mean(str(name), self._columns)}")
+            hint = did_you_mean(str(name), self._columns)
+            raise KeyError(f"The batch has no {name!r}.{hint} Its keys are {', '.join(self)}.")
         return [np.asarray(value) for value in self._columns[name].values]
 
     def __iter__(self) -> Iterator[str]:

@@ -29,6 +29,10 @@ def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) ->
             loader: Loader = module["loader"](batch_size, **(given | options))
         except BadDataError as error:
             raise DataError(str(error)) from None
+        except ModuleNotFoundError as error:
+            framework = error.name == options.get("framework", "torch")
+            hint = ', or pass framework="numpy"' * framework
+            raise RunError(f"The loader needs {error.name}. Install it{hint}.") from None
         except (ValueError, RuntimeError) as error:
             raise RunError(str(error)) from None
         # Each epoch builds a pipeline, for which DALI may read the source again.

@@ -1,5 +1,6 @@
 """Tensor wires and sample wires: what operators take and give while a graph is being built."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -106,9 +107,10 @@ class Sample:
     def __getitem__(self, field: str) -> Wire:
         fields = self._type.fields
         if field not in fields:
+            hint = " dl.read(data, fields=[...]) asks for others." * (self._draft.node.op == "read")
             raise UnknownNameError(
                 f"its sample has no field {field!r}.{did_you_mean(str(field), fields)} "
-                f"It has {', '.join(fields)}.",
+                f"It has {', '.join(fields)}.{hint}",
                 node=self._draft.node.name,
             )
         return Wire(self._draft, field)
@@ -178,6 +180,11 @@ def read(data: Dataset, fields: list[str] | None = None, *, name: str | None = N
     By default they have `image`, `index`, and whichever of `boxes`, `labels`, `quads` and
     `keypoints` the data has. `fields` names them exactly; `index` always comes.
     """
+    if isinstance(data, str | os.PathLike):
+        raise GraphError(
+            f"data needs a data set, not a path. Write dl.read(dl.open_dataset({str(data)!r})).",
+            node=name or "read",
+        )
     return sample_of("read", {"data": data, "fields": fields}, name=name)
 
 

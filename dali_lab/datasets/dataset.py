@@ -46,7 +46,8 @@ class Dataset:
 
     def __repr__(self) -> str:
         skipped = len(self._records.names) - len(self)
-        counts = f"{len(self):,} images, {len(self.classes):,} classes"
+        images, classes = len(self), len(self.classes)
+        counts = f"{images:,} image{'s' * (images != 1)}, {classes:,} class{'es' * (classes != 1)}"
         return f"<Dataset {self._title()}: {counts}{f', {skipped:,} skipped' * bool(skipped)}>"
 
     def _repr_html_(self) -> str:

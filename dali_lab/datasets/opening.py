@@ -63,6 +63,8 @@ def open_dataset(
         frame: "stored" if the labelling tool ignored EXIF orientation.
         features: Other names for TFRecord features, such as `{"image": "jpeg"}`.
     """
+    if not isinstance(features, Mapping | None):
+        raise DataError(f'features needs a dict, such as {{"image": "jpeg"}}, not {features!r}.')
     given = {
         "on_error": on_error,
         "contiguous_labels": contiguous_labels,
@@ -185,6 +187,8 @@ def _own(value: Any) -> Any:
 
 
 def _class_names(classes: ClassNames | PathName) -> ClassNames:
+    if not isinstance(classes, Iterable | os.PathLike):
+        raise DataError(f"classes needs a list of names, a dict or a file, not {classes!r}.")
     if not isinstance(classes, str | os.PathLike):
         return classes
     file = Path(_absolute(classes))

@@ -1,0 +1,62 @@
+"""What a new user tries, and what they are told."""
+
+import sys
+
+import pytest
+
+import dali_lab as dl
+from tests.helpers import flat
+
+RECORDS = [{"image": flat(60, 80), "boxes": [[10, 0, 50, 30]], "labels": ["cat"]}]
+
+
+@pytest.fixture
+def graph(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return dl.Graph(dl.read(dl.from_records(RECORDS)))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda graph: graph.save("train.py"), "End train.py in .dalilab, or use export"),
+        (lambda graph: graph.export("pipeline"), "pipeline has to end in .py"),
+        (lambda graph: graph.export("flow.dalilab", overwrite=True), "has to end in .py"),
+        (lambda graph: graph.export(None), "Expected a path"),
+        (lambda graph: graph.audit(100), "indices needs a list of whole numbers, not 100"),
+        (lambda graph: dl.load("."), "is a folder, not a graph"),
+        (lambda graph: dl.open_dataset(".", format="voc", classes=3), "classes needs a list"),
+        (lambda graph: dl.open_dataset(".", features=["jpeg"]), "features needs a dict"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(graph, tmp_path, mistake, message):
+    with pytest.raises(dl.LabError, match=message):
+        mistake(graph)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_tilde_is_the_home_folder(graph, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    graph.save("~/flow.dalilab")
+    assert (tmp_path / "home/flow.dalilab").is_file()
+    assert dl.load("~/flow.dalilab") == graph
+
+
+def test_a_missing_framework(graph, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)  # importing it now fails
+    with pytest.raises(dl.RunError, match=r'needs torch. Install it, or pass framework="numpy"'):
+        graph.loader(1, device="cpu")
+
+
+def test_a_transform_in_the_wrong_place():
+    with pytest.raises(AttributeError, match=r"Write T.Compose"):
+        _ = dl.Compose
+
+
+def test_a_box_at_the_top_keeps_its_name_in_the_picture():
+    figure = dl.Graph(dl.read(dl.from_records(RECORDS))).run(device="cpu").plot()
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    (name,) = axes.texts
+    assert name.get_text() == "cat"
+    assert name.get_window_extent().y1 <= axes.get_window_extent().y1 + 1
