@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -25,16 +26,20 @@ from benchmarks.recipes import MEAN, STD, Recipe
 from benchmarks.speed import ratio
 
 ROUNDS = 9
+PAUSE_MILLISECONDS = 5000
 
-# Milliseconds from the next key or click until the batch is fresh again, and its pixels are drawn.
+# Milliseconds from the next key or click until the frame in which the new batch is painted.
 _STOPWATCH = """(root) => {
     const frame = () => new Promise(requestAnimationFrame);
-    const fresh = () => root.querySelector(".dl-batch").dataset.status === "fresh";
+    const shown = () => root.daliLab.get().batch;
+    const painted = () => root.querySelector(".dl-batch[data-status=fresh]")
+        && root.querySelector(".dl-batch").dataset.node === shown().node
+        && !root.querySelector(".dl-batch [aria-busy=true]");
+    const old = shown();
     window.lap = new Promise((done) => {
         const watch = async ({ timeStamp }) => {
             controller.abort();
-            while (fresh()) await frame();
-            while (!fresh() || root.querySelector(".dl-batch [aria-busy=true]")) await frame();
+            do await frame(); while (shown() === old || !painted());
             done(performance.now() - timeStamp);
         };
         const controller = new AbortController();
@@ -72,7 +77,8 @@ def main() -> None:
     annotations = folder / "annotations/instances_train2017.json"
     setting = Setting(Recipe(), annotations, folder / "train2017", batch_size=8, threads=2)
     harness, driver = (import_module(f"tests.browser.{name}") for name in ("jupyter", "driver"))
-    laps: dict[str, list[float]] = {"loop": [], "slider": [], "node": []}
+    laps: dict[str, list[float]] = defaultdict(list)
+    loop: list[float] = []
     with (
         tempfile.TemporaryDirectory() as scratch,
         harness.serving(Path(scratch)) as server,
@@ -83,16 +89,25 @@ def main() -> None:
         jupyter.visit().open("speed.ipynb")
         jupyter.run_all()
         editor = jupyter.editor
+
+        def slide(node: str, field: str) -> float:
+            editor.select(node)
+            editor.field(f"{field} high slider").focus()
+            return timed(editor, lambda: editor.keyboard.press("ArrowRight"))
+
+        def select(node: str) -> float:
+            return timed(editor, editor.node(node).locator("header").click)
+
         for _ in range(ROUNDS + 1):
-            editor.select("color_twist")
-            editor.field("hue high slider").focus()
-            laps["slider"].append(timed(editor, lambda: editor.keyboard.press("ArrowRight")))
-            laps["node"].append(timed(editor, editor.node("flip").locator("header").click))
-            laps["loop"].append(rebuild_and_plot(setting))
-    loop, slider, node = (each[1:] for each in laps.values())
-    print(f"Rebuilding and plotting: {statistics.median(loop):.0f} ms")
-    for name, each in (("Moving a slider", slider), ("Selecting another node", node)):
-        print(f"{name}: {statistics.median(each):.0f} ms, faster by {ratio(loop, each)}")
+            laps["Moving the slider of a rotation"].append(slide("rotate", "angle"))
+            laps["Selecting another node right after that edit"].append(select("flip"))
+            laps["Moving the slider of a colour"].append(slide("color_twist", "hue"))
+            editor.page.wait_for_timeout(PAUSE_MILLISECONDS)
+            laps["Selecting another node after a pause"].append(select("random_resized_crop"))
+            loop.append(rebuild_and_plot(setting))
+    print(f"Rebuilding and plotting: {statistics.median(loop[1:]):.0f} ms")
+    for name, (_, *each) in laps.items():
+        print(f"{name}: {statistics.median(each):.0f} ms, faster by {ratio(loop[1:], each)}")
 
 
 if __name__ == "__main__":

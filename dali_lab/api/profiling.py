@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler.apart import apart
 from dali_lab.compiler.lowering import Program, lower
 from dali_lab.errors import RunError
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.feeds import as_fed
+from dali_lab.preview.job import Failure, Runner
 from dali_lab.preview.jobs import Selection, make_job
 from dali_lab.preview.probe import probe
 from dali_lab.preview.timing import marked_source, time_job
+from dali_lab.preview.worker import shared_pool
 
 _COSTLY = {
     *("T.GaussianBlur", "T.ColorTwist", "T.Hsv", "T.Hue", "T.Saturation", "T.Clahe", "T.Jitter"),
@@ -42,7 +44,9 @@ class Profile:
         return "\n".join([head, *rows, *self.advice])
 
 
-def profile(analysis: Analysis, batch_size: int, num_threads: int, device: str) -> Profile:
+def profile(
+    analysis: Analysis, batch_size: int, num_threads: int, device: str, runner: Runner | None = None
+) -> Profile:
     if batch_size < 1 or num_threads < 1:
         raise RunError("batch_size and num_threads must be at least 1.")
     program = lower(as_fed(analysis))
@@ -50,9 +54,12 @@ def profile(analysis: Analysis, batch_size: int, num_threads: int, device: str) 
     selection = Selection(
         [place * count // batch_size for place in range(batch_size)], device=device
     )
-    probe(analysis, selection)  # which explains a failure, and stops a hang
+    probe(analysis, selection, None, runner)  # which explains a failure
     job = replace(make_job(analysis, program, selection), source=marked_source(program))
-    seconds, costs = apart(time_job, job, num_threads)
+    result = (runner or shared_pool()).run(partial(time_job, num_threads), job)
+    if isinstance(result, Failure):
+        raise RunError(result.reason)
+    seconds, costs = result
     nodes = [node.name for node in analysis.model.upstream([OUTPUT])[:-1]]
     total = sum(costs.get(name, 0.0) for name in nodes) or 1.0
     shares = {name: costs.get(name, 0.0) / total for name in nodes}

@@ -2,7 +2,7 @@
 
 import ast
 import linecache
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from types import FunctionType
@@ -13,30 +13,40 @@ from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.catalog.custom_op import LAZY_HINTS
 
+Execute = Callable[[list[ast.stmt], dict[str, Any]], None]
+
 FILE_PREFIX = "<dali_lab pipeline "
 _numbers = count()
 
 
 @contextmanager
-def loaded(source: str, **given: Any) -> Iterator[dict[str, Any]]:
-    """The module's globals. DALI reads the source of a function to convert its `if` statements,
-    so the text is on file, as far as Python can tell, until the block ends."""
+def loaded(source: str, execute: Execute | None = None, **given: Any) -> Iterator[dict[str, Any]]:
+    """The module's globals. `execute`, if given, is what runs the pipeline function's statements.
+
+    DALI reads the source of a function to convert its `if` statements, so the text is on file, as
+    far as Python can tell, until the block ends.
+    """
     file = f"{FILE_PREFIX}{next(_numbers)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     try:
         module = {"__name__": __name__, "__file__": file, **LAZY_HINTS, **given}
         tree = ast.parse(source)
-        exec(compile(tree, file, "exec"), module)
         function = next(each for each in tree.body if getattr(each, "name", "") == "pipeline")
         assert isinstance(function, ast.FunctionDef)
-        if isinstance(function.decorator_list[0], ast.Call):  # enable_conditionals=True
-            module["pipeline"] = _stepped(function, module)
+        conditionals = isinstance(function.decorator_list[0], ast.Call)
+        if conditionals or execute:
+            tree.body.remove(function)
+            execute = execute or execute_statements
+            module["pipeline"] = _stepped(function, module, execute, conditionals)
+        exec(compile(tree, file, "exec"), module)
         yield module
     finally:
         linecache.cache.pop(file, None)
 
 
-def _stepped(function: ast.FunctionDef, module: dict[str, Any]) -> Any:
+def _stepped(
+    function: ast.FunctionDef, module: dict[str, Any], execute: Execute, conditionals: bool
+) -> Any:
     """The same pipeline, made without having DALI rewrite its function.
 
     Rewriting takes ten times as long as a preview's run, for each new text, and leaves a module
@@ -48,24 +58,32 @@ def _stepped(function: ast.FunctionDef, module: dict[str, Any]) -> Any:
     def run(arguments: tuple[Any, ...]) -> Any:
         names = {
             name: _conditionals._autograph.convert(recursive=True)(value)
-            if isinstance(value, FunctionType)
+            if conditionals
+            and isinstance(value, FunctionType)
             and not _conditionals._autograph.is_autograph_artifact(value)
             else value
             for name, value in module.items()
         }
         names.update(zip((each.arg for each in function.args.args), arguments, strict=True))
         *statements, last = function.body
-        _execute(statements, names)
+        execute(statements, names)
         assert isinstance(last, ast.Return)
         return _evaluate(last.value, names)
 
     def pipeline(*arguments: Any) -> Any:
         return run(arguments)
 
-    return pipeline_def(pipeline, enable_conditionals=True)
+    return pipeline_def(pipeline, enable_conditionals=conditionals)
 
 
-def _execute(statements: list[ast.stmt], names: dict[str, Any]) -> None:
+def given_by(statement: ast.stmt) -> list[str]:
+    """The variables that later statements may read. The compiler assigns one in both branches of
+    an `if` only in order to merge it."""
+    blocks = [statement.body, statement.orelse] if isinstance(statement, ast.If) else [[statement]]
+    return sorted(set.intersection(*map(_assigned, blocks)) - {"_"})
+
+
+def execute_statements(statements: list[ast.stmt], names: dict[str, Any]) -> None:
     for statement in statements:
         if isinstance(statement, ast.If):
             _branch(statement, names)
@@ -74,12 +92,11 @@ def _execute(statements: list[ast.stmt], names: dict[str, Any]) -> None:
 
 
 def _branch(statement: ast.If, names: dict[str, Any]) -> None:
-    """The compiler assigns a variable in both branches only in order to merge it."""
-    merged = sorted(_assigned(statement.body) & _assigned(statement.orelse) - {"_"})
+    merged = given_by(statement)
     _conditionals.DaliOperatorOverload().if_stmt(
         _evaluate(statement.test, names),
-        lambda: _execute(statement.body, names),
-        lambda: _execute(statement.orelse, names),
+        lambda: execute_statements(statement.body, names),
+        lambda: execute_statements(statement.orelse, names),
         lambda: tuple(map(names.get, merged)),
         lambda values: names.update(zip(merged, values, strict=True)),
         merged,

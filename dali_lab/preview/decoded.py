@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections import OrderedDict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,35 +9,30 @@ from typing import Any
 import numpy as np
 from nvidia.dali import Pipeline
 
+from dali_lab.preview.cache import Cache
 from dali_lab.preview.job import Excerpt
 from dali_lab.runtime.source import Source
 
 MAX_BYTES = 512 * 2**20
 
-_cache: OrderedDict[object, np.ndarray] = OrderedDict()
+_cache: Cache[object, np.ndarray] = Cache(MAX_BYTES)
 
 
 def with_decoded_images(records: Excerpt, device: str) -> Excerpt:
     """The same records with arrays for images, decoded by the code that an export runs."""
     if records.storage == "array":
         return records
-    keys = {index: (_identity(row["image"]), device) for index, row in records.rows.items()}
-    missing = [index for index, key in keys.items() if key not in _cache]
-    if missing:
-        _cache.update(
-            zip([keys[i] for i in missing], _decode(records, missing, device), strict=True)
-        )
-    rows = {}
-    for index, key in keys.items():
-        _cache.move_to_end(key)
-        rows[index] = {**records.rows[index], "image": _cache[key]}
-    size = sum(image.nbytes for image in _cache.values())
-    while size > MAX_BYTES:
-        size -= _cache.popitem(last=False)[1].nbytes
+    keys = {index: (identity_of(row["image"]), device) for index, row in records.rows.items()}
+    images = {index: _cache.get(key) for index, key in keys.items() if key in _cache}
+    if missing := [index for index in keys if index not in images]:
+        for index, image in zip(missing, _decode(records, missing, device), strict=True):
+            images[index] = image
+            _cache.put(keys[index], image, image.nbytes)
+    rows = {index: {**row, "image": images[index]} for index, row in records.rows.items()}
     return replace(records, storage="array", rows=rows)
 
 
-def _identity(image: Any) -> object:
+def identity_of(image: Any) -> object:
     if isinstance(image, bytes):
         return hashlib.blake2b(image).digest()
     status = Path(os.fsdecode(image)).stat()

@@ -1,10 +1,13 @@
 """What goes to the worker and what comes back."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import pickle
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -29,22 +32,33 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Job:
-    source: str
-    """A module that defines `pipeline`."""
     indices: Sequence[int]
     seed: int
     epoch: int
     device: str
     records: Excerpt | None
     """Without records, the indices are places in the stream of the graph's own readers."""
-    supplied: bytes
-    """The further arguments of `pipeline`, pickled by value."""
-    taps: int
+    supplied: Mapping[str, bytes]
+    """The Python objects that nodes hold, by node, each pickled by value."""
+    seconds: float
+    """The time limit."""
+    source: str = ""
+    """A module that defines `pipeline`."""
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    """The further parameters of `pipeline`, each with the node whose object it takes."""
+    operators: tuple[str, ...] = ()
+    """The names of the user's own operators in the source."""
+    taps: int = 0
     """How many taps the function calls. With none, it returns its outputs."""
     plugins: tuple[str, ...] = ()
     """A digest of each C++ plugin that the source loads."""
     thumbnail: int | None = None
     """If given, tapped images are shrunk where they lie, to no less than this side."""
+    reuse: bool = False
+    """Whether tapped values may come from the results of earlier jobs."""
+
+    def objects(self) -> list[Any]:
+        return [pickle.loads(self.supplied[node]) for node in self.parameters.values()]
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,10 @@ class Column:
     layout: str = ""
     shapes: Sequence[tuple[int, ...] | None] = ()
     """The true shapes, where the values are thumbnails."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(value, "nbytes", 0) for value in self.values)
 
     def shape(self, place: int) -> tuple[int, ...]:
         return (self.shapes and self.shapes[place]) or getattr(self.values[place], "shape", ())
@@ -67,5 +85,10 @@ class Failure:
     """The lines of the job's source that DALI blames, outermost first."""
     functions: tuple[str, ...] = ()
     """The functions that the failing operator was made in, outermost first."""
-    crashed: bool = False
-    """The worker died or was stopped."""
+    fatal: Literal["crash", "time", "memory", "killed"] | None = None
+    """Why the worker did not live to tell."""
+
+
+class Runner(Protocol):
+    def run(self, work: Callable[[Job], Result], job: Job) -> Result | Failure:
+        """Calls `work` in a worker."""

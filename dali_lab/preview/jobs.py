@@ -3,7 +3,7 @@
 import operator
 import pickle
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
@@ -12,7 +12,7 @@ from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.compiler.lowering import Program
 from dali_lab.errors import DataError, GraphError, RunError
-from dali_lab.preview import feeds
+from dali_lab.preview import feeds, limits
 from dali_lab.preview.job import Excerpt, Job
 from dali_lab.runtime.devices import choose_device, gpu_count
 from dali_lab.runtime.records import BadDataError
@@ -49,12 +49,12 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
         if not samples or (len(samples) < needed and selection.indices is not None):
             raise RunError(f"its source ends after {len(samples)} samples.", node=node)
         indices = indices[: len(samples)] if selection.indices is None else indices
-    objects = [
-        feeds.as_source(node, fed[node.name], len(indices))
+    objects = {
+        node.name: feeds.as_source(node, fed[node.name], len(indices))
         if node.name in fed
         else node.args["function"].content
         for node in nodes
-    ]
+    }
 
     excerpt = None
     if records is not None:
@@ -65,17 +65,25 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
         excerpt = Excerpt(
             records.storage, records.fields, records.classes, records.flip_order, rows
         )
-    return Job(
-        program.importing_runtime(),
-        indices,
-        seed,
-        epoch,
-        device,
-        excerpt,
-        _pickled(objects),
-        len(program.taps),
-        program.plugins,
+    supplied = {node: _pickled(node, each) for node, each in objects.items()}
+    job = Job(indices, seed, epoch, device, excerpt, supplied, limits.time_limit())
+    return with_program(job, program)
+
+
+def with_program(job: Job, program: Program) -> Job:
+    """The program may be any part of the one that the job was made for."""
+    return replace(
+        job,
+        source=program.importing_runtime(),
+        parameters={name: node for name, (node, _) in program.supplied.items()},
+        operators=tuple(text.splitlines()[-1].partition(" ")[0] for text in program.definitions),
+        taps=len(program.taps),
+        plugins=program.plugins,
     )
+
+
+def sample_name(index: int, file: str) -> str:
+    return f"sample {index} ({file})" if file else f"sample {index}"
 
 
 def require_objects(program: Program) -> None:
@@ -110,10 +118,10 @@ def _whole(name: str, value: Any) -> int:
     return operator.index(value)
 
 
-def _pickled(objects: list[Any]) -> bytes:
+def _pickled(node: str, content: Any) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(objects))
+        return bytes(cloudpickle.dumps(content))
     except (pickle.PicklingError, TypeError) as error:
         raise RunError(
-            f"A Python function cannot be sent to the preview's worker: {error}"
+            f"its Python function cannot be sent to the preview's worker: {error}", node=node
         ) from None

@@ -11,14 +11,13 @@ from dali_lab.catalog.types import SampleType
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.job import Column
 from dali_lab.preview.probe import Report
+from dali_lab.preview.wording import describe as describe
 
 PALETTE = (
     "#ffd23f", "#3ee6b0", "#ff7a90", "#5ec8ff", "#c9a2ff",
     "#ff9f45", "#a6e85a", "#ff8be8", "#7fe3e8", "#d9c7a3",
 )  # fmt: skip
 """Light enough to carry black text, and to show on a dark photo."""
-
-_LISTED_VALUES = 6
 
 
 @dataclass(frozen=True)
@@ -139,17 +138,3 @@ def as_picture(tensor: np.ndarray, layout: str) -> np.ndarray | None:
         low, high = 0, 1 if high <= 1 else 255
     scaled: np.ndarray = (levels - low) * (255 / (high - low or 1)) + 0.5
     return scaled.astype(np.uint8)
-
-
-def describe(value: Any) -> str:
-    """A few numbers in full; more than that, by their shape and type."""
-    if value is None:
-        return "-"
-    if isinstance(value, np.ndarray) and (value.ndim > 1 or not 0 < value.size <= _LISTED_VALUES):
-        return f"{'x'.join(map(str, value.shape))} {value.dtype}"
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        more = ", ..." * (len(value) > _LISTED_VALUES)
-        return f"({', '.join(map(describe, value[:_LISTED_VALUES]))}{more})"
-    return f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,32 +1,73 @@
-"""The worker process: runs the jobs that come over a socket, for as long as its parent lives."""
+"""The nursery, a process that imports DALI once and forks each worker, and the workers' loop.
 
+The nursery runs no pipeline, so it has no CUDA context or DALI thread for a fork to break.
+"""
+
+import ctypes
+import gc
 import os
+import select
+import signal
+import socket
 import sys
-import threading
-import time
-from multiprocessing.connection import Connection
+import traceback
+import warnings
+from contextlib import suppress
+from pathlib import Path
 
-from dali_lab.preview.execute import execute
+from dali_lab.preview import channel, execute  # noqa: F401 (imported once for all workers)
+
+_PR_SET_PDEATHSIG = 1
+_WATCH_SECONDS = 0.5
 
 
 def main() -> None:
-    descriptor, parent = map(int, sys.argv[1:])
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    with Connection(descriptor) as connection:
-        connection.send("ready")
-        while True:
-            try:
-                job = connection.recv()
-            except EOFError:
-                return
-            connection.send(execute(job))
+    """Each request is None, followed by a new worker's socket, or the id of a worker to end."""
+    descriptor, kernel = map(int, sys.argv[1:])
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    gc.freeze()  # which keeps the workers' collections short, and these pages shared
+    with socket.socket(fileno=descriptor) as control, suppress(EOFError, ConnectionError):
+        channel.send(control, "ready")
+        # The socket alone does not tell: a process that the kernel forked may hold it open.
+        while os.getppid() == kernel:
+            if select.select([control], [], [], _WATCH_SECONDS)[0]:
+                pid = channel.receive(control)
+                channel.send(control, _fork(control) if pid is None else _end(pid))
+    os.killpg(0, signal.SIGKILL)
 
 
-def _exit_with(parent: int) -> None:
-    """A worker that is stuck inside DALI never gets to see its socket close."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
+def _fork(control: socket.socket) -> int:
+    (descriptor,) = socket.recv_fds(control, 1, 1)[1]
+    with socket.socket(fileno=descriptor) as end, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of NumPy's idle threads
+        if pid := os.fork():
+            return pid
+        try:
+            control.close()
+            _work(end)
+        except (EOFError, ConnectionError):
+            pass
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)
+
+
+def _end(pid: int) -> int:
+    """A worker is reaped only here, so its id cannot have gone to another process."""
+    os.kill(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def _work(end: socket.socket) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    with suppress(OSError):  # if the system runs out of memory, it ends this rather than the kernel
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    while True:
+        folder, sys.path[:] = channel.receive(end)
+        with suppress(OSError):
+            os.chdir(folder)
+        work, job = channel.receive(end)
+        channel.send(end, work(job))
 
 
 if __name__ == "__main__":

@@ -12,15 +12,15 @@ from dali_lab.compiler.lowering import SUMMARY
 from dali_lab.graph import edits
 from dali_lab.graph.model import OUTPUT, Node, free_name
 from dali_lab.graph.values import Ref
+from dali_lab.preview.job import Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
 from dali_lab.preview.scenes import pixel_boxes
 from dali_lab.preview.tracking import COVER, identities, loss_reason, tracked
-from dali_lab.preview.worker import Worker
 
 DEFAULT_COUNT = 500
 BATCH_SIZE = 50
-"""Small enough for previews to get their turn in the worker, and for large photos to fit."""
+"""Small enough for a prompt Cancel, and for large photos to fit."""
 _MOST_ELEMENTS = 4
 """A longer vector is a matrix or a table, whose elements say little one by one."""
 _EDGE = 0.01
@@ -67,7 +67,7 @@ def spread(analysis: Analysis, count: int) -> list[int]:
 
 
 def survey(
-    analysis: Analysis, selection: Selection, worker: Worker | None = None
+    analysis: Analysis, selection: Selection, runner: Runner | None = None
 ) -> Iterator[Finding]:
     analysis.require([OUTPUT])
     nodes = analysis.model.upstream([OUTPUT])
@@ -86,7 +86,7 @@ def survey(
     indices = list(selection.indices or ())
     for start in range(0, len(indices) or 1, BATCH_SIZE):
         part = replace(selection, indices=indices[start : start + BATCH_SIZE])
-        report = probe(probed, part, watch, worker)
+        report = probe(probed, part, watch, runner)
         for place, index in enumerate(report.indices):
             seen = {name: _objects(analysis, report, name, place) for name in samples}
             finding = Finding(index, dict(_drawn(report, [n.name for n in nodes], place)))

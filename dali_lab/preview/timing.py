@@ -1,6 +1,5 @@
 """Times a pipeline, and the part of it up to each node. DALI has no clock for single operators."""
 
-import pickle
 import time
 import warnings
 from collections.abc import Sequence
@@ -9,12 +8,14 @@ from typing import Any
 
 import numpy as np
 from nvidia.dali import Pipeline
+from nvidia.dali._utils import dali_trace
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.compiler.backends import operators_of
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import Program
 from dali_lab.preview.job import Job
+from dali_lab.preview.limits import ended_after
 from dali_lab.runtime.source import Source
 
 _ROUNDS = 5
@@ -31,7 +32,7 @@ def marked_source(program: Program) -> str:
     return program.importing_runtime().replace(program.function, "\n".join(lines))
 
 
-def time_job(job: Job, threads: int) -> tuple[float, dict[str, float]]:
+def time_job(threads: int, job: Job) -> tuple[float, dict[str, float]]:
     """Seconds for a sample: of the whole pipeline, and of each node on one thread."""
     marks: list[tuple[int, str]] = []
 
@@ -39,6 +40,7 @@ def time_job(job: Job, threads: int) -> tuple[float, dict[str, float]]:
     def mark(node: str) -> None:
         marks.append((Pipeline.current()._next_op_id(), node))
 
+    dali_trace.set_tracing(enabled=False)
     with loaded(job.source, mark=mark) as module, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         whole = _made(module["pipeline"], job, threads, depth=2)
@@ -58,9 +60,7 @@ def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
     indices = np.array(job.indices)
     source = Source(lambda *_: (indices, indices * 0), job.records, job.seed)
     # A source gives its few batches over and over.
-    objects = [
-        each * 100 if isinstance(each, list) else each for each in pickle.loads(job.supplied)
-    ]
+    objects = [each * 100 if isinstance(each, list) else each for each in job.objects()]
     options = {"num_threads": threads, "device_id": 0 if job.device == "gpu" else None}
     return define(
         source, job.device, *objects, batch_size=len(indices), prefetch_queue_depth=depth, **options
@@ -82,14 +82,16 @@ def _seconds(pipelines: Sequence[Pipeline], job: Job, batches: int) -> list[floa
     """Seconds for a sample, as the median of several rounds."""
     medians = []
     for pipeline in pipelines:
-        pipeline.run()
-        pipeline.run()
+        with ended_after(2 * job.seconds):
+            pipeline.run()
+            pipeline.run()
         rounds = []
         for _ in range(_ROUNDS):
             start = time.perf_counter()
-            for _ in range(batches):
-                outputs = pipeline.run()
-            outputs[0].as_cpu()
+            with ended_after(batches * job.seconds):
+                for _ in range(batches):
+                    outputs = pipeline.run()
+                outputs[0].as_cpu()
             rounds.append((time.perf_counter() - start) / batches / len(job.indices))
         medians.append(float(np.median(rounds)))
     return medians

@@ -16,7 +16,7 @@ from dali_lab.catalog.types import PER_OBJECT, SampleType
 from dali_lab.graph import edits
 from dali_lab.graph.model import Model, Node, free_name
 from dali_lab.graph.values import Array, Ref, Value
-from dali_lab.preview.scenes import describe
+from dali_lab.preview.wording import describe
 
 ROW = "object_lab_row"
 """Each object's row in the sample as it was read or packed."""
@@ -24,8 +24,8 @@ ROW = "object_lab_row"
 COVER = "depth_lab_cover"
 """1 where the image shows the original, and 0 where geometry has filled."""
 
-_DIGITS = np.arange(256, dtype=np.int32)
-"""DALI has no arange. Two of these number 65,536 objects."""
+_DIGITS = np.arange(16, dtype=np.int32)
+"""DALI has no arange. Four of these number 65,536 objects; a longer one is slow to compile."""
 
 _Make = Callable[..., Ref]
 
@@ -72,8 +72,12 @@ def _first_input(op: str) -> str:
 
 
 def _row_numbers(make: _Make, rows: Value) -> Ref:
-    table = make("math.add", left=Array.of(_DIGITS[:, None] * 256), right=Array.of(_DIGITS))
-    numbers = make("fn.reshape", **{_first_input("fn.reshape"): table}, shape=(-1,))
+    def shaped(tensor: Ref, *shape: int) -> Ref:
+        return make("fn.reshape", **{_first_input("fn.reshape"): tensor}, shape=shape)
+
+    low = make("math.add", left=Array.of(_DIGITS[:, None] * 16), right=Array.of(_DIGITS))
+    high = make("math.mul", left=shaped(low, -1, 1, 1), right=256)
+    numbers = shaped(make("math.add", left=high, right=low), -1)
     count = make("math.index", input_0=make("math.shape", input=rows), at="0")
     return make("math.index", input_0=numbers, input_1=count, at=":input_1")
 

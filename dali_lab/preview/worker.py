@@ -1,102 +1,122 @@
-"""The handle on a worker process."""
+"""Runs jobs in worker processes, so that nothing DALI does can take the kernel down."""
 
-import atexit
 import os
+import select
 import signal
-import socket
-import subprocess
 import sys
 import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from multiprocessing.connection import Connection
+from types import SimpleNamespace
+from typing import Any
 
-from dali_lab.compiler.apart import child_environment
-from dali_lab.errors import RunError
-from dali_lab.preview.job import Column, Failure, Job
+from dali_lab.preview import channel, limits
+from dali_lab.preview.job import Failure, Job, Result
+from dali_lab.preview.nursery import Nursery, ending
 
-DEFAULT_TIME_LIMIT = 120.0
-_START_LIMIT = 300.0
+Check = Callable[[float], None]
+"""Told how many seconds a job has run, every so often. It ends the job by raising."""
+
+_WATCH_MILLISECONDS = 50
+_MOST_IDLE = 2
+
+_nursery = Nursery()
 
 
-class Worker:
-    """Starts on first use, and again after a crash. Jobs from several threads take turns."""
+class Pool:
+    """A job never waits for another: it gets an idle worker, or a new one."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._connection: Connection | None = None
-        self._plugins: set[str] = set()
-        atexit.register(self.stop)
+        self._idle: list[_Worker] = []
 
-    def run(self, job: Job) -> list[Column] | Failure:
-        limit = float(os.environ.get("DALI_LAB_TIME_LIMIT", DEFAULT_TIME_LIMIT))
-        with self._lock:
-            # DALI aborts on a second library with the same operator, such as a rebuilt plugin.
-            if not self._plugins.issuperset(job.plugins):
-                self.stop()
-                self._plugins = set(job.plugins)
-            process, connection = self._started()
-            try:
-                connection.send(job)
-                if connection.poll(limit):
-                    result: list[Column] | Failure = connection.recv()
-                    return result
-                reason = f"DALI did not finish in {limit:g} s. DALI_LAB_TIME_LIMIT sets that limit."
-            except (EOFError, OSError):
-                reason = f"DALI crashed ({_ending(process)}). The kernel is unharmed."
-            except BaseException:  # Ctrl-C: the answer, if it ever came, would be the wrong one
-                self.stop()
-                raise
-            self.stop()
-            return Failure(reason, crashed=True)
-
-    def stop(self) -> None:
-        """Ends the process, and with it any job. Safe from any thread."""
-        if process := self._process:
-            process.kill()
-            process.wait()
-
-    def _started(self) -> tuple[subprocess.Popen[bytes], Connection]:
-        if self._process and self._connection and self._process.poll() is None:
-            return self._process, self._connection
-        ours, theirs = socket.socketpair()
-        with theirs:
-            # With -P and its own module to run, it never imports the caller's __main__. With a
-            # session of its own, it does not get the Ctrl-C that is meant for the kernel.
-            self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "dali_lab.preview.serve",
-                    str(theirs.fileno()),
-                    str(os.getpid()),
-                ],
-                env=child_environment(),
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
-        self._connection = Connection(ours.detach())
+    def run(
+        self, work: Callable[[Job], Result], job: Job, check: Check | None = None
+    ) -> Result | Failure:
+        most_bytes = limits.memory_limit()
+        worker = self._take(job)
         try:
-            if not self._connection.poll(_START_LIMIT):
-                raise EOFError
-            self._connection.recv()
-        except BaseException as error:
-            self.stop()
-            if isinstance(error, EOFError | OSError):
-                raise RunError(
-                    f"The preview's worker did not start ({_ending(self._process)})."
-                ) from None
+            result: Result | Failure = worker.run(work, job, most_bytes, check)
+        except (EOFError, OSError):
+            return _death(worker.end(), job)
+        except BaseException:  # such as Ctrl-C: the answer, if it ever came, would be the wrong one
+            worker.end()
             raise
-        return self._process, self._connection
+        if isinstance(result, Failure) and result.fatal:
+            worker.end()
+        else:
+            self._put_back(worker)
+        return result
+
+    def _take(self, job: Job) -> "_Worker":
+        while True:
+            with self._lock:
+                worker = self._idle.pop(0) if self._idle else None
+            if worker is None:
+                return _Worker(job.plugins)
+            # DALI aborts on a second library with the same operator, such as a rebuilt plugin.
+            if worker.plugins.issuperset(job.plugins) and not worker.has_news(0):
+                return worker
+            worker.end()
+
+    def _put_back(self, worker: "_Worker") -> None:
+        """The oldest comes first, as the one whose caches are warm."""
+        with self._lock:
+            ranked = sorted([*self._idle, worker], key=lambda each: each.born)
+            self._idle = ranked[:_MOST_IDLE]
+        for spare in ranked[_MOST_IDLE:]:
+            spare.end()
 
 
 @cache
-def shared_worker() -> Worker:
-    return Worker()
+def shared_pool() -> Pool:
+    return Pool()
 
 
-def _ending(process: subprocess.Popen[bytes]) -> str:
-    code = process.wait()
-    return signal.strsignal(-code) or str(code) if code < 0 else f"exit status {code}"
+def shared_worker() -> Any:
+    """For benchmarks, which measure the warm worker's memory."""
+    return SimpleNamespace(_process=shared_pool()._idle[0])
+
+
+class _Worker:
+    def __init__(self, plugins: tuple[str, ...]) -> None:
+        self.pid, self._socket = _nursery.fork()
+        self.plugins, self.born = set(plugins), time.monotonic()
+
+    def run(self, work: object, job: Job, most_bytes: float, check: Check | None) -> Any:
+        start, folder = time.monotonic(), ""
+        with suppress(OSError):
+            folder = os.getcwd()  # noqa: PTH109
+        channel.send(self._socket, (folder, list(filter(None, sys.path))))
+        channel.send(self._socket, (work, job))
+        while True:
+            done = self.has_news(_WATCH_MILLISECONDS)
+            if limits.resident_bytes(self.pid) > most_bytes:
+                size = f"{most_bytes / limits.GIB:.3g} GiB"
+                reason = f"DALI needed more than {size} of memory. {limits.MEMORY} sets that limit."
+                return Failure(reason, fatal="memory")
+            if done:
+                return channel.receive(self._socket)
+            if check:
+                check(time.monotonic() - start)
+
+    def has_news(self, milliseconds: int) -> bool:
+        """An answer, or that the process has died."""
+        poll = select.poll()
+        poll.register(self._socket, select.POLLIN)
+        return bool(poll.poll(milliseconds))
+
+    def end(self) -> int:
+        with self._socket:
+            return _nursery.end(self.pid)
+
+
+def _death(code: int, job: Job) -> Failure:
+    if code == -signal.SIGALRM:
+        reason = f"DALI did not finish in {job.seconds:g} s. {limits.TIME} sets that limit."
+        return Failure(reason, fatal="time")
+    if code == -signal.SIGKILL:
+        return Failure("The preview's worker was killed. The kernel is unharmed.", fatal="killed")
+    return Failure(f"DALI crashed ({ending(code)}). The kernel is unharmed.", fatal="crash")

@@ -6,7 +6,7 @@ from dali_lab.api.audit import Audit
 from dali_lab.errors import LabError
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.survey import BATCH_SIZE, spread, survey
-from dali_lab.preview.worker import shared_worker
+from dali_lab.preview.worker import shared_pool
 from dali_lab.ui.lanes import Lane, Superseded
 from dali_lab.ui.messages import Send, command, explain
 from dali_lab.ui.previews import Previews
@@ -17,7 +17,7 @@ _MOST_SAMPLES = 100_000
 class Auditing:
     def __init__(self, previews: Previews, send: Send) -> None:
         self._previews, self._send = previews, send
-        self._lane = Lane(shared_worker(), lambda: send("auditing", busy=self._lane.busy))
+        self._lane = Lane(shared_pool(), lambda: send("auditing", busy=self._lane.busy))
 
     @command
     def audit(self, count: int) -> None:

@@ -12,16 +12,14 @@ from dali_lab.catalog.registry import spec_of
 from dali_lab.compiler.lowering import SECTIONS
 from dali_lab.errors import LabError
 from dali_lab.graph.model import OUTPUT
-from dali_lab.preview.job import Column
+from dali_lab.preview.job import Column, Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
-from dali_lab.preview.scenes import Scene, describe, scenes_at
+from dali_lab.preview.scenes import Scene, scenes_at
 from dali_lab.preview.survey import dataset_of
 from dali_lab.preview.tracking import ROW, loss_reason, tracked
-from dali_lab.preview.worker import Worker
+from dali_lab.preview.wording import describe
 from dali_lab.ui.pictures import objects_of, scene_view
-
-_SIDE = 512
 
 
 @dataclass(frozen=True)
@@ -32,21 +30,25 @@ class Inspected:
     after: list[Scene]
     before: list[Scene] | None
 
-    def view(self) -> dict[str, Any]:
+    def view(self, side: int, compare: bool) -> dict[str, Any]:
+        """With pictures no larger than `side`; to `compare`, also those from before the node."""
         data = dataset_of(self.analysis)
         reason = loss_reason(self.analysis, self.node)
         if self.node == OUTPUT or isinstance(spec_of(self.analysis.nodes[self.node].op), ChoiceOp):
             reason = "was lost at an earlier node"
         return {
             "node": self.node,
+            "compared": compare,
             "skeleton": data._skeleton if data else [],
-            "samples": [self._sample(place, reason) for place in range(len(self.after))],
+            "samples": [
+                self._sample(place, reason, side, compare) for place in range(len(self.after))
+            ],
             "columns": list(_columns(self.analysis, self.report, self.node)),
         }
 
-    def _sample(self, place: int, reason: str | None) -> dict[str, Any]:
+    def _sample(self, place: int, reason: str | None, side: int, compare: bool) -> dict[str, Any]:
         after, before = self.after[place], self.before[place] if self.before else None
-        view = scene_view(after, _SIDE)
+        view = scene_view(after, side)
         kept = {each["id"] for each in objects_of(after)}
         lost = []
         if before and reason and after.picture is not None and None not in kept:
@@ -57,7 +59,7 @@ class Inspected:
             "file": after.file,
             "caption": "" if label is None else self.report.classes.get(label, str(label)),
             "after": view,
-            "before": scene_view(before, _SIDE) if before and view else None,
+            "before": scene_view(before, side) if compare and before and view else None,
             "lost": [{"id": each["id"], "name": each["name"], "reason": reason} for each in lost],
         }
 
@@ -76,13 +78,13 @@ class Inspected:
         return [describe(value) for value in tensor[y : y + 1, x : x + 1].ravel()]
 
 
-def inspect_node(analysis: Analysis, node: str, selection: Selection, worker: Worker) -> Inspected:
+def inspect_node(analysis: Analysis, node: str, selection: Selection, runner: Runner) -> Inspected:
     analysis.require([node])
     origin, probed = _origin(analysis, node), tracked(analysis)
     watch = {node: SECTIONS, **({origin: ("outputs",)} if origin else {})}
     if node == OUTPUT:
         watch[node] = ("outputs",)
-    report = probe(probed, selection, watch, worker)
+    report = probe(probed, selection, watch, runner, reuse=True)
     before = None
     if origin:
         before = scenes_at(probed, report, origin)

@@ -11,11 +11,11 @@ from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import LabError
 from dali_lab.graph import edits
 from dali_lab.graph.model import OUTPUT
-from dali_lab.preview.job import Column
+from dali_lab.preview.job import Column, Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
-from dali_lab.preview.scenes import describe, scenes_at
-from dali_lab.preview.worker import Worker
+from dali_lab.preview.scenes import scenes_at
+from dali_lab.preview.wording import describe
 from dali_lab.ui.batch_view import taken
 from dali_lab.ui.pictures import scene_view
 
@@ -28,7 +28,7 @@ _MOST_BYTES = 256 * 2**20
 
 
 def make_cards(
-    analysis: Analysis, names: Iterable[str], selection: Selection, focus: int, worker: Worker
+    analysis: Analysis, names: Iterable[str], selection: Selection, focus: int, runner: Runner
 ) -> Iterator[dict[str, Card]]:
     """A few nodes at a time. One that fails gets a card that says so, and the rest go on."""
     wanted = set(names)
@@ -40,7 +40,7 @@ def make_cards(
         part = [name for name in waiting if (name in feeding) == (waiting[0] in feeding)][:count]
         try:
             watch = dict.fromkeys(part, ("args", "outputs"))
-            report = probe(analysis, selection, watch, worker, thumbnail=_SIDE)
+            report = probe(analysis, selection, watch, runner, thumbnail=_SIDE, reuse=True)
         except LabError as error:
             if error.node not in analysis.nodes and len(part) > 1:
                 count = 1
@@ -51,12 +51,8 @@ def make_cards(
             continue
         yield {name: _card(analysis, report, name, focus) for name in part}
         waiting = [name for name in waiting if name not in part]
-        size = max(_bytes(report.nodes[name]["outputs"].values()) for name in part)
+        size = max(sum(c.nbytes for c in report.nodes[name]["outputs"].values()) for name in part)
         count = max(1, min(_MOST_NODES, _MOST_BYTES // (size + 1)))
-
-
-def _bytes(columns: Iterable[Column]) -> int:
-    return sum(v.nbytes for column in columns for v in column.values if v is not None)
 
 
 def _without(analysis: Analysis, name: str) -> Analysis:

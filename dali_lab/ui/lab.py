@@ -24,6 +24,7 @@ from dali_lab.ui.homes import DocumentHome, FileHome, Home
 from dali_lab.ui.keeping import Keeping
 from dali_lab.ui.messages import commands_of, explain, packed
 from dali_lab.ui.previews import Previews
+from dali_lab.ui.profiling import Profiling
 from dali_lab.ui.sampling import Sampling
 from dali_lab.ui.still import Still
 
@@ -77,8 +78,9 @@ class Lab(AnyWidget):
         self._previews.sampling = sampling
         self._keeping = Keeping(home, editing, self._tell, self._lock)
         parts = (editing, self._previews, self._keeping, Files(editing))
+        measures = (Auditing(self._previews, self._tell), Profiling(self._previews, self._tell))
         self._commands: dict[str, Callable[..., Any]] = {
-            **commands_of(*parts, Auditing(self._previews, self._tell)),
+            **commands_of(*parts, *measures),
             "bundle": lambda: {"script": _static("editor.js"), "style": _static("editor.css")},
             "hello": self._greet,
             "schema": palette.schema,

@@ -4,65 +4,69 @@ import logging
 import threading
 from collections.abc import Callable
 
-from dali_lab.preview.job import Column, Failure, Job
-from dali_lab.preview.worker import Worker
+from dali_lab.preview.job import Failure, Job, Result
+from dali_lab.preview.worker import Pool
 
 Task = Callable[[], None]
+
+_PATIENCE_SECONDS = 5.0
+"""An overtaken job may finish within this time, which keeps its worker and that one's caches."""
 
 
 class Superseded(Exception):  # noqa: N818 (it is no error)
     """Newer work is waiting, or the user pressed Stop."""
 
 
-class Lane(Worker):
+class Lane:
     """Runs one task at a time on a thread, and drops those that a newer one has overtaken.
 
-    A task uses the lane as its worker. Once overtaken it gets no further job run, so it ends
+    A task uses the lane as its runner. Once overtaken it gets no further job run, so it ends
     at its next one.
     """
 
-    def __init__(self, worker: Worker, on_change: Callable[[], None]) -> None:
+    def __init__(self, pool: Pool, on_change: Callable[[], None] = lambda: None) -> None:
         """`on_change` is called when the lane gets busy, and when it gets idle."""
-        self._worker, self._on_change = worker, on_change
+        self._pool, self._on_change = pool, on_change
         self._guard = threading.Lock()
         self._next: tuple[Task, int] | None = None
-        self._overtaken = self._stopped = self._in_job = False
+        self._overtaken = threading.Event()
+        self._stopped = False
         self.busy = False
         self.stamp: int | None = None
         """The one that the running task was submitted with."""
 
     def submit(self, task: Task, stamp: int = 0) -> None:
         with self._guard:
-            self._next, self._overtaken = (task, stamp), True
+            self._next = task, stamp
+            self._overtaken.set()
             idle, self.busy = not self.busy, True
         if idle:
             self._on_change()
             threading.Thread(target=self._work, daemon=True).start()
 
     def cancel(self) -> None:
-        """Lets the running job finish, which spares the worker a restart."""
         with self._guard:
-            self._next, self._overtaken = None, True
+            self._next = None
+            self._overtaken.set()
 
     def stop(self) -> None:
         """Ends the running task at once. Newer work that is waiting still runs."""
-        self._overtaken = self._stopped = True
-        if self._in_job:
-            self._worker.stop()
+        with self._guard:
+            self._stopped = True
+            self._overtaken.set()
 
-    def check(self) -> None:
-        if self._overtaken:
+    def check(self, pause: float = 0) -> None:
+        """Ends the task if it is overtaken now, or within `pause` seconds."""
+        if self._overtaken.wait(pause):
             raise Superseded
 
-    def run(self, job: Job) -> list[Column] | Failure:
-        self._in_job = True
-        try:
+    def run(self, work: Callable[[Job], Result], job: Job) -> Result | Failure:
+        self.check()
+        return self._pool.run(work, job, self._watch)
+
+    def _watch(self, seconds: float) -> None:
+        if self._stopped or seconds > _PATIENCE_SECONDS:
             self.check()
-            return self._worker.run(job)
-        finally:
-            self._in_job = False
-            if self._stopped:
-                raise Superseded
 
     def _work(self) -> None:
         while task := self._take():
@@ -77,6 +81,7 @@ class Lane(Worker):
     def _take(self) -> Task | None:
         with self._guard:
             (task, self.stamp), self._next = self._next or (None, None), None
-            self._overtaken = self._stopped = False
+            self._overtaken.clear()
+            self._stopped = False
             self.busy = task is not None
             return task

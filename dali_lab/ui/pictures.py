@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dali_lab.preview.scenes import PALETTE, Scene, colour_of, describe, rgb_of
+from dali_lab.preview.scenes import PALETTE, Scene, colour_of, rgb_of
 from dali_lab.preview.tracking import ROW, identities
+from dali_lab.preview.wording import describe
 
+_SLACK = 1.25
+"""Shrinking a picture by less than this takes longer than encoding the pixels it saves."""
 _LINE_POINTS = 256
 _HEAT_SIDE = 128
 _LISTED = 16
@@ -17,15 +20,15 @@ _HEAT = np.array([[13, 8, 135], [156, 23, 158], [237, 121, 83], [240, 249, 33]])
 
 
 def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
-    """No larger than `side`; without it, in full and lossless. None if the sample skipped."""
+    """About `side` at most; without it, in full and lossless. None if the sample skipped."""
     if not scene.values:
         return None
     if scene.picture is None:
         return {"values": [_value(k, v) for k, v in scene.values.items() if k != ROW]}
     height, width = scene.size
     image = Image.fromarray(scene.picture)
-    if side:
-        image.thumbnail((side, side), Image.Resampling.BILINEAR)
+    if side and max(image.size) > side * _SLACK:
+        image.thumbnail((side, side), Image.Resampling.BILINEAR, reducing_gap=1)
     label = scene.values.get("labels")
     return {
         "image": _encoded(image, "JPEG" if side else "PNG"),

@@ -6,6 +6,7 @@ tell a fresh one from one that an edit has overtaken.
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import LabError
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.survey import dataset_of
-from dali_lab.preview.worker import Worker, shared_worker
+from dali_lab.preview.worker import Pool, shared_pool
 from dali_lab.ui.batch_view import Inspected, inspect_node
 from dali_lab.ui.cards import make_cards
 from dali_lab.ui.lanes import Lane, Superseded
@@ -22,25 +23,36 @@ from dali_lab.ui.pictures import scene_view
 from dali_lab.ui.sampling import Sampling
 
 _MOST_CARDS = 400
+_MOST_AHEAD = 16
+_SIDE = 512
+_SIDE_AHEAD = 256
+_CARD_PAUSE = 0.15
+_AHEAD_PAUSE = 0.4
+"""Seconds for which lesser work holds back, leaving the cores to the browser and the next edit."""
 
 
 @cache
-def _inspector_worker() -> Worker:
-    """Of its own, so that a slider never waits for thumbnails or an audit."""
-    return Worker()
+def _inspector_pool() -> Pool:
+    """Of its own, so that a slider always finds a warm worker."""
+    return Pool()
 
 
 class Previews:
     def __init__(self, analysis: Analysis, send: Send, on_settled: Callable[[], None]) -> None:
         self.analysis, self.sampling, self.node = analysis, Sampling(), OUTPUT
         self._send, self._on_settled = send, on_settled
-        self._front = Lane(_inspector_worker(), self._send_activity)
-        self._back = Lane(shared_worker(), self._send_activity)
+        self._front = Lane(_inspector_pool(), self._send_activity)
+        self._back = Lane(shared_pool(), self._send_activity)
+        self._ahead = Lane(shared_pool())
         self.revision = 0
         """Counts the changes of the graph. The stamp counts those of the samples too."""
         self._stamp = 0
         self._wanted: list[str] = []
-        self._carded: set[str] = set()
+        self._carded: dict[str, bool] = {}
+        """The nodes that have a card, and whether each ran."""
+        self._sent: set[tuple[str, bool]] = set()
+        """The batches that the browser holds, by node and whether they are compared."""
+        self._compare = False
         self._inspected: Inspected | None = None
         self._watched = False
         self._stopped_at: int | None = None
@@ -61,13 +73,15 @@ class Previews:
     @command
     def refresh(self) -> None:
         self._stamp += 1
-        self._carded = set()
+        self._carded, self._sent = {}, set()
         self.sampling = self.sampling.within(dataset_of(self.analysis))
         self._back.cancel()
-        self.inspect(self.node)
+        self.inspect(self.node, self._compare)
 
     @command
-    def inspect(self, node: str) -> None:
+    def inspect(self, node: str, compare: bool) -> None:
+        self._compare = compare
+        self.rest()
         self.node = node if node in self.analysis.model.nodes else OUTPUT
         if not self._watched:
             return
@@ -80,12 +94,14 @@ class Previews:
         total = len(data) if data else None
         view = {"node": node, "total": total, "sampling": vars(self.sampling)}
         self._send("view", stamp=stamp, revision=self.revision, **view)
-        selection = self.sampling.selection(data)
+        selection, sent = self.sampling.selection(data), self._sent
 
         def task() -> None:
+            self._front.check(_CARD_PAUSE if (node, compare) in sent else 0)
             try:
                 self._inspected = inspect_node(analysis, node, selection, self._front)
-                self._send("batch", stamp=stamp, **self._inspected.view())
+                self._send("batch", stamp=stamp, **self._inspected.view(_SIDE, compare))
+                sent.add((node, compare))
             except Superseded:
                 raise
             except Exception as error:
@@ -104,14 +120,38 @@ class Previews:
 
         def task() -> None:
             missing = [name for name in self._wanted if name not in carded]
+            self._back.check(_CARD_PAUSE if missing else 0)
             selection, focus = sampling.selection(dataset_of(analysis)), sampling.focus or 0
             for cards in make_cards(analysis, missing, selection, focus, self._back):
-                carded.update(cards)
+                carded.update({name: "error" not in card for name, card in cards.items()})
                 self._send("cards", stamp=stamp, cards=cards)
             self._on_settled()
+            if stamp == self._stamp:
+                self._look_ahead([name for name in self._wanted if carded.get(name)])
 
         if stamp != self._stopped_at:
             self._back.submit(task, stamp)
+
+    def _look_ahead(self, nodes: list[str]) -> None:
+        """Sends small pictures of the batch at these nodes, to show as soon as one is selected."""
+        sent, stamp, analysis, compare = self._sent, self._stamp, self.analysis, self._compare
+        selection = self.sampling.selection(dataset_of(analysis))
+
+        def task() -> None:
+            self._ahead.check(_AHEAD_PAUSE)
+            for node in nodes[:_MOST_AHEAD]:
+                if (node, compare) not in sent:
+                    with suppress(LabError):  # selecting the node reports it
+                        inspected = inspect_node(analysis, node, selection, self._ahead)
+                        self._ahead.check()
+                        self._send("ahead", stamp=stamp, **inspected.view(_SIDE_AHEAD, compare))
+                        sent.add((node, compare))
+
+        self._ahead.submit(task)
+
+    def rest(self) -> None:
+        """Drops the work that nobody has asked for yet."""
+        self._ahead.cancel()
 
     @command
     def sample(self, **changes: Any) -> None:
@@ -140,8 +180,8 @@ class Previews:
         if self._stamp == self._front.stamp:
             self._front.cancel()
             self._send("failure", stamp=self._stamp, node=self.node, culprit=None, text="Stopped.")
-        self._front.stop()
-        self._back.stop()
+        for lane in (self._front, self._back, self._ahead):
+            lane.stop()
 
     def _last(self) -> Inspected:
         if self._inspected is None:
@@ -154,5 +194,5 @@ class Previews:
 
     def close(self) -> None:
         self._watched = False
-        self._front.cancel()
-        self._back.cancel()
+        for lane in (self._front, self._back, self._ahead):
+            lane.cancel()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,11 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
+from dali_lab.preview.jobs import Selection
+from dali_lab.preview.probe import probe
+from dali_lab.preview.worker import shared_pool
+from dali_lab.ui.lanes import Lane, Superseded
+from tests.browser.driver import eventually
 from tests.helpers import flat, read_all
 
 RECORDS = [{"image": flat(600, 600)}, {"image": flat(300, 400)}]
@@ -59,21 +65,6 @@ def test_an_error_names_the_node_and_the_sample(sample, step, message):
     assert_still_works(sample)
 
 
-def test_a_crash_leaves_the_caller_alive(sample):
-    graph = dl.Graph(image=dl.fn.resize(sample.image, size=dl.math.sqrt(sample.index - 9.0)))
-    with pytest.raises(dl.RunError, match="DALI crashed"):
-        graph.run()
-    assert_still_works(sample)
-
-
-def test_a_hang_is_stopped(sample, monkeypatch):
-    with monkeypatch.context() as patched:
-        patched.setenv("DALI_LAB_TIME_LIMIT", "2")
-        with pytest.raises(dl.RunError, match="did not finish in 2 s"):
-            stuck(sample).run()
-    assert_still_works(sample)
-
-
 def test_ctrl_c_stops_a_hang(sample):
     assert_still_works(sample)
     threading.Timer(1.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
@@ -102,29 +93,78 @@ def test_a_failing_source_is_blamed():
         dl.Graph(value=dl.fn.external_source(lambda: 1 / 0)).run()
 
 
+def pid_graph(sample, then=lambda: None):
+    """Gives the id of the worker and of its parent, and calls `then` there."""
+
+    def pids(_):
+        then()
+        return np.int32([os.getpid(), os.getppid()])
+
+    return dl.Graph(pids=dl.fn.python_function(sample.index, function=pids))
+
+
+def alive(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+
+
+def assert_ends(*pids):
+    for _ in range(300):
+        time.sleep(0.1 * any(map(alive, pids)))
+    assert not any(map(alive, pids))
+
+
+@pytest.mark.parametrize("victim", [os.getpid, os.getppid])
+def test_a_worker_that_is_killed_in_a_run_is_replaced(sample, victim):
+    def kill():
+        os.kill(victim(), signal.SIGKILL)
+        time.sleep(60)
+
+    with pytest.raises(dl.RunError, match="worker was killed"):
+        pid_graph(sample, kill).run()
+    assert_still_works(sample)
+
+
+def test_a_worker_that_is_killed_between_runs_is_not_missed(sample):
+    worker, _ = pid_graph(sample).run()["pids"][0]
+    os.kill(worker, signal.SIGKILL)
+    assert_ends(worker)
+    assert_still_works(sample)
+
+
+def test_a_run_that_hangs_holds_up_no_other_and_is_stopped_alone(sample, tmp_path):
+    flag, lane, ends = tmp_path / "running", Lane(shared_pool()), []
+    graph = pid_graph(sample, lambda: (flag.write_text(str(os.getpid())), time.sleep(600)))
+
+    def task():
+        with pytest.raises(Superseded):
+            probe(graph._analyse(), Selection(), None, lane)
+        ends.append("stopped")
+
+    lane.submit(task)
+    hung = int(eventually(lambda: flag.exists() and flag.read_text()))
+    other, _ = pid_graph(sample).run()["pids"][0]
+    lane.stop()
+    assert eventually(lambda: ends) == ["stopped"]
+    assert (bool(alive(hung)), alive(other)) == (False, True)
+
+
 SCRIPT = """
-import os, numpy as np, dali_lab as dl
+import os, sys, numpy as np, dali_lab as dl
 print("started", flush=True)  # with no __main__ guard, this would show twice if it were imported
-def pid(_):
-    return np.int32([os.getpid()])
-batch = dl.Graph(pid=dl.fn.python_function(dl.Uniform(0, 1), function=pid)).run()
-print(batch["pid"][0][0], flush=True)
-os.kill(os.getpid(), 9)
+def spin(_, kernel=os.getpid()):
+    print(os.getpid(), os.getppid(), flush=True)
+    os.kill(kernel, 9)
+    sum(range(10**15))  # which holds the GIL
+dl.Graph(pid=dl.fn.python_function(dl.Uniform(0, 1), function=spin)).run()
 """
 
 
-def test_the_worker_is_a_process_of_its_own_that_ends_with_its_parent(tmp_path):
+def test_no_process_outlives_a_kernel_that_is_killed(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
-    done = subprocess.run(
-        [sys.executable, tmp_path / "script.py"], capture_output=True, check=False
-    )
-    started, worker = done.stdout.split()
-    assert (started, int(worker) != os.getpid()) == (b"started", True)
-
-    def alive():
-        status = Path(f"/proc/{int(worker)}/stat")
-        return status.exists() and status.read_text().rpartition(")")[2].split()[0] != "Z"
-
-    for _ in range(300):
-        time.sleep(0.1 * alive())
-    assert not alive()
+    with subprocess.Popen(
+        [sys.executable, tmp_path / "script.py"], stdout=subprocess.PIPE
+    ) as kernel:
+        started, pids = kernel.stdout.readline(), kernel.stdout.readline().split()
+        assert (started, len({kernel.pid, *map(int, pids)})) == (b"started\n", 3)
+    assert_ends(*map(int, pids))

@@ -6,7 +6,7 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.tracking import ROW
-from dali_lab.preview.worker import shared_worker
+from dali_lab.preview.worker import shared_pool
 from dali_lab.ui.batch_view import inspect_node
 from tests.helpers import flat, reference_recipe
 
@@ -69,7 +69,7 @@ def test_following_objects_changes_nothing_that_the_inspector_shows():
     fields = ["image", "boxes", "labels", "keypoints", "masks"]
     graph = dl.Graph(reference_recipe()(dl.read(dl.demo_dataset(), fields)))
     shown, batch = (
-        inspect_node(graph._analyse(), "output", Selection(), shared_worker()),
+        inspect_node(graph._analyse(), "output", Selection(), shared_pool()),
         graph.run(),
     )
     for place, scene in enumerate(shown.after):

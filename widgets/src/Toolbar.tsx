@@ -21,7 +21,7 @@ export function Toolbar() {
   const flow = useReactFlow();
   const graph = useEditorState((state) => state.graph);
   const home = useEditorState((state) => state.home);
-  const busy = useEditorState((state) => state.busy || state.auditing);
+  const busy = useEditorState((state) => state.busy || state.auditing || state.profiling);
   const selection = useEditorState((state) => state.nodes.some((node) => node.selected));
 
   const fullScreen = () =>
@@ -29,8 +29,7 @@ export function Toolbar() {
       ? document.exitFullscreen()
       : editor.root.requestFullscreen().catch((error) => editor.notify(error.message, true));
   const stop = () => {
-    editor.run("stop");
-    editor.run("stop_audit");
+    for (const command of ["stop", "stop_audit", "stop_profile"]) editor.run(command);
   };
 
   return (

@@ -4,7 +4,15 @@ import { createContext, useContext } from "react";
 import { createStore, useStore } from "zustand";
 import { arranged, PITCH } from "./canvas/layout";
 import type { Link } from "./link";
-import { initial, nodeNamed, received, type Slot, type State, selectedNodes } from "./state";
+import {
+  initial,
+  nodeNamed,
+  received,
+  type Slot,
+  type State,
+  selectedNodes,
+  type Tab,
+} from "./state";
 import type { End, Place, Sampling } from "./types";
 
 const CLIPBOARD = "dali-lab:clipboard";
@@ -72,8 +80,16 @@ export class Editor {
 
   inspect(node: string) {
     if (node === this.get().node && node === this.get().view?.node) return;
-    this.set({ node });
-    this.run("inspect", { node });
+    const { batches, view, tab } = this.get();
+    const batch = batches.get(node);
+    this.set(batch && batch.stamp === view?.stamp ? { node, batch, held: false } : { node });
+    this.run("inspect", { node, compare: tab === "Compare" });
+  }
+
+  show(tab: Tab) {
+    const { node, tab: before } = this.get();
+    this.set({ tab });
+    if (tab === "Compare" && tab !== before) this.run("inspect", { node, compare: true });
   }
 
   select(names: string[]) {

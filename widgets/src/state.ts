@@ -6,7 +6,8 @@ import type * as Py from "./types";
 export type FlowNode = Node<{ node: Py.GraphNode }, "card">;
 export type FlowEdge = Edge<{ wire: Py.Wire }>;
 
-export const TABS = ["Batch", "Compare", "Journey", "Table", "Audit", "Code"] as const;
+export const TABS = ["Batch", "Compare", "Journey", "Table", "Audit", "Profile", "Code"] as const;
+export type Tab = (typeof TABS)[number];
 export const OVERLAYS = ["boxes", "names", "quads", "keypoints", "masks"] as const;
 
 /** Where a node picked from the palette goes. */
@@ -33,13 +34,19 @@ export const initial = {
   edges: [] as FlowEdge[],
   view: null as Py.View | null,
   batch: null as Py.Batch | null,
+  /** Python has the tensors of `batch` at hand, for the zoom. */
+  held: false,
+  /** Each node's batch, for showing it at once when the node is selected. */
+  batches: new Map<string, Py.Batch>(),
   failure: null as Py.Failure | null,
   cards: new Map<string, Py.Card>(),
   home: null as Py.Home | null,
   audit: null as Py.Audit | null,
+  profile: null as Py.Profile | null,
   progress: { done: 0, total: 1 },
   busy: false,
   auditing: false,
+  profiling: false,
   connected: true,
   /** Goes up when one of the graph's operators is defined again. */
   definitions: 0,
@@ -48,7 +55,7 @@ export const initial = {
 
   /** The node in the form and the inspector. */
   node: "",
-  tab: "Batch" as (typeof TABS)[number],
+  tab: "Batch" as Tab,
   overlays: { boxes: true, names: true, quads: true, keypoints: true, masks: true },
   /** Arguments that show a port while they wait for their wire. */
   exposed: [] as Py.End[],
@@ -73,7 +80,10 @@ export function received(state: State, news: Py.News): Partial<State> {
     case "view":
       return { view: news, node: nodeNamed(state, state.node) ? state.node : news.node };
     case "batch":
-      return { batch: news, failure: null };
+      if (news.node !== state.node && batchIsFresh(state)) return withBatch(state, news);
+      return { ...withBatch(state, news), batch: news, held: true, failure: null };
+    case "ahead":
+      return withBatch(state, news);
     case "failure":
       return { failure: news };
     case "cards": {
@@ -88,6 +98,10 @@ export function received(state: State, news: Py.News): Partial<State> {
       return { home: news };
     case "audit":
       return { audit: news };
+    case "profile":
+      return { profile: news };
+    case "profiling":
+      return { profiling: news.busy };
     case "activity":
       return { busy: news.busy };
     case "auditing":
@@ -97,12 +111,17 @@ export function received(state: State, news: Py.News): Partial<State> {
     case "notice":
       return { notice: { text: news.text, bad: true } };
     case "disconnected":
-      return { connected: false, busy: false, auditing: false };
+      return { connected: false, busy: false, auditing: false, profiling: false };
     case "catalog":
       return { definitions: state.definitions + 1 };
     case "document":
       return {};
   }
+}
+
+function withBatch({ batches, view }: State, batch: Py.Batch): Partial<State> {
+  const all = [...batches, [batch.node, batch] as const];
+  return { batches: new Map(all.filter(([, each]) => each.stamp === view?.stamp)) };
 }
 
 /** Objects that have not changed are kept, so that React redraws only what an edit touched. */
@@ -160,5 +179,8 @@ export const selectedNodes = (state: State) =>
 export const currentFailure = ({ failure, view, node }: State) =>
   failure?.stamp === view?.stamp && failure?.node === node ? failure : null;
 
-export const batchIsFresh = ({ batch, view, node }: State) =>
-  batch !== null && batch.stamp === view?.stamp && batch.node === node;
+export const batchIsFresh = ({ batch, view, node, tab }: State) =>
+  batch !== null &&
+  batch.stamp === view?.stamp &&
+  batch.node === node &&
+  (batch.compared || tab !== "Compare");

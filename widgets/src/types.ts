@@ -142,6 +142,8 @@ export interface Column {
 export interface Batch {
   stamp: number;
   node: string;
+  /** It has the pictures from before the node too. */
+  compared: boolean;
   skeleton: [number, number][];
   samples: Sample[];
   columns: Column[];
@@ -201,15 +203,24 @@ export interface Audit {
   plots: Bytes;
 }
 
+export interface Profile {
+  revision: number;
+  speed: number;
+  device: string;
+  shares: [node: string, share: number][];
+  advice: string[];
+}
+
 export type News =
   | ({ kind: "graph" } & Graph)
   | ({ kind: "view" } & View)
-  | ({ kind: "batch" } & Batch)
+  | ({ kind: "batch" | "ahead" } & Batch)
   | ({ kind: "failure" } & Failure)
   | ({ kind: "home" } & Home)
   | ({ kind: "audit" } & Audit)
+  | ({ kind: "profile" } & Profile)
   | { kind: "cards"; stamp: number; cards: Record<string, Omit<Card, "stamp">> }
-  | { kind: "activity" | "auditing"; busy: boolean }
+  | { kind: "activity" | "auditing" | "profiling"; busy: boolean }
   | { kind: "progress"; done: number; total: number }
   | { kind: "notice" | "document"; text: string }
   | { kind: "disconnected" | "catalog" };

@@ -74,7 +74,7 @@ function Findings({ audit, stale }: { audit: Audit; stale: boolean }) {
     if (!target.current) return;
     const show = (picked: number[]) => {
       editor.sample({ picked, start: 0, seed: audit.seed, epoch: audit.epoch });
-      editor.set({ tab: "Compare" });
+      editor.show("Compare");
     };
     const drawing = embed(editor, audit.plots, target.current, show).catch((error) => {
       editor.notify(error.message, true);

@@ -6,13 +6,14 @@ import { AuditPane } from "./AuditPane";
 import { CodePane } from "./CodePane";
 import { Grid } from "./Grid";
 import { Journey } from "./Journey";
+import { ProfilePane } from "./ProfilePane";
 import { SampleBar } from "./SampleBar";
 import { Table } from "./Table";
 
 export function Inspector() {
   const editor = useEditor();
   const tab = useEditorState((state) => state.tab);
-  const ofSamples = tab !== "Audit" && tab !== "Code";
+  const ofSamples = !["Audit", "Profile", "Code"].includes(tab);
   return (
     <div className="dl-inspector">
       <header>
@@ -23,7 +24,7 @@ export function Inspector() {
               type="button"
               role="tab"
               aria-selected={name === tab}
-              onClick={() => editor.set({ tab: name })}
+              onClick={() => editor.show(name)}
             >
               {name}
             </button>
@@ -32,6 +33,7 @@ export function Inspector() {
         {ofSamples && tab !== "Table" && <OverlaySwitches />}
       </header>
       {tab === "Audit" && <AuditPane />}
+      {tab === "Profile" && <ProfilePane />}
       {tab === "Code" && <CodePane />}
       {tab === "Journey" ? <Journey /> : ofSamples && <BatchPane />}
       {ofSamples && <SampleBar />}

@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "react";
+import { useLayoutEffect, useRef } from "react";
 import { useEditorState } from "../editor";
 import type { Bytes, PictureScene, Scene, Tensor } from "../types";
 import { type Marks, Overlays } from "./Overlays";
@@ -40,7 +40,7 @@ export function Picture({ scene, ...marks }: { scene: PictureScene } & Marks) {
 /** The old pixels stay until the new ones are decoded, so nothing flickers. */
 function Bitmap({ bytes, className }: { bytes: Bytes; className: string }) {
   const ref = useRef<HTMLCanvasElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     let wanted = true;
     createImageBitmap(new Blob([bytes])).then((bitmap) => {
       const canvas = ref.current;

@@ -11,8 +11,9 @@ const mostZoom = (scene: PictureScene) => Math.min(48, 30000 / Math.max(scene.wi
 /** One sample at full resolution, with the tensor's own values under the mouse. */
 export function Zoom({ index }: { index: number }) {
   const batch = useEditorState((state) => state.batch);
+  const asked = useEditorState((state) => state.held) ? { index } : null;
   const version = [batch?.stamp, batch?.node];
-  const { result: scene, error } = useAnswer<PictureScene>("full_picture", { index }, version);
+  const { result: scene, error } = useAnswer<PictureScene>("full_picture", asked, version);
   const file = batch?.samples.find((sample) => sample.index === index)?.file;
   return (
     <Modal title={`${index} ${file} at ${batch?.node}`} className="dl-zoom">

@@ -1,0 +1,145 @@
+"""Keeps what the statements of a pipeline gave, so that a preview runs only what an edit changed.
+
+A statement's key is a digest of its text, the keys of the variables it reads, and the samples.
+A statement whose key is known is left out, and its tensors are fed in where others read them.
+Tensors on the GPU are not kept, since computing them again there costs less than copying them.
+"""
+
+import ast
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from nvidia.dali import fn
+from nvidia.dali.data_node import DataNode
+
+from dali_lab.compiler.loading import execute_statements, given_by
+from dali_lab.preview.cache import Cache
+from dali_lab.preview.decoded import identity_of
+from dali_lab.preview.job import Column, Excerpt, Job
+
+MAX_BYTES = 256 * 2**20
+
+_MOST_KEPT = 32
+"""Of one run's last statements. Each that is kept holds its memory until the run ends."""
+_ENTRY_BYTES = 4096
+"""Counted for each variable, so that there is a bound on those without pixels too."""
+_READS_OUTSIDE = re.compile(r"\.(readers|io|inputs)\.|external_source|python_function")
+_PLAIN_TAP = re.compile(r"tap\(\d+, \w+(\.extent|\['\w+'\])?\)")
+
+_cache: Cache[tuple[bytes, str], Any] = Cache(MAX_BYTES)
+
+
+@dataclass(frozen=True)
+class _Unit:
+    statement: ast.stmt
+    text: str
+    reads: frozenset[str]
+    gives: list[str]
+    key: bytes | None
+    """None if it depends on a file or on the user's Python, which may give something new."""
+
+
+class Reuse:
+    """For one job, on records."""
+
+    def __init__(self, job: Job, records: Excerpt) -> None:
+        self._lines = job.source.splitlines()
+        self._users_own = (*job.parameters, *job.operators)
+        self._samples = _digest(job, records)
+        self._made: dict[tuple[bytes, str], Any] = {}
+
+    def execute(self, statements: list[ast.stmt], names: dict[str, Any]) -> None:
+        """Stands in for running all the statements."""
+        known: dict[str, Any] = {}
+        units = self._needed(list(self._units(statements)), known)
+        names.update(known)
+        for unit in units:
+            if _PLAIN_TAP.fullmatch(unit.text):  # which takes a known column as it is
+                execute_statements([unit.statement], names | known)
+                continue
+            for name in sorted(unit.reads & known.keys()):
+                if names[name] is known[name]:
+                    names[name] = _mapped(known[name], Column, _fed)
+            execute_statements([unit.statement], names)
+            if unit.key and not any(node.device == "gpu" for node in _nodes(unit, names)):
+                self._made |= {(unit.key, name): names[name] for name in unit.gives}
+        self._made = dict(list(self._made.items())[-_MOST_KEPT:])
+
+    def wanted(self) -> list[DataNode]:
+        """The tensors to output, for `keep`."""
+        return list(_leaves(list(self._made.values()), DataNode))
+
+    def keep(self, column_of: Callable[[DataNode], Column]) -> None:
+        for key, made in self._made.items():
+            value = _mapped(made, DataNode, column_of)
+            size = sum(column.nbytes for column in _leaves(value, Column))
+            _cache.put(key, value, size + _ENTRY_BYTES)
+
+    def _units(self, statements: list[ast.stmt]) -> Iterator[_Unit]:
+        keys: dict[str, bytes | None] = dict.fromkeys(self._users_own)
+        for statement in statements:
+            text = "\n".join(self._lines[statement.lineno - 1 : statement.end_lineno]).strip()
+            reads = frozenset(n.id for n in ast.walk(statement) if isinstance(n, ast.Name))
+            inputs = [keys[name] for name in sorted(reads) if name in keys]
+            key = None
+            if all(inputs) and not _READS_OUTSIDE.search(text):
+                key = hashlib.sha256(repr((self._samples, text, inputs)).encode()).digest()
+            unit = _Unit(statement, text, reads, given_by(statement), key)
+            keys |= dict.fromkeys(unit.gives, key)
+            yield unit
+
+    def _needed(self, units: list[_Unit], known: dict[str, Any]) -> list[_Unit]:
+        """The units to run. Puts what they read of the others into `known`."""
+        needed: list[_Unit] = []
+        wanted: set[str] = set()
+        for unit in reversed(units):
+            asked = wanted.intersection(unit.gives)
+            keys = {name: (unit.key or b"", name) for name in asked}
+            if "tap" in unit.reads or not all(key in _cache for key in keys.values()):
+                needed.append(unit)
+                wanted |= unit.reads
+            else:
+                known |= {name: _cache.get(key) for name, key in keys.items()}
+        return needed[::-1]
+
+
+def _digest(job: Job, records: Excerpt) -> bytes:
+    digest = hashlib.sha256()
+    about = (job.indices, job.seed, job.epoch, job.device, records.fields, records.flip_order)
+    digest.update(repr(about).encode())
+    for row in records.rows.values():
+        for name, value in sorted(row.items()):
+            if isinstance(value, np.ndarray | np.generic):
+                digest.update(repr((name, value.shape, value.dtype)).encode())
+                digest.update(np.ascontiguousarray(value).data)
+            else:
+                digest.update(repr(identity_of(value)).encode())
+    return digest.digest()
+
+
+def _fed(column: Column) -> DataNode:
+    return fn.external_source(lambda: column.values, layout=column.layout)
+
+
+def _nodes(unit: _Unit, names: dict[str, Any]) -> Iterator[DataNode]:
+    return _leaves([names[name] for name in unit.gives], DataNode)
+
+
+def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, kind):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: _mapped(each, kind, change) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return getattr(value, "_make", type(value))(_mapped(each, kind, change) for each in value)
+    return value
+
+
+def _leaves(value: Any, kind: type) -> Iterator[Any]:
+    found: list[Any] = []
+    _mapped(value, kind, found.append)
+    return iter(found)
