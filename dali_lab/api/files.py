@@ -1,5 +1,6 @@
 """Graphs to and from files: `.dalilab` documents and exported modules."""
 
+import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,7 +25,7 @@ def export(analysis: Analysis, path: Path, *, overwrite: bool) -> None:
     program = lower(analysis)
     verify_program(program)
     text = seal.sealed(module_text(program), analysis.normalized())
-    if not overwrite and path.is_file() and not _is_replaceable(path):
+    if not overwrite and not _is_replaceable(path):
         raise LabError(
             f"{path} was written or edited by hand. Export to another file, or pass overwrite=True."
         )
@@ -32,6 +33,8 @@ def export(analysis: Analysis, path: Path, *, overwrite: bool) -> None:
 
 
 def _is_replaceable(path: Path) -> bool:
+    if not os.path.isfile(path):  # noqa: PTH113 (never raises; writing says what is wrong)
+        return True
     try:
         old = read_text(path, file.MAX_BYTES)
     except GraphError:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.types import Type
 from dali_lab.errors import GraphError, LabError
-from dali_lab.graph.model import OUTPUT, Model, Node, check_name, free_name
+from dali_lab.graph.model import OUTPUT, Model, Node, check_name, check_size, free_name
 from dali_lab.graph.values import Value
 
 _serials = itertools.count()
@@ -96,7 +96,10 @@ def collect(output: Draft) -> Model:
     """The model of all that feeds `output`. Where names clash, the earlier node keeps its own."""
     names: dict[str, str] = {}
     taken: dict[str, Draft] = {}
-    for draft in sorted(reachable(output), key=lambda draft: not draft.named):
+    drafts = reachable(output)
+    # A named distribution has a draft for each use, and one node.
+    check_size(sum(draft.node.op != "draw" for draft in drafts))
+    for draft in sorted(drafts, key=lambda draft: not draft.named):
         twin = taken.get(draft.node.name)
         if twin and draft.named and draft.node.op == "draw":
             if twin.node != draft.node:

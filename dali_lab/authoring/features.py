@@ -10,7 +10,7 @@ from nvidia.dali import Pipeline, fn, tfrecord
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Feature
-from dali_lab.runtime.readers.tfrecord_io import read_varint
+from dali_lab.runtime.readers.tfrecord_io import proto_fields
 
 _DTYPES = {tfrecord.int64: "int64", tfrecord.string: "string", tfrecord.float32: "float32"}
 
@@ -79,19 +79,6 @@ def _by_name(messages: list[bytes]) -> dict[bytes, dict[int, list[Any]]]:
 def _fields(message: bytes) -> dict[int, list[Any]]:
     """The values in a protobuf message by field number: signed ints, or else bytes."""
     found: dict[int, list[Any]] = {}
-    at = 0
-    while at < len(message):
-        tag, at = _varint(message, at)
-        value: int | bytes
-        if tag & 7 == 0:
-            value, at = _varint(message, at)
-        else:
-            size, at = _varint(message, at) if tag & 7 == 2 else (4 if tag & 7 == 5 else 8, at)
-            value, at = message[at : at + size], at + size
-        found.setdefault(tag >> 3, []).append(value)
+    for number, value in proto_fields(memoryview(message)):
+        found.setdefault(number, []).append(value if isinstance(value, int) else bytes(value))
     return found
-
-
-def _varint(message: bytes, at: int) -> tuple[int, int]:
-    value, end = read_varint(memoryview(message), at)
-    return value - 2**64 * (value >= 2**63), end

@@ -11,7 +11,15 @@ from dali_lab.catalog.params import DALI_DTYPES, Param
 from dali_lab.catalog.types import SampleType, TensorType, Type
 from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.data_ref import DataRef
-from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Uniform
+from dali_lab.graph.distributions import (
+    Bernoulli,
+    Choice,
+    Distribution,
+    Expression,
+    Uniform,
+    comparable,
+)
+from dali_lab.graph.model import SURROGATE
 from dali_lab.graph.values import Array, Feature, FilePath, Ref, Supplied, Value, leaves
 
 TypeOf = Callable[[Ref], Type]
@@ -45,13 +53,14 @@ def check_value(param: Param, value: Value, type_of: TypeOf) -> Value:
         return value if isinstance(value, _PLAIN_KINDS[param.kind]) else _refuse(param, value)
     if param.kind == "features":
         fits = isinstance(value, tuple) and value and all(isinstance(f, Feature) for f in value)
-        return value if fits else _refuse(param, value)
+        keys = {f.key for f in value if not SURROGATE.search(f.key)} if fits else set()
+        return value if fits and len(keys) == len(value) else _refuse(param, value)
     if isinstance(value, Array) and len(value.shape) < 2:
         value = value.items if value.shape else value.items[0]
     if param.vector:
         return _check_vector(param, value, type_of)
     if isinstance(value, Array) and param.any_rank:
-        return Array.of(value.numpy().astype(param.tensor_dtype))
+        return _cast(param, value, param.tensor_dtype)
     if isinstance(value, tuple) and varies(param, value) and len(value) == 2:
         low, high = (_check_fixed(param, end) for end in value)
         if low > high:
@@ -73,13 +82,25 @@ def _check_input(param: Param, value: Value, type_of: TypeOf) -> Value:
     if isinstance(value, tuple):
         value = _as_array(param, value)
     if isinstance(value, Array):
-        narrowed = _NARROWED.get(value.dtype)
-        return Array.of(value.numpy().astype(narrowed)) if narrowed else value
+        return _cast(param, value, _NARROWED.get(value.dtype, value.dtype))
+    if isinstance(value, Expression):
+        _check_operands(param, value, type_of)
     if isinstance(value, Choice):
         _as_array(param, tuple(value.values))
     if isinstance(value, int) and not -(2**31) <= value < 2**31:
         raise GraphError(f"{param.name}: DALI's constants have 32 bits; {value} does not fit.")
-    return value if isinstance(value, int | float | Distribution) else _refuse(param, value)
+    fits = isinstance(value, int | float | Distribution)
+    return comparable(value) if fits else _refuse(param, value)
+
+
+def _check_operands(param: Param, value: Expression, type_of: TypeOf) -> None:
+    for operand in leaves(value):
+        _check_input(replace(param, kind="tensor"), operand, type_of)
+        if isinstance(operand, Ref) and getattr(type_of(operand), "draw", None) is None:
+            raise GraphError(
+                f"{param.name}: arithmetic inside an argument takes only numbers and draws. "
+                f"Compute with {operand.node} in a node of its own."
+            )
 
 
 def _check_vector(param: Param, value: Value, type_of: TypeOf) -> Value:
@@ -88,7 +109,7 @@ def _check_vector(param: Param, value: Value, type_of: TypeOf) -> Value:
     if isinstance(value, Array):
         if param.lengths or not param.per_sample:
             return _check_vector(param, value.items, type_of)
-        return Array.of(value.numpy().astype(param.tensor_dtype))
+        return _cast(param, value, param.tensor_dtype)
     if isinstance(value, Choice):
         options = [_check_vector(param, option, type_of) for option in value.values]
         _as_array(param, tuple(options))
@@ -117,6 +138,8 @@ def _check_scalar(param: Param, value: Value, type_of: TypeOf, *, element: bool 
         return replace(value, values=[_check_fixed(param, option) for option in value.values])
     if isinstance(value, Distribution) and param.kind not in {"float", "int", "bool"}:
         raise GraphError(f"{param.name} can be drawn with dl.Choice, but not from {value!r}.")
+    if isinstance(value, Expression):
+        _check_operands(param, value, type_of)
     if isinstance(value, Uniform):
         for end in (value.low, value.high):
             _check_fixed(param, end)
@@ -132,15 +155,17 @@ def _check_fixed(param: Param, value: Value) -> Value:
         case "int", int() | float() if abs(value) < 2**63 and value == int(value):
             return _within_bounds(param, int(value))
         case "float", int() | float() if not isinstance(value, bool):
-            if not abs(value) < 3.4e38 and "fill" not in param.name:
+            if not abs(value) < 3.4e38 and not ("fill" in param.name and isinstance(value, float)):
                 raise GraphError(f"{param.name} must be finite, not {value}.")
-            return _within_bounds(param, float(value))
-        case "str" | "enum", str():
+            return _within_bounds(param, comparable(float(value)))
+        case "str" | "enum", str() if not SURROGATE.search(value):
             return _one_of_choices(param, value)
-        case "path" | "str", FilePath():
-            return value
+        case "path" | "str", FilePath() if param.kind == "path" or param.name == "files":
+            return _check_fixed(replace(param, kind="path"), value.path)
         case "path", str():
             absolute = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
+            if "\0" in absolute or SURROGATE.search(absolute):
+                raise GraphError(f"{param.name}: DALI cannot open a file called {absolute!r}.")
             return value if "://" in value else FilePath(absolute)
     return _refuse(param, value)
 
@@ -173,9 +198,25 @@ def _as_array(param: Param, value: tuple[Value, ...]) -> Array:
     if not all(isinstance(leaf, int | float) for leaf in leaves(value)):
         raise GraphError(f"{param.name}: a list here holds numbers only. Join wires with fn.stack.")
     try:
-        return Array.of(np.array(value))
+        array = np.array(value)
     except ValueError:
         raise GraphError(f"{param.name}: the rows of {value} differ in length.") from None
+    if array.dtype.kind == "O":
+        raise GraphError(f"{param.name}: a number in {value} does not fit 64 bits.")
+    return Array.of(array)
+
+
+def _cast(param: Param, value: Array, dtype: str | None) -> Array:
+    """NumPy would wrap around, or give infinity, where a number does not fit."""
+    if dtype not in DALI_DTYPES:
+        return _refuse(param, value)  # type: ignore[no-any-return]
+    array = value.numpy()
+    with np.errstate(all="ignore"):
+        cast = array.astype(dtype)
+        lost = np.isinf(cast) != np.isinf(array) if cast.dtype.kind == "f" else cast != array
+    if lost.any():
+        raise GraphError(f"{param.name}: {array[lost][0]} does not fit {dtype}.")
+    return Array.of(cast)
 
 
 def _sample_for_tensor(param: Param) -> str:
@@ -184,6 +225,8 @@ def _sample_for_tensor(param: Param) -> str:
 
 def _refuse(param: Param, value: Value) -> Value:
     shown = {Ref: "a tensor wire", Array: "an array", DataRef: "a data set"}.get(type(value))
+    if isinstance(value, FilePath):
+        shown = f"the path {value.path!r}"
     if isinstance(value, Supplied):
         shown = f"the Python object {value.label}"
     raise GraphError(f"{param.name} needs {_WANTED[param.kind]}, not {shown or repr(value)}.")

@@ -13,7 +13,7 @@ from dali_lab.catalog.params import NUMPY_DTYPES, Param, dali_dtype
 from dali_lab.catalog.spec import Args, NodeSpec, tensor_type
 from dali_lab.catalog.types import TensorType, Type
 from dali_lab.errors import GraphError
-from dali_lab.graph.values import Array, FilePath, Value
+from dali_lab.graph.values import Array, FilePath, Value, map_leaves
 
 _KEEPS_SHAPE = {"cast_like", "cat", "copy", "coord_flip", "bb_flip", "filter"}
 _KEEPS_DTYPE = {
@@ -67,6 +67,8 @@ class DaliOp(NodeSpec):
         if "files" in checked and "file_root" not in checked:
             files = Param("files", "path", vector=True)
             checked["files"] = check_value(files, checked["files"], type_of)
+        elif "files" in checked:
+            checked["files"] = map_leaves(checked["files"], lambda f: getattr(f, "path", f))
         return checked
 
     def infer(self, args: Args, type_of: TypeOf) -> dict[str, Type]:

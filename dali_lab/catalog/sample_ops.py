@@ -9,7 +9,7 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.spec import Args, NodeSpec, tensor_type, type_of_draw
 from dali_lab.catalog.types import SampleType, TensorType, Type, in_field_order, sample_ports
 from dali_lab.errors import GraphError, did_you_mean
-from dali_lab.graph.distributions import Uniform
+from dali_lab.graph.distributions import Expression, Uniform
 from dali_lab.graph.model import OUTPUT
 from dali_lab.graph.values import Value
 
@@ -52,9 +52,16 @@ class PackOp(NodeSpec):
     def infer(self, args: Args, type_of: TypeOf) -> dict[str, Type]:
         if not args:
             raise GraphError("a sample needs at least one field, such as image.")
+        _check_names(args, "self", "name")
         base = sample_type(args["sample"], type_of) if "sample" in args else SampleType({})
         given = {name: tensor_type(v, type_of) for name, v in args.items() if name != "sample"}
         return sample_ports(packed(base, given))
+
+
+def _check_names(args: Args, *taken: str) -> None:
+    """Code could not say these: they are parameters of the call that makes the node."""
+    for name in args.keys() & taken:
+        raise GraphError(f"no field can be called {name!r}. Rename it.")
 
 
 def packed(base: SampleType, given: Mapping[str, TensorType]) -> SampleType:
@@ -83,6 +90,7 @@ class OutputOp(NodeSpec):
     def infer(self, args: Args, type_of: TypeOf) -> dict[str, Type]:
         if not args:
             raise GraphError("nothing is wired to the output.")
+        _check_names(args, "self")
         fields = sample_type(args["sample"], type_of).fields if "sample" in args else {}
         if twice := [name for name in args if name in fields]:
             raise GraphError(
@@ -95,6 +103,8 @@ class OutputOp(NodeSpec):
 @dataclass(frozen=True, kw_only=True)
 class DrawOp(NodeSpec):
     def infer(self, args: Args, type_of: TypeOf) -> dict[str, Type]:
+        if isinstance(args["distribution"], Expression):
+            raise GraphError("it takes one distribution. Do the arithmetic in nodes after it.")
         check_value(Param("distribution", "tensor"), args["distribution"], type_of)
         return {"output": type_of_draw(args["distribution"])}
 

@@ -11,9 +11,11 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.types import TensorType, Type
 from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Expression, Subset
-from dali_lab.graph.values import Array, Code, Ref, Value
+from dali_lab.graph.values import Array, Code, Ref, Value, leaves
 
 Args = Mapping[str, Value]
+
+_NUMBERED = re.compile("input_(0|[1-9][0-9]{0,5})")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +44,7 @@ class NodeSpec:
             if param.name == name:
                 return param
         if self.extra and (
-            name.isidentifier() if self.extra.name == "*" else re.fullmatch(r"input_\d+", name)
+            name.isidentifier() if self.extra.name == "*" else _NUMBERED.fullmatch(name)
         ):
             return replace(self.extra, name=name)
         known = [param.name for param in self.params if not param.is_input]
@@ -63,6 +65,11 @@ class NodeSpec:
     def check_args(self, args: Args, type_of: TypeOf) -> dict[str, Value]:
         """The arguments in their stored form: inputs first, then as declared."""
         checked = {k: self.check_arg(k, v, type_of) for k, v in args.items() if v is not None}
+        for name, value in checked.items():
+            if any(
+                isinstance(leaf, Distribution) and leaf.name is not None for leaf in leaves(value)
+            ):
+                raise GraphError(f"{name}: to share a distribution, wire it from a draw node.")
         numbered = self.numbered_inputs(checked)
         gaps = [f"input_{i}" for i in range(len(numbered)) if f"input_{i}" not in checked]
         missing = [p for p in self.params if p.required and p.name not in checked]
@@ -78,7 +85,7 @@ class NodeSpec:
     def numbered_inputs(self, args: Args) -> list[str]:
         if not self.extra or self.extra.name == "*":
             return []
-        names = [name for name in args if re.fullmatch(r"input_\d+", name)]
+        names = [name for name in args if _NUMBERED.fullmatch(name)]
         return sorted(names, key=lambda name: int(name.removeprefix("input_")))
 
     def inputs(self, args: Args) -> list[str]:

@@ -2,6 +2,7 @@
 
 import keyword
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
@@ -16,7 +17,7 @@ from dali_lab.compiler.export import formatted
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.statements import names_in
 from dali_lab.graph.data_ref import DataRef
-from dali_lab.graph.distributions import Distribution, Expression, Uniform
+from dali_lab.graph.distributions import Choice, Distribution, Expression, Uniform
 from dali_lab.graph.model import OUTPUT, Node, free_name
 from dali_lab.graph.operators import SYMBOLS, spell
 from dali_lab.graph.values import Ref, Supplied, Value
@@ -173,13 +174,16 @@ class _Writer:
                 return repr((value.low, value.high))
             case Expression():
                 return f"({spell(value.operator, [self.value(each) for each in value.operands])})"
+            case Choice():  # which alone may hold numbers that have no literal
+                return call("dl.Choice", *map(literal, filter(None, [value.values, value.weights])))
             case Distribution():
                 return f"dl.{value!r}"
             case DataRef():
                 return self.data(value)
             case Supplied():
                 if value not in self.objects:
-                    usable = value.label.isidentifier() and value.label not in self.objects.values()
+                    taken = {*_IMPORTS, "data", "float", *self.objects.values()}
+                    usable = _is_plain(value.label) and value.label not in taken
                     self.objects[value] = value.label if usable else self.code.variable("source")
                 self.notes.append(f"# `{self.objects[value]}` is a Python object of yours.")
                 return self.objects[value]
@@ -189,13 +193,13 @@ class _Writer:
 
     def wire(self, ref: Ref) -> str:
         variable, source = self.variables[ref.node], self.nodes[ref.node]
-        if "sample" in self.analysis.ports[ref.node] and "features" not in source.args:
-            plain = ref.port != "replace" and not keyword.iskeyword(ref.port) and ref.port[0] != "_"
+        if source.op == "fn.readers.tfrecord":
+            return f"{variable}[{ref.port!r}]"
+        if "sample" in self.analysis.ports[ref.node]:
+            plain = _is_plain(ref.port) and ref.port != "replace" and ref.port[0] != "_"
             return variable + (
                 "" if ref.port == "sample" else f".{ref.port}" if plain else f"[{ref.port!r}]"
             )
-        if "features" in source.args:
-            return f"{variable}[{ref.port!r}]"
         return (
             variable if ref.port == "output" else f"{variable}[{ref.port.removeprefix('output_')}]"
         )
@@ -214,9 +218,15 @@ class _Writer:
         )
 
 
+def _is_plain(word: str) -> bool:
+    """Whether Python reads it as this very name. It folds ligatures and the like."""
+    reserved = keyword.iskeyword(word) or word == "__debug__"
+    return word.isidentifier() and not reserved and unicodedata.is_normalized("NFKC", word)
+
+
 def _call(function: str, positional: list[str], keywords: Mapping[str, str]) -> str:
     """A call whose keywords are the user's own words, which may be Python's too."""
-    plain = {key: code for key, code in keywords.items() if not keyword.iskeyword(key)}
+    plain = {key: code for key, code in keywords.items() if _is_plain(key)}
     if len(plain) == len(keywords):
         return call(function, *positional, **plain)
     return call(

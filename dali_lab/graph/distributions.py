@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.operators import Operators, spell
+
+MAX_OPERATORS = 40
+_LARGEST = 3.4e38  # draws are float32
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +40,7 @@ class Distribution(Operators["Distribution"]):
     def _set_numbers(self, *names: str) -> None:
         for name in names:
             value = getattr(self, name)
-            if not isinstance(value, Real) or not math.isfinite(value):
+            if not isinstance(value, Real) or not -_LARGEST < cast(float, value) < _LARGEST:
                 kind = type(self).__name__
                 raise GraphError(f"{kind}: {name} must be a finite number, not {value!r}.")
             object.__setattr__(self, name, _number(value))
@@ -97,6 +100,11 @@ class Choice(Distribution):
             raise GraphError(f"Choice needs a list of at least one value, not {self.values!r}.")
         object.__setattr__(self, "values", _plain(self.values))
         self._set_weights(self.weights, len(self.values))
+        if not _is_fixed(self.values):
+            raise GraphError(
+                f"Choice takes numbers, text and lists of them, not {self.values!r}. "
+                "To choose among wires or distributions, use dl.select."
+            )
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,6 +133,15 @@ class Expression(Distribution):
     operator: str
     operands: tuple[Any, ...]
 
+    def __post_init__(self) -> None:
+        if self._operators() > MAX_OPERATORS:
+            raise GraphError(
+                f"Arithmetic on distributions has a limit of {MAX_OPERATORS} operators."
+            )
+
+    def _operators(self) -> int:
+        return 1 + sum(each._operators() for each in self.operands if isinstance(each, Expression))
+
     def __repr__(self) -> str:
         return f"({spell(self.operator, [repr(operand) for operand in self.operands])})"
 
@@ -134,9 +151,20 @@ def checked_weights(weights: Any, count: int) -> tuple[float, ...]:
     plain = _plain(weights)
     if not isinstance(plain, tuple) or len(plain) != count:
         raise GraphError(f"weights needs {count} numbers, one for each option, not {weights!r}.")
-    if not all(isinstance(w, int | float) and 0 <= w < math.inf for w in plain) or not any(plain):
+    if not all(isinstance(w, int | float) and 0 <= w < _LARGEST for w in plain) or not any(plain):
         raise GraphError(f"weights must be at least 0, and not all 0: {weights!r}.")
     return tuple(_number(weight) for weight in plain)
+
+
+def comparable(value: Any) -> Any:
+    """Every NaN as the same object: only then are tuples and dicts that hold one equal."""
+    return math.nan if isinstance(value, float) and math.isnan(value) else value
+
+
+def _is_fixed(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_fixed, value))
+    return isinstance(value, int | float | str)
 
 
 def _number(value: Any) -> float:
@@ -151,4 +179,4 @@ def _plain(value: Any) -> Any:
         return tuple(_plain(item) for item in value)
     if hasattr(type(value), "__members__"):  # one of DALI's enums
         return value.name
-    return value
+    return comparable(value)

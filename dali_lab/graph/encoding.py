@@ -4,7 +4,6 @@ import base64
 import math
 import os
 import zlib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,9 @@ from dali_lab.graph.distributions import (
     Normal,
     Subset,
     Uniform,
+    comparable,
 )
+from dali_lab.graph.model import SURROGATE
 from dali_lab.graph.operators import SYMBOLS, UNARY
 from dali_lab.graph.values import Array, Feature, FilePath, Ref, Supplied, Value
 
@@ -28,6 +29,11 @@ _DISTRIBUTIONS = {
     kind.__name__.lower(): kind for kind in (Uniform, Normal, Bernoulli, Choice, Subset)
 }
 _TAGS = (*_DISTRIBUTIONS, "wire", "math", "array", "path", "feature", "supplied", "data", "float")
+
+_DTYPES = {np.dtype(code).name for code in "?bBhHiIqQefd"}
+
+MAX_NESTING = 100
+"""Levels of JSON in one value. The longest arithmetic on distributions stays within it."""
 
 _LISTED_ITEMS = 4096
 """Arrays of a record up to this size are written as numbers, which diff; larger ones packed."""
@@ -54,7 +60,7 @@ def encode(value: Value, base: Path | None = None) -> Any:
         case FilePath():
             return {"path": os.path.relpath(value.path, base) if base else value.path}
         case Feature():
-            return {"feature": asdict(value)}
+            return {"feature": {key: encode(item) for key, item in vars(value).items()}}
         case Supplied():
             return {"supplied": value.label}
         case DataRef():
@@ -64,40 +70,79 @@ def encode(value: Value, base: Path | None = None) -> Any:
 
 def decode(data: Any, base: Path | None = None) -> Value:
     """The reverse of `encode`. Raises GraphError on anything that it could not have written."""
+    level = [data]
+    for _ in range(MAX_NESTING):
+        holders = (each for each in level if isinstance(each, list | dict))
+        level = [v for each in holders for v in (each.values() if isinstance(each, dict) else each)]
+        if not level:
+            return _decode(data, base)
+    raise GraphError(f"it is nested too deeply: the limit is {MAX_NESTING} levels.")
+
+
+def _decode(data: Any, base: Path | None = None) -> Value:
     if isinstance(data, list):
-        return tuple(decode(item, base) for item in data)
-    if not isinstance(data, dict):
-        return data
-    tag = str(next(iter(data), ""))
-    if len(data) != 1 or tag not in _TAGS:
+        return tuple(_decode(item, base) for item in data)
+    if isinstance(data, int | float | str | None):
+        return comparable(data)
+    tag = str(next(iter(data), "")) if isinstance(data, dict) else ""
+    if tag not in _TAGS or len(data) != 1:
         raise GraphError(f"{_brief(data)} is no known kind of value.{did_you_mean(tag, _TAGS)}")
     try:
         return _decode_tagged(tag, data[tag], base)
-    except (TypeError, ValueError, KeyError, AttributeError, OverflowError, zlib.error) as error:
+    except (TypeError, ValueError, KeyError, AttributeError, ArithmeticError, zlib.error) as error:
         raise GraphError(f"{_brief(data)} is not a valid {tag} value.") from error
 
 
 def _decode_tagged(tag: str, body: Any, base: Path | None) -> Value:
     match tag, body:
         case "float", "inf" | "-inf" | "nan":
-            return float(body)
+            return comparable(float(body))
         case "wire", [str(node), str(port)]:
             return Ref(node, port)
         case "math", [str(operator), *operands] if operator in SYMBOLS:
-            if len(operands) != (1 if operator in UNARY else 2):
-                raise ValueError(operator)
-            return Expression(operator, decode(operands))
+            return _decode_math(operator, _decode(operands))
         case "array", {"dtype": str(dtype), "shape": list(shape), "items": list(items)}:
-            return Array.of(np.array(decode(items), _numeric(dtype)).reshape(shape))
-        case "path", str():
+            with np.errstate(all="raise", under="ignore"):
+                array = np.array(_decode(items), _numeric(dtype)).reshape(shape)
+            if array.size != len(items) or not all(
+                isinstance(i, int | float | dict) for i in items
+            ):
+                raise ValueError(items)
+            return Array.of(array)
+        case "path", str() if "\0" not in body:
+            os.fsencode(body)  # fails on what no file can be called
             return FilePath(os.path.abspath(Path(base or "", body)))  # noqa: PTH100 (keeps links)
-        case "feature", {"key": str(), "dtype": "int64" | "float32" | "string"}:
-            return Feature(**{key: decode(item) for key, item in body.items()})
+        case "feature", {"key": str(), "dtype": "int64" | "float32" | "string", "fixed": bool()}:
+            return _sound(Feature(**{key: _decode(item) for key, item in body.items()}))
         case "supplied", str():
             return Supplied(body)
         case "data", {"format": str()}:
             return _decode_data(body, base)
-    return _DISTRIBUTIONS[tag](**{key: decode(item) for key, item in body.items()})
+    return _DISTRIBUTIONS[tag](**{key: _decode(item) for key, item in body.items()})
+
+
+def _decode_math(operator: str, operands: tuple[Value, ...]) -> Expression:
+    drawn = [each for each in operands if not isinstance(each, int | float)]
+    fits = drawn and all(isinstance(each, Distribution | Ref) for each in drawn)
+    if not fits or len(operands) != (1 if operator in UNARY else 2):
+        raise ValueError(operator)
+    return Expression(operator, operands)
+
+
+def _sound(feature: Feature) -> Feature:
+    """DALI's constructors crash the process on a default that they cannot convert."""
+    match feature.dtype, feature.default:
+        case "string", str(text):
+            fits = not SURROGATE.search(text)
+        case "int64" | "float32", int(number):
+            fits = -(2**63) <= number < 2**63
+        case dtype, default:
+            fits = dtype == "float32" and isinstance(default, float)
+    shape = () if feature.shape is None and not feature.fixed else feature.shape
+    sizes = isinstance(shape, tuple) and all(type(n) is int and abs(n) < 2**31 for n in shape)
+    if not (fits and sizes):
+        raise ValueError(feature)
+    return feature
 
 
 def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
@@ -114,13 +159,15 @@ def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
 
 def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
     paths: dict[str, Any] = {
-        key: decode({"path": body[key]}, base).path for key in ("path", "images") if key in body
+        key: _decode({"path": body[key]}, base).path for key in ("path", "images") if key in body
     }
     records = tuple(
         {key: _decode_field(item, base) for key, item in record.items()}
         for record in body.get("records", ())
     )
     options = dict(body.get("options", {}))
+    if not all(isinstance(body.get(key, ""), str) for key in ("split", "digest")):
+        raise ValueError(body)
     paths.update(records=records, options=options)
     return DataRef(**(body | paths))
 
@@ -143,14 +190,14 @@ def _decode_field(data: Any, base: Path | None) -> Any:
             return base64.b64decode(text)
         case {"packed": {"dtype": dtype, "shape": shape, "zlib": text}}:
             size = math.prod(shape) * _numeric(dtype).itemsize
-            content = zlib.decompressobj().decompress(base64.b64decode(text), size)
+            content = zlib.decompressobj().decompress(base64.b64decode(text), size + 1)
             return np.frombuffer(content, dtype).reshape(shape)
-    value = decode(data, base)
+    value = _decode(data, base)
     return value.path if isinstance(value, FilePath) else value.numpy()
 
 
 def _numeric(name: str) -> np.dtype[Any]:
-    if np.dtype(name).kind not in "biuf":
+    if name not in _DTYPES:
         raise ValueError(name)
     return np.dtype(name)
 

@@ -1,6 +1,7 @@
 """The `.dalilab` file: versioned JSON, one argument a line."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
@@ -9,13 +10,12 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.encoding import decode, encode
-from dali_lab.graph.model import Model, Node
+from dali_lab.graph.model import SURROGATE, Model, Node, check_size
 from dali_lab.graph.textfile import read_text, write_atomically
 from dali_lab.graph.values import CODE, Code, FilePath
 
 VERSION = 1
 MAX_BYTES = 256 * 2**20
-MAX_NODES = 5000
 
 
 class _NodeEntry(BaseModel):
@@ -72,10 +72,12 @@ def dumps(model: Model, base: Path | None = None) -> str:
 
 def loads(text: str, base: Path | None = None) -> Model:
     try:
-        data = json.loads(text)
+        data = json.loads(text, object_pairs_hook=_without_twins)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise GraphError(f"{place}: not valid JSON ({error.msg}).") from None
+    except ValueError:
+        raise GraphError("it holds a number with thousands of digits.") from None
     except RecursionError:
         raise GraphError("its values are nested too deeply.") from None
     if not isinstance(data, dict) or data.get("format") != "dali-lab":
@@ -85,19 +87,19 @@ def loads(text: str, base: Path | None = None) -> Model:
             f"it has format version {data['version']}, and this dali_lab reads up to {VERSION}. "
             "Upgrade dali_lab."
         )
+    if isinstance(data.get("nodes"), list):
+        check_size(len(data["nodes"]))
     try:
         document = _Document.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         raise GraphError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    if len(document.nodes) > MAX_NODES:
-        raise GraphError(f"it has {len(document.nodes)} nodes; the limit is {MAX_NODES}.")
     return Model([_node(entry, document, base) for entry in document.nodes], document.layout)
 
 
 def save(model: Model, path: Path) -> None:
     text = dumps(model, path.absolute().parent)
-    if len(text) > MAX_BYTES:
+    if len(text.encode()) > MAX_BYTES:
         raise GraphError(
             f"The graph would take more than {MAX_BYTES // 2**20} MiB, since it holds its records. "
             "Write their images to files, and give dl.from_records the paths."
@@ -113,15 +115,24 @@ def load(path: Path) -> Model:
         raise GraphError(f"{path}: {error}") from None
 
 
+def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A merge or a hand can leave a key twice, and JSON would silently take the last."""
+    if len(data := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        first, second, *_ = (_line(value)[:60] for each, value in pairs if each == key)
+        raise GraphError(f"{_line(key)} is given twice, as {first} and as {second}.")
+    return data
+
+
 def _node(entry: _NodeEntry, document: _Document, base: Path | None) -> Node:
     args = {}
     for key, data in entry.args.items():
         try:
+            if key == CODE:
+                raise GraphError("no argument has this name.")
             args[key] = decode(data, base)
         except GraphError as error:
             raise GraphError(f"{key}: {error}", node=entry.name) from None
-        except RecursionError:
-            raise GraphError(f"{key} is nested too deeply.", node=entry.name) from None
     if code := document.operators.get(entry.op):
         path = code.path and decode({"path": code.path}, base).path
         args[CODE] = Code(code.kind, "\n".join(code.source), path)
@@ -142,7 +153,9 @@ def _list(items: list[str], depth: int) -> str:
 
 
 def _line(data: Any) -> str:
-    return json.dumps(data, ensure_ascii=False)
+    """A path that is not UTF-8 holds surrogates, which have to be escaped."""
+    text = json.dumps(data, ensure_ascii=False)
+    return SURROGATE.sub(lambda match: f"\\u{ord(match[0]):x}", text)
 
 
 def _block(lines: dict[str, str], depth: int) -> str:

@@ -12,6 +12,10 @@ OUTPUT = "output"
 """The name and the operator of the one node that says what the graph gives."""
 
 MAX_NAME_LENGTH = 200
+MAX_NODES = 2000
+_FAR = 2**53
+"""The browser's numbers are exact up to here."""
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,11 @@ class Model:
                 raise GraphError(f"only the graph's output is called {OUTPUT!r}.", node=node.name)
             by_name[node.name] = node
         by_name.setdefault(OUTPUT, Node(OUTPUT, OUTPUT))
+        check_size(len(by_name))
         self.nodes: Mapping[str, Node] = MappingProxyType(by_name)
         self.layout: Mapping[str, tuple[float, float]] = MappingProxyType(
             {
-                key: place
+                key: checked_place(place)
                 for key, place in (layout or {}).items()
                 if key in by_name or (key.endswith("/") and f"{key}output" in by_name)
             }
@@ -118,6 +123,20 @@ class Model:
 def check_name(name: object) -> None:
     if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME_LENGTH:
         raise GraphError(f"A name is text of 1 to {MAX_NAME_LENGTH} characters, not {name!r}.")
+    if SURROGATE.search(name):
+        raise GraphError(f"The name {name!r} holds half of a character, which UTF-8 cannot write.")
+
+
+def check_size(nodes: int) -> None:
+    if nodes > MAX_NODES:
+        raise GraphError(f"The graph has {nodes:,} nodes; the limit is {MAX_NODES:,}.")
+
+
+def checked_place(place: object) -> tuple[float, float]:
+    match place:
+        case [int() | float() as x, int() | float() as y] if abs(x) < _FAR and abs(y) < _FAR:
+            return x, y
+    raise GraphError(f"A place on the canvas is two numbers, not {place!r}.")
 
 
 def free_name(wanted: str, taken: Container[str]) -> str:

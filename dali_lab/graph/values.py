@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dali_lab.graph.distributions import Expression
+from dali_lab.graph.distributions import Expression, comparable
 
 Value = Any
 
@@ -30,7 +30,7 @@ class Array:
 
     @classmethod
     def of(cls, array: np.ndarray) -> Self:
-        return cls(array.dtype.name, array.shape, tuple(array.ravel().tolist()))
+        return cls(array.dtype.name, array.shape, tuple(map(comparable, array.ravel().tolist())))
 
     def numpy(self) -> np.ndarray:
         return np.array(self.items, self.dtype).reshape(self.shape)

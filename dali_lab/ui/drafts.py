@@ -33,13 +33,15 @@ class Drafts:
         self._own = self._folder / f"{'-'.join([*self._marks, secrets.token_hex(4)])}.dalilab"
 
     def write(self, model: Model) -> None:
-        first = not self._own.exists()
+        first = not os.path.exists(self._own)  # noqa: PTH110 (never raises)
         file.save(detached(model), self._own)
         for path, _ in self._newest_first()[_MOST_KEPT:] if first else ():
-            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()
 
     def clear(self) -> None:
-        self._own.unlink(missing_ok=True)
+        with suppress(OSError):  # a draft that is older than its file is never offered
+            self._own.unlink()
 
     def earlier(self, model: Model, since: float = 0) -> dict[Path, float]:
         """The forerunners' drafts that differ from `model`, each with its time."""

@@ -1,16 +1,16 @@
 """The commands that change the graph. One that is refused changes nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from dali_lab import datasets
 from dali_lab.api.graph import Graph
 from dali_lab.custom.trust import define_all, untrusted
-from dali_lab.errors import GraphError
+from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph import edits, file
 from dali_lab.graph.encoding import decode
-from dali_lab.graph.model import OUTPUT, Model
+from dali_lab.graph.model import OUTPUT, Model, checked_place
 from dali_lab.graph.values import Ref
 from dali_lab.ui import groups, palette, ports, structures, wiring
 from dali_lab.ui.drafts import detached, reattached
@@ -100,7 +100,7 @@ class Editing:
     def insert(self, node: str, place: Place, target: End) -> None:
         model, target = edits.move(self._drawn, {node: place}), groups.inner(self._drawn, target)
         if node in groups.closed(model):
-            source = next(ref for key, ref in model.node(target[0]).wires() if key == target[1])
+            source = wiring.wire_into(model, *target)
             self._commit(_between(model, node, (source.node, source.port), target))
         else:
             self._commit(wiring.insert(model, node, *target))
@@ -189,6 +189,7 @@ class Editing:
 
     @command
     def paste(self, text: str, place: Place) -> list[str]:
+        place = checked_place(place)
         part = reattached(file.loads(text), self._drawn)
         model, names = edits.merge(self._drawn, [n for n in part.nodes.values() if n.op != OUTPUT])
         old = {name: part.layout.get(name, (0, 0)) for name in names}
@@ -199,10 +200,13 @@ class Editing:
 
     @command
     def wrap(self, kind: str, nodes: list[str], **counts: int) -> None:
-        self._commit(_STRUCTURES[kind](self._drawn, groups.expanded(self._drawn, nodes), **counts))
+        build = _chosen(kind, _STRUCTURES)
+        self._commit(build(self._drawn, groups.expanded(self._drawn, nodes), **counts))
 
     @command
     def toggle_group(self, nodes: list[str]) -> None:
+        if not nodes:
+            raise GraphError("Select a group, or a node in one.")
         self._commit(groups.toggled(self._drawn, nodes[0]))
 
     @command
@@ -215,7 +219,7 @@ class Editing:
 
     @command
     def use_template(self, name: str) -> None:
-        self.replace_graph(Graph(TEMPLATES[name]())._model)
+        self.replace_graph(Graph(_chosen(name, TEMPLATES)())._model)
 
     @command
     def undo(self) -> None:
@@ -226,6 +230,12 @@ class Editing:
     def redo(self) -> None:
         self.history.redo()
         self._on_change(True)
+
+
+def _chosen(name: str, options: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:
+    if name not in options:
+        raise GraphError(f"There is no {name!r}.{did_you_mean(name, options)}")
+    return options[name]
 
 
 def _between(model: Model, group: str, source: End | None, target: End | None) -> Model:

@@ -1,5 +1,6 @@
 """The commands that give code, write files and list folders."""
 
+import os
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from dali_lab.graph.textfile import write_atomically
 from dali_lab.runtime.readers.files import file_stamp
 from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
 from dali_lab.ui.editing import Editing
+from dali_lab.ui.homes import typed_path
 from dali_lab.ui.messages import command
 
 _MOST_LISTED = 500
@@ -36,10 +38,11 @@ class Files:
     @command
     def write(self, kind: str, path: str, overwrite: bool = False) -> bool:
         """False, with nothing written, if that would replace a file that is not this editor's."""
-        target = Path(path.strip()).expanduser().absolute()
-        if target.is_dir():
+        target = typed_path(path.strip())
+        if os.path.isdir(target):  # noqa: PTH112 (never raises)
             raise LabError(f"{target} is a folder. Add a file name.")
-        if target.exists() and not overwrite and self._written.get(target) != file_stamp(target):
+        taken = os.path.exists(target)  # noqa: PTH110
+        if taken and not overwrite and self._written.get(target) != file_stamp(target):
             return False
         if kind == "module":
             self._graph.export(target, overwrite=True)
@@ -53,7 +56,7 @@ class Files:
     @command
     def browse(self, path: str) -> dict[str, Any]:
         """A folder as the kernel sees it, which may be on another machine than the browser."""
-        folder = Path(path).expanduser().absolute()
+        folder = typed_path(path)
         try:
             while not folder.is_dir():
                 folder = folder.parent

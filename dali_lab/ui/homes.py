@@ -9,8 +9,14 @@ from IPython.core.getipython import get_ipython
 from dali_lab.errors import GraphError, LabError
 from dali_lab.graph import file
 from dali_lab.graph.model import Model
+from dali_lab.graph.textfile import reason
 from dali_lab.runtime.readers.files import file_stamp
 from dali_lab.ui.drafts import outline
+
+
+def typed_path(path: str | os.PathLike[str]) -> Path:
+    """`Path.expanduser` would raise on a name such as "~draft"."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 class Home:
@@ -44,7 +50,7 @@ class FileHome(Home):
     path: Path
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = typed_path(path)
         super().__init__(self.load())
 
     def load(self) -> Model:
@@ -71,8 +77,8 @@ class FileHome(Home):
             return file_stamp(self.path)
         except FileNotFoundError:
             return None
-        except OSError as error:
-            raise LabError(f"Cannot read {self.path}: {error.strerror}.") from None
+        except (OSError, ValueError) as error:
+            raise LabError(f"Cannot read {self.path}: {reason(error)}.") from None
 
 
 class DocumentHome(Home):

@@ -32,23 +32,25 @@ class Keeping:
         return self._editing.history.now.model
 
     def keep(self) -> None:
+        """Never raises: the edit stands, and the editor says why it is not saved."""
         faults, safe = [], False
         try:
             safe = self._home.keep(self._model)
+            if isinstance(self._home, DocumentHome):
+                self._send("document", text=self._home.text(self._model))
         except LabError as error:
             faults.append(str(error))
         try:
             self._drafts.clear() if safe else self._drafts.write(self._model)
         except LabError as error:
             faults.append(str(error))
-        self._fault = " ".join(faults)
-        if isinstance(self._home, DocumentHome):
-            self._send("document", text=self._home.text(self._model))
+        self._fault = " ".join(dict.fromkeys(faults))
         self.report()
 
     def report(self) -> None:
         home = self._home
-        self._conflict = isinstance(home, FileHome) and home.changed()
+        with suppress(LabError):  # saving reports it
+            self._conflict = isinstance(home, FileHome) and home.changed()
         self._send(
             "home",
             file=home.path and home.path.name,
@@ -90,6 +92,8 @@ class Keeping:
             self._editing.replace_graph(reattached(self._home.load(), self._model), work=False)
         else:
             self._home.overwrite(self._model)
+            self._drafts.clear()
+        self._fault = ""
         self.report()
 
     @command

@@ -94,7 +94,8 @@ def some_of(model: Model, names: Collection[str], low: int, high: int) -> Model:
 
 
 def repeat(model: Model, names: Collection[str], low: int, high: int) -> Model:
-    if not (0 <= low <= high and 1 <= high <= MAX_REPEATS):
+    whole = isinstance(low, int) and isinstance(high, int)
+    if not (whole and 0 <= low <= high and 1 <= high <= MAX_REPEATS):
         raise GraphError(f"Repeat from 0 to {MAX_REPEATS} times, and not from {low} to {high}.")
     part = Section(model, names)
     last, result = part.entry, part.exit

@@ -65,11 +65,16 @@ def feed(model: Model, source: Ref, name: str) -> Model:
     return model
 
 
-def insert(model: Model, name: str, target: str, key: str) -> Model:
-    """Puts a node into the wire that ends in `target`'s argument `key`."""
+def wire_into(model: Model, target: str, key: str) -> Ref:
     source = model.node(target).args.get(key)
     if not isinstance(source, Ref):
-        raise GraphError(f"{key} has no wire to insert {name} into.", node=target)
+        raise GraphError(f"{key} has no wire to insert a node into.", node=target)
+    return source
+
+
+def insert(model: Model, name: str, target: str, key: str) -> Model:
+    """Puts a node into the wire that ends in `target`'s argument `key`."""
+    source = wire_into(model, target, key)
     model = feed(model, source, name)
     model = connect(model, ports.main_output(analyse(model), name), target, key)
     return _spaced(_spaced(model, source.node, name), name, target)
@@ -109,8 +114,9 @@ def skip(model: Model, names: Collection[str]) -> Model:
     """What these nodes fed is wired to what fed them, where they have such a wire."""
 
     def around(ref: Ref) -> Ref:
-        source = ports.passed_through(model.nodes[ref.node], ref) if ref.node in names else None
-        return around(source) if source else ref
+        while ref.node in names and (source := ports.passed_through(model.nodes[ref.node], ref)):
+            ref = source
+        return ref
 
     return edits.redirect(model, around)
 

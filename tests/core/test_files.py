@@ -11,10 +11,16 @@ from PIL import Image
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.graph import edits
+from dali_lab.graph.encoding import decode
 from dali_lab.graph.model import Node
+from dali_lab.ui import wiring
 from tests.helpers import assert_same_batch, noise, reference_recipe
 
 AWKWARD = "a \"name\" with 'quotes'\nand a \\ line \u2028 é"
+
+
+def nested(depth):
+    return "[" * depth + "]" * depth
 
 
 def everything(data):
@@ -165,6 +171,17 @@ def test_an_unknown_operator_is_kept(graph, tmp_path):
         (lambda text: text.replace('"uniform"', '"unifrom"'), "Did you mean 'uniform'"),
         (lambda text: text.replace('"high": 3', '"high": "3"'), "left/pad: left: .*high must be"),
         (lambda text: text.replace('["tilt",', '["gone",'), "'gone', which is no node"),
+        (lambda text: text.replace('"low": 0,', '"low": 0, "low": 1,'), '"low" .* as 0 and as 1'),
+        (lambda text: text.replace('"high": 3', '"high": ' + "9" * 5000), "thousands of digits"),
+        (lambda text: text.replace('"high": 3', '"high": ' + "9" * 400), "left: .*high must be"),
+        (lambda text: text.replace('"left":', '"@code":'), "left/pad: @code: no argument"),
+        (lambda text: text.replace('"left/flip"', r'"\udc80"'), "half of a character"),
+        (lambda text: text.replace('"demo"', '"demo", "split": 1'), "not a valid data value"),
+        (lambda text: text.replace('"demo"', r'"voc", "path": "\u0000"'), "not a valid path"),
+        (lambda text: text.replace('"float32"', '"float128"'), "not a valid array"),
+        (lambda text: text.replace('"mul"', '"neg"'), "left/class: angle: .* valid math"),
+        (lambda text: text.replace("[1.0, 2.0, 3.0]", nested(101)), "fill_value: .* 100 levels"),
+        (lambda text: text.replace('"nodes": [', '"nodes": [' + "0," * 2000), "limit is 2,000"),
         (lambda text: text.replace('"name": "left/flip"', '"name": "tilt"'), "two nodes"),
     ],
 )
@@ -172,8 +189,64 @@ def test_a_damaged_file_is_explained(graph, tmp_path, damage, message):
     path = tmp_path / "graph.dalilab"
     graph.save(path)
     path.write_text(damage(path.read_text()))
-    with pytest.raises(dl.GraphError, match=rf"graph\.dalilab: .*{message}"):
+    with pytest.raises(dl.GraphError, match=rf"(?s)graph\.dalilab: .*{message}"):
         dl.load(path)
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "message"),
+    [
+        ("read", {"data": {"data": {"format": "coco"}}}, "needs a path"),
+        ("read", {"data": {"data": {"format": "demo", "options": {"path": "a"}}}}, "not apply"),
+        ("read", {"data": {"data": {"format": "demo", "options": {"classes": 3}}}}, "classes=3"),
+        ("fn.copy", {"input": [2**31]}, "2147483648 does not fit int32"),
+        ("fn.copy", {"input": [1e39]}, "does not fit float32"),
+        ("fn.copy", {"input": [10**30]}, "does not fit 64 bits"),
+        ("fn.copy", {"input": json.loads(nested(99))}, "differ in length"),
+        ("fn.copy", {"input": {"normal": {"name": "a"}}}, "wire it from a draw node"),
+        ("fn.copy", {"input": {"math": ["neg", {"wire": ["one", "output"]}]}}, "node of its own"),
+        ("fn.copy", {"input": {"math": ["neg", {"choice": {"values": ["a"]}}]}}, "numbers only"),
+        ("fn.cat", {"input_0": [1], "input_01": [1]}, "no argument 'input_01'"),
+        ("math.index", {"input_0": [1], "at": {"path": "a"}}, "needs text, not the path"),
+        ("draw", {"distribution": {"math": ["neg", {"normal": {}}]}}, "takes one distribution"),
+        ("sample", {"name": 1}, "no field can be called 'name'"),
+    ],
+)
+def test_a_node_that_was_edited_wrongly_opens_and_says_why_it_cannot_run(
+    op, args, message, tmp_path
+):
+    nodes = [
+        {"name": "one", "op": "fn.copy", "args": {"input": 1}},
+        {"name": "bad", "op": op, "args": args},
+        {"name": "output", "op": "output", "args": {"value": {"wire": ["bad", "output"]}}},
+    ]
+    path = tmp_path / "graph.dalilab"
+    path.write_text(json.dumps({"format": "dali-lab", "version": 1, "nodes": nodes}))
+    graph = dl.load(path)
+    with pytest.raises(dl.LabError, match=f"bad: .*{message}"):
+        graph.run()
+
+
+def test_a_default_that_would_crash_dali_is_refused():
+    feature = {"key": "a", "dtype": "string", "fixed": True, "shape": [], "default": "\udc80"}
+    with pytest.raises(dl.GraphError, match="not a valid feature"):
+        decode({"feature": feature})
+
+
+def test_what_is_too_large_to_load_cannot_be_built(tmp_path):
+    draw = sum([dl.Uniform(0, 1)] * 40)
+    with pytest.raises(dl.GraphError, match="limit of 40 operators"):
+        draw + 1
+    wire = dl.fn.copy(draw)
+    for _ in range(1998):
+        wire += 1
+    with pytest.raises(dl.GraphError, match="2,001 nodes; the limit is 2,000"):
+        dl.Graph(value=wire + 1)
+    graph = dl.Graph(value=wire)
+    graph.save(tmp_path / "graph.dalilab")
+    assert dl.load(tmp_path / "graph.dalilab") == graph
+    healed = wiring.delete(graph._model, graph._model.nodes.keys() - {"copy"})
+    assert dl.Graph._of(healed) == dl.Graph(value=dl.fn.copy(draw))
 
 
 def test_a_file_as_windows_saves_it_opens(graph, tmp_path):

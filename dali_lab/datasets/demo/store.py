@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,8 @@ from tqdm import tqdm
 
 from dali_lab.datasets.demo.car import KEYPOINTS, SKELETON
 from dali_lab.datasets.demo.scene import CAR, PLATE, SCENES, STREETS, draw_scenes
+from dali_lab.errors import DataError
+from dali_lab.graph.textfile import reason
 from dali_lab.runtime.readers.files import writable_folder
 
 # Change the number with the drawing, so that older pictures are not reused.
@@ -24,15 +25,27 @@ def demo_file() -> Path:
     cache = Path(os.environ.get("DALI_LAB_CACHE") or user_cache_path("dali_lab")).absolute()
     folder = writable_folder(cache) / _FOLDER
     if not _is_whole(folder):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with folder.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not _is_whole(folder):
-                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                    _write(Path(scratch, _FOLDER))
-                    shutil.rmtree(folder, ignore_errors=True)
-                    Path(scratch, _FOLDER).rename(folder)
+        try:
+            _renew(folder)
+        except OSError as error:
+            raise DataError(f"Cannot write the demo data to {folder}: {reason(error)}.") from None
     return folder / "annotations.json"
+
+
+def _renew(folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if _is_whole(folder):
+            return
+        partial = folder.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)  # of a process that was killed
+        try:
+            _write(partial)
+            shutil.rmtree(folder, ignore_errors=True)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
 
 
 def _is_whole(folder: Path) -> bool:

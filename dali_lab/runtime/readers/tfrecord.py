@@ -209,6 +209,7 @@ class TfRecords(Reader):
             raise bad_data(entry.source, f"its lists of objects have lengths {lengths}")
         try:
             entry.image = b"".join(values["image"][:1])
+            masks = [bytes(memoryview(png)) for png in values["masks"]]
             boxes = np.array(corners, float).T
             flags = {
                 n: np.array(values[n] or [0] * count, int) != 0
@@ -216,7 +217,7 @@ class TfRecords(Reader):
             }
             if values["height"] and values["width"]:
                 entry.size = float(values["height"][0]), float(values["width"][0])
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise bad_data(entry.source, "a feature has the wrong type") from None
         kept = [n for n in range(count) if not any(flags[f][n] for f in self.dropped)]
         entry.place = lambda n: f"object {kept[n]}"
@@ -226,7 +227,7 @@ class TfRecords(Reader):
             return entry
         entry.values["labels"] = np.resize(entry.values["labels"], len(kept))
         entry.values |= {name: v[kept] for name, v in {"boxes": boxes, **flags}.items()}
-        entry.shapes = [values["masks"][n] if values["masks"] else b"" for n in kept]
+        entry.shapes = [masks[n] if masks else b"" for n in kept]
         return entry
 
     def draw(

@@ -71,13 +71,31 @@ def tfrecord_spans(path: Path) -> list[tuple[int, int]]:
     return spans
 
 
+def read_record(path: Path, place: int, span: tuple[int, int]) -> memoryview:
+    with path.open("rb") as file:
+        file.seek(span[0])
+        head = file.read(TFRECORD_HEAD)
+        length = span[1] - TFRECORD_HEAD - TFRECORD_TAIL
+        data = file.read(length) if tfrecord_length(head) == length else None
+    if data is None or len(data) != length:
+        raise bad_data(path, "the file is cut short or damaged here", f"record {place}")
+    return memoryview(data)
+
+
 def tfrecord_index(path: PathName) -> str:
     """An index for DALI's own reader, kept in the cache folder and never stale."""
     file = Path(path).absolute()
     index = cache_file(f"index {file} {file_stamp(file)}", ".idx")
     if not index.exists():
-        lines = [f"{offset} {size}\n" for offset, size in tfrecord_spans(file)]
-        write_whole(index, "".join(lines).encode())
+        spans = tfrecord_spans(file)
+        if spans:  # DALI would take a damaged end for a record.
+            read_record(file, len(spans) - 1, spans[-1])
+        lines = [f"{offset} {size}\n" for offset, size in spans]
+        try:
+            write_whole(index, "".join(lines).encode())
+        except OSError as error:
+            fault = f"its index {index} cannot be written ({error.strerror})"
+            raise bad_data(file, fault) from None
     return str(index)
 
 
@@ -105,43 +123,49 @@ def tfrecord_indexes(
 
 
 def read_varint(data: memoryview, at: int) -> tuple[int, int]:
+    """A signed number, and where it ends."""
     value = shift = 0
     while data[at] > 127 and shift < 63:
         value |= (data[at] & 127) << shift
         at, shift = at + 1, shift + 7
-    return value | data[at] << shift, at + 1
+    return ((value | data[at] << shift) + 2**63) % 2**64 - 2**63, at + 1
 
 
-def proto_fields(data: memoryview) -> Iterator[tuple[int, memoryview]]:
-    """The number and the bytes of each field of a protocol buffer."""
+def proto_fields(data: memoryview) -> Iterator[tuple[int, Any]]:
+    """The number of each field of a protocol buffer, and its int or its bytes."""
     at = 0
     while at < len(data):
-        number, wire = divmod(data[at], 8)
-        start = at + 1
-        if wire in (1, 5):
-            at = start + (8 if wire == 1 else 4)
+        tag, at = read_varint(data, at)
+        number, wire = divmod(tag, 8)
+        size = 8 if wire == 1 else 4
+        if wire in (0, 2):
+            size, at = read_varint(data, at)
+        if wire == 0:
+            yield number, size
+        elif wire in (1, 2, 5) and 0 <= size <= len(data) - at:
+            yield number, data[at : at + size]
+            at += size
         else:
-            size, at = read_varint(data, start)
-            start, at = (at, at + size) if wire == 2 else (start, at)
-        if at > len(data):
-            raise IndexError
-        yield number, data[start:at]
+            raise ValueError
+
+
+def packed_varints(data: memoryview) -> Iterator[int]:
+    at = 0
+    while at < len(data):
+        number, at = read_varint(data, at)
+        yield number
 
 
 def feature_values(feature: memoryview) -> list[Any]:
     """A list of bytes, floats or integers."""
     for kind, values in proto_fields(feature):
-        parts = [bytes(part) for _, part in proto_fields(values)]
+        parts = [part for _, part in proto_fields(values)]
         if kind == 1:
-            return parts
-        packed = memoryview(b"".join(parts))
+            return [bytes(memoryview(part)) for part in parts]
         if kind == 2:
-            return list(packed.cast("f"))
-        numbers, at = [], 0
-        while at < len(packed):
-            number, at = read_varint(packed, at)
-            numbers.append(number - 2**64 if number >> 63 else number)
-        return numbers
+            return list(memoryview(b"".join(parts)).cast("f"))
+        lists = ([p] if isinstance(p, int) else packed_varints(p) for p in parts)
+        return [number for numbers in lists for number in numbers]
     return []
 
 
@@ -149,14 +173,9 @@ def read_example(
     path: Path, place: int, span: tuple[int, int], wanted: set[str]
 ) -> dict[str, list[Any]]:
     """A record's features; those not wanted are empty."""
-    with path.open("rb") as file:
-        file.seek(span[0])
-        data = file.read(span[1])
-    if tfrecord_length(data) != len(data) - TFRECORD_HEAD - TFRECORD_TAIL:
-        raise bad_data(path, "the file is cut short or damaged here", f"record {place}")
-    example = {}
+    data, example = read_record(path, place, span), {}
     try:
-        message = dict(proto_fields(memoryview(data)[TFRECORD_HEAD:-TFRECORD_TAIL]))
+        message = dict(proto_fields(data))
         for _, pair in proto_fields(message.get(1, memoryview(b""))):
             parts = dict(proto_fields(pair))
             name = str(parts[1], "utf-8")
