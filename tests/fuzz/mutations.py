@@ -12,11 +12,11 @@ TEXTS = [
     "\N{LATIN SMALL LIGATURE FI}", "\N{GRINNING FACE}", "{0}", "%s", "#", "a#2", "a/", "/",
     "~nobody_", "class", "None", "__debug__", "_", "self", "name", "replace", "sample", "output",
     "features", "image", "data", "graph", "dl", "T", "np", "fn", "source", "pipeline", "input_01",
-    "index", "@code", "2", "x" * 199, "x" * 300, "group/input", "group/output",
+    "index", "@code", "2", "x" * 199, "a/" + "x" * 300, "group/input", "group/output",
     f"'+{CANARY}+'", f'"+{CANARY}+"', f'"""\n{CANARY}\n"""', f"\n{CANARY}\n", f"\r{CANARY} #",
 ]  # fmt: skip
 NUMBERS = [0, 1, -1, 2, 3, 0.5, -0.0, 255, 1e-40, 2**31, -(2**63), 2**64, 1e39, 1e308, 10**400]
-NUMERALS = ["0", "-1", "1e999", "nan", "inf", "1,5", "9" * 25, "9" * 5000, "1e30", "0x1", "٣", "²"]
+NUMERALS = ["0", "-1", "1e999", "nan", "inf", "1,5", "9" * 25, "9" * 5000, "-1e39", "0x1", "٣", "²"]
 
 
 def any_json(rng):

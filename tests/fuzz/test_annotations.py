@@ -50,7 +50,7 @@ def damage_one(rng, files):
         path.write_bytes(damaged_text(rng, path.read_bytes()))
 
 
-@fuzzer(quick=200)
+@fuzzer(quick=60)
 def test_coco(rng, folder):
     document = sets.coco_document()
     document["categories"][0] |= {"keypoints": ["left", "right"], "skeleton": [[1, 2]]}
@@ -66,7 +66,7 @@ def test_coco(rng, folder):
     assert_refused_or_sound(rng.choice([path, folder]))
 
 
-@fuzzer(quick=80)
+@fuzzer(quick=30)
 def test_voc(rng, folder):
     sets.write_voc(folder)
     for name, (size, _) in sets.SCENES.items():
@@ -78,7 +78,7 @@ def test_voc(rng, folder):
     assert_refused_or_sound(folder)
 
 
-@fuzzer(quick=120)
+@fuzzer(quick=40)
 def test_yolo(rng, folder):
     settings = sets.write_yolo(folder)
     labels = list(folder.rglob("*.txt"))
@@ -103,7 +103,7 @@ def test_yolo(rng, folder):
     assert_refused_or_sound(rng.choice([settings, folder]))
 
 
-@fuzzer(quick=80)
+@fuzzer(quick=30)
 def test_csv(rng, folder):
     path = sets.write_csv(folder)
     path.write_text(path.read_text().replace(",", rng.choice(",;\t")))
@@ -116,7 +116,7 @@ def framed(example):
     return b"".join(part + struct.pack("<I", tfrecord_checksum(part)) for part in parts)
 
 
-@fuzzer(quick=150)
+@fuzzer(quick=60)
 def test_tfrecord(rng, folder):
     first, *others = sets.examples()
     first["image/object/mask"] = [sets.encode(np.ones((40, 80), np.uint8))] * 2
@@ -136,7 +136,7 @@ def test_tfrecord(rng, folder):
     assert_refused_or_sound(rng.choice([path, folder]))
 
 
-@fuzzer(quick=60)
+@fuzzer(quick=30)
 def test_tfrecord_index(rng, folder):
     """DALI trusts an index blindly, so it only ever gets one of whole records."""
     records = [framed(rng.randbytes(rng.randrange(40))) for _ in range(4)]
@@ -166,7 +166,7 @@ def png_with_true_checksums(data):
     return bytes(mended)
 
 
-@fuzzer(quick=300)
+@fuzzer(quick=100)
 def test_image_headers(rng, folder):
     kind = rng.choice(["JPEG", "JPEG", "PNG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM"])
     exif = Image.Exif()

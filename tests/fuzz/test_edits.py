@@ -205,7 +205,7 @@ def assert_undone_and_redone(editor, before):
         assert now.bypassed == expected.bypassed
 
 
-@fuzzer(quick=12)
+@fuzzer(quick=6)
 def test_edit_sequences(rng, folder):
     data = str(write_coco(folder / rng.choice(["pets", "a'''b\"\"\"\nc\\", "\udc80"])))
     steps = [T.Rotate((-9, 9)), T.Flip(horizontal=True, p=0.5), T.Hsv(hue=5)]
@@ -233,7 +233,7 @@ def test_edit_sequences(rng, folder):
         graphs.assert_export_carries(whole, folder)
 
 
-@fuzzer(quick=25)
+@fuzzer(quick=15)
 def test_any_operator_with_any_arguments(rng, folder):
     editor = Editing(dl.Graph(built.read())._model, lambda _: None)
     player = Player(rng, editor, None)

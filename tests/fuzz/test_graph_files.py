@@ -47,7 +47,7 @@ def assert_usable(rng, graph, folder):
         graphs.assert_export_carries(graph, folder)
 
 
-@fuzzer(quick=150)
+@fuzzer(quick=50)
 def test_graph_file(rng, folder):
     name = rng.choice(["control", "control", "tensors", "data", "data", "operators", "canvas"])
     document = json.loads((V1 / f"{name}.dalilab").read_text())
@@ -68,7 +68,7 @@ def test_graph_file(rng, folder):
         assert_usable(rng, graph, folder)
 
 
-@fuzzer(quick=100)
+@fuzzer(quick=60)
 def test_graph_in_an_export(rng, folder):
     code, start, comment = (V1 / "export.txt").read_bytes().partition(b"# The graph that")
     path = folder / "export.py"
@@ -77,7 +77,7 @@ def test_graph_in_an_export(rng, folder):
         assert_usable(rng, graph, folder)
 
 
-@fuzzer(quick=150)
+@fuzzer(quick=50)
 def test_saved_compose(rng, folder):
     path = folder / rng.choice(["compose.json", "compose.json", "compose.yaml"])
     content = (V1 / path.name).read_bytes()

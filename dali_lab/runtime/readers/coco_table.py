@@ -85,9 +85,8 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         table = number_rows(lists, 3 * points).astype(np.float32)
         columns["keypoints"] = table.reshape(-1, points, 3)
     if objects and all("quad" in o for o in objects):
-        columns["quads"] = number_rows([o["quad"] for o in objects], 8).reshape(
-            -1, 4, 2
-        )
+        table = number_rows([o["quad"] for o in objects], 8).astype(np.float32)
+        columns["quads"] = table.reshape(-1, 4, 2)
     order = np.argsort(owners, kind="stable")
     columns = {name: column[order] for name, column in columns.items()}
     columns["starts"] = np.searchsorted(owners[order], np.arange(len(images) + 1))

@@ -18,6 +18,11 @@ def loose_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
+def is_file(path: PathName) -> bool:
+    """Several times as fast as Path's, and quiet about a name that is too long."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 class ImageFolder:
     """Looks names up as written, then without their folders, case or extension."""
 
@@ -30,7 +35,7 @@ class ImageFolder:
         """The image's path; where there is none, the path it should have had."""
         name = name.replace("\\", "/")
         written = name if name.startswith("/") else self.prefix + name
-        if os.path.isfile(written):  # noqa: PTH113 (several times as fast)
+        if is_file(written):
             return written
         if self.listing is None:
             self.listing = {}
@@ -39,7 +44,7 @@ class ImageFolder:
                     self.listing.setdefault(key, []).append(file)
         parts = Path(name).parts
         for start in range(1, len(parts)):
-            if (shorter := self.path.joinpath(*parts[start:])).is_file():
+            if is_file(shorter := self.path.joinpath(*parts[start:])):
                 return str(shorter)
         for key in (Path(name).name, Path(name).stem):
             if len(found := self.listing.get(loose_name(key), [])) == 1:
@@ -67,7 +72,7 @@ def locate_images(
     best, most = ImageFolder(roots[0]), 0
     for path in filter(Path.is_dir, dict.fromkeys(folders)):
         folder = ImageFolder(path)
-        count = sum(Path(folder.find(name)).is_file() for name in sample)
+        count = sum(is_file(folder.find(name)) for name in sample)
         if count > most:
             best, most = folder, count
         if 2 * most > len(sample):

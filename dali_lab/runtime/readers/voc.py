@@ -27,7 +27,7 @@ from dali_lab.runtime.readers.files import (
     read_lines,
     with_progress,
 )
-from dali_lab.runtime.readers.locate import ImageFolder, locate_images
+from dali_lab.runtime.readers.locate import ImageFolder, is_file, locate_images
 from dali_lab.runtime.readers.png_masks import decode_mask
 from dali_lab.runtime.records import BadDataError
 
@@ -103,7 +103,9 @@ def find_voc_files(root: Path, split: str | None) -> tuple[list[Path], list[Path
     if not (lines := read_lines(lists[0])):
         raise bad_data(lists[0], "lists no images")
     files = []
-    for _, line in lines:
+    for number, line in lines:
+        if "\0" in line or len(Path(line).name) > 250:
+            raise bad_data(lists[0], "is no name of an image", f"line {number}")
         # A list for one class marks each image 1, 0 or -1; some give file names.
         path = Path(line.replace("\\", "/"))
         keys = path.name, re.sub(r"\s+(-1|0|1)$", "", path.name), path.stem
@@ -169,7 +171,7 @@ class VocRecords(Reader):
     def image_of(self, file: Path, folder: ImageFolder) -> str:
         """The XML file's own name goes first: renaming leaves <filename> stale."""
         image = folder.find(file.stem)
-        return image if Path(image).is_file() else folder.find(self.name_in(file))
+        return image if is_file(image) else folder.find(self.name_in(file))
 
     def mask_file(self, file: Path, name: str) -> Path:
         folder = "SegmentationClass" if name == "mask" else "SegmentationObject"

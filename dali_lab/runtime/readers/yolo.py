@@ -24,7 +24,7 @@ from dali_lab.runtime.readers.files import (
     parse_number,
     read_lines,
 )
-from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES, is_file
 from dali_lab.runtime.readers.shapes import draw_shapes
 from dali_lab.runtime.readers.yolo_layout import (
     relocate,
@@ -113,7 +113,7 @@ class YoloRecords(Reader):
             ]
 
     def label_file(self, image: Path) -> Path | None:
-        found = filter(Path.exists, yolo_label_files(image))
+        found = filter(is_file, yolo_label_files(image))
         return self.moved_labels.get(image.stem) or next(found, None)
 
     def all_words(self) -> Iterator[list[str]]:
@@ -164,6 +164,7 @@ class YoloRecords(Reader):
     def parse_object(self, words: list[str]) -> tuple[Any, Any]:
         """An object's box, and its keypoints or outline."""
         numbers = np.array([parse_number(word, True) for word in words[1:]])
+        numbers[np.abs(numbers) > 1e30] = np.inf  # as float32 pixels would be
         count, depth = self.point_shape
         wanted = 8 if "quads" in self.fields else 4 + count * depth
         is_outline = len(numbers) > 4 and not len(numbers) % 2 and not count

@@ -85,6 +85,8 @@ def find_yolo_settings(folder: Path) -> list[Path]:
 def relocate(written: str, bases: list[Path]) -> Path:
     """A path as written or, failing that, the longest end of it found under a base."""
     path = Path(written.replace("\\", "/"))
+    if "\0" in written:
+        raise bad_data(bases[0], f"{written!r} is no file's name")
     tails = [Path(*path.parts[start:]) for start in range(len(path.parts) or 1)]
     for tail in tails:
         for base in bases:
