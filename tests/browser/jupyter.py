@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import secrets
 import shutil
 import signal
@@ -122,9 +123,12 @@ def chromium():
 
 
 def _install_chromium():
-    """In a Debian container, the system's package brings the libraries that it needs along."""
-    if os.geteuid() == 0 and shutil.which("apt-get"):
-        subprocess.run(["apt-get", "update"], check=False)
-        subprocess.run(["apt-get", "install", "--yes", "chromium"], check=False)
+    """Debian's package brings its libraries along. Ubuntu's is only a stub that asks for a snap."""
+    with_apt = os.geteuid() == 0 and shutil.which("apt-get")
+    if with_apt and platform.freedesktop_os_release()["ID"] == "debian":
+        unattended = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        for words in (["update"], ["install", "--yes", "chromium"]):
+            subprocess.run(["apt-get", *words], env=unattended, check=False)
     if not shutil.which("chromium"):
-        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+        install = [sys.executable, "-m", "playwright", "install", "chromium"]
+        subprocess.run([*install, "--with-deps"] if with_apt else install, check=True)
