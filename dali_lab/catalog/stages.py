@@ -98,6 +98,8 @@ class Move:
     mask_fill: int = 0
     doubtful: bool = False
     """Whether arguments that are each within bounds can still give an empty or flat canvas."""
+    refuses: bool = False
+    """Whether the function itself stops the pipeline for some images."""
     sampling: Mapping[str, Value] = field(default_factory=dict)
     """Arguments of `fn.resize` that differ from antialiased linear interpolation."""
 
@@ -112,8 +114,8 @@ class Paint:
     """Whether the image may come out in another size."""
     gives_planes: bool = False
     """Whether the result is as `mix_colours` gives it: CHW on the CPU, and HWC on the GPU."""
-    takes_planes: bool = False
-    """Whether such an image will do as it is."""
+    on_planes: Callable[..., Any] | str | None = None
+    """A function that does the same, and takes such an image as it is."""
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,12 @@ class Context:
     """Source that the module needs for the user's own operators, by operator."""
     plugins: list[str] = field(default_factory=list)
     conditionals: bool = False
+    record: str = ""
+    """The variable of what `dl.read` gives."""
+
+    def is_stored(self, image: Tensor) -> bool:
+        """Whether it is the record's image, as the data has it."""
+        return image.code == f"{self.record}['image']"
 
     def watches(self, node: str, section: str) -> bool:
         return section in (self.watch or {}).get(node, ())

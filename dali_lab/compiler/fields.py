@@ -153,8 +153,11 @@ def _clipped(ctx: Context, state: SampleState, name: str, labels: str | None) ->
 
 def _hull(ctx: Context, state: SampleState, name: str, count: int) -> str:
     """The unclipped boxes after the first `count` steps."""
+    track, hint = state.tracks[name], f"{state.owner}_unclipped"
     points = outline_of(ctx, state, name)
-    if count:
-        view = fused(ctx, state.owner, state.tracks[name].steps[:count])
-        points = call(steps.move_points, points, view)
-    return ctx.code.let(f"{state.owner}_unclipped", call(objects.enclose, points))
+    if not count:
+        return ctx.code.let(hint, call(objects.enclose, points))
+    view = fused(ctx, state.owner, track.steps[:count])
+    if track.base.type.ndim == 2:
+        return ctx.code.let(hint, call(objects.move_boxes, track.base.on("cpu").code, view))
+    return ctx.code.let(hint, call(objects.enclose, call(steps.move_points, points, view)))

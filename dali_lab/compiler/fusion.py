@@ -1,5 +1,6 @@
 """Turns a run of geometric steps into one resampling of an image or a mask."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -38,28 +39,48 @@ def resampled(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> 
     border, masked = _fill_plan(track.steps, fills, crisp=True)
     image = call(pack, base.cast(dtype).code)
     view = fused(ctx, owner, track.steps)
-    code = call(resampling.warp, image, view, **border, nearest="True", plain="False")
+    if dtype == "int32" and not stack:
+        code = call(resampling.warp_labels, image, view, **border)
+    else:
+        border |= {"plain": "False"} if dtype == "int32" else {}
+        code = call(resampling.warp, image, view, **border, nearest="True")
     code = call(unpack, _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked}))
     code = code if dtype == base.type.dtype else call("fn.cast_like", code, base.code)
     return replace(base, code=ctx.code.let(hint, code))
+
+
+def decoding_less(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Has the source decode just a region of the image, if the lines use nothing else of it."""
+    text = "\n".join(line for line, _ in lines)
+    read = re.search(r"^(\w+) = source\.read\(.*(?=\)$)", text, re.MULTILINE)
+    regions = text.count(f"{resampling.region_seen.__name__}(")
+    if not read or regions != 1 or f"{read[1]}['image']" in text:
+        return lines
+    return [(line.replace(read[0], f"{read[0]}, whole=False"), node) for line, node in lines]
 
 
 def _picture(ctx: Context, hint: str, owner: str, track: Track) -> str:
     steps, image = track.steps, track.base
     view = fused(ctx, owner, steps)
     sampling = next((s.sampling for s in steps if s.traits.resamples), (NEAREST, NO_ANTIALIAS))
+    plain = image.type.few_channels and image.type.dtype in {"uint8", "float32"}
     if all(step.is_window for step in steps) and image.type.dtype != "int32":
-        return ctx.code.let(
-            hint, call(resampling.resize_window, image.code, view, **dict(sampling))
-        )
+        pixels = image.code
+        if ctx.is_stored(image) and any(step.traits.cuts for step in steps):
+            reach = {"reach": "3"} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
+            region = call(resampling.region_seen, ctx.record, view, **reach)
+            pixels, view = ctx.code.let_many([f"{owner}_region", f"{owner}_region_view"], region)
+        if plain and not sampling:
+            ctx.conditionals = True
+            return ctx.code.let(hint, call(resampling.scale_window, pixels, view))
+        return ctx.code.let(hint, call(resampling.resize_window, pixels, view, **dict(sampling)))
 
     fills = [step.fill for step in steps]
     options, masked = _fill_plan(steps, fills, crisp=NEAREST in sampling)
-    if not (image.type.few_channels and image.type.dtype in {"uint8", "float32"}):
-        options["plain"] = "False"
+    options |= {} if plain else {"plain": "False"}
     if not sampling and any(step.traits.shrinks for step in steps):
         ctx.conditionals = True
-        code = call(resampling.warp_antialiased, image.code, view, **options)
+        code = call(resampling.warp_antialiased, image.code, track.extent, view, **options)
     else:
         options |= {"nearest": "True"} if NEAREST in sampling else {}
         code = call(resampling.warp, image.code, view, **options)

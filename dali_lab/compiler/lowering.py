@@ -17,6 +17,7 @@ from dali_lab.compiler.code import Code
 from dali_lab.compiler.context import Context, Tap, Tensor
 from dali_lab.compiler.custom_nodes import lower_custom
 from dali_lab.compiler.fields import field_of, with_fields
+from dali_lab.compiler.fusion import decoding_less
 from dali_lab.compiler.placement import used_on_gpu
 from dali_lab.compiler.samples import SampleState
 from dali_lab.compiler.scopes import Branch, by_branch
@@ -27,6 +28,7 @@ from dali_lab.errors import GraphError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
+from dali_lab.runtime.records import IMAGE_EXTENT
 
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
@@ -116,7 +118,7 @@ class _Lowering:
         assert isinstance(outputs, dict)
         result = ", ".join(tensor.code for tensor in outputs.values()) or "()"
         result += "," * (len(outputs) == 1)
-        body = ctx.code.lines(result)
+        body = decoding_less(ctx.code.lines(result))
         parameters = [
             "source: Source",
             "device: str",
@@ -221,10 +223,11 @@ class _Lowering:
             raise GraphError("a graph reads one data set, and this is a second.", node=node.name)
         self.data, found = node.args["data"], self.type_after(node)
         stored = [name for name in found.fields if name != "matrix"]
-        self.fields.update(stored)
+        self.fields.update([*stored, IMAGE_EXTENT])
         used = {Ref(node.name, port) for port in ("sample", "image")} & self.on_gpu
         device = "device" if used or self.ctx.watch is not None else '"cpu"'
         record = self.ctx.code.let(node.name, f"source.read({stored!r}, {device})")
+        self.ctx.record = record
         tensors = {name: Tensor(f"{record}[{name!r}]", found.fields[name]) for name in stored}
         if "image" in tensors and device == "device":
             tensors["image"] = replace(tensors["image"], device="gpu")

@@ -61,6 +61,8 @@ class SampleState:
 
 
 def extent_of(ctx: Context, owner: str, image: Tensor) -> str:
+    if ctx.is_stored(image):
+        return f"{ctx.record}.extent"
     if image.type.layout == "CHW":
         return ctx.code.let(f"{owner}_extent", f"{image.code}.shape(dtype=types.FLOAT)[:0:-1]")
     return ctx.code.let(f"{owner}_extent", call(runtime.extent_of, image.code))

@@ -1,6 +1,6 @@
 """Lowers a transform, stage by stage."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dali_lab.catalog import stages
@@ -34,6 +34,8 @@ def lower_transform(
         state = _resolved(ctx, state, use.painted() if use.spec.needs == ("image",) else [])
     flag = drawn(ctx, f"{name}.p", Bernoulli(use["p"]), Param("p", "bool")).code
     ctx.tap(name, "args", "applied", flag)
+    if (transform := _Transform(ctx, name, use, result)).is_safe_step(plan):
+        return transform.apply_if(flag, plan[0], state)
     branches = Branches(ctx, name, [flag])
     states = branches.each(
         lambda skipped: state if skipped else _Transform(ctx, name, use, result).apply(plan, state)
@@ -61,12 +63,36 @@ class _Transform:
 
     def apply(self, plan: Iterable[stages.Stage], state: SampleState) -> SampleState:
         state = self.run(plan, state)
+        self.tap_arguments()
+        return replace(state, type=self.result)
+
+    def is_safe_step(self, plan: Sequence[stages.Stage]) -> bool:
+        """Whether it is one step, which does no harm to work out for samples that skip it."""
+        match plan:
+            case [stages.Move(doubtful=False, refuses=False, sampling=sampling, traits=traits)]:
+                alone = self.use.targets("picture", "depth") == ["image"]
+                return alone and self.is_bounded() and not sampling and not traits.projective
+        return False
+
+    def is_bounded(self) -> bool:
+        return all(is_bounded(self.ctx, value) for value in self.given.values())
+
+    def apply_if(self, flag: str, stage: stages.Stage, state: SampleState) -> SampleState:
+        """Without an `if`, but for the taps, which report on just the samples that take it."""
+        assert isinstance(stage, stages.Move)
+        state = self.move(replace(stage, traits=replace(stage.traits, slants=False)), state, flag)
+        if self.ctx.watches(self.name, "args"):
+            Branches(self.ctx, self.name, [flag]).each(
+                lambda skipped: None if skipped else self.tap_arguments()
+            )
+        return replace(state, type=self.result)
+
+    def tap_arguments(self) -> None:
         for key, value in self.given.items():
             if key not in self.computed:
                 tap_argument(self.ctx, self.name, self.use.spec.param(key), value, self.arg(key))
         for key, code in self.computed.items():
             self.ctx.tap(self.name, "args", key, code)
-        return replace(state, type=self.result)
 
     def run(self, plan: Iterable[stages.Stage], state: SampleState) -> SampleState:
         for stage in plan:
@@ -92,11 +118,12 @@ class _Transform:
                     state = self.pick(stage, state)
         return state
 
-    def move(self, stage: stages.Move, state: SampleState) -> SampleState:
+    def move(self, stage: stages.Move, state: SampleState, flag: str = "") -> SampleState:
         ctx = self.ctx
         code = call(stage.function, state.extent, **self.keywords(stage.args, state))
-        if stage.doubtful or not all(is_bounded(ctx, value) for value in self.given.values()):
+        if stage.doubtful or not self.is_bounded():
             code = call(steps.check_step, code)
+        code = call(steps.only_if, flag, code, state.extent) if flag else code
         sampling = tuple(sorted(self.keywords(stage.sampling, state).items()))
         step = Pending(
             ctx.code.let(self.name, code),
@@ -137,8 +164,9 @@ class _Transform:
                 state.tracks[name],
                 self.name if name == "image" else f"{self.name}_{name}",
             )
-            source = (stage.takes_planes and not track.steps and track.planes) or image.code
-            code = call(stage.function, source, **self.keywords(stage.args, state, own))
+            mixed = stage.on_planes if track.planes and not track.steps else None
+            function, source = (mixed, track.planes) if mixed else (stage.function, image.code)
+            code = call(function, source, **self.keywords(stage.args, state, own))
             code = self.ctx.code.let(hint, code)
             planes = code if stage.gives_planes else ""
             code = (

@@ -1,6 +1,7 @@
 """Pixel steps that take more than one of DALI's operators."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from nvidia.dali import fn, types
@@ -23,14 +24,25 @@ def mix_colours(
     probes = types.Constant(np.eye(4, 3, dtype=np.uint8)[None] * 255, layout="HWC")
     responses = operator(probes, **arguments, dtype=types.FLOAT)[0]
     weights = fn.cat((responses[:3] - responses[3:]) / 255, responses[3:])
-    planes = fn.transpose(image, perm=[2, 0, 1])
-    rows = fn.pad(
-        fn.reshape(planes, shape=[3, -1], layout="HW"), shape=4, axes=0, fill_value=1
+    planes = fn.crop_mirror_normalize(  # and a fourth plane, of ones
+        image,
+        dtype=types.UINT8,
+        pad_output=True,
+        fill_values=1,
+        out_of_bounds_policy="pad",
     )
+    rows = fn.reshape(planes, shape=[4, -1], layout="HW")
     mixed = [fn.filter(rows, weights[:, c : c + 1], mode="valid") for c in range(3)]
-    return fn.reshape(
-        fn.cat(*mixed), shape=planes.shape(dtype=types.INT32), layout="CHW"
-    )
+    shape = planes.shape(dtype=types.INT32) - np.array([1, 0, 0], np.int32)
+    return fn.reshape(fn.cat(*mixed), shape=shape, layout="CHW")
+
+
+def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNode:
+    """`fn.crop_mirror_normalize` with fixed arguments, after `mix_colours`."""
+    if not has_faster_twin(mixed):
+        return fn.crop_mirror_normalize(mixed, mean=mean, std=std)
+    mean, std = (as_tensor(np.full(3, x)[:, None, None].tolist()) for x in (mean, std))
+    return fn.normalize(mixed, mean=mean, stddev=std, axes=[1, 2])
 
 
 def channels_last(mixed: DataNode) -> DataNode:

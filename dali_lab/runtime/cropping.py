@@ -6,6 +6,7 @@ import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
 
+from dali_lab.runtime.known import Math
 from dali_lab.runtime.objects import EDGE_SLACK, clamp_boxes, enclose
 from dali_lab.runtime.sizing import (
     random_offset,
@@ -28,21 +29,21 @@ from dali_lab.runtime.tensors import (
 
 def round_away(value: DataNode) -> DataNode:
     """Halves go away from zero, as in DALI's crops."""
-    return math.floor(math.abs(value) + 0.5) * (1.0 - 2.0 * (value < 0))
+    return Math.floor(Math.abs(value) + 0.5) * (1.0 - 2.0 * (value < 0))
 
 
 def check_crop(extent: DataNode, start: DataNode, size: DataNode) -> DataNode:
     """The crop reaches outside the image. Resize first, or set
     out_of_bounds_policy="pad"."""
-    return checked(all_true(math.min(start, extent - start - size) >= 0), size)
+    return checked(all_true(Math.min(start, extent - start - size) >= 0), size)
 
 
 def cut_step(extent: DataNode, start: DataNode, size: DataNode, policy: str) -> Step:
     if policy == "error":
         size = check_crop(extent, start, size)
     elif policy == "trim_to_shape":
-        end = math.min(start + size, extent)
-        start = math.max(start, 0.0)
+        end = Math.min(start + size, extent)
+        start = Math.max(start, 0.0)
         size = end - start
     return shift_step(-start, size)
 
@@ -55,11 +56,11 @@ def crop_step(
     policy: str = "error",
 ) -> Step:
     """As `fn.crop`. A side of 0 is left whole."""
-    size = math.floor(swapped(size))
+    size = Math.floor(swapped(size))
     size = size + (size == 0) * extent
     start = (extent - size) * swapped(position)
     if rounding == "truncate":
-        start = math.floor(math.abs(start)) * (1.0 - 2.0 * (start < 0))
+        start = Math.floor(Math.abs(start)) * (1.0 - 2.0 * (start < 0))
     return cut_step(extent, round_away(start), size, policy)
 
 
@@ -68,7 +69,7 @@ def random_crop_step(
 ) -> Step:
     size = swapped(size)
     room = extent - size
-    start = random_offset(math.abs(room), dice) + math.min(room, 0.0)
+    start = random_offset(Math.abs(room), dice) + Math.min(room, 0.0)
     return cut_step(extent, start, size, policy)
 
 
@@ -94,8 +95,8 @@ def random_resized_crop_step(
 ) -> Step:
     """A window that does not fit shrinks until it does, and keeps its shape."""
     shape = as_vector(aspect_ratio, 1.0)
-    height = math.sqrt(extent[0] * extent[1] * scale / aspect_ratio)
-    window = shape * math.min(height, fn.reductions.min(extent / shape))
+    height = Math.sqrt(extent[0] * extent[1] * scale / aspect_ratio)
+    window = shape * Math.min(height, Math.least(extent / shape))
     start = (extent - window) * dice
     return window_step(start, start + window, swapped(size))
 
@@ -112,23 +113,23 @@ def box_safe_window(
     ratio. The scale gives way first, and the ratio only if there is no other way."""
     boxes = enclose(outlines)
     if box is not None:
-        count = math.max(boxes.shape(dtype=types.INT32)[0], 1)
+        count = Math.max(boxes.shape(dtype=types.INT32)[0], 1)
         row = fn.cast(as_tensor(box), dtype=types.INT32) % count
         boxes = boxes[row : row + 1]
     # These first rows are what is left when there is no box.
     starts = fn.cat(extent[newaxis], boxes[:, :2])
     ends = fn.cat(np.zeros((1, 2), np.float32), boxes[:, 2:])
-    low = math.max(math.floor(fn.reductions.min(starts, axes=0) + EDGE_SLACK), 0.0)
-    high = math.min(math.ceil(fn.reductions.max(ends, axes=0) - EDGE_SLACK), extent)
-    needed = math.max(high - low, 1.0)
+    low = Math.max(Math.floor(fn.reductions.min(starts, axes=0) + EDGE_SLACK), 0.0)
+    high = Math.min(Math.ceil(fn.reductions.max(ends, axes=0) - EDGE_SLACK), extent)
+    needed = Math.max(high - low, 1.0)
 
     shape = as_vector(1.0, 1 / aspect_ratio)
-    width = math.max(extent[0] * scale, fn.reductions.max(needed / shape))
-    width = math.min(width, fn.reductions.min(extent / shape))
+    width = Math.max(extent[0] * scale, fn.reductions.max(needed / shape))
+    width = Math.min(width, Math.least(extent / shape))
     size = math.clamp(whole_pixels(shape * width), needed, extent)
-    first, last = math.max(high - size, 0.0), math.min(low, extent - size)
-    start = first + random_offset(math.max(last - first, 0.0), dice)
-    start = math.min(start, extent - size)
+    first, last = Math.max(high - size, 0.0), Math.min(low, extent - size)
+    start = first + random_offset(Math.max(last - first, 0.0), dice)
+    start = Math.min(start, extent - size)
     return fn.cat(start, start + size), size[0] / extent[0], size[0] / size[1]
 
 
@@ -160,11 +161,11 @@ def iou_window(
     def area(sides: DataNode) -> DataNode:
         return sides[:, :, 0] * sides[:, :, 1]
 
-    shared = area(math.max(math.min(high, right) - math.max(low, left), 0.0))
+    shared = area(Math.max(Math.min(high, right) - Math.max(low, left), 0.0))
     iou = shared / (area(high - low) + area(right - left) - shared)
     overlap = (fn.reductions.min if all_boxes else fn.reductions.max)(iou, axes=1)
     centre = (low + high) / 2
-    margin = fn.reductions.min(math.min(centre - left, right - centre), axes=2)
+    margin = fn.reductions.min(Math.min(centre - left, right - centre), axes=2)
     holds = (fn.reductions.max(margin, axes=1) > 0) & (overlap >= threshold)
     good = shaped & (holds | (count == 0)) & (threshold <= 1)
 
@@ -179,5 +180,5 @@ def window_crop_step(extent: DataNode, window: DataNode, zoom: Scalar = 1) -> St
 
 
 def one_of_values(values: Sequence[float], dice: DataNode) -> DataNode:
-    place = math.min(math.floor(dice * len(values)), len(values) - 1)
+    place = Math.min(Math.floor(dice * len(values)), len(values) - 1)
     return as_tensor(values)[fn.cast(place, dtype=types.INT32)]

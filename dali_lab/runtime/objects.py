@@ -1,12 +1,16 @@
 """Applies pending geometry to boxes and points."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.steps import AnyStep, determinant, move_points
+from dali_lab.runtime.known import Known, fold
+from dali_lab.runtime.steps import AnyStep, ProjectiveStep, determinant, move_points
+from dali_lab.runtime.tensors import as_tensor
 
 EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of frame
 
@@ -36,6 +40,22 @@ def enclose(points: DataNode) -> DataNode:
     """The box around each row of points [N, P, 2]."""
     start, end = fn.reductions.min(points, axes=1), fn.reductions.max(points, axes=1)
     return join_corners(start, end)
+
+
+@do_not_convert
+def move_boxes(boxes: DataNode, view: AnyStep) -> DataNode:
+    """The box around each box's moved corners."""
+    if isinstance(view, ProjectiveStep) or not isinstance(view.matrix, Known):
+        return enclose(move_points(box_corners(boxes), view))
+
+    def for_boxes(matrix: Any) -> Any:
+        """Each side comes from the near or the far sides, by the sign of its slope."""
+        up, down = np.maximum(matrix[:, :2], 0), np.minimum(matrix[:, :2], 0)
+        shift = matrix[:, 2:]
+        return np.vstack([np.hstack([up, down, shift]), np.hstack([down, up, shift])])
+
+    moved = fn.coord_transform(boxes, MT=fold(for_boxes, as_tensor, view.matrix))
+    return fn.reshape(moved, shape=[-1, 4])
 
 
 def move_outlines(points: DataNode, view: AnyStep) -> DataNode:
@@ -73,7 +93,7 @@ def trim_boxes(
 ) -> DataNode:
     """Limits boxes to what an earlier canvas showed of them, as the boxes `earlier`."""
     seen = clamp_boxes(earlier, extent)
-    limit = enclose(move_points(box_corners(seen), view))
+    limit = move_boxes(seen, view)
     start = math.max(boxes[:, :2], limit[:, :2])
     trimmed = join_corners(start, math.min(boxes[:, 2:], limit[:, 2:]))
     return trimmed * (has_area(seen) & has_area(trimmed))

@@ -5,6 +5,9 @@ from nvidia.dali import fn, math, types
 from nvidia.dali.auto_aug import augmentations
 from nvidia.dali.data_node import DataNode
 
+from dali_lab.runtime.matrices import (
+    shift_matrix,
+)
 from dali_lab.runtime.steps import Step
 from dali_lab.runtime.tensors import Scalar, as_tensor, as_vector
 
@@ -57,4 +60,4 @@ def shear_step(extent: DataNode, x: Scalar = 0, y: Scalar = 0) -> Step:
 
 
 def translate_step(extent: DataNode, x: Scalar = 0, y: Scalar = 0) -> Step:
-    return Step(fn.transforms.translation(offset=as_vector(x, y)), extent)
+    return Step(shift_matrix(as_vector(x, y)), extent)

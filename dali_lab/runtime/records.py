@@ -3,6 +3,9 @@
 from collections.abc import Collection
 from typing import Any, Protocol
 
+IMAGE_EXTENT = "image extent"
+"""Asked for like a field: the upright image's (width, height), without decoding it."""
+
 
 class BadDataError(ValueError):
     """The data cannot be read. The message names the file and the record."""

@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from nvidia.dali import fn, math, newaxis, types
+from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.runtime.devices import has_faster_twin
+from dali_lab.runtime.known import Math
+from dali_lab.runtime.matrices import (
+    in_sequence,
+    scale_matrix,
+    shift_matrix,
+)
+from dali_lab.runtime.source import Record
 from dali_lab.runtime.steps import (
     AnyStep,
     ProjectiveStep,
     Step,
     as_projective,
-    extent_of,
     fuse,
     move_points,
     stretch_step,
@@ -23,7 +29,7 @@ from dali_lab.runtime.steps import (
 def warp(
     image: DataNode,
     view: AnyStep,
-    fill: float | None = None,
+    fill: float | Sequence[float] | None = None,
     nearest: bool = False,
     plain: bool = True,
 ) -> DataNode:
@@ -45,33 +51,74 @@ def warp(
     return fn.warp_affine(image, matrix=view.matrix, **options)
 
 
+def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> DataNode:
+    """For one channel of int32, which the CPU's fast warp moves as four of bytes."""
+    if not has_faster_twin(image):
+        return warp(image, view, fill, nearest=True)
+    parts = None if fill is None else [*map(float, np.int32(fill).tobytes())]
+    moved = warp(fn.reinterpret(image, dtype=types.UINT8), view, parts, nearest=True)
+    return fn.reinterpret(moved, dtype=types.INT32)
+
+
 def warp_antialiased(
-    image: DataNode, view: AnyStep, fill: float | None = None, plain: bool = True
+    image: DataNode,
+    extent: DataNode,
+    view: AnyStep,
+    fill: float | None = None,
+    plain: bool = True,
 ) -> DataNode:
     """Warps do not antialias, so samples that shrink a lot are resized first."""
-    extent = extent_of(image)
+    slopes = view.matrix
     if isinstance(view, ProjectiveStep):
         probes = extent / 2 + np.array([[[0, 0], [1, 0], [0, 1]]], np.float32)
         moved = move_points(probes, view)[0]
         slopes = fn.transpose(moved[1:] - moved[:1], perm=[1, 0])
-    else:
-        slopes = view.matrix[:, :2]
-    scale = math.sqrt(fn.reductions.sum(slopes * slopes, axes=0))
-    if fn.reductions.min(scale) < 0.75:
-        smaller = math.ceil(extent * math.min(scale, 1.0))
-        image = fn.resize(image, size=smaller[::-1], subpixel_scale=False)
-        view = fuse(stretch_step(smaller, extent), view)
-    return warp(image, view, fill, plain=plain)
+    squares = slopes * slopes
+    scale = Math.sqrt(squares[0] + squares[1])[:2]
+    shrinks = Math.least(scale) < 0.75
+    smaller = Math.ceil(extent * Math.min(scale + (1.0 - shrinks), 1.0))
+    size = smaller[::-1]
+    if shrinks:
+        image = fn.resize(image, size=size, subpixel_scale=False)
+    return warp(image, fuse(stretch_step(smaller, extent), view), fill, plain=plain)
+
+
+def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
+    """Start, end and scale of what it shows, if it only crops, scales and flips."""
+    scale = view.matrix[:, 0] + view.matrix[:, 1]
+    start = -view.matrix[:, 2] / scale
+    return start, start + view.extent / scale, scale
+
+
+def window_arguments(view: Step) -> dict[str, DataNode]:
+    start, end, _ = window_in(view)
+    return {"size": view.extent[::-1], "roi_start": start[::-1], "roi_end": end[::-1]}
 
 
 def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
     """For a view that only crops, scales and flips."""
-    scale = fn.reductions.sum(view.matrix[::-1, :2], axes=1)
-    size = view.extent[::-1]
-    start = -view.matrix[::-1, 2] / scale
-    return fn.resize(
-        image, size=size, roi_start=start, roi_end=start + size / scale, **filters
-    )
+    return fn.resize(image, **window_arguments(view), **filters)
+
+
+def scale_window(image: DataNode, view: Step) -> DataNode:
+    """`resize_window` for a plain image. The CPU enlarges it faster with its warp."""
+    window = window_arguments(view)  # what is worked out in a branch is never `Known`
+    if not has_faster_twin(image):
+        return fn.resize(image, **window)
+    if Math.least(Math.abs(window_in(view)[2])) >= 1:
+        return warp(image, view)
+    return fn.resize(image, **window)
+
+
+def region_seen(record: Record, view: Step, reach: int = 1) -> tuple[DataNode, Step]:
+    """The part of the record's image that a window needs, and the view of that part.
+    The filter takes pixels from `reach` away, and further as it shrinks."""
+    start, end, scale = window_in(view)
+    margin = reach / Math.min(Math.abs(scale), 1.0) + 1
+    low = Math.max(Math.floor(Math.min(start, end) - margin), 0.0)
+    high = Math.min(Math.ceil(Math.max(start, end) + margin), record.extent)
+    matrix = in_sequence(shift_matrix(low), view.matrix)
+    return record.region(low, high), Step(matrix, view.extent)
 
 
 def fill_outside(
@@ -81,7 +128,7 @@ def fill_outside(
     dot = types.Constant(
         np.ones((1, 1, 1), np.uint8), layout="HWC", device=image.device
     )
-    canvas = Step(fn.transforms.scale(scale=extent), extent)
+    canvas = Step(scale_matrix(extent), extent)
     inside = warp(dot, fuse(canvas, view), fill=0, nearest=True)
     if not any(fill):
         return image * inside

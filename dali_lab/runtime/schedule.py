@@ -1,7 +1,7 @@
 """Which records a batch holds, and random numbers that depend on the record alone."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -27,11 +27,15 @@ def scramble(state: NDArray[np.uint64], counter: Numbers) -> NDArray[np.uint64]:
 
 
 def roll_dice(
-    stream: int, epochs: Numbers, indices: Numbers, count: int
-) -> NDArray[np.float64]:
-    """`count` numbers in [0, 1) for each sample, whatever else is in its batch."""
-    states = scramble(scramble(np.array([stream], np.uint64), epochs), indices)
-    return (scramble(states[:, None], np.arange(count)) >> 11) * 2.0**-53
+    streams: Sequence[int], counts: Sequence[int], epochs: Numbers, indices: Numbers
+) -> list[NDArray[np.float64]]:
+    """Of each stream, [samples, count] numbers in [0, 1), whatever else is rolled."""
+    states = scramble(np.array(streams, np.uint64), epochs[:, None])
+    states = scramble(states, indices[:, None]).repeat(counts, axis=1)
+    ends = np.cumsum(counts)
+    counters = np.arange(ends[-1]) - (ends - counts).repeat(counts)
+    dice = (scramble(states, counters) >> 11) * 2.0**-53
+    return [dice[:, end - counts[n] : end] for n, end in enumerate(ends.tolist())]
 
 
 def shard_order(
@@ -40,7 +44,7 @@ def shard_order(
     """A shard's records in one epoch. Together the shards have each record once."""
     order = np.arange(count)
     if shuffle:
-        keys = roll_dice(stable_hash(seed), np.array([epoch]), order, 1)
+        (keys,) = roll_dice([stable_hash(seed)], [1], np.array([epoch]), order)
         order = np.argsort(keys[:, 0], kind="stable")
     return order[shard_id::num_shards]
 
@@ -63,7 +67,6 @@ def endless_epochs(
 
     length = len(range(shard_id, count, num_shards))
 
-    @lru_cache(maxsize=1)  # each of the source's outputs asks for the same batch
     def batch(number: int, resets: int) -> tuple[Numbers, Numbers]:
         epochs, places = np.divmod(number * batch_size + np.arange(batch_size), length)
         epochs += resets

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
-from nvidia.dali import fn, math
 from nvidia.dali.data_node import DataNode
 
-from dali_lab.runtime.steps import Step
+from dali_lab.runtime.known import Math
+from dali_lab.runtime.matrices import (
+    shift_matrix,
+    window_matrix,
+)
+from dali_lab.runtime.steps import Step, stretch_step
 from dali_lab.runtime.tensors import (
     Scalar,
     Vector,
@@ -18,19 +22,16 @@ from dali_lab.runtime.tensors import (
 
 
 def whole_pixels(extent: DataNode) -> DataNode:
-    return math.max(math.floor(extent + 0.5), 1.0)
+    return Math.max(Math.floor(extent + 0.5), 1.0)
 
 
 def shift_step(offset: DataNode, extent: DataNode) -> Step:
-    return Step(fn.transforms.translation(offset=offset), extent)
+    return Step(shift_matrix(offset), extent)
 
 
 def window_step(start: DataNode, end: DataNode, extent: DataNode) -> Step:
     """Stretches a window of the old canvas over the new one."""
-    matrix = fn.transforms.crop(
-        from_start=start, from_end=end, to_start=[0.0, 0.0], to_end=extent
-    )
-    return Step(matrix, extent)
+    return Step(window_matrix(start, end, extent), extent)
 
 
 def resized_extent(
@@ -38,21 +39,21 @@ def resized_extent(
 ) -> DataNode:
     """The fractional size that `fn.resize` aims for. A wanted side of 0 is free."""
     scales, free = wanted / extent, wanted == 0
-    scale = fn.reductions.max(scales)
+    scale = Math.greatest(scales)
     scale = scale + (scale == 0)
     if mode in ("default", "stretch"):
         exact = wanted + free * (extent if mode == "stretch" else extent * scale)
-        return exact if max_size is None else math.min(exact, swapped(max_size))
+        return exact if max_size is None else Math.min(exact, swapped(max_size))
     if mode == "not_larger":
-        scale = fn.reductions.min(scales + free * scale)
+        scale = Math.least(scales + free * scale)
     if max_size is not None:
-        scale = math.min(scale, fn.reductions.min(swapped(max_size) / extent))
+        scale = Math.min(scale, Math.least(swapped(max_size) / extent))
     return extent * scale
 
 
 def check_roi(extent: DataNode, start: DataNode, end: DataNode) -> DataNode:
     """The region from roi_start to roi_end is empty, or reaches outside the image."""
-    inside = (math.min(start, end) >= 0) & (math.max(start, end) <= extent)
+    inside = (Math.min(start, end) >= 0) & (Math.max(start, end) <= extent)
     return checked(all_true(inside & (start != end)), end)
 
 
@@ -71,7 +72,7 @@ def resize_step(
         unit = extent if roi_relative else 1.0
         start, end = swapped(roi[0]) * unit, swapped(roi[1]) * unit
         end = check_roi(extent, start, end)
-    source = extent if roi is None else math.abs(end - start)
+    source = extent if roi is None else Math.abs(end - start)
     exact = resized_extent(source, swapped(size), mode, max_size)
     canvas = whole_pixels(exact)
     if subpixel_scale:  # the scale stays exact, and the window gives way
@@ -81,14 +82,13 @@ def resize_step(
 
 
 def stretch_to_step(extent: DataNode, size: Vector) -> Step:
-    canvas = swapped(size)
-    return Step(fn.transforms.scale(scale=canvas / extent), canvas)
+    return stretch_step(extent, swapped(size))
 
 
 def fit_step(extent: DataNode, size: Vector) -> Step:
     """The largest whole size of the same shape that fits in `size`."""
-    canvas = whole_pixels(extent * fn.reductions.min(swapped(size) / extent))
-    return Step(fn.transforms.scale(scale=canvas / extent), canvas)
+    canvas = whole_pixels(extent * Math.least(swapped(size) / extent))
+    return stretch_step(extent, canvas)
 
 
 def pad_step(
@@ -104,15 +104,15 @@ def pad_step(
 
 def pad_to_step(extent: DataNode, size: Vector, position: Vector) -> Step:
     """Pads each side that is shorter than `size`. `position` shares out the padding."""
-    canvas = math.max(extent, swapped(size))
-    return shift_step(math.floor((canvas - extent) * swapped(position)), canvas)
+    canvas = Math.max(extent, swapped(size))
+    return shift_step(Math.floor((canvas - extent) * swapped(position)), canvas)
 
 
 def random_offset(room: DataNode, dice: DataNode) -> DataNode:
     """Whole numbers from 0 to `room`, all equally likely."""
-    return math.min(math.floor((room + 1) * dice), room)
+    return Math.min(Math.floor((room + 1) * dice), room)
 
 
 def zoom_out_step(extent: DataNode, ratio: Scalar, dice: DataNode) -> Step:
-    canvas = math.max(whole_pixels(extent * ratio), extent)
+    canvas = Math.max(whole_pixels(extent * ratio), extent)
     return shift_step(random_offset(canvas - extent, dice), canvas)

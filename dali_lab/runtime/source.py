@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,39 @@ from numpy.typing import NDArray
 from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
+from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
 from dali_lab.runtime.devices import to_device
-from dali_lab.runtime.records import Records
+from dali_lab.runtime.known import Known, Worksheet
+from dali_lab.runtime.records import IMAGE_EXTENT, Records
 from dali_lab.runtime.schedule import Schedule, roll_dice, stable_hash
+
+
+class Record(dict[str, DataNode]):
+    """The fields of each record of a batch."""
+
+    extent: DataNode
+    """The image's (width, height), which takes no decoding."""
+    decode: Callable[..., DataNode] | None = None
+
+    @do_not_convert
+    def region(self, start: DataNode, end: DataNode) -> DataNode:
+        """The image from one (x, y) to another. Decodes no more, where that saves."""
+        start, end = (fn.cast(each, dtype=types.INT32) for each in (start, end))
+        cut = self.decode or partial(fn.slice, self["image"])
+        return cut(start=start, end=end, axis_names="WH")
+
+
+def as_batch(values: Sequence[Any], layout: str) -> Any:
+    """In the form that DALI takes fastest: a list costs it 6 microseconds an item."""
+    if isinstance(values[0], str):  # the system reads a path up to its first zero
+        paths = np.array([os.fsencode(path) for path in values])
+        return paths.view(np.uint8).reshape(len(values), -1)
+    if isinstance(values[0], bytes):
+        return [np.frombuffer(each, np.uint8) for each in values]
+    if not values[0].ndim:
+        return np.array(values)
+    return TensorListCPU([TensorCPU(each, layout) for each in values])
 
 
 class Source:
@@ -32,43 +62,66 @@ class Source:
         self.schedule, self.records, self.seed = schedule, records, seed
         self.shard_id, self.num_shards = shard_id, num_shards
         self.first_epoch = first_epoch
+        self.sheet = sheet = Worksheet()
+        self.streams: list[int] = []
+        self.counts: list[int] = []
+
+        def roll(_: types.BatchInfo) -> list[NDArray[np.float64]]:
+            indices, epochs = sheet.results[self.samples]
+            return (
+                roll_dice(self.streams, self.counts, epochs, indices)
+                if self.counts
+                else []
+            )
+
+        self.samples = sheet.add(lambda b: self.schedule(b.iteration, b.epoch_idx))
+        self.dice = sheet.add(roll)
 
     @do_not_convert
-    def read(self, fields: Sequence[str], device: str) -> dict[str, DataNode]:
-        """The fields of each record, with the image decoded on `device`."""
-        records = self.records
+    def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:
+        """The fields of each record, with the image decoded on `device`. Unless the
+        `whole` image is used, `Record.region` decodes its own part of it."""
+        records, sheet = self.records, self.sheet
         assert records is not None
         if missing := set(fields) - {"index", *records.fields}:
             raise ValueError(f"The data has no {', '.join(sorted(missing))}.")
+        encoded, wanted = records.storage != "array", (*fields, IMAGE_EXTENT)
 
-        encoded = "image" in fields and records.storage != "array"
-
-        def fetch(batch: types.BatchInfo) -> list[list[NDArray[Any]]]:
-            rows = []
-            for index in self.schedule(batch.iteration, batch.epoch_idx)[0]:
-                row = {**records.record(int(index), fields), "index": np.array(index)}
-                if encoded:
-                    row["image"] = np.frombuffer(os.fsencode(row["image"]), np.uint8)
-                rows.append(row)
-            return [[row[field] for row in rows] for field in fields]
-
-        pictures = [f for f in fields if f.partition("_")[0] == "image"]
-        layouts = [
-            "HWC" if f in pictures and records.fields[f][1] == 3 else "" for f in fields
-        ]
-        if encoded:
-            layouts[fields.index("image")] = ""
-        columns = fn.external_source(
-            fetch, len(fields), layout=layouts, batch_info=True
+        indices = sheet.add(lambda _: sheet.results[self.samples][0])
+        rows = sheet.add(
+            lambda _: [
+                records.record(n, wanted) for n in sheet.results[indices].tolist()
+            ]
         )
-        record = dict(zip(fields, columns, strict=True))
+
+        def column(name: str) -> DataNode:
+            if name == "index":
+                return sheet.feed(indices, np.array)
+            picture = name.partition("_")[0] == "image" and records.fields[name][1] == 3
+            layout = "HWC" if picture and not (encoded and name == "image") else ""
+            return sheet.feed(
+                rows, lambda got: as_batch([r[name] for r in got], layout)
+            )
+
+        def extents(_: types.BatchInfo) -> NDArray[np.float32]:
+            sizes = [
+                row[IMAGE_EXTENT] if encoded else row["image"].shape[1::-1]
+                for row in sheet.results[rows]
+            ]
+            return np.array(sizes, np.float32).T
+
+        record = Record({name: column(name) for name in fields})
+        if "image" not in fields:
+            return record
+        record.extent = Known(np.ones((2, 1), np.float32), sheet, sheet.add(extents))
+        image, decoder = record["image"], "mixed" if device == "gpu" else "cpu"
         if encoded:
-            image = record["image"]
             image = fn.io.file.read(image) if records.storage == "path" else image
-            decoder = "mixed" if device == "gpu" else "cpu"
             record["image"] = fn.decoders.image(image, device=decoder)
-        elif "image" in fields:
-            record["image"] = to_device(record["image"], device)
+            if not whole:
+                record.decode = partial(fn.decoders.image_slice, image, device=decoder)
+        else:
+            record["image"] = to_device(image, device)
         return record
 
     @do_not_convert
@@ -86,13 +139,19 @@ class Source:
         """`convert` turns a batch of uniform numbers of `shape` into values."""
         # The places in two shards' streams are not the same records.
         stream = stable_hash(self.seed, key, 0 if self.records else self.shard_id)
+        number = len(self.streams)
+        self.streams.append(stream)
+        self.counts.append(int(np.prod(shape)))
 
-        def fetch(batch: types.BatchInfo) -> NDArray[Any]:
-            indices, epochs = self.schedule(batch.iteration, batch.epoch_idx)
-            dice = roll_dice(stream, epochs, indices, int(np.prod(shape)))
-            return np.ascontiguousarray(convert(dice.reshape(-1, *shape)))
+        def fetch(_: types.BatchInfo) -> NDArray[Any]:
+            return convert(self.sheet.results[self.dice][number].reshape(-1, *shape))
 
-        return fn.external_source(fetch, batch_info=True)
+        example = convert(np.zeros((1, *shape)))
+        if example.dtype not in (np.float32, bool):
+            return self.sheet.feed(self.sheet.add(fetch), np.ascontiguousarray)
+        axes = (*range(1, example.ndim), 0)
+        place = self.sheet.add(lambda batch: fetch(batch).transpose(axes))
+        return Known(example.transpose(axes), self.sheet, place)
 
 
 @do_not_convert

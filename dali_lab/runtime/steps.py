@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from nvidia.dali import fn, math, types
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab.runtime.known import Known, Math, fold
+from dali_lab.runtime.matrices import (
+    in_sequence,
+    matrix_of,
+    scale_matrix,
+)
 from dali_lab.runtime.tensors import all_true, checked
 
 MAX_SIDE = 32767  # the CPU's fast warp counts pixels in 16 bits
@@ -36,18 +43,39 @@ def extent_of(image: DataNode) -> DataNode:
 
 
 def still_step(extent: DataNode) -> Step:
-    return Step(types.Constant(np.eye(2, 3, dtype=np.float32), layout="**"), extent)
+    return Step(Known(np.eye(2, 3, dtype=np.float32)[..., None], layout="**"), extent)
 
 
 def stretch_step(extent: DataNode, new_extent: DataNode) -> Step:
-    return Step(fn.transforms.scale(scale=new_extent / extent), new_extent)
+    return Step(scale_matrix(new_extent / extent), new_extent)
 
 
+@do_not_convert
+def only_if(flag: DataNode, step: Step, extent: DataNode) -> Step:
+    """The step, or one that stands still on `extent`. An `if` takes more operators."""
+
+    def in_dali(flag: DataNode, taken: DataNode, skipped: DataNode) -> DataNode:
+        return taken * flag + skipped * (flag == 0)
+
+    still = still_step(extent)
+    matrix = fold(np.where, in_dali, flag, step.matrix, still.matrix, layout="**")
+    if step.extent is extent:
+        return Step(matrix, extent)
+    return Step(matrix, fold(np.where, in_dali, flag, step.extent, extent))
+
+
+@do_not_convert
 def as_projective(step: AnyStep) -> ProjectiveStep:
     if isinstance(step, ProjectiveStep):
         return step
-    last_row = types.Constant(np.array([[0, 0, 1]], np.float32), layout="**")
-    return ProjectiveStep(fn.cat(step.matrix, last_row), step.extent)
+    last_row = np.array([[0, 0, 1]], np.float32)
+    matrix = fold(
+        lambda rows: matrix_of(*rows[0], *rows[1], 0, 0, 1),
+        lambda rows: fn.cat(rows, types.Constant(last_row, layout="**")),
+        step.matrix,
+        layout="**",
+    )
+    return ProjectiveStep(matrix, step.extent)
 
 
 def matrix_product(left: DataNode, right: DataNode) -> DataNode:
@@ -57,11 +85,7 @@ def matrix_product(left: DataNode, right: DataNode) -> DataNode:
 def fuse(*steps: AnyStep) -> AnyStep:
     """One step that does all of these in order."""
     if all(isinstance(step, Step) for step in steps):
-        matrix = steps[0].matrix
-        for first in range(1, len(steps), 98):  # the operator takes up to 99
-            later = [step.matrix for step in steps[first : first + 98]]
-            matrix = fn.transforms.combine(matrix, *later)
-        return Step(matrix, steps[-1].extent)
+        return Step(in_sequence(*[step.matrix for step in steps]), steps[-1].extent)
     matrix = as_projective(steps[0]).matrix
     for step in steps[1:]:
         matrix = matrix_product(as_projective(step).matrix, matrix)
@@ -87,14 +111,13 @@ def determinant(step: AnyStep) -> DataNode:
         shifted = [fn.cat(rows[:, n:], rows[:, :n], axis=1) for n in (1, 2)]
         cross = shifted[0][1] * shifted[1][2] - shifted[1][1] * shifted[0][2]
         return fn.reductions.sum(rows[0] * cross)
-    products = rows[0, :2] * rows[1, 1::-1]
-    return products[0] - products[1]
+    return rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
 
 
 def check_step(step: AnyStep) -> AnyStep:
     """Its arguments give a matrix that is flat or not finite, or a side outside 1 to
     32767 pixels."""
     sides = (step.extent >= 1) & (step.extent <= MAX_SIDE)
-    finite = all_true(math.abs(step.matrix) < 1e9)
-    sound = all_true(sides) & finite & (math.abs(determinant(step)) > 1e-12)
+    finite = all_true(Math.abs(step.matrix) < 1e9)
+    sound = all_true(sides) & finite & (Math.abs(determinant(step)) > 1e-12)
     return type(step)(step.matrix, checked(sound, step.extent))

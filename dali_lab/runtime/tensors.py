@@ -8,31 +8,47 @@ from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab.runtime.known import Known, fold, sample_axes, stacked
+
 Scalar: TypeAlias = DataNode | float
 Vector: TypeAlias = DataNode | Sequence[float] | float
 
 
+@do_not_convert
 def as_tensor(value: Vector) -> DataNode:
     if isinstance(value, DataNode):
         return value
-    return types.Constant(np.array(value, np.float32), device="cpu")
+    return Known(np.array(value, np.float32)[..., None])
 
 
+@do_not_convert
 def as_vector(*values: Scalar) -> DataNode:
-    if any(isinstance(value, DataNode) for value in values):
-        return fn.stack(*[as_tensor(value) for value in values])
-    return as_tensor(values)
+    return fold(
+        stacked,
+        lambda *each: fn.stack(*map(as_tensor, each)),
+        *values,
+    )
 
 
+@do_not_convert
 def swapped(pair: Vector) -> DataNode:
     """(height, width) from (width, height), or the reverse. One number gives both."""
-    if isinstance(pair, DataNode):
-        return (fn.reshape(pair, shape=[-1]) * np.ones(2, np.float32))[::-1]
-    return as_tensor(np.broadcast_to(pair, 2)[::-1].tolist())
+    if not isinstance(pair, DataNode):
+        return as_tensor(np.broadcast_to(pair, 2)[::-1].tolist())
+    return fold(
+        lambda pair: pair.reshape(-1, pair.shape[-1])[::-1] * np.ones((2, 1)),
+        lambda pair: (fn.reshape(pair, shape=[-1]) * np.ones(2, np.float32))[::-1],
+        pair,
+    )
 
 
+@do_not_convert
 def all_true(flags: DataNode) -> DataNode:
-    return fn.reductions.min(fn.cast(flags, dtype=types.INT32)) > 0
+    return fold(
+        lambda flags: flags.all(sample_axes(flags)),
+        lambda flags: fn.reductions.min(fn.cast(flags, dtype=types.INT32)) > 0,
+        flags,
+    )
 
 
 @do_not_convert
@@ -42,6 +58,8 @@ def checked(condition: DataNode, value: DataNode) -> DataNode:
     DALI has no assert, so they index past the end of a constant. The name of the
     calling function, which DALI's error lists, tells what was wrong.
     """
+    if isinstance(condition, Known) and not condition.sheet and condition.example.all():
+        return value
     return value + types.Constant(np.zeros(1, np.uint8))[1 - condition]
 
 

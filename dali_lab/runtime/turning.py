@@ -1,9 +1,16 @@
 """Steps that rotate, mirror and shear."""
 
 import numpy as np
-from nvidia.dali import fn, math, newaxis, types
+from nvidia.dali import fn, newaxis
 from nvidia.dali.data_node import DataNode
 
+from dali_lab.runtime.known import Known, Math
+from dali_lab.runtime.matrices import (
+    in_sequence,
+    scale_matrix,
+    shift_matrix,
+    turn_matrix,
+)
 from dali_lab.runtime.objects import EDGE_SLACK
 from dali_lab.runtime.steps import ProjectiveStep, Step
 from dali_lab.runtime.tensors import (
@@ -19,10 +26,10 @@ from dali_lab.runtime.tensors import (
 def rotated_extent(extent: DataNode, angle: DataNode) -> DataNode:
     """The canvas of `fn.rotate`: large enough, and odd or even as the image is."""
     radians = angle * (np.pi / 180)
-    cos, sin = math.abs(math.cos(radians)), math.abs(math.sin(radians))
-    needed = math.ceil(extent * cos + extent[::-1] * sin - 0.01)
+    cos, sin = Math.abs(Math.cos(radians)), Math.abs(Math.sin(radians))
+    needed = Math.ceil(extent * cos + extent[::-1] * sin - 0.01)
     like = extent * (sin <= cos) + extent[::-1] * (sin > cos)
-    return needed + (needed + like) % 2
+    return needed + (needed + like) - 2 * Math.floor((needed + like) / 2)
 
 
 def rotate_step(
@@ -30,11 +37,11 @@ def rotate_step(
 ) -> Step:
     """Counter-clockwise about the centre."""
     angle = as_tensor(angle)
-    turn = fn.transforms.rotation(angle=-angle, center=extent / 2)
+    turn = turn_matrix(angle, extent / 2)
     if size is None and keep_size:
         return Step(turn, extent)
     canvas = rotated_extent(extent, angle) if size is None else swapped(size)
-    return Step(fn.transforms.translation(turn, offset=(canvas - extent) / 2), canvas)
+    return Step(in_sequence(turn, shift_matrix((canvas - extent) / 2)), canvas)
 
 
 def angle_in_frame(
@@ -49,15 +56,15 @@ def angle_in_frame(
     shares = np.linspace(0.95, 0, 20, dtype=np.float32)
     angles = fn.cat(draws, draws[0] * shares)
     radians = angles[:, newaxis] * (np.pi / 180)
-    cos, sin = math.cos(radians), math.sin(radians)
+    cos, sin = Math.cos(radians), Math.sin(radians)
     # With the centre among them, a sample with no objects has a point too.
     points = fn.reshape(outlines, shape=[-1, 2]) - extent / 2
     points = fn.cat(points, np.zeros((1, 2), np.float32))
     x, y = points[:, 0], points[:, 1]
     room = (extent if size is None else swapped(size)) / 2
-    past_x = math.abs(x * cos + y * sin) - room[0]
-    past_y = math.abs(y * cos - x * sin) - room[1]
-    fits = fn.reductions.max(math.max(past_x, past_y), axes=1) <= EDGE_SLACK
+    past_x = Math.abs(x * cos + y * sin) - room[0]
+    past_y = Math.abs(y * cos - x * sin) - room[1]
+    fits = fn.reductions.max(Math.max(past_x, past_y), axes=1) <= EDGE_SLACK
     return angles[first_true(fits, count + len(shares))], draws[0]
 
 
@@ -68,11 +75,11 @@ def quarter_turn_step(extent: DataNode, times: Scalar) -> Step:
 def flip_step(extent: DataNode, horizontal: Scalar = 0, vertical: Scalar = 0) -> Step:
     flags = as_vector(horizontal, vertical)
     signs = 1.0 - 2.0 * (flags != 0)
-    return Step(fn.transforms.scale(scale=signs, center=extent / 2), extent)
+    return Step(scale_matrix(signs, extent / 2), extent)
 
 
 def transpose_step(extent: DataNode) -> Step:
-    matrix = types.Constant(np.array([[0, 1, 0], [1, 0, 0]], np.float32), layout="**")
+    matrix = Known(np.array([[0, 1, 0], [1, 0, 0]], np.float32)[..., None], layout="**")
     return Step(matrix, extent[::-1])
 
 
@@ -87,16 +94,16 @@ def affine_step(
 ) -> Step:
     """Scales, shears and rotates about the centre, then shifts by a share of a side."""
     centre = extent / 2
-    matrix = fn.transforms.scale(scale=as_vector(scale, scale), center=centre)
+    matrix = scale_matrix(as_vector(scale, scale), centre)
     # One shear after the other keeps the area; both at once can flatten the image.
     for angles in ((shear_x, 0.0), (0.0, shear_y)):
         if any(isinstance(angle, DataNode) or angle for angle in angles):
             matrix = fn.transforms.shear(
                 matrix, angles=as_vector(*angles), center=centre
             )
-    matrix = fn.transforms.rotation(matrix, angle=-rotate, center=centre)
-    offset = extent * as_vector(translate_x, translate_y)
-    return Step(fn.transforms.translation(matrix, offset=offset), extent)
+    turn = turn_matrix(as_tensor(rotate), centre)
+    shift = shift_matrix(extent * as_vector(translate_x, translate_y))
+    return Step(in_sequence(matrix, turn, shift), extent)
 
 
 def matrix_step(

@@ -46,7 +46,9 @@ def _cut(
     policy = use["out_of_bounds_policy"]
     args |= {"policy": policy} if "out_of_bounds_policy" in use else {}
     traits = Traits(cuts=True, reveals=policy == "pad")
-    return Move(step, args, traits, **filled(use, fill), doubtful=doubtful)
+    return Move(
+        step, args, traits, **filled(use, fill), doubtful=doubtful, refuses=policy == "error"
+    )
 
 
 def window_of(use: Use) -> Iterator[Move]:

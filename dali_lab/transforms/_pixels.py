@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dali_lab.catalog.arguments import varies
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
 from dali_lab.catalog.stages import Arg, Move, Paint, Seed, Stage, Traits
 from dali_lab.catalog.transform_op import SHARED_DRAWS, TARGETS, Use
@@ -13,6 +14,7 @@ from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._cropping import FILL_VALUES, WINDOW, window_of
 from dali_lab.transforms._params import COLOUR, FORMAT, given, number
 
+_NORMALIZE = "fn.crop_mirror_normalize"
 _CHANNELS = {"vector": True, "lengths": (1, 3)}
 _MEAN = number("mean", None, "Subtracted from each channel, in the image's own units.", **_CHANNELS)
 _STD = number(
@@ -50,7 +52,9 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     if "mirror" in use:
         yield Move(turning.flip_step, {"horizontal": Arg("mirror")}, Traits())
     names = ("mean", "std", *(param.name for param in _OUTPUT))
-    yield Paint("fn.crop_mirror_normalize", given(use, *names), takes_planes=True)
+    args = given(use, *names)
+    fixed = all(key in _IMAGENET and not varies(use.spec.param(key), use[key]) for key in args)
+    yield Paint(_NORMALIZE, args, on_planes=colour.normalize_planes if fixed else _NORMALIZE)
 
 
 @declare(
@@ -66,14 +70,14 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
 )
 def Normalize(use: Use) -> Iterator[Stage]:
     """Gives (image - mean) / std as floats, in the layout that the image has."""
-    yield Paint("fn.crop_mirror_normalize", {**given(use, "mean", "std"), "output_layout": ""})
+    yield Paint(_NORMALIZE, {**given(use, "mean", "std"), "output_layout": ""})
 
 
 @declare("ToTensor", FORMAT, [TARGETS], retype=lambda use: _converted(use, "float32", "CHW"))
 def ToTensor(use: Use) -> Iterator[Stage]:
     """Gives float CHW. A uint8 image is scaled to between 0 and 1; a float one keeps its values."""
     floats = (use.sample.fields["image"].dtype or "").startswith("float")
-    yield Paint("fn.crop_mirror_normalize", {} if floats else {"std": 255.0}, takes_planes=True)
+    yield Paint(_NORMALIZE, {} if floats else {"std": 255.0}, on_planes=colour.normalize_planes)
 
 
 def needs_hwc(use: Use, dtype: str | None = None) -> None:

@@ -10,7 +10,7 @@ from dali_lab.datasets import open_dataset
 from dali_lab.errors import DataError
 from dali_lab.runtime.readers import coco_table
 from dali_lab.runtime.readers.coco import mirror_order
-from dali_lab.runtime.readers.shapes import mask_of_polygon
+from dali_lab.runtime.readers.shapes import patch_of_polygons
 from tests.datasets.sets import (
     SCENES,
     assert_boxes_fit_pixels,
@@ -98,7 +98,9 @@ def test_run_length_masks(tmp_path, compressed):
 def test_polygons_fill_as_in_pycocotools(corners):
     points = np.array(corners) / 100
     expected = coco_mask.decode(coco_mask.frPyObjects([points.ravel().tolist()], 27, 33))
-    np.testing.assert_array_equal(mask_of_polygon(points, (27, 33)), expected[..., 0])
+    columns = np.zeros((33, 27), np.uint8)
+    patch_of_polygons([points], (27, 33)).paint(columns.ravel(), 1)
+    np.testing.assert_array_equal(columns.T, expected[..., 0])
 
 
 def test_crowds_are_left_out_or_flagged(tmp_path):

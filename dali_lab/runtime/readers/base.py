@@ -12,7 +12,7 @@ import numpy as np
 from dali_lab.runtime.readers.files import Problem, bad_data, with_progress
 from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
 from dali_lab.runtime.readers.images import ImageHeader, image_header, upright_copy
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.records import IMAGE_EXTENT, BadDataError
 
 FIELD_TYPES = {
     "image": ("uint8", 3),
@@ -47,6 +47,9 @@ class Entry:
 
     file: str = ""
     """Where the image is, even if `image` becomes an upright copy."""
+
+    extent: tuple[int, int] = (0, 0)
+    """The upright image's true width and height."""
 
     relative: bool = False
     shapes: Any = None
@@ -105,6 +108,8 @@ class Reader:
     """Turns a format's entries into checked records, in upright pixels."""
 
     storage = "path"
+    is_loaded = False
+    """Whether opening read all the annotations, so that only an image can change."""
 
     def __init__(self, on_error: str = "raise", frame: str = "upright") -> None:
         if on_error not in ("raise", "skip"):
@@ -166,13 +171,8 @@ class Reader:
         return self.names[self.rows[index]]
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
-        names = tuple(
-            name for name in self.fields if name in fields and name != "image"
-        )
-        known, files, stamps, image, values = self.memory.get(
-            index, (None, (), [], None, [])
-        )
-        if known != names or stamps != change_times(files):
+        known, files, stamps, found = self.memory.get(index, (None, (), [], {}))
+        if known != tuple(fields) or stamps != change_times(files):
             entry = self.examine(self.rows[index], fields)
             for problem in entry.problems:
                 if problem.fatal:
@@ -181,16 +181,22 @@ class Reader:
                         f"{problem}. {hint} to leave out {self.file(index)}."
                     )
                 warnings.warn(str(problem), stacklevel=2)
-            image = entry.image
-            values = [
-                np.array(entry.values[n], self.fields[n][0], order="C") for n in names
-            ]
-            small = sum(value.nbytes for value in values) < 2048 and not entry.problems
-            if small and self.storage == "path" and len(self.memory) < MAX_REMEMBERED:
-                files = entry.source, entry.file
-                self.memory[index] = names, files, change_times(files), image, values
-        return {"image": image} | {
-            n: v.copy() for n, v in zip(names, values, strict=True)
+            found = {
+                name: np.array(entry.values[name], dtype, order="C")
+                for name, (dtype, _) in self.fields.items()
+                if name in fields and name != "image"
+            }
+            size = sum(value.nbytes for value in found.values())
+            found = {"image": entry.image, **found}
+            found |= {IMAGE_EXTENT: entry.extent} if IMAGE_EXTENT in fields else {}
+            small = size < 2048 and self.storage == "path" and not entry.problems
+            if not small or len(self.memory) >= MAX_REMEMBERED:
+                return found
+            files = (entry.file,) if self.is_loaded else (entry.source, entry.file)
+            self.memory[index] = tuple(fields), files, change_times(files), found
+        return {
+            name: value.copy() if isinstance(value, np.ndarray) else value
+            for name, value in found.items()
         }
 
     def check(self, row: int) -> list[Problem]:
@@ -231,6 +237,7 @@ class Reader:
     ) -> None:
         values, stored = entry.values, (image.height, image.width)
         upright = (image.width, image.height) if image.orientation > 4 else stored
+        entry.extent = upright[::-1]
         # A size in the annotation that fits only the stored image shows its frame.
         on_stored = self.frame == "stored" or entry.size == stored != upright
         height, width = size = stored if on_stored else upright

@@ -1,7 +1,7 @@
 """Masks and outlines from polygons and run lengths."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +32,9 @@ def unpack_runs(text: str) -> list[int]:
     return runs
 
 
-def mask_of_polygon(points: NDArray[Any], size: tuple[int, int]) -> NDArray[np.uint8]:
-    """Fills by COCO's rule, to the pixel: edges are walked on a grid 5 times finer."""
+def polygon_switches(points: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    """Where its fill starts and ends, in turns, down each column. That is by COCO's
+    rule, to the pixel: edges are walked on a grid 5 times finer."""
     height, width = size
     start = (points * 5 + 0.5).astype(np.int64)
     end = np.roll(start, -1, axis=0)
@@ -43,17 +44,51 @@ def mask_of_polygon(points: NDArray[Any], size: tuple[int, int]) -> NDArray[np.u
     backward = start[edges, along] > end[edges, along]
     low = np.where(backward[:, None], end, start)
     slope = (start + end - 2 * low) / np.maximum(steps, 1)[:, None]
-    edge = np.repeat(edges, steps + 1)
-    step = np.arange(len(edge)) - (np.cumsum(steps + 1) - steps - 1)[edge]
-    step = np.where(backward[edge], steps[edge] - step, step)
-    walk = low[edge] + slope[edge] * step[:, None]
-    x, y = np.where(along[edge, None] == (0, 1), walk, walk + 0.5).astype(np.int64).T
+    first = np.cumsum(steps + 1) - steps - 1
+    step = np.arange(steps.sum() + len(steps)) - (first + backward * steps).repeat(
+        steps + 1
+    )
+    step = np.abs(step)
+
+    def walk(axis: int, edge: Any, step: Any) -> Any:
+        place = low[:, axis][edge] + slope[:, axis][edge] * step
+        return (place + (0.5 * (along != axis))[edge]).astype(np.int64)
+
     # The fill switches wherever the walk crosses the middle of a pixel column.
-    column, rest = np.divmod(np.where(x[1:] < x[:-1], x[1:], x[1:] - 1) - 2, 5)
-    crosses = (x[1:] != x[:-1]) & (rest == 0) & (column >= 0) & (column < width)
-    row = np.clip((np.minimum(y[1:], y[:-1]) + 2) // 5, 0, height)
-    switches = np.sort((column * height + row)[crosses])
-    return mask_of_runs(np.diff(switches, prepend=0, append=height * width), size)
+    edge = edges.repeat(steps + 1)
+    x = walk(0, edge, step)
+    at = np.flatnonzero(x[1:] != x[:-1])
+    column, rest = np.divmod(x[at + 1] - (x[at + 1] > x[at]) - 2, 5)
+    crosses = (rest == 0) & (column >= 0) & (column < width)
+    at = at[crosses] + np.array([[0], [1]])
+    row = ((walk(1, edge[at], step[at]).min(0) + 2) // 5).clip(0, height)
+    return np.sort(column[crosses] * height + row)
+
+
+class Patch(NamedTuple):
+    """A mask's pixels down each column, from `start` on. The others are 0."""
+
+    start: int
+    pixels: NDArray[np.bool_]
+
+    def paint(self, canvas: NDArray[Any], value: Any) -> None:
+        np.putmask(canvas[self.start :][: len(self.pixels)], self.pixels, value)
+
+
+def patch_of_polygons(parts: list[NDArray[Any]], size: tuple[int, int]) -> Patch:
+    area, patches = size[0] * size[1], []
+    for part in parts:
+        switches = polygon_switches(part, size)
+        switches = np.append(switches, area) if len(switches) % 2 else switches
+        if len(switches):
+            inside = np.arange(len(switches) - 1) % 2 == 0
+            patches.append(Patch(switches[0], inside.repeat(np.diff(switches))))
+    if len(patches) == 1:
+        return patches[0]
+    whole = np.zeros(area if patches else 0, bool)
+    for patch in patches:
+        patch.paint(whole, value=True)
+    return Patch(0, whole)
 
 
 def shape_parts(shape: Any, size: tuple[int, int]) -> list[NDArray[Any]]:
@@ -67,7 +102,7 @@ def shape_parts(shape: Any, size: tuple[int, int]) -> list[NDArray[Any]]:
 
 def draw_shape(
     shape: Any, box: NDArray[Any], size: tuple[int, int], fill: bool
-) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
+) -> tuple[NDArray[Any], Patch]:
     """An object's outline points and, if `fill`, its mask. Its box is the fallback."""
     corners = box[[[0, 1], [2, 1], [2, 3], [0, 3]]]
     if isinstance(shape, dict):
@@ -78,10 +113,10 @@ def draw_shape(
         rows = np.flatnonzero(mask.any(1))
         sides = mask[rows].argmax(1), size[1] - mask[rows, ::-1].argmax(1)
         points = [np.stack([x, y], 1) for x in sides for y in (rows, rows + 1)]
-        return np.concatenate(points) if len(rows) else corners, mask
+        patch = Patch(0, mask.T.ravel() > 0)
+        return np.concatenate(points) if len(rows) else corners, patch
     parts = shape_parts(shape or [], size) or [np.nan_to_num(corners)]
-    masks = [mask_of_polygon(part, size) for part in parts if fill]
-    return np.concatenate(parts), np.bitwise_or.reduce(masks) if fill else None
+    return np.concatenate(parts), patch_of_polygons(parts if fill else [], size)
 
 
 def draw_shapes(
@@ -102,12 +137,18 @@ def draw_shapes(
     length = max(map(len, outlines), default=4)
     padded = [points.take(range(length), axis=0, mode="clip") for points in outlines]
     values["polygons"] = np.array(padded, np.float32).reshape(-1, length, 2)
-    if fill:
-        values["masks"] = stack = np.array(masks, np.uint8).reshape(-1, *size)
+    height, width = size
+    if "masks" in fields:
+        stack = np.zeros((len(masks), width * height), np.uint8)
+        for canvas, mask in zip(stack, masks, strict=True):
+            mask.paint(canvas, 1)
+        values["masks"] = stack.reshape(-1, width, height).swapaxes(1, 2)
     if "mask" in fields:
-        values["mask"] = np.zeros(size, np.int32)
+        classes = np.zeros(width * height, np.int32)
         # Small objects go on top, so that a plate shows on its car.
-        for row in np.argsort([-np.count_nonzero(m) for m in stack], kind="stable"):
+        areas = [np.count_nonzero(mask.pixels) for mask in masks]
+        for row in np.argsort(np.negative(areas), kind="stable"):
             left, top, right, bottom = values["boxes"][row]
             if right > left and bottom > top:  # Other objects are left out.
-                values["mask"][stack[row] > 0] = values["labels"][row] + zero_is_class
+                masks[row].paint(classes, values["labels"][row] + zero_is_class)
+        values["mask"] = classes.reshape(width, height).T
