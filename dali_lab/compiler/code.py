@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dali_lab.compiler.statements import Block, Branching, Statement, finish
+from dali_lab.compiler.statements import Block, Branching, Namer, Statement, finish
 from dali_lab.graph.model import OUTPUT
 
 
@@ -28,7 +28,7 @@ class Code:
         """The node that statements are being written for."""
         self.depth = 0
         """How many branches the statements being written are inside."""
-        self._taken = {*reserved, *keyword.kwlist, *keyword.softkwlist, *dir(builtins)}
+        self._namer = Namer({*reserved, *keyword.kwlist, *keyword.softkwlist, *dir(builtins)})
         self._stems: dict[str, str] = {}
         self._movable: set[str] = set()
         self._root = self._scope = Scope([], ChainMap())
@@ -36,11 +36,7 @@ class Code:
     def variable(self, hint: str) -> str:
         stem = re.sub(r"[^a-z0-9]+", "_", hint.lower()).strip("_")[:60] or "value"
         stem = f"node_{stem}" if stem[0].isdigit() or stem == "l" else stem
-        name, number = stem, 1
-        while name in self._taken:
-            number += 1
-            name = f"{stem}_{number}"
-        self._taken.add(name)
+        name = self._namer.take(stem)
         self._stems[name] = stem
         return name
 
@@ -85,4 +81,4 @@ class Code:
     def lines(self, result: str) -> list[tuple[str, str]]:
         """The lines that compute and return the expression `result`, each with its node."""
         block = [*self._root.block, Statement((), result, OUTPUT, prefix="return ")]
-        return finish(block, self._movable, self._stems, self._taken)
+        return finish(block, self._movable, self._stems, self._namer.taken)

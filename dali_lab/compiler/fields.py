@@ -7,7 +7,15 @@ from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType, TensorType
 from dali_lab.compiler.context import Context, Tensor, call
 from dali_lab.compiler.fusion import resampled
 from dali_lab.compiler.literals import literal
-from dali_lab.compiler.samples import SampleState, Track, extent_of, fences, fused
+from dali_lab.compiler.samples import (
+    SampleState,
+    Track,
+    extent_of,
+    fences,
+    fused,
+    views_from,
+    views_until,
+)
 from dali_lab.runtime import objects, steps, tensors
 
 OUTLINE = TensorType("float32", 3, "")
@@ -35,7 +43,7 @@ def _field(ctx: Context, state: SampleState, name: str) -> Tensor:
         return track.base
     base, view = track.base.on("cpu"), fused(ctx, state.owner, track.steps)
     if role == "keypoints":
-        views = [fused(ctx, state.owner, track.steps[:i]) for i in fences(track.steps)]
+        views = views_until(ctx, state.owner, track.steps, list(fences(track.steps)))
         order = [literal(state.type.flip_order)] if state.type.flip_order else []
         code = call(objects.move_keypoints, base.code, f"[{', '.join([*views, view])}]", *order)
     else:
@@ -134,16 +142,17 @@ def _boxes_and_labels(ctx: Context, state: SampleState) -> tuple[str, ...]:
     if any(step.traits.cuts for step in track.steps):
         labels = state.tracks["labels"].base.on("cpu").code if _labels_ride_along(state) else None
         return _clipped(ctx, state, "boxes", labels)
-    hull = _hull(ctx, state, "boxes", len(track.steps))
+    hull = _hull(ctx, state, "boxes")
     extent = track.steps[-1].extent if track.steps else state.extent
     return (ctx.code.let(f"{state.owner}_boxes", call(objects.clamp_boxes, hull, extent)),)
 
 
 def _clipped(ctx: Context, state: SampleState, name: str, labels: str | None) -> tuple[str, ...]:
     track, owner = state.tracks[name], state.owner
-    hull = _hull(ctx, state, name, len(track.steps))
-    for position in fences(track.steps):
-        earlier, rest = _hull(ctx, state, name, position), fused(ctx, owner, track.steps[position:])
+    hull, places = _hull(ctx, state, name), list(fences(track.steps))
+    views = (each(ctx, owner, track.steps, places) for each in (views_until, views_from))
+    for position, view, rest in zip(places, *views, strict=True):
+        earlier = _hull(ctx, state, name, view)
         trimmed = call(objects.trim_boxes, hull, earlier, track.canvas_before(position), rest)
         hull = ctx.code.let(f"{owner}_trimmed", trimmed)
     rows = labels or call(tensors.row_numbers, hull)
@@ -151,13 +160,13 @@ def _clipped(ctx: Context, state: SampleState, name: str, labels: str | None) ->
     return ctx.code.let_many(hints, call(objects.clip_boxes, hull, rows, track.steps[-1].extent))
 
 
-def _hull(ctx: Context, state: SampleState, name: str, count: int) -> str:
-    """The unclipped boxes after the first `count` steps."""
+def _hull(ctx: Context, state: SampleState, name: str, view: str = "") -> str:
+    """The unclipped boxes in a view, or else after all their steps."""
     track, hint = state.tracks[name], f"{state.owner}_unclipped"
     points = outline_of(ctx, state, name)
-    if not count:
+    if not track.steps:
         return ctx.code.let(hint, call(objects.enclose, points))
-    view = fused(ctx, state.owner, track.steps[:count])
+    view = view or fused(ctx, state.owner, track.steps)
     if track.base.type.ndim == 2:
         return ctx.code.let(hint, call(objects.move_boxes, track.base.on("cpu").code, view))
     return ctx.code.let(hint, call(objects.enclose, call(steps.move_points, points, view)))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dali_lab.catalog.types import Role
 from dali_lab.compiler.context import Context, Tensor, call
 from dali_lab.compiler.literals import literal
-from dali_lab.compiler.samples import Pending, Track, fences, fused
+from dali_lab.compiler.samples import Pending, Track, fences, fused, views_from
 from dali_lab.runtime import resampling
 
 NEAREST = ("interp_type", "types.INTERP_NN")
@@ -117,9 +117,9 @@ def _filled(
     track: Track,
     fills: dict[int, tuple[float, ...]],
 ) -> str:
-    for position, fill in fills.items():
+    rests = views_from(ctx, owner, track.steps, list(fills))
+    for (position, fill), rest in zip(fills.items(), rests, strict=True):
         image = ctx.code.let(f"{hint}_unfilled", code)
-        rest = fused(ctx, owner, track.steps[position:])
         code = call(
             resampling.fill_outside, image, track.canvas_before(position), rest, literal(fill)
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from dali_lab.catalog.stages import Traits
 from dali_lab.catalog.types import SampleType
@@ -69,9 +70,27 @@ def extent_of(ctx: Context, owner: str, image: Tensor) -> str:
 
 
 def fused(ctx: Context, hint: str, steps: Sequence[Pending]) -> str:
-    if len(steps) == 1:
-        return steps[0].code
-    return ctx.code.let(f"{hint}_view", call(runtime.fuse, *(step.code for step in steps)))
+    return _fused(ctx, hint, [step.code for step in steps])
+
+
+def views_until(ctx: Context, hint: str, steps: Sequence[Pending], places: list[int]) -> list[str]:
+    """The steps before each place, fused. Each builds on the last, or long runs would crawl."""
+    views: list[str] = []
+    for start, end in pairwise([0, *places]):
+        views.append(_fused(ctx, hint, [*views[-1:], *(step.code for step in steps[start:end])]))
+    return views
+
+
+def views_from(ctx: Context, hint: str, steps: Sequence[Pending], places: list[int]) -> list[str]:
+    """The steps from each place on, fused."""
+    views: list[str] = []
+    for end, start in pairwise([len(steps), *reversed(places)]):
+        views.append(_fused(ctx, hint, [*(step.code for step in steps[start:end]), *views[-1:]]))
+    return views[::-1]
+
+
+def _fused(ctx: Context, hint: str, codes: Sequence[str]) -> str:
+    return codes[0] if len(codes) == 1 else ctx.code.let(f"{hint}_view", call(runtime.fuse, *codes))
 
 
 def fences(steps: Sequence[Pending]) -> Iterator[int]:

@@ -28,6 +28,22 @@ class Branching:
 Block = list[Statement | Branching]
 
 
+class Namer:
+    """Hands out `stem`, `stem_2` and so on, never one that is `taken`."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self.taken = taken
+        self._last: dict[str, int] = {}
+
+    def take(self, stem: str) -> str:
+        name = stem
+        while name in self.taken:
+            self._last[stem] = self._last.get(stem, 1) + 1
+            name = f"{stem}_{self._last[stem]}"
+        self.taken.add(name)
+        return name
+
+
 def names_in(source: str) -> set[str]:
     return set(_reads(source))
 
@@ -47,13 +63,8 @@ def finish(
         name: assigned[name].expression for name in assigned if name in movable and reads[name] == 1
     }
     used = set(taken) - set(stems) | set(reads) - set(assigned)
-    names = {}
-    for name in (name for name in assigned if name not in moved):
-        options = (
-            stems[name] + (f"_{number}" if number > 1 else "") for number in range(1, len(used) + 2)
-        )
-        names[name] = next(option for option in options if option not in used)
-        used.add(names[name])
+    namer = Namer(used)
+    names = {name: namer.take(stems[name]) for name in assigned if name not in moved}
     return list(_lines(block, _Rewriter(moved | names), moved, depth=0))
 
 

@@ -35,6 +35,12 @@ def choose_device(
     return "cpu", None
 
 
+def release_freed_memory() -> None:
+    """glibc keeps freed memory in each thread's heap, and new threads miss it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def has_faster_twin(image: DataNode) -> bool:
     """On the CPU, some usual operators are several times slower than need be."""
     return bool(image.device == "cpu")

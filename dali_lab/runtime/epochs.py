@@ -13,7 +13,7 @@ from dali_lab.runtime.collating import (
     tensor_converter,
     with_padded_objects,
 )
-from dali_lab.runtime.devices import choose_device
+from dali_lab.runtime.devices import choose_device, release_freed_memory
 from dali_lab.runtime.ranks import choose_shard, local_device_id
 from dali_lab.runtime.records import Records
 from dali_lab.runtime.schedule import endless_stream, one_epoch
@@ -132,6 +132,7 @@ class Loader:
         self._next_epoch, self._resume_at = epoch + 1, None
         self._position = (epoch, first)
         start = 0 if self._recipe.stateful else first
+        release_freed_memory()
         pipeline = self._pipeline(epoch, start)
         steps = (
             itertools.count(start) if self._total is None else range(start, len(self))
