@@ -70,37 +70,76 @@ def by_hand(setting: Setting) -> Contender:
 
 def albumentations(setting: Setting) -> Contender | None:
     recipe = setting.recipe
-    if recipe.albumentations() is None:
+    transform = recipe.albumentations()
+    if transform is None:
         return None
     cv2.setNumThreads(0)
-    coco, transform = COCO(str(setting.annotations)), recipe.albumentations()
-    records = []
-    for image in coco.dataset["images"]:
-        objects = [each for each in coco.imgToAnns[image["id"]] if not each["iscrowd"]]
-        boxes = np.array([each["bbox"] for each in objects], np.float32).reshape(-1, 4)
-        boxes[:, 2:] += boxes[:, :2]
-        boxes = boxes.clip(0, [image["width"], image["height"]] * 2)
-        records.append((str(setting.images / image["file_name"]), boxes, objects))
 
-    def one(record: tuple[str, Any, list[Any]]) -> Any:
-        path, boxes, objects = record
+    def one(path: str, boxes: Any, labels: list[int], mask: Any) -> Any:
         given: dict[str, Any] = {"image": cv2.imread(path, cv2.IMREAD_COLOR_RGB)}
-        if recipe.boxes:
-            given |= {"bboxes": boxes, "labels": [each["category_id"] for each in objects]}
-        if recipe.mask:
-            given["mask"] = np.zeros(given["image"].shape[:2], np.uint8)
-            for each in objects:
-                given["mask"][coco.annToMask(each) > 0] = each["category_id"]
+        given |= {"bboxes": boxes, "labels": labels} if recipe.boxes else {}
+        given |= {"mask": mask} if recipe.mask else {}
         return transform(**given)
 
-    stream = itertools.cycle(records)
-    each_of = ThreadPoolExecutor(setting.threads).map if setting.threads > 1 else map
-
-    def run() -> Any:
-        results = list(each_of(one, itertools.islice(stream, setting.batch_size)))
+    def collate(results: list[Any]) -> Any:
         images = np.empty((len(results), 3, recipe.size, recipe.size), np.float32)
         for place, result in enumerate(results):
             cv2.split(result["image"], list(images[place]))
         return images, [result.get("bboxes") for result in results]
 
-    return run
+    return _in_python(setting, one, collate)
+
+
+def torchvision(setting: Setting) -> Contender | None:
+    """On uint8 tensors from its own decoder, as its guide to performance says."""
+    if not importlib.util.find_spec("torchvision"):
+        return None
+    torch, io, tensors, v2 = map(
+        importlib.import_module,
+        ("torch", "torchvision.io", "torchvision.tv_tensors", "torchvision.transforms.v2"),
+    )
+    torch.set_num_threads(1)
+    recipe, transform = setting.recipe, setting.recipe.torchvision(v2, torch)
+
+    def one(path: str, boxes: Any, labels: list[int], mask: Any) -> Any:
+        image = tensors.Image(io.decode_image(path, "RGB", apply_exif_orientation=True))
+        given = {"image": image}
+        if recipe.boxes:
+            size = image.shape[1:]
+            given["boxes"] = tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=size)
+            given["labels"] = torch.tensor(labels)
+        given |= {"mask": tensors.Mask(mask)} if recipe.mask else {}
+        return transform(given)
+
+    def collate(results: list[Any]) -> Any:
+        images = torch.stack([result["image"] for result in results]).numpy()
+        return images, [result["boxes"].numpy() for result in results if recipe.boxes]
+
+    return _in_python(setting, one, collate)
+
+
+def _in_python(
+    setting: Setting, one: Callable[..., Any], collate: Callable[[list[Any]], Any]
+) -> Contender:
+    """`one(path, boxes, labels, mask)` for each record, with annotations from pycocotools."""
+    coco, records = COCO(str(setting.annotations)), []
+    for image in coco.dataset["images"]:
+        objects = [each for each in coco.imgToAnns[image["id"]] if not each["iscrowd"]]
+        boxes = np.array([each["bbox"] for each in objects], np.float32).reshape(-1, 4)
+        boxes[:, 2:] += boxes[:, :2]
+        boxes = boxes.clip(0, np.array([image["width"], image["height"]] * 2, np.float32))
+        records.append((image, str(setting.images / image["file_name"]), boxes, objects))
+
+    def sample(record: tuple[Any, str, Any, list[Any]]) -> Any:
+        image, path, boxes, objects = record
+        mask = None
+        if setting.recipe.mask:  # in the order that pycocotools decodes to
+            mask = np.zeros((image["height"], image["width"]), np.uint8, order="F")
+            for each in objects:
+                np.copyto(mask, each["category_id"], where=coco.annToMask(each).view(bool))
+            mask = np.ascontiguousarray(mask)
+        return one(path, boxes, [each["category_id"] for each in objects], mask)
+
+    stream = itertools.cycle(records)
+    each_of = ThreadPoolExecutor(setting.threads).map if setting.threads > 1 else map
+    return lambda: collate(list(each_of(sample, itertools.islice(stream, setting.batch_size))))

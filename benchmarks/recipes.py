@@ -1,4 +1,4 @@
-"""Each recipe three ways: as a dali_lab graph, in hand-written DALI, and in Albumentations.
+"""Each recipe as a dali_lab graph, in hand-written DALI, in Albumentations and in torchvision.
 
 With `fixed`, every random choice collapses to one value, so that the results can be compared.
 """
@@ -72,6 +72,25 @@ class Recipe:
             steps += [A.HueSaturationValue(5, 25, 0, p=1)] * ("hue" in self.colour)
         boxes = A.BboxParams("pascal_voc", label_fields=["labels"]) if self.boxes else None
         return A.Compose([*steps, A.Normalize(**_NORMALIZE)], bbox_params=boxes)
+
+    def torchvision(self, v2: Any, torch: Any) -> Any:
+        steps = [v2.RandomRotation(self.angle, v2.InterpolationMode.BILINEAR)] * self.rotate
+        side = (self.size, self.size)
+        if self.fixed:
+            steps += [v2.Resize(side)]
+        elif self.crop == "iou":
+            steps += [v2.RandomIoUCrop(), v2.Resize(side)]
+        else:
+            steps += [v2.RandomResizedCrop(side, self.scale, (0.75, 1.33))]
+        steps += [v2.RandomHorizontalFlip(self.flip)]
+        if colour := self.ranges:
+            colour |= {"hue": [end / 360 for end in colour["hue"]]} if "hue" in colour else {}
+            steps += [v2.ColorJitter(**colour)]
+        steps += [v2.SanitizeBoundingBoxes()] * self.boxes
+        # Normalising in the image's own units saves scaling it first.
+        return v2.Compose(
+            [*steps, v2.ToDtype(torch.float32), v2.Normalize(MEAN, STD, inplace=True)]
+        )
 
     def by_hand(self, annotations: str, images: str, device: str) -> Callable[[], tuple[Any, ...]]:
         """The body of a pipeline, with DALI's own reader and its fused decoders where they fit."""

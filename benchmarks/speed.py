@@ -1,8 +1,8 @@
-"""Exports against hand-written DALI and Albumentations, in turns within one run.
+"""Exports against hand-written DALI, Albumentations and torchvision, in turns within one run.
 
     python -m benchmarks.speed FOLDER [--device gpu] [--cores N]
 
-FOLDER holds coco_train50 and coco_roboflow_chess.
+FOLDER holds coco_train50 and coco_roboflow_chess. torchvision takes part where it is installed.
 """
 
 import argparse
@@ -26,6 +26,8 @@ from benchmarks.contenders import Contender, Setting
 from benchmarks.recipes import Recipe
 
 ROUND_SECONDS = 0.8
+BY_HAND = "hand-written DALI"
+PEERS = {"Albumentations": contenders.albumentations, "torchvision v2": contenders.torchvision}
 
 
 def settings(folder: Path, scratch: Path) -> Iterator[tuple[str, Setting]]:
@@ -65,9 +67,9 @@ def tiny_set(folder: Path) -> tuple[Path, Path]:
 
 def started(setting: Setting) -> dict[str, Contender]:
     with contextlib.redirect_stdout(io.StringIO()):  # pycocotools reports on its progress
-        peer = contenders.albumentations(setting) if setting.cpu_twins else None
-    found = {"export": contenders.export(setting), "by hand": contenders.by_hand(setting)}
-    return found | ({"Albumentations": peer} if peer else {})
+        peers = {name: start(setting) for name, start in PEERS.items() if setting.cpu_twins}
+    found = {"export": contenders.export(setting), BY_HAND: contenders.by_hand(setting)}
+    return found | {name: run for name, run in peers.items() if run}
 
 
 def check_equivalent(setting: Setting, scratch: Path) -> None:
@@ -138,17 +140,16 @@ def main() -> None:
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
 
-    print("| Recipe | Export, samples/s | Against hand-written DALI | Against Albumentations |")
-    print("|---|---|---|---|")
+    others = [BY_HAND, *PEERS]
+    print(f"| Recipe | Export, samples/s | Against {' | Against '.join(others)} |")
+    print("|---|---|" + "---|" * len(others))
     with tempfile.TemporaryDirectory() as scratch:
         for name, plain in settings(options.folder.absolute(), Path(scratch)):
             if options.only in name:
                 setting = replace(plain, device=options.device, threads=options.cores)
                 check_equivalent(setting, Path(scratch))
                 found = rates(setting, options.rounds)
-                peers = [
-                    ratio(found["export"], found.get(p)) for p in ("by hand", "Albumentations")
-                ]
+                peers = [ratio(found["export"], found.get(p)) for p in others]
                 print(
                     f"| {name} | {statistics.median(found['export']):,.0f} | {' | '.join(peers)} |",
                     flush=True,
