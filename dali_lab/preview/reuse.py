@@ -3,6 +3,7 @@
 A statement's key is a digest of its text, the keys of the variables it reads, and the samples.
 A statement whose key is known is left out, and its tensors are fed in where others read them.
 Tensors on the GPU are not kept, since computing them again there costs less than copying them.
+Nor is what the source works out: fed in, DALI would take over the arithmetic, and round otherwise.
 """
 
 import ast
@@ -20,6 +21,8 @@ from dali_lab.compiler.loading import execute_statements, given_by
 from dali_lab.preview.cache import Cache
 from dali_lab.preview.decoded import identity_of
 from dali_lab.preview.job import Column, Excerpt, Job
+from dali_lab.runtime.known import Known
+from dali_lab.runtime.source import Record
 
 MAX_BYTES = 256 * 2**20
 
@@ -65,7 +68,7 @@ class Reuse:
                 if names[name] is known[name]:
                     names[name] = _mapped(known[name], Column, _fed)
             execute_statements([unit.statement], names)
-            if unit.key and not any(node.device == "gpu" for node in _nodes(unit, names)):
+            if unit.key and all(_is_worth_keeping(names[name]) for name in unit.gives):
                 self._made |= {(unit.key, name): names[name] for name in unit.gives}
         self._made = dict(list(self._made.items())[-_MOST_KEPT:])
 
@@ -125,8 +128,10 @@ def _fed(column: Column) -> DataNode:
     return fn.external_source(lambda: column.values, layout=column.layout)
 
 
-def _nodes(unit: _Unit, names: dict[str, Any]) -> Iterator[DataNode]:
-    return _leaves([names[name] for name in unit.gives], DataNode)
+def _is_worth_keeping(value: Any) -> bool:
+    return not isinstance(value, Record) and not any(
+        node.device == "gpu" or isinstance(node, Known) for node in _leaves(value, DataNode)
+    )
 
 
 def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:

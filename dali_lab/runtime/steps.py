@@ -50,7 +50,6 @@ def stretch_step(extent: DataNode, new_extent: DataNode) -> Step:
     return Step(scale_matrix(new_extent / extent), new_extent)
 
 
-@do_not_convert
 def only_if(flag: DataNode, step: Step, extent: DataNode) -> Step:
     """The step, or one that stands still on `extent`. An `if` takes more operators."""
 

@@ -188,7 +188,8 @@ class Reader:
             }
             size = sum(value.nbytes for value in found.values())
             found = {"image": entry.image, **found}
-            found |= {IMAGE_EXTENT: entry.extent} if IMAGE_EXTENT in fields else {}
+            if IMAGE_EXTENT in fields:
+                found[IMAGE_EXTENT] = np.array(entry.extent, np.float32)
             small = size < 2048 and self.storage == "path" and not entry.problems
             if not small or len(self.memory) >= MAX_REMEMBERED:
                 return found
