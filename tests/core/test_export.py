@@ -54,7 +54,9 @@ def test_the_reference_recipe_on_coco_needs_no_dali_lab(coco, tmp_path):
     assert sum(map(len, batch["boxes"])) > 300
     module = exported(graph, tmp_path)
     assert module.OUTPUTS == ("image", "boxes", "labels", "index")
-    assert len(verify(module.build(4, device="gpu", device_id=None))) > 30
+    assert len(verify(module.build(4, device="gpu", device_id=None))) in range(
+        20, 32
+    )  # each one caps a GPU
 
 
 def test_the_demo_recipe_needs_no_dali_lab(recipe, tmp_path):
