@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import time
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import nbformat
@@ -89,6 +90,23 @@ class Jupyter:
     def restart_kernel(self):
         self.page.evaluate(f"{_CONTEXT}.sessionContext.restartKernel()")
 
+    @contextmanager
+    def running_cell(self, work="time.sleep(0.05)"):
+        """Keeps the kernel doing `work`."""
+        started, enough = self.root / "started", self.root / "enough"
+        for flag in (started, enough):
+            flag.unlink(missing_ok=True)
+        code = (
+            "import os, time\n"
+            f"while not os.path.exists('enough'): {work}; open('started', 'w').close()"
+        )
+        self.page.evaluate(f"(code) => {{ {_KERNEL}.requestExecute({{code}}); }}", code)
+        try:
+            eventually(started.exists)
+            yield
+        finally:
+            enough.touch()
+
     def python(self, expression, before=""):
         """The value, which has to be a literal, of an expression in the current tab's kernel."""
         reply = self.page.evaluate(
@@ -104,9 +122,9 @@ class Jupyter:
 
 
 class Editor:
-    def __init__(self, page):
+    def __init__(self, page, number=0):
         self.page, self.mouse, self.keyboard = page, page.mouse, page.keyboard
-        self.root = page.locator(".dl-lab:visible")
+        self.root = page.locator(".dl-lab:visible").nth(number)
         self.find = self.root.locator
 
     def show(self):

@@ -3,7 +3,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.browser.driver import centre, numbers
+from tests.browser.driver import centre, eventually, numbers
 
 # A red car on the left and a green sign on the right, on a grey that tells the index.
 SETUP = """
@@ -182,6 +182,32 @@ def test_an_audit_counts_and_its_bars_lead_to_the_samples(start):
     expect(editor.find(".dl-audit")).to_have_attribute("data-stale", "false")
     done = editor.find(".dl-audit [data-name=samples] strong").text_content()
     assert 0 < int(done.replace(",", "")) < 100000
+
+
+def test_a_node_in_sight_is_shown_before_python_answers(notebook, start):
+    editor = start("chain(left_half, T.Flip(horizontal=True))")
+    eventually(lambda: editor.root.evaluate("root => root.daliLab.get().batches.has('crop')"))
+    with notebook.running_cell():
+        editor.node("crop").locator("header").click()
+        expect(editor.find(".dl-batch[data-node=crop]")).to_have_attribute("data-status", "fresh")
+        expect(editor.find(".dl-batch [aria-busy=true]")).to_have_count(0)
+        np.testing.assert_allclose(editor.pixels(editor.cell(0))[40, 30], (255, 0, 0), atol=6)
+    editor.settle()
+
+
+def test_a_profile_gives_shares_and_advice(start):
+    editor = start("chain(T.Resize((600, 600)), T.GaussianBlur(sigma=4), left_half)")
+    editor.tab("Profile")
+    editor.field("Batch of").fill("2")
+    editor.click("Measure")
+    pane = editor.find(".dl-profile")
+    expect(pane.locator("header")).to_contain_text("samples a second on the")
+    expect(pane.locator(".dl-advice")).to_contain_text("gaussian_blur works on pixels that crop")
+    shares = numbers(" ".join(pane.locator("b").all_text_contents()))
+    assert (len(shares), abs(sum(shares) - 100) <= 2) == (4, True)
+    pane.locator("[data-name=gaussian_blur]").click()
+    editor.type("sigma", 1)
+    expect(pane).to_have_attribute("data-stale", "true")
 
 
 def test_the_code_pane_is_live_and_hands_its_code_over(notebook, start):

@@ -16,12 +16,16 @@ import { FIT } from "./canvas/layout";
 import { useEditor, useEditorState } from "./editor";
 import { IconButton } from "./parts/IconButton";
 
+const WHY_WAITING =
+  "While a cell runs, edits wait for it, unless JupyterLab's setting Kernel Comms over subshells is on.";
+
 export function Toolbar() {
   const editor = useEditor();
   const flow = useReactFlow();
   const graph = useEditorState((state) => state.graph);
   const home = useEditorState((state) => state.home);
   const busy = useEditorState((state) => state.busy || state.auditing || state.profiling);
+  const waiting = useEditorState((state) => state.pending > 0 && state.connected);
   const selection = useEditorState((state) => state.nodes.some((node) => node.selected));
 
   const fullScreen = () =>
@@ -73,6 +77,11 @@ export function Toolbar() {
         onClick={() => editor.set({ dialog: { kind: "keys" } })}
       />
       <span className="dl-spacer" />
+      {waiting && (
+        <span className="dl-waiting dl-muted dl-clip" title={WHY_WAITING}>
+          Waiting for the kernel
+        </span>
+      )}
       {busy && (
         <span className="dl-running">
           <span className="dl-spinner" /> Running
