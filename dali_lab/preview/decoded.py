@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from nvidia.dali import Pipeline
 
-from dali_lab.preview.cache import Cache
 from dali_lab.preview.job import Excerpt
 from dali_lab.runtime.source import Source
 
 MAX_BYTES = 512 * 2**20
 
-_cache: Cache[object, np.ndarray] = Cache(MAX_BYTES)
+_cache: LRUCache[object, np.ndarray] = LRUCache(MAX_BYTES, lambda image: image.nbytes)
 
 
 def with_decoded_images(records: Excerpt, device: str) -> Excerpt:
@@ -23,11 +23,12 @@ def with_decoded_images(records: Excerpt, device: str) -> Excerpt:
     if records.storage == "array":
         return records
     keys = {index: (identity_of(row["image"]), device) for index, row in records.rows.items()}
-    images = {index: _cache.get(key) for index, key in keys.items() if key in _cache}
+    images = {index: _cache[key] for index, key in keys.items() if key in _cache}
     if missing := [index for index in keys if index not in images]:
         for index, image in zip(missing, _decode(records, missing, device), strict=True):
             images[index] = image
-            _cache.put(keys[index], image, image.nbytes)
+            if image.nbytes <= MAX_BYTES:
+                _cache[keys[index]] = image
     rows = {index: {**row, "image": images[index]} for index, row in records.rows.items()}
     return replace(records, storage="array", rows=rows)
 

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.compiler.loading import execute_statements, given_by
-from dali_lab.preview.cache import Cache
 from dali_lab.preview.decoded import identity_of
 from dali_lab.preview.job import Column, Excerpt, Job
 from dali_lab.runtime.known import Known
@@ -33,7 +33,12 @@ _ENTRY_BYTES = 4096
 _READS_OUTSIDE = re.compile(r"\.(readers|io|inputs)\.|external_source|python_function")
 _PLAIN_TAP = re.compile(r"tap\(\d+, \w+(\.extent|\['\w+'\])?\)")
 
-_cache: Cache[tuple[bytes, str], Any] = Cache(MAX_BYTES)
+
+def _size(value: Any) -> int:
+    return _ENTRY_BYTES + sum(column.nbytes for column in _leaves(value, Column))
+
+
+_cache: LRUCache[tuple[bytes, str], Any] = LRUCache(MAX_BYTES, _size)
 
 
 @dataclass(frozen=True)
@@ -79,8 +84,8 @@ class Reuse:
     def keep(self, column_of: Callable[[DataNode], Column]) -> None:
         for key, made in self._made.items():
             value = _mapped(made, DataNode, column_of)
-            size = sum(column.nbytes for column in _leaves(value, Column))
-            _cache.put(key, value, size + _ENTRY_BYTES)
+            if _size(value) <= MAX_BYTES:
+                _cache[key] = value
 
     def _units(self, statements: list[ast.stmt]) -> Iterator[_Unit]:
         keys: dict[str, bytes | None] = dict.fromkeys(self._users_own)
@@ -106,7 +111,7 @@ class Reuse:
                 needed.append(unit)
                 wanted |= unit.reads
             else:
-                known |= {name: _cache.get(key) for name, key in keys.items()}
+                known |= {name: _cache[key] for name, key in keys.items()}
         return needed[::-1]
 
 

@@ -11,7 +11,6 @@ from dali_lab.catalog.types import SampleType
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.job import Column
 from dali_lab.preview.probe import Report
-from dali_lab.preview.wording import describe as describe
 
 PALETTE = (
     "#ffd23f", "#3ee6b0", "#ff7a90", "#5ec8ff", "#c9a2ff",

@@ -87,8 +87,8 @@ def test_the_node_and_the_sample_are_named(sample, case, given):
     def computed(good, bad):
         return dl.select(sample.index == 1, np.float32(good), np.float32(bad))
 
-    with pytest.raises(dl.LabError) as caught:
-        result = CASES[case](sample.image, computed if given == "computed" else constant)
+    result = CASES[case](sample.image, computed if given == "computed" else constant)
+    with pytest.raises(dl.RunError) as caught:
         dl.Graph(later=fn.copy(result), image=sample.image).run()
     assert caught.value.node == "bad"
     assert "sample 1 (record 1)" in str(caught.value) or given == "constant"

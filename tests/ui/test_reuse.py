@@ -8,12 +8,11 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.compiler.backends import operators_of
 from dali_lab.compiler.loading import loaded
-from dali_lab.compiler.lowering import SECTIONS
-from dali_lab.preview import execute
-from dali_lab.preview.cache import Cache
-from dali_lab.preview.jobs import Selection
+from dali_lab.compiler.lowering import SECTIONS, lower
+from dali_lab.preview import execute, reuse
+from dali_lab.preview.job import Column
+from dali_lab.preview.jobs import Selection, make_job
 from dali_lab.preview.probe import probe
-from dali_lab.preview.reuse import Reuse
 from dali_lab.preview.taps import Taps
 from dali_lab.preview.worker import shared_pool
 from tests.helpers import flat, noise
@@ -79,7 +78,7 @@ def test_any_order_of_edits_nodes_and_samples_gives_what_a_fresh_run_does():
 
 def operators_run(job):
     taps = Taps(len(job.indices), job.taps, None)
-    with loaded(job.source, Reuse(job, job.records).execute, tap=taps.add) as module:
+    with loaded(job.source, reuse.Reuse(job, job.records).execute, tap=taps.add) as module:
         pipeline = module["pipeline"](execute._source(job), "cpu", batch_size=1, device_id=None)
     pipeline.set_outputs(*taps.nodes.values())
     return {each._op.schema.Name() for each in operators_of(pipeline)}
@@ -106,7 +105,7 @@ def test_a_file_that_changes_is_read_again(tmp_path, through):
     Image.fromarray(flat(8, 8, 1)).save(path)
     sample, name = dl.read(dl.from_records([{"image": flat(8, 8)}])), str(path)
 
-    def opened(image):
+    def opened(_image):
         return np.asarray(Image.open(name))
 
     if through == "read":
@@ -123,10 +122,15 @@ def test_a_file_that_changes_is_read_again(tmp_path, through):
         assert reused(graph)["outputs"]["level"].values == [level]
 
 
-def test_a_cache_keeps_within_its_bytes_and_drops_the_least_used():
-    cache = Cache(10)
-    for key, size in {"a": 4, "b": 4, "huge": 11}.items():
-        cache.put(key, key, size)
-    cache.get("a")
-    cache.put("c", "c", 4)
-    assert [key for key in ("a", "b", "c", "huge") if key in cache] == ["a", "c"]
+def test_what_is_kept_stays_within_its_bound():
+    sample = dl.read(dl.from_records([{"image": flat(9, 9)}]))
+    for side in (5000, 5001, 5002, 5003, 10_000):  # of 75 MB, and one that is too large
+        graph = dl.Graph(T.Pad(size=(side, side))(sample))
+        probe(graph._analyse(), Selection(), {"pad": ["outputs"]}, thumbnail=9, reuse=True)
+    job = make_job(graph._analyse(), lower(graph._analyse()), Selection())
+    assert 75e6 < shared_pool().run(bytes_kept, job) <= 256 * 2**20
+
+
+def bytes_kept(_):
+    columns = [each for each in reuse._cache.values() if isinstance(each, Column)]
+    return sum(value.nbytes for column in columns for value in column.values)
