@@ -68,7 +68,7 @@ class Graph:
         analysis = self._analyse()
         report = probe(analysis, Selection(indices, seed, epoch, device))
         if indices is not None:
-            warn_of_replay(analysis)
+            warn_of_replay(report.program)
         return Batch(analysis, report, OUTPUT)
 
     def inspect(

@@ -9,7 +9,7 @@ from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.compiler.export import module_in_memory
 from dali_lab.compiler.loading import loaded
-from dali_lab.compiler.lowering import lower
+from dali_lab.compiler.lowering import Program, lower
 from dali_lab.errors import DataError, RunError
 from dali_lab.preview.jobs import require_objects
 from dali_lab.runtime.epochs import Loader
@@ -40,8 +40,7 @@ def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) ->
     return loader
 
 
-def warn_of_replay(analysis: Analysis) -> None:
-    program = lower(analysis)
+def warn_of_replay(program: Program) -> None:
     if program.data is None:
         message = "The graph has no dl.read, so indices are places in the stream of shard 0."
     elif program.stateful:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.lowering import SECTIONS, SUMMARY, lower
+from dali_lab.compiler.lowering import SECTIONS, SUMMARY, Program, lower
 from dali_lab.graph.model import OUTPUT
 from dali_lab.graph.values import Array, FilePath, map_leaves
 from dali_lab.preview.blame import explained
@@ -20,6 +20,7 @@ from dali_lab.preview.worker import shared_pool
 
 @dataclass(frozen=True)
 class Report:
+    program: Program
     indices: list[int]
     files: list[str]
     """Each sample's image name; empty text where the graph reads no data set."""
@@ -44,7 +45,7 @@ def probe(
     job = replace(make_job(analysis, program, selection), thumbnail=thumbnail, reuse=reuse)
     data = datasets.resolve(program.data) if program.data else None
     files = [data._records.file(index) if data else "" for index in job.indices]
-    report = Report(list(job.indices), files, data.classes if data else {})
+    report = Report(program, list(job.indices), files, data.classes if data else {})
     for name in watch or [OUTPUT]:
         report.nodes[name] = {section: {} for section in (*SECTIONS, SUMMARY)}
     if watch is not None and not program.taps:

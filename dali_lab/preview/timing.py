@@ -1,8 +1,9 @@
 """Times a pipeline, and the part of it up to each node. DALI has no clock for single operators."""
 
+import statistics
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -18,7 +19,8 @@ from dali_lab.preview.job import Job
 from dali_lab.preview.limits import ended_after
 from dali_lab.runtime.source import Source
 
-_ROUNDS = 5
+_LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
+_ENOUGH_SECONDS = 4.0
 
 
 def marked_source(program: Program) -> str:
@@ -46,14 +48,14 @@ def time_job(threads: int, job: Job) -> tuple[float, dict[str, float]]:
         whole = _made(module["pipeline"], job, threads, depth=2)
         stops = [(next(run)[0], node) for node, run in groupby(marks, key=lambda each: each[1])]
         parts = [_up_to(_made(module["pipeline"], job, 1, depth=1), stop) for stop, _ in stops[1:]]
-        costs = _seconds([part for part in parts if part], job, batches=1)
-        (total,) = _seconds([whole], job, batches=4)
+        costs = _costs([part for part in parts if part], job)
+        _, *rounds = (_seconds(whole, job, 3, time.perf_counter) for _ in _rounds())
     shares: dict[str, float] = {}
     before = 0.0
     for (_, node), part in zip(stops, parts, strict=False):
         cost = max(costs.pop(0) if part else 0.0, before)
         shares[node], before = shares.get(node, 0.0) + cost - before, cost
-    return total, shares
+    return statistics.median(rounds), shares
 
 
 def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
@@ -78,20 +80,28 @@ def _up_to(pipeline: Pipeline, stop: int) -> Pipeline | None:
     return pipeline if crossing else None
 
 
-def _seconds(pipelines: Sequence[Pipeline], job: Job, batches: int) -> list[float]:
-    """Seconds for a sample, as the median of several rounds."""
-    medians = []
-    for pipeline in pipelines:
-        with ended_after(2 * job.seconds):
-            pipeline.run()
-            pipeline.run()
-        rounds = []
-        for _ in range(_ROUNDS):
-            start = time.perf_counter()
-            with ended_after(batches * job.seconds):
-                for _ in range(batches):
-                    outputs = pipeline.run()
-                outputs[0].as_cpu()
-            rounds.append((time.perf_counter() - start) / batches / len(job.indices))
-        medians.append(float(np.median(rounds)))
-    return medians
+def _rounds() -> Iterator[int]:
+    """Fewer for a slow pipeline. The first one warms it up."""
+    deadline = time.monotonic() + _ENOUGH_SECONDS
+    for number in range(_MOST_ROUNDS):
+        if number < _LEAST_ROUNDS or time.monotonic() < deadline:
+            yield number
+
+
+def _costs(parts: Sequence[Pipeline], job: Job) -> list[float]:
+    """What a batch costs each. They take turns, and the best round counts: other work on the
+    machine only ever adds time, and must not show up as a difference between two of them."""
+    clock = time.perf_counter if job.device == "gpu" else time.process_time
+    rounds = [[_seconds(part, job, 1, clock) for part in parts] for _ in _rounds()]
+    return [min(each) for each in zip(*rounds, strict=True)]
+
+
+def _seconds(pipeline: Pipeline, job: Job, batches: int, clock: Callable[[], float]) -> float:
+    """For one sample."""
+    pipeline.build()
+    start = clock()
+    with ended_after(batches * job.seconds):
+        for _ in range(batches):
+            outputs = pipeline.run()
+        outputs[0].as_cpu()
+    return (clock() - start) / batches / len(job.indices)
