@@ -14,6 +14,7 @@ from tests.transforms.test_grid import record
 
 RECORDS = [record(40, 60, 0), record(50, 36, 3), record(9, 70, 1), record(1, 1, 1)]
 NAMES = ["class", "fn", "np", "pipeline", "source", "2 turns", "a'b\"c", "x\ny", "é", "_", "build"]
+NAMES += ["\0", '"""', "\\"]
 OTHERS = [
     lambda **more: T.ColorTwist(hue=(-9, 9), **more),
     lambda **more: T.Brightness(brightness=lambda s: s.index / 4 + dl.Uniform(0, 1), **more),
@@ -25,6 +26,10 @@ OTHERS = [
     lambda **more: T.Flip(vertical=True, targets=["image"], **more),
     lambda **_: lambda s: s.replace(image=dl.fn.flip(s.image, horizontal=s.index % 2)),
     lambda **_: lambda s: s.replace(boxes=s.boxes * 1.0, labels=s.labels + 1),
+    lambda **more: (
+        lambda s: s.replace(image=dl.fn.gaussian_blur(s.image, sigma=(1, 2), name=more["name"]))
+    ),
+    lambda **more: lambda s: dl.select(s.index % 2, s, T.Transpose()(s), name=more["name"]),
 ]
 
 
