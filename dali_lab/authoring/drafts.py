@@ -66,8 +66,9 @@ def new_draft(
 ) -> Draft:
     """Checks a node. A `shared` one keeps its name in every scope."""
     spec = spec_of(op)
-    if name is not None:
-        check_name(name)
+    for given in (name, stem):
+        if given is not None:
+            check_name(given)
     wanted = ("" if shared or op == OUTPUT else _scope.get()) + (name or stem or spec.default_name)
     with blamed(wanted):
         if wanted == OUTPUT != op:

@@ -16,6 +16,7 @@ from dali_lab.compiler.context import call
 from dali_lab.compiler.export import formatted
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.statements import names_in
+from dali_lab.datasets.formats import YOLO_TASKS
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.distributions import Choice, Distribution, Expression, Uniform
 from dali_lab.graph.model import OUTPUT, Node, free_name
@@ -211,6 +212,8 @@ class _Writer:
         if ref.format == "demo":
             return "dl.demo_dataset()"
         given = {"images": ref.images, "split": ref.split, "format": ref.format, **ref.options}
+        task = given.pop("task", None)
+        given["format"] = next((f for f, each in YOLO_TASKS.items() if each == task), ref.format)
         return call(
             "dl.open_dataset",
             repr(ref.path),

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -32,7 +32,8 @@ YOLO_TASKS = {"yolo-obb": "obb", "yolo-seg": "segment"}
 _FLAG, _TEXT, _NAMES = TypeAdapter(bool), TypeAdapter(str), TypeAdapter(dict[str, str] | None)
 _OPTIONS: dict[str, TypeAdapter[Any]] = {
     **dict.fromkeys(("contiguous_labels", "crowds", "difficult"), _FLAG),
-    **dict.fromkeys(("on_error", "frame", "task"), _TEXT),
+    **dict.fromkeys(("on_error", "frame"), _TEXT),
+    "task": TypeAdapter(Literal["obb", "segment"]),
     **dict.fromkeys(("classes", "features"), _NAMES),
     "flip_pairs": TypeAdapter(list[list[int]]),
 }

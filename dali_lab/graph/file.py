@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.encoding import decode, encode
-from dali_lab.graph.model import SURROGATE, Model, Node, check_size
+from dali_lab.graph.model import SURROGATE, Model, Node, check_name, check_size
 from dali_lab.graph.textfile import read_text, write_atomically
 from dali_lab.graph.values import CODE, Code, FilePath
 
@@ -94,7 +94,8 @@ def loads(text: str, base: Path | None = None) -> Model:
     except ValidationError as error:
         first = error.errors()[0]
         raise GraphError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    return Model([_node(entry, document, base) for entry in document.nodes], document.layout)
+    nodes = [_node(number, document, base) for number in range(len(document.nodes))]
+    return Model(nodes, document.layout)
 
 
 def save(model: Model, path: Path) -> None:
@@ -124,8 +125,12 @@ def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-def _node(entry: _NodeEntry, document: _Document, base: Path | None) -> Node:
-    args = {}
+def _node(number: int, document: _Document, base: Path | None) -> Node:
+    entry, args = document.nodes[number], {}
+    try:
+        check_name(entry.name)
+    except GraphError as error:
+        raise GraphError(f"nodes.{number}.name: {error}") from None
     for key, data in entry.args.items():
         try:
             if key == CODE:

@@ -175,7 +175,7 @@ def test_an_unknown_operator_is_kept(graph, tmp_path):
         (lambda text: text.replace('"high": 3', '"high": ' + "9" * 5000), "thousands of digits"),
         (lambda text: text.replace('"high": 3', '"high": ' + "9" * 400), "left: .*high must be"),
         (lambda text: text.replace('"left":', '"@code":'), "left/pad: @code: no argument"),
-        (lambda text: text.replace('"left/flip"', r'"\udc80"'), "half of a character"),
+        (lambda text: text.replace('"left/flip"', r'"\udc80"'), r"nodes.\d+.name: .*half"),
         (lambda text: text.replace('"demo"', '"demo", "split": 1'), "not a valid data value"),
         (lambda text: text.replace('"demo"', r'"voc", "path": "\u0000"'), "not a valid path"),
         (lambda text: text.replace('"float32"', '"float128"'), "not a valid array"),
@@ -247,6 +247,13 @@ def test_what_is_too_large_to_load_cannot_be_built(tmp_path):
     assert dl.load(tmp_path / "graph.dalilab") == graph
     healed = wiring.delete(graph._model, graph._model.nodes.keys() - {"copy"})
     assert dl.Graph._of(healed) == dl.Graph(value=dl.fn.copy(draw))
+
+
+def test_a_saved_function_with_a_wrong_name_is_refused(tmp_path):
+    T.Compose([T.Rotate(lambda s: s.index + 1)]).save(path := tmp_path / "recipe.json")
+    path.write_text(path.read_text().replace('"stem": "add"', '"stem": 7'))
+    with pytest.raises(dl.GraphError, match="A name is text"):
+        T.Compose.load(path)(dl.read(dl.from_records([{"image": noise(4, 4)}])))
 
 
 def test_a_file_as_windows_saves_it_opens(graph, tmp_path):
