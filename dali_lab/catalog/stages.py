@@ -98,6 +98,8 @@ class Move:
     mask_fill: int = 0
     doubtful: bool = False
     """Whether arguments that are each within bounds can still give an empty or flat canvas."""
+    grows: bool = False
+    """Whether a large image can give a canvas that is too large."""
     refuses: bool = False
     """Whether the function itself stops the pipeline for some images."""
     sampling: Mapping[str, Value] = field(default_factory=dict)

@@ -21,7 +21,7 @@ from dali_lab.graph.distributions import (
 )
 from dali_lab.graph.operators import spell
 from dali_lab.graph.values import Array, Ref, Value, leaves
-from dali_lab.runtime import source
+from dali_lab.runtime import source, tensors
 
 _ANY = Param("", "tensor")
 
@@ -37,13 +37,22 @@ def input_tensor(ctx: Context, key: str, value: Value) -> Tensor:
     return Tensor(call("types.Constant", literal(value), **dtype, device='"cpu"'), found)
 
 
-def argument(ctx: Context, key: str, param: Param, value: Value, *, scalar: bool = False) -> str:
-    """A literal, or the variable of a CPU tensor. With `scalar`, that tensor has rank 0."""
+def argument(
+    ctx: Context,
+    key: str,
+    param: Param,
+    value: Value,
+    *,
+    scalar: bool = False,
+    checked: bool = False,
+) -> str:
+    """A literal, or the variable of a CPU tensor. With `scalar`, that tensor has rank 0. If it is
+    `checked`, a computed value outside the argument's bounds stops the pipeline."""
     if isinstance(value, Array):
         return ctx.code.let(key, input_tensor(ctx, key, value).code)
     if not varies(param, value):
         return literal(value, param)
-    code = _per_sample(ctx, key, param, value, scalar=scalar)
+    code = _per_sample(ctx, key, param, value, scalar=scalar, checked=checked)
     return code if code.isidentifier() else ctx.code.let(key, code)
 
 
@@ -93,8 +102,7 @@ def drawn(
         case Uniform():
             code = call(source.draw_uniform, *head, repr(draw.low), repr(draw.high), **shaped)
         case Normal():
-            low = param.low + 1e-3 if param.low is not None and param.above_low else param.low
-            ends = {k: repr(v) for k, v in (("low", low), ("high", param.high)) if v is not None}
+            ends = _bounds(param, margin=1e-3)
             code = call(
                 source.draw_normal, *head, repr(draw.mean), repr(draw.std), **ends, **shaped
             )
@@ -118,10 +126,13 @@ def drawn(
     return Tensor(let(key, code), replace(natural, dtype=dtype, draw=None))
 
 
-def _per_sample(ctx: Context, key: str, param: Param, value: Value, *, scalar: bool) -> str:
+def _per_sample(
+    ctx: Context, key: str, param: Param, value: Value, *, scalar: bool, checked: bool
+) -> str:
     if isinstance(value, tuple):
         items = [
-            _per_sample(ctx, f"{key}.{i}", param, item, scalar=True) for i, item in enumerate(value)
+            _per_sample(ctx, f"{key}.{i}", param, item, scalar=True, checked=checked)
+            for i, item in enumerate(value)
         ]
         return call("fn.stack", *items)
     if not isinstance(value, Ref | Distribution):
@@ -130,12 +141,22 @@ def _per_sample(ctx: Context, key: str, param: Param, value: Value, *, scalar: b
     tensor = ctx.tensor(value) if isinstance(value, Ref) else drawn(ctx, key, value, param)
     tensor = tensor.on("cpu")
     exact = isinstance(value, Uniform | Choice | Bernoulli)
+    if checked and isinstance(value, Ref | Expression) and param.kind not in {"bool", "enum"}:
+        tensor = tensor.cast("float32")
+        code = call(tensors.check_argument, tensor.code, **_bounds(param, margin=1e-9))
+        tensor = replace(tensor, code=code)
     if param.kind == "int" and not exact and (tensor.type.dtype or "float").startswith("float"):
         tensor = tensor.cast("int32")
     if param.kind == "bool" and not exact and tensor.type.dtype != "bool":  # a cast would round
         tensor = Tensor(f"({tensor.code} != 0)", replace(tensor.type, dtype="bool"))
     code = tensor.cast(param.tensor_dtype).code
     return call("fn.reshape", code, shape="[]") if scalar and tensor.type.ndim != 0 else code
+
+
+def _bounds(param: Param, margin: float) -> dict[str, str]:
+    """`margin` is how far to stay above a low end that is itself excluded."""
+    low = param.low + margin if param.low is not None and param.above_low else param.low
+    return {k: repr(v) for k, v in (("low", low), ("high", param.high)) if v is not None}
 
 
 def _as_draw(ctx: Context, value: Value) -> Value:

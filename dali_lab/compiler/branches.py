@@ -65,7 +65,7 @@ class Branches:
         tracks = [state.tracks[name] for state in states]
         if all(track == tracks[0] for track in tracks):
             return tracks[0]
-        found = merged.fields[name]
+        found, unchecked = merged.fields[name], any(track.unchecked for track in tracks)
         if role in RASTERS and not self._stays_pending(tracks):
             tracks = self.each(
                 lambda i: Track(resampled(ctx, hint, states[i].owner, role, tracks[i]))
@@ -76,13 +76,14 @@ class Branches:
             found = OUTLINE
         base = self.merge_tensors(hint, [track.base for track in tracks], found)
         if not any(track.steps for track in tracks):
-            return Track(base)
+            return Track(base, unchecked=unchecked)
         tracks = [
             t if t.steps else replace(t, extent=s.extent)
             for t, s in zip(tracks, states, strict=True)
         ]
         steps = [self._merge_step(tracks, i) for i in range(max(len(t.steps) for t in tracks))]
-        return Track(base, tuple(steps), self.merge(f"{hint}_extent", [t.extent for t in tracks]))
+        extent = self.merge(f"{hint}_extent", [track.extent for track in tracks])
+        return Track(base, tuple(steps), extent, unchecked=unchecked)
 
     def _stays_pending(self, tracks: Sequence[Track]) -> bool:
         """Not if no branch adds geometry: those that have resampled would do so again."""

@@ -68,9 +68,9 @@ class Context:
     record: str = ""
     """The variable of what `dl.read` gives."""
 
-    def is_stored(self, image: Tensor) -> bool:
-        """Whether it is the record's image, as the data has it."""
-        return image.code == f"{self.record}['image']"
+    def is_stored(self, tensor: Tensor, field: str = "image") -> bool:
+        """Whether it is that field of the record, as the data has it and its reader checked it."""
+        return tensor.code == f"{self.record}[{field!r}]"
 
     def watches(self, node: str, section: str) -> bool:
         return section in (self.watch or {}).get(node, ())

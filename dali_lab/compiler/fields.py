@@ -116,11 +116,27 @@ def with_fields(
         wanted = found.fields[name]
         code = tensor.cast(wanted.dtype).with_layout(wanted.layout).code
         code = code if code == tensor.code else ctx.code.let(f"{owner}_{name}", code)
-        tracks[name] = Track(Tensor(code, wanted, tensor.device))
+        made = Tensor(code, wanted, tensor.device)
+        tracks[name] = Track(made, unchecked=not ctx.is_stored(made, name))
     extent = base.extent if base else ""
     if "image" in given:
         extent = extent_of(ctx, owner, tracks["image"].base)
     return SampleState(owner, found, tracks, extent)
+
+
+def with_checks(ctx: Context, state: SampleState) -> SampleState:
+    """What came from a wire is checked before geometry first uses it."""
+    if state.extent and not state.extent.endswith(".extent"):  # neither a record's nor a step's
+        code = call(steps.check_extent, state.extent)
+        state = replace(state, extent=ctx.code.let(f"{state.owner}_extent", code))
+    tracks = {}
+    for name in state.type.named("boxes", "points"):
+        if (track := state.tracks[name]).unchecked and not state.type.sealed_by:
+            check = objects.check_boxes if track.base.type.ndim == 2 else objects.check_points
+            base = track.base.on("cpu")
+            code = ctx.code.let(f"{state.owner}_{name}_checked", call(check, base.code))
+            tracks[name] = replace(track, base=replace(base, code=code), unchecked=False)
+    return state.with_tracks(tracks)
 
 
 def _taken(ctx: Context, hint: str, track: Track, rows: str) -> Track:

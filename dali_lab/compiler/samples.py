@@ -44,6 +44,9 @@ class Track:
     planes: str = ""
     """The same image before its channels were put last, for a step that does not need that."""
 
+    unchecked: bool = False
+    """Whether the base comes from a wire, and so may hold anything."""
+
     def canvas_before(self, position: int) -> str:
         return self.steps[position - 1].extent if position else self.extent
 
@@ -61,10 +64,11 @@ class SampleState:
         return replace(self, tracks={**self.tracks, **tracks})
 
 
-def extent_of(ctx: Context, owner: str, image: Tensor) -> str:
+def extent_of(ctx: Context, owner: str, image: Tensor, *, stacked: bool = False) -> str:
+    """`stacked` is for masks [N, H, W]."""
     if ctx.is_stored(image):
         return f"{ctx.record}.extent"
-    if image.type.layout == "CHW":
+    if image.type.layout == "CHW" or stacked:
         return ctx.code.let(f"{owner}_extent", f"{image.code}.shape(dtype=types.FLOAT)[:0:-1]")
     return ctx.code.let(f"{owner}_extent", call(runtime.extent_of, image.code))
 

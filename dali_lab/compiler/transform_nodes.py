@@ -6,7 +6,7 @@ from dataclasses import replace
 from dali_lab.catalog import stages
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.transform_op import MOVED_ROLES, Use, flattened
-from dali_lab.catalog.types import PER_OBJECT, SampleType
+from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
 from dali_lab.compiler import fields
 from dali_lab.compiler.arguments import argument, drawn, is_bounded, tap_argument
 from dali_lab.compiler.branches import Branches, index_conditions
@@ -27,10 +27,16 @@ def lower_transform(
     plan = tuple(use.spec.plan(use))
     if use.spec.gpu_only:
         ctx.gpu_only.append(f"{name} ({use.spec.op})")
+    if not all(isinstance(stage, stages.Paint) for stage in plan):
+        state = fields.with_checks(ctx, state)
+    if moves := any(isinstance(stage, stages.Move) for stage in flattened(plan)):
+        start = _Transform(ctx, name, use, result).started  # before a branch can skip its check
+        wired = [n for n in use.targets("mask", "masks") if state.tracks[n].unchecked]
+        state = state.with_tracks({n: start(n, state) for n in wired if not state.tracks[n].steps})
     if use["p"] == 1:
         return _Transform(ctx, name, use, result).apply(plan, state)
 
-    if not any(isinstance(stage, stages.Move) for stage in flattened(plan)):
+    if not moves:
         state = _resolved(ctx, state, use.painted() if use.spec.needs == ("image",) else [])
     flag = drawn(ctx, f"{name}.p", Bernoulli(use["p"]), Param("p", "bool")).code
     ctx.tap(name, "args", "applied", flag)
@@ -121,9 +127,10 @@ class _Transform:
     def move(self, stage: stages.Move, state: SampleState, flag: str = "") -> SampleState:
         ctx = self.ctx
         code = call(stage.function, state.extent, **self.keywords(stage.args, state))
-        if stage.doubtful or not self.is_bounded():
-            code = call(steps.check_step, code)
+        doubtful = stage.doubtful or not self.is_bounded()
+        code = call(steps.check_step, code) if doubtful else code
         code = call(steps.only_if, flag, code, state.extent) if flag else code
+        code = call(steps.check_canvas, code, state.extent) if doubtful or stage.grows else code
         sampling = tuple(sorted(self.keywords(stage.sampling, state).items()))
         step = Pending(
             ctx.code.let(self.name, code),
@@ -145,11 +152,14 @@ class _Transform:
         return replace(state.with_tracks(moved), owner=self.name, extent=extent)
 
     def started(self, name: str, state: SampleState) -> Track:
-        """An extra image or a depth map may have a size of its own: it is stretched to fit."""
-        track = replace(state.tracks[name], extent=state.extent)
-        if name == "image" or state.type.role(name) not in {"picture", "depth"}:
+        """An extra image, a depth map or a wire's mask may have a size of its own: it is
+        stretched to fit."""
+        track, role = replace(state.tracks[name], extent=state.extent), state.type.role(name)
+        foreign = role in {"picture", "depth"} or (role in RASTERS and track.unchecked)
+        if name == "image" or not foreign:
             return track
-        own = extent_of(self.ctx, f"{state.owner}_{name}", track.base)
+        own = extent_of(self.ctx, f"{state.owner}_{name}", track.base, stacked=role == "masks")
+        own = self.ctx.code.let(f"{state.owner}_{name}_extent", call(steps.check_extent, own))
         code = self.ctx.code.let(
             f"{self.name}_{name}_fit", call(steps.stretch_step, own, state.extent)
         )
@@ -166,6 +176,9 @@ class _Transform:
             )
             mixed = stage.on_planes if track.planes and not track.steps else None
             function, source = (mixed, track.planes) if mixed else (stage.function, image.code)
+            source = (
+                call(steps.check_image, source) if track.unchecked and not track.steps else source
+            )
             code = call(function, source, **self.keywords(stage.args, state, own))
             code = self.ctx.code.let(hint, code)
             planes = code if stage.gives_planes else ""
@@ -174,7 +187,8 @@ class _Transform:
                 if planes
                 else code
             )
-            painted[name] = Track(Tensor(code, self.result.fields[name], "gpu"), planes=planes)
+            made = Tensor(code, self.result.fields[name], "gpu")
+            painted[name] = Track(made, planes=planes, unchecked=stage.resizes)
         types = {name: track.base.type for name, track in painted.items()}
         changed = replace(state.type, fields={**state.type.fields, **types})
         state = replace(state.with_tracks(painted), type=changed)
@@ -222,7 +236,7 @@ class _Transform:
     def arg(self, key: str, own: str = "") -> str:
         param = self.use.spec.param(key)
         name = f"{self.name}.{key}{own}"
-        return argument(self.ctx, name, param, self.use[key], scalar=not param.vector)
+        return argument(self.ctx, name, param, self.use[key], scalar=not param.vector, checked=True)
 
     def keywords(
         self, args: Mapping[str, Value], state: SampleState, own: str = ""

@@ -8,6 +8,7 @@ from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.runtime.devices import has_faster_twin
+from dali_lab.runtime.known import Math
 from dali_lab.runtime.tensors import Scalar, as_tensor
 
 
@@ -64,6 +65,12 @@ def jitter(image: DataNode, degree: int, mask: Scalar, seed: int) -> DataNode:
             result = result + moved * (chosen == shift)
         image = result
     return image
+
+
+def shot_factor(factor: Scalar) -> DataNode:
+    """`fn.noise.shot` never ends for a factor just above 0."""
+    factor = as_tensor(factor)
+    return Math.max(factor, (factor > 0) * 1e-5)
 
 
 def grayscale(image: DataNode) -> DataNode:

@@ -35,7 +35,9 @@ def round_away(value: DataNode) -> DataNode:
 def check_crop(extent: DataNode, start: DataNode, size: DataNode) -> DataNode:
     """The crop reaches outside the image. Resize first, or set
     out_of_bounds_policy="pad"."""
-    return checked(all_true(Math.min(start, extent - start - size) >= 0), size)
+    return checked(
+        all_true(Math.min(start, extent - start - size) >= 0), size, check_crop
+    )
 
 
 def cut_step(extent: DataNode, start: DataNode, size: DataNode, policy: str) -> Step:

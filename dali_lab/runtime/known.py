@@ -5,6 +5,7 @@ caps a GPU. So arithmetic on these is done for a whole batch at once, in NumPy, 
 DALI is handed only the results that it uses.
 """
 
+import inspect
 import operator
 from collections.abc import Callable
 from types import NoneType
@@ -20,7 +21,9 @@ from nvidia.dali.pipeline import do_not_convert
 class Worksheet:
     """Formulas that are worked out in order, once a batch."""
 
-    def __init__(self) -> None:
+    def __init__(self, name_of: Callable[[int], str]) -> None:
+        self.name_of = name_of
+        """Names the sample at a place in the batch."""
         self.formulas: list[Callable[[types.BatchInfo], Any]] = []
         self.results: list[Any] = []
         self.batch: types.BatchInfo | None = None
@@ -31,6 +34,16 @@ class Worksheet:
         self.formulas.append(formula)
         return len(self.formulas) - 1
 
+    def require(self, place: int, check: Callable[..., Any]) -> None:
+        """Stops before DALI sees a batch with a false flag there. `check` says why."""
+
+        def formula(_: types.BatchInfo) -> None:
+            if not (flags := self.results[place]).all():
+                sample, reason = self.name_of(flags.argmin()), inspect.getdoc(check)
+                raise RuntimeError(f"{sample}: {check.__name__} encountered: {reason}")
+
+        self.add(formula)
+
     def feed(self, place: int, convert: Callable[[Any], Any], **options: Any) -> Any:
         """A source of one result. DALI counts batches for each source apart, so that an
         error would put them out of step. Here the first one to ask again counts."""
@@ -40,7 +53,7 @@ class Worksheet:
                 self.batch, self.results, self.served = batch, [], set()
             self.served.add(source)
             with np.errstate(all="ignore"):
-                for formula in self.formulas[len(self.results) : place + 1]:
+                for formula in self.formulas[len(self.results) :]:
                     self.results.append(formula(self.batch))
             return convert(self.results[place])
 

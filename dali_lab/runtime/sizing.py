@@ -1,7 +1,9 @@
 """Steps that resize and pad."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from nvidia.dali import types
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.runtime.known import Math
@@ -51,10 +53,23 @@ def resized_extent(
     return extent * scale
 
 
-def check_roi(extent: DataNode, start: DataNode, end: DataNode) -> DataNode:
+def check_roi(extent: Scalar, start: DataNode, end: DataNode) -> DataNode:
     """The region from roi_start to roi_end is empty, or reaches outside the image."""
     inside = (Math.min(start, end) >= 0) & (Math.max(start, end) <= extent)
-    return checked(all_true(inside & (start != end)), end)
+    return checked(all_true(inside & (start != end)), end, check_roi)
+
+
+def with_roi_inside(
+    image: DataNode,
+    operator: Callable[..., DataNode],
+    along: Sequence[int],
+    **args: Any,
+) -> DataNode:
+    """One of DALI's own resizes, which crash on a region outside the image."""
+    shape = image.shape(dtype=types.FLOAT)
+    sides = 1.0 if args.get("roi_relative") else as_vector(*[shape[n] for n in along])
+    start, end = as_tensor(args["roi_start"]), as_tensor(args["roi_end"])
+    return operator(image, **args | {"roi_end": check_roi(sides, start, end)})
 
 
 def resize_step(

@@ -62,7 +62,7 @@ class Source:
         self.schedule, self.records, self.seed = schedule, records, seed
         self.shard_id, self.num_shards = shard_id, num_shards
         self.first_epoch = first_epoch
-        self.sheet = sheet = Worksheet()
+        self.sheet = sheet = Worksheet(self.name_of)
         self.streams: list[int] = []
         self.counts: list[int] = []
 
@@ -76,6 +76,11 @@ class Source:
 
         self.samples = sheet.add(lambda b: self.schedule(b.iteration, b.epoch_idx))
         self.dice = sheet.add(roll)
+
+    def name_of(self, place: int) -> str:
+        index = int(self.sheet.results[self.samples][0][place])
+        file = f" ({self.records.file(index)})" if self.records else ""
+        return f"Sample {index}{file}"
 
     @do_not_convert
     def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:

@@ -19,6 +19,7 @@ from dali_lab.runtime.matrices import (
 from dali_lab.runtime.tensors import all_true, checked
 
 MAX_SIDE = 32767  # the CPU's fast warp counts pixels in 16 bits
+MAX_AREA = 2.0**28  # 768 MiB of RGB for one sample
 
 
 class Step(NamedTuple):
@@ -113,10 +114,30 @@ def determinant(step: AnyStep) -> DataNode:
     return rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
 
 
+def check_extent(extent: DataNode) -> DataNode:
+    """The image or mask that reaches it is empty."""
+    return checked(Math.least(extent) >= 1, extent, check_extent)
+
+
+def check_image(image: DataNode) -> DataNode:
+    """The image that reaches it is empty."""
+    shape = image.shape(dtype=types.INT32)
+    return fn.reshape(image, shape=checked(all_true(shape > 0), shape, check_image))
+
+
+def check_canvas(step: AnyStep, before: DataNode) -> AnyStep:
+    """Its result would have a side outside 1 to 32767 pixels, or over 2**28 pixels and
+    twice those of its input."""
+    extent = step.extent
+    sides = all_true((extent >= 1) & (extent <= MAX_SIDE))
+    room = Math.max(before[0] * before[1] * 2, MAX_AREA)
+    fits = sides & (extent[0] * extent[1] <= room)
+    return type(step)(step.matrix, checked(fits, extent, check_canvas))
+
+
 def check_step(step: AnyStep) -> AnyStep:
-    """Its arguments give a matrix that is flat or not finite, or a side outside 1 to
-    32767 pixels."""
-    sides = (step.extent >= 1) & (step.extent <= MAX_SIDE)
-    finite = all_true(Math.abs(step.matrix) < 1e9)
-    sound = all_true(sides) & finite & (Math.abs(determinant(step)) > 1e-12)
-    return type(step)(step.matrix, checked(sound, step.extent))
+    """Its arguments give a matrix that is flat or not finite."""
+    sound = all_true(Math.abs(step.matrix) < 1e9) & (
+        Math.abs(determinant(step)) > 1e-12
+    )
+    return type(step)(checked(sound, step.matrix, check_step), step.extent)

@@ -44,7 +44,7 @@ def reformat_boxes(
 def check_object_count(rows: DataNode, limit: int) -> DataNode:
     """It has more objects than `max_objects`. Raise that, or set truncate=True."""
     count = rows.shape(dtype=types.INT32)[0]
-    return checked(count <= limit, count)
+    return checked(count <= limit, count, check_object_count)
 
 
 def pad_objects(

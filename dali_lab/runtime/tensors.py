@@ -1,7 +1,7 @@
 """Small tensor operations that DALI lacks."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from nvidia.dali import fn, newaxis, types
@@ -51,16 +51,31 @@ def all_true(flags: DataNode) -> DataNode:
     )
 
 
-@do_not_convert
-def checked(condition: DataNode, value: DataNode) -> DataNode:
-    """`value`, for samples that meet the condition. Others stop the pipeline.
+def checked(
+    condition: DataNode, value: DataNode, check: Callable[..., Any]
+) -> DataNode:
+    """`value`, for samples that meet the condition. Others stop the pipeline, for the
+    reason in the docstring of `check`, which is the calling function.
 
-    DALI has no assert, so they index past the end of a constant. The name of the
-    calling function, which DALI's error lists, tells what was wrong.
+    What is known is checked at the source. Inside a branch nothing is, as DALI hands
+    this function split copies. It has no assert, so there a sample that fails indexes
+    past the end of a constant, and the error lists `check`.
     """
-    if isinstance(condition, Known) and not condition.sheet and condition.example.all():
+    if isinstance(condition, Known) and is_required(condition, check):
         return value
     return value + types.Constant(np.zeros(1, np.uint8))[1 - condition]
+
+
+@do_not_convert
+def is_required(condition: Known, check: Callable[..., Any]) -> bool:
+    if condition.sheet:
+        condition.sheet.require(condition.place, check)
+    return bool(condition.sheet or condition.example.all())
+
+
+def check_argument(value: DataNode, low: float = -1e9, high: float = 1e9) -> DataNode:
+    """An argument that the graph computed is no number, or is outside its range."""
+    return checked(all_true((value >= low) & (value <= high)), value, check_argument)
 
 
 def row_numbers(rows: DataNode) -> DataNode:
@@ -100,7 +115,7 @@ def first_true(flags: DataNode, count: int) -> DataNode:
 
 def check_index(index: DataNode, low: int, count: int) -> DataNode:
     """The index names none of the inputs. A negative one needs tensors of rank 1+."""
-    return checked((index >= low) & (index < count), index)
+    return checked((index >= low) & (index < count), index, check_index)
 
 
 def check_same_type(index: DataNode, *options: DataNode) -> DataNode:
@@ -108,7 +123,7 @@ def check_same_type(index: DataNode, *options: DataNode) -> DataNode:
     nothing = [fn.reshape(option, shape=[-1], layout="")[:0] for option in options]
     zero = fn.cat(*nothing).shape()[0]  # DALI itself refuses to join different types
     ranks = fn.stack(*[option.shape().shape()[0] for option in options])
-    return checked(all_true(ranks - ranks[0] == zero), index)
+    return checked(all_true(ranks - ranks[0] == zero), index, check_same_type)
 
 
 def emptied(value: DataNode) -> DataNode:

@@ -192,7 +192,11 @@ def BoxSafeCrop(use: Use) -> Iterator[Stage]:
     zoom = {"zoom": Arg("resize_scale")} if "resize_scale" in use else {}
     traits = Traits(cuts=True, resamples=bool(zoom))
     yield Move(
-        cropping.window_crop_step, {"window": Arg("window"), **zoom}, traits, sampling=sampling(use)
+        cropping.window_crop_step,
+        {"window": Arg("window"), **zoom},
+        traits,
+        grows=bool(zoom),
+        sampling=sampling(use),
     )
 
 

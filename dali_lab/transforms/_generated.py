@@ -6,12 +6,14 @@ from dataclasses import replace
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.hints import KEEPS_GEOMETRY
 from dali_lab.catalog.registry import specs
-from dali_lab.catalog.stages import Arg, Constant, Paint, Seed, Stage
+from dali_lab.catalog.stages import Arg, Call, Constant, Paint, Seed, Stage
 from dali_lab.catalog.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Use
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Ref, Value
-from dali_lab.runtime.colour import mix_colours
+from dali_lab.runtime.colour import mix_colours, shot_factor
+from dali_lab.runtime.sizing import with_roi_inside
+from dali_lab.runtime.steps import MAX_AREA
 from dali_lab.transforms._base import Declared, declare
 from dali_lab.transforms._params import COLOUR, FORMAT
 
@@ -19,6 +21,12 @@ _PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
 _GROUPS = {"cast": FORMAT, "reshape": FORMAT}
 _COLOUR_MATRICES = {"color_twist", "hsv", "hue", "saturation"}
 _RESHAPING = ("shape", "rel_shape", "src_dims")
+_SIDES = (
+    "size", "sizes", "output_size", "min_canvas_size", "crop", "crop_h", "crop_w",
+    "resize_x", "resize_y", "resize_shorter", "resize_longer",
+)  # fmt: skip
+_HIGHEST = dict.fromkeys(_SIDES, int(MAX_AREA**0.5)) | {"ratio": 100, "scales": 100}
+"""For the operators that may resize, since DALI allocates whatever it is asked to."""
 _IMAGE = Ref("", "image")
 
 
@@ -34,10 +42,22 @@ def generate() -> dict[str, type[Declared]]:
     return made
 
 
+def _resized_axes(spec: DaliOp, args: dict[str, Value]) -> tuple[int, ...]:
+    if "axis_names" in args:
+        return tuple(map("HWC".find, args["axis_names"]))
+    axes = args.get("axes", (0, 1, 2) if spec.path == "tensor_resize" else (0, 1))
+    return axes if isinstance(axes, tuple) else (axes,)
+
+
 def _transform(name: str, spec: DaliOp) -> type[Declared]:
     params = [p for p in spec.params if not p.is_input and p.name not in _PLUMBING]
     params.sort(key=lambda param: not param.required)
     harmless = spec.path in KEEPS_GEOMETRY
+    if not harmless:
+        params = [
+            replace(p, low=p.low or 0, high=_HIGHEST[p.name]) if p.name in _HIGHEST else p
+            for p in params
+        ]
 
     def own(use: Use) -> dict[str, Value]:
         return {param.name: use[param.name] for param in params if param.name in use}
@@ -52,11 +72,16 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
             )
         args: dict[str, Value] = {key: Arg(key) for key in own(use)}
         args |= {"seed": Seed()} if spec.is_seeded else {}
+        if spec.path == "noise.shot" and "factor" in args:
+            args["factor"] = Call(shot_factor, (args["factor"],))
         plain = all(use.sample.fields[field].dtype == "uint8" for field in use.painted())
         if plain and spec.path == "color_twist" and set(args) <= {"brightness", "contrast"}:
             yield Paint("fn.brightness_contrast", args)  # the same formula, far cheaper
         elif plain and spec.path in _COLOUR_MATRICES and not {"dtype", "image_type"} & set(args):
             yield Paint(mix_colours, {"operator": Constant(spec.op), **args}, gives_planes=True)
+        elif {"roi_start", "roi_end"} <= set(args):
+            args = {"operator": Constant(spec.op), "along": _resized_axes(spec, own(use)), **args}
+            yield Paint(with_roi_inside, args, resizes=True)
         else:
             yield Paint(spec.op, args, resizes=not harmless)
 

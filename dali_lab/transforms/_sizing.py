@@ -115,9 +115,11 @@ def Pad(use: Use) -> Iterator[Stage]:
     at_most_one(use, _SIDES, ("size", "position"))
     if "size" in use:
         step, args = sizing.pad_to_step, {"size": Arg("size"), "position": Arg("position")}
-        yield Move(step, args, Traits(reveals=True), **filled(use))
+        yield Move(step, args, Traits(reveals=True), **filled(use), grows=True)
     else:
-        yield Move(sizing.pad_step, given(use, *_SIDES), Traits(reveals=True), **filled(use))
+        yield Move(
+            sizing.pad_step, given(use, *_SIDES), Traits(reveals=True), **filled(use), grows=True
+        )
 
 
 @declare(
@@ -133,4 +135,4 @@ def Pad(use: Use) -> Iterator[Stage]:
 def ZoomOut(use: Use) -> Iterator[Stage]:
     """Puts the image at a random place on a larger canvas, as SSD does to make small objects."""
     args = {"ratio": Arg("ratio"), "dice": Dice("position", (2,))}
-    yield Move(sizing.zoom_out_step, args, Traits(reveals=True), **filled(use))
+    yield Move(sizing.zoom_out_step, args, Traits(reveals=True), **filled(use), grows=True)

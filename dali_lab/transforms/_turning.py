@@ -115,7 +115,15 @@ def Rotate(use: Use) -> Iterator[Stage]:
     traits = Traits(cuts=framed, reveals=not exact, resamples=not exact, turns=True, slants=slants)
     args = {"angle": Arg("angle"), **given(use, "size")} | ({"keep_size": True} if framed else {})
     yield from with_dtype(
-        use, Move(turning.rotate_step, args, traits, **filled(use), sampling=sampling(use))
+        use,
+        Move(
+            turning.rotate_step,
+            args,
+            traits,
+            **filled(use),
+            grows=not framed,
+            sampling=sampling(use),
+        ),
     )
 
 
