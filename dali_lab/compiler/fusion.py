@@ -8,10 +8,11 @@ from dali_lab.catalog.types import Role
 from dali_lab.compiler.context import Context, Tensor, call
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.samples import Pending, Track, fences, fused, views_from
-from dali_lab.runtime import resampling
+from dali_lab.runtime import regions, resampling
 
 NEAREST = ("interp_type", "types.INTERP_NN")
 NO_ANTIALIAS = ("antialias", "False")
+_REGIONS = (regions.warp_region, regions.window_region)
 
 
 def can_fuse(steps: Sequence[Pending]) -> bool:
@@ -53,8 +54,8 @@ def decoding_less(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """Has the source decode just a region of the image, if the lines use nothing else of it."""
     text = "\n".join(line for line, _ in lines)
     read = re.search(r"^(\w+) = source\.read\(.*(?=\)$)", text, re.MULTILINE)
-    regions = text.count(f"{resampling.region_seen.__name__}(")
-    if not read or regions != 1 or f"{read[1]}['image']" in text:
+    count = sum(text.count(f" = {each.__name__}(") for each in _REGIONS)
+    if not read or count != 1 or f"{read[1]}['image']" in text:
         return lines
     return [(line.replace(read[0], f"{read[0]}, whole=False"), node) for line, node in lines]
 
@@ -64,12 +65,15 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> str:
     view = fused(ctx, owner, steps)
     sampling = next((s.sampling for s in steps if s.traits.resamples), (NEAREST, NO_ANTIALIAS))
     plain = image.type.few_channels and image.type.dtype in {"uint8", "float32"}
-    if all(step.is_window for step in steps) and image.type.dtype != "int32":
-        pixels = image.code
-        if ctx.is_stored(image) and any(step.traits.cuts for step in steps):
-            reach = {"reach": "3"} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
-            region = call(resampling.region_seen, ctx.record, view, **reach)
-            pixels, view = ctx.code.let_many([f"{owner}_region", f"{owner}_region_view"], region)
+    is_window = all(step.is_window for step in steps) and image.type.dtype != "int32"
+    pixels, extent = image.code, track.extent
+    crops = any(step.traits.cuts and not step.traits.reveals for step in steps)
+    if ctx.is_stored(image) and crops and not any(step.traits.projective for step in steps):
+        reach = {"reach": "3"} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
+        region = call(_REGIONS[is_window], ctx.record, view, **reach if is_window else {})
+        hints = [f"{owner}_region{part}" for part in ("", "_extent", "_view")]
+        pixels, extent, view = ctx.code.let_many(hints, region)
+    if is_window:
         if plain and not sampling:
             ctx.conditionals = True
             return ctx.code.let(hint, call(resampling.scale_window, pixels, view))
@@ -80,10 +84,10 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> str:
     options |= {} if plain else {"plain": "False"}
     if not sampling and any(step.traits.shrinks for step in steps):
         ctx.conditionals = True
-        code = call(resampling.warp_antialiased, image.code, track.extent, view, **options)
+        code = call(resampling.warp_antialiased, pixels, extent, view, **options)
     else:
         options |= {"nearest": "True"} if NEAREST in sampling else {}
-        code = call(resampling.warp, image.code, view, **options)
+        code = call(resampling.warp, pixels, view, **options)
     return ctx.code.let(hint, _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked}))
 
 

@@ -8,12 +8,15 @@ from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.runtime.devices import has_faster_twin
-from dali_lab.runtime.known import Math
+from dali_lab.runtime.known import Known, Math
 from dali_lab.runtime.tensors import Scalar, as_tensor
 
 
 def mix_colours(
-    image: DataNode, operator: Callable[..., DataNode], **arguments: Scalar
+    image: DataNode,
+    operator: Callable[..., DataNode],
+    extent: DataNode | None = None,
+    **arguments: Scalar,
 ) -> DataNode:
     """An operator that is a colour matrix, on uint8 RGB. On the CPU the result is CHW.
 
@@ -35,7 +38,14 @@ def mix_colours(
     rows = fn.reshape(planes, shape=[4, -1], layout="HW")
     mixed = [fn.filter(rows, weights[:, c : c + 1], mode="valid") for c in range(3)]
     shape = planes.shape(dtype=types.INT32) - np.array([1, 0, 0], np.int32)
-    return fn.reshape(fn.cat(*mixed), shape=shape, layout="CHW")
+    if (
+        isinstance(extent, Known)
+        and not extent.sheet
+        and extent.example.prod(dtype=int) % 8 == 0
+    ):
+        # `cat` copies item by item, so eight bytes at a time are faster.
+        mixed = [fn.reinterpret(plane, dtype=types.INT64) for plane in mixed]
+    return fn.reinterpret(fn.cat(*mixed), shape=shape, layout="CHW", dtype=types.UINT8)
 
 
 def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNode:

@@ -21,8 +21,8 @@ from dali_lab.runtime.tensors import (
     all_true,
     as_tensor,
     as_vector,
-    checked,
     first_true,
+    required,
     swapped,
 )
 
@@ -35,7 +35,7 @@ def round_away(value: DataNode) -> DataNode:
 def check_crop(extent: DataNode, start: DataNode, size: DataNode) -> DataNode:
     """The crop reaches outside the image. Resize first, or set
     out_of_bounds_policy="pad"."""
-    return checked(
+    return required(
         all_true(Math.min(start, extent - start - size) >= 0), size, check_crop
     )
 

@@ -18,6 +18,7 @@ from dali_lab.runtime.ranks import choose_shard, local_device_id
 from dali_lab.runtime.records import Records
 from dali_lab.runtime.schedule import endless_stream, one_epoch
 from dali_lab.runtime.source import Source
+from dali_lab.runtime.tensors import explain
 
 
 class Recipe(NamedTuple):
@@ -142,6 +143,9 @@ class Loader:
                 outputs = pipeline.run()
             except StopIteration:
                 return
+            except RuntimeError as error:
+                explain(error)
+                raise
             if step >= first:
                 self._position = (epoch, step + 1)
                 yield self._batch(outputs, step)

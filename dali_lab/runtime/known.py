@@ -149,6 +149,13 @@ class Known(DataNode):  # type: ignore[misc]
     __gt__, __ge__, __ne__ = folding("gt"), folding("ge"), folding("ne")
     __and__, __or__ = folding("and"), folding("or")
 
+    @do_not_convert
+    def require(self, check: Callable[..., Any]) -> bool:
+        """Has the source refuse a batch unless this is true. False if it cannot."""
+        if self.sheet:
+            self.sheet.require(self.place, check)
+        return bool(self.sheet or self.example.all())
+
     def __neg__(self) -> DataNode:
         return self * -1
 

@@ -10,22 +10,22 @@ from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.known import Known, fold
 from dali_lab.runtime.steps import AnyStep, ProjectiveStep, determinant, move_points
-from dali_lab.runtime.tensors import as_tensor, checked
+from dali_lab.runtime.tensors import as_tensor, required
 
 EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of frame
 
 
 def check_points(points: DataNode) -> DataNode:
-    """A corner of a box, quad or polygon is no number, or is over 10**9 pixels away."""
+    """A corner of a box, quad or polygon is not finite, or is over 10**9 pixels away."""
     wrong = fn.reductions.sum(1 - (math.abs(points) < 1e9))
-    return checked(wrong == 0, points, check_points)
+    return required(wrong == 0, points, check_points)
 
 
 def check_boxes(boxes: DataNode) -> DataNode:
     """A box is inverted. Transforms take boxes as left, top, right, bottom."""
     boxes = check_points(boxes)
     wrong = fn.reductions.sum(1 - (boxes[:, 2:] >= boxes[:, :2]))
-    return checked(wrong == 0, boxes, check_boxes)
+    return required(wrong == 0, boxes, check_boxes)
 
 
 def box_corners(boxes: DataNode) -> DataNode:

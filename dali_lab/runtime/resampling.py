@@ -10,11 +10,9 @@ from nvidia.dali.data_node import DataNode
 from dali_lab.runtime.devices import has_faster_twin
 from dali_lab.runtime.known import Math
 from dali_lab.runtime.matrices import (
-    in_sequence,
     scale_matrix,
-    shift_matrix,
 )
-from dali_lab.runtime.source import Record
+from dali_lab.runtime.regions import window_in
 from dali_lab.runtime.steps import (
     AnyStep,
     ProjectiveStep,
@@ -83,13 +81,6 @@ def warp_antialiased(
     return warp(image, fuse(stretch_step(smaller, extent), view), fill, plain=plain)
 
 
-def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
-    """Start, end and scale of what it shows, if it only crops, scales and flips."""
-    scale = view.matrix[:, 0] + view.matrix[:, 1]
-    start = -view.matrix[:, 2] / scale
-    return start, start + view.extent / scale, scale
-
-
 def window_arguments(view: Step) -> dict[str, DataNode]:
     start, end, _ = window_in(view)
     return {"size": view.extent[::-1], "roi_start": start[::-1], "roi_end": end[::-1]}
@@ -108,17 +99,6 @@ def scale_window(image: DataNode, view: Step) -> DataNode:
     if Math.least(Math.abs(window_in(view)[2])) >= 1:
         return warp(image, view)
     return fn.resize(image, **window)
-
-
-def region_seen(record: Record, view: Step, reach: int = 1) -> tuple[DataNode, Step]:
-    """The part of the record's image that a window needs, and the view of that part.
-    The filter takes pixels from `reach` away, and further as it shrinks."""
-    start, end, scale = window_in(view)
-    margin = reach / Math.min(Math.abs(scale), 1.0) + 1
-    low = Math.max(Math.floor(Math.min(start, end) - margin), 0.0)
-    high = Math.min(Math.ceil(Math.max(start, end) + margin), record.extent)
-    matrix = in_sequence(shift_matrix(low), view.matrix)
-    return record.region(low, high), Step(matrix, view.extent)
 
 
 def fill_outside(

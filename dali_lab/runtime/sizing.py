@@ -18,7 +18,7 @@ from dali_lab.runtime.tensors import (
     all_true,
     as_tensor,
     as_vector,
-    checked,
+    required,
     swapped,
 )
 
@@ -56,7 +56,7 @@ def resized_extent(
 def check_roi(extent: Scalar, start: DataNode, end: DataNode) -> DataNode:
     """The region from roi_start to roi_end is empty, or reaches outside the image."""
     inside = (Math.min(start, end) >= 0) & (Math.max(start, end) <= extent)
-    return checked(all_true(inside & (start != end)), end, check_roi)
+    return required(all_true(inside & (start != end)), end, check_roi)
 
 
 def with_roi_inside(

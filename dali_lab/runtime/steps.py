@@ -16,7 +16,7 @@ from dali_lab.runtime.matrices import (
     matrix_of,
     scale_matrix,
 )
-from dali_lab.runtime.tensors import all_true, checked
+from dali_lab.runtime.tensors import all_true, required
 
 MAX_SIDE = 32767  # the CPU's fast warp counts pixels in 16 bits
 MAX_AREA = 2.0**28  # 768 MiB of RGB for one sample
@@ -116,13 +116,13 @@ def determinant(step: AnyStep) -> DataNode:
 
 def check_extent(extent: DataNode) -> DataNode:
     """The image or mask that reaches it is empty."""
-    return checked(Math.least(extent) >= 1, extent, check_extent)
+    return required(Math.least(extent) >= 1, extent, check_extent)
 
 
 def check_image(image: DataNode) -> DataNode:
     """The image that reaches it is empty."""
     shape = image.shape(dtype=types.INT32)
-    return fn.reshape(image, shape=checked(all_true(shape > 0), shape, check_image))
+    return fn.reshape(image, shape=required(all_true(shape > 0), shape, check_image))
 
 
 def check_canvas(step: AnyStep, before: DataNode) -> AnyStep:
@@ -132,7 +132,7 @@ def check_canvas(step: AnyStep, before: DataNode) -> AnyStep:
     sides = all_true((extent >= 1) & (extent <= MAX_SIDE))
     room = Math.max(before[0] * before[1] * 2, MAX_AREA)
     fits = sides & (extent[0] * extent[1] <= room)
-    return type(step)(step.matrix, checked(fits, extent, check_canvas))
+    return type(step)(step.matrix, required(fits, extent, check_canvas))
 
 
 def check_step(step: AnyStep) -> AnyStep:
@@ -140,4 +140,4 @@ def check_step(step: AnyStep) -> AnyStep:
     sound = all_true(Math.abs(step.matrix) < 1e9) & (
         Math.abs(determinant(step)) > 1e-12
     )
-    return type(step)(checked(sound, step.matrix, check_step), step.extent)
+    return type(step)(required(sound, step.matrix, check_step), step.extent)

@@ -8,7 +8,7 @@ from nvidia.dali import fn, math, types
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.runtime.objects import clamp_boxes, enclose, join_corners
-from dali_lab.runtime.tensors import Scalar, checked, true_rows
+from dali_lab.runtime.tensors import Scalar, required, true_rows
 
 
 def large_enough(
@@ -44,7 +44,7 @@ def reformat_boxes(
 def check_object_count(rows: DataNode, limit: int) -> DataNode:
     """It has more objects than `max_objects`. Raise that, or set truncate=True."""
     count = rows.shape(dtype=types.INT32)[0]
-    return checked(count <= limit, count, check_object_count)
+    return required(count <= limit, count, check_object_count)
 
 
 def pad_objects(

@@ -1,5 +1,7 @@
 """Small tensor operations that DALI lacks."""
 
+import inspect
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -12,6 +14,8 @@ from dali_lab.runtime.known import Known, fold, sample_axes, stacked
 
 Scalar: TypeAlias = DataNode | float
 Vector: TypeAlias = DataNode | Sequence[float] | float
+
+CHECKS: dict[str, Callable[..., Any]] = {}
 
 
 @do_not_convert
@@ -51,31 +55,40 @@ def all_true(flags: DataNode) -> DataNode:
     )
 
 
-def checked(
+def required(
     condition: DataNode, value: DataNode, check: Callable[..., Any]
 ) -> DataNode:
     """`value`, for samples that meet the condition. Others stop the pipeline, for the
     reason in the docstring of `check`, which is the calling function.
 
-    What is known is checked at the source. Inside a branch nothing is, as DALI hands
-    this function split copies. It has no assert, so there a sample that fails indexes
-    past the end of a constant, and the error lists `check`.
+    What is known is checked at the source. In a branch nothing is, as DALI hands this
+    function split copies, of just the samples that take it.
     """
-    if isinstance(condition, Known) and is_required(condition, check):
+    if isinstance(condition, Known) and condition.require(check):
         return value
-    return value + types.Constant(np.zeros(1, np.uint8))[1 - condition]
+    return checked(condition, value, check)
 
 
 @do_not_convert
-def is_required(condition: Known, check: Callable[..., Any]) -> bool:
-    if condition.sheet:
-        condition.sheet.require(condition.place, check)
-    return bool(condition.sheet or condition.example.all())
+def checked(
+    condition: DataNode, value: DataNode, check: Callable[..., Any]
+) -> DataNode:
+    """DALI has no assert, so a sample that fails indexes past the end of a constant.
+    The error lists the function that `check` is."""
+    CHECKS[check.__name__] = check
+    return value + types.Constant(np.zeros(1, np.uint8))[1 - condition]
+
+
+def explain(error: RuntimeError) -> None:
+    """Adds the reason to DALI's error, if it comes from a check."""
+    names = [name for name in re.findall(r", in (\w+)", str(error)) if name in CHECKS]
+    if names and "out of range" in str(error):
+        error.add_note(f"{names[-1]}: {inspect.getdoc(CHECKS[names[-1]])}")
 
 
 def check_argument(value: DataNode, low: float = -1e9, high: float = 1e9) -> DataNode:
-    """An argument that the graph computed is no number, or is outside its range."""
-    return checked(all_true((value >= low) & (value <= high)), value, check_argument)
+    """An argument that the graph computed is not finite, or is outside its range."""
+    return required(all_true((value >= low) & (value <= high)), value, check_argument)
 
 
 def row_numbers(rows: DataNode) -> DataNode:
@@ -115,7 +128,7 @@ def first_true(flags: DataNode, count: int) -> DataNode:
 
 def check_index(index: DataNode, low: int, count: int) -> DataNode:
     """The index names none of the inputs. A negative one needs tensors of rank 1+."""
-    return checked((index >= low) & (index < count), index, check_index)
+    return required((index >= low) & (index < count), index, check_index)
 
 
 def check_same_type(index: DataNode, *options: DataNode) -> DataNode:
@@ -123,7 +136,7 @@ def check_same_type(index: DataNode, *options: DataNode) -> DataNode:
     nothing = [fn.reshape(option, shape=[-1], layout="")[:0] for option in options]
     zero = fn.cat(*nothing).shape()[0]  # DALI itself refuses to join different types
     ranks = fn.stack(*[option.shape().shape()[0] for option in options])
-    return checked(all_true(ranks - ranks[0] == zero), index, check_same_type)
+    return required(all_true(ranks - ranks[0] == zero), index, check_same_type)
 
 
 def emptied(value: DataNode) -> DataNode:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.hints import KEEPS_GEOMETRY
 from dali_lab.catalog.registry import specs
-from dali_lab.catalog.stages import Arg, Call, Constant, Paint, Seed, Stage
+from dali_lab.catalog.stages import Arg, Call, Constant, Extent, Paint, Seed, Stage
 from dali_lab.catalog.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Use
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.errors import GraphError
@@ -78,6 +78,7 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
         if plain and spec.path == "color_twist" and set(args) <= {"brightness", "contrast"}:
             yield Paint("fn.brightness_contrast", args)  # the same formula, far cheaper
         elif plain and spec.path in _COLOUR_MATRICES and not {"dtype", "image_type"} & set(args):
+            args |= {"extent": Extent()} if use.painted() == ["image"] else {}
             yield Paint(mix_colours, {"operator": Constant(spec.op), **args}, gives_planes=True)
         elif {"roi_start", "roi_end"} <= set(args):
             args = {"operator": Constant(spec.op), "along": _resized_axes(spec, own(use)), **args}

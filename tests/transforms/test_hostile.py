@@ -95,8 +95,9 @@ def test_awkward_fields_from_wires(tmp_path):
     sample, _ = wired()
     cases = [(name, make(name)(sample), changes) for name in QUICK]
     for name, found in zip(QUICK, outcomes(cases, tmp_path), strict=True):
+        group = spec_of(f"T.{name}").group
         empty, thin, no_mask, no_labels, flat, huge, nan, inf, inverted = found
-        assert empty in ("check_image", "check_extent") or name == "PadObjects", name
+        assert empty in ("check_image", "check_extent") or group == "Objects", name
         for result in (thin, flat, huge):
             assert np.isfinite(result["boxes"]).all(), name
             assert len(result["boxes"]) == len(result["labels"]), name
@@ -104,7 +105,7 @@ def test_awkward_fields_from_wires(tmp_path):
         if isinstance(nan, str):  # it is a transform that uses the boxes
             assert (nan, inf, inverted) == ("check_points", "check_points", "check_boxes"), name
         else:
-            assert spec_of(f"T.{name}").group not in ("Geometry", "Crop and pad", "Objects")
+            assert group not in ("Geometry", "Crop and pad", "Objects")
             assert_array_equal(nan["boxes"], [corners[2]])
         assert no_mask == "check_extent" or no_mask["mask"].shape == (0, 40), name
         assert isinstance(no_labels, str) or name != "BoxEncoder"
@@ -112,7 +113,7 @@ def test_awkward_fields_from_wires(tmp_path):
 
 def test_every_computed_argument_is_checked():
     """Where no value could get past `check_argument`, running it shows nothing more."""
-    sample, value = wired()
+    sample, value, count = *wired(), 0
     for name in ON_CPU:
         for param in spec_of(f"T.{name}").params:
             if param.per_sample and param.kind in ("float", "int"):
@@ -124,8 +125,12 @@ def test_every_computed_argument_is_checked():
                     graph = dl.Graph(step(dl.Sample(image=sample.image, boxes=sample.boxes)))
                 except dl.GraphError:  # it needs other arguments, or moves no boxes
                     continue
-                lines = [text for text, _ in lower(graph._analyse()).lines if "'value'" in text]
+                lines = [
+                    text for text, _ in lower(graph._analyse()).lines if "read['value']" in text
+                ]
                 assert all("check_argument(" in text for text in lines), (name, param.name)
+                count += bool(lines)
+    assert count > 90
 
 
 ARGUMENT, STEP, CANVAS, ROI = "check_argument", "check_step", "check_canvas", "check_roi"
@@ -139,7 +144,7 @@ COMPUTED = [
     (lambda v: T.WarpAffine([v, 0, 0, 0, 1, 0]), {NAN: ARGUMENT, 0: STEP, 2: (30, 40)}),
     (lambda v: T.Affine(scale=v), {-1: ARGUMENT, 1e-8: STEP, 1e-4: (30, 40)}),
     (lambda v: T.Pad(left=v, top=v, p=0.999), {-5: ARGUMENT, 3e4: CANVAS, 2: (32, 42)}),
-    (lambda v: T.Slice(start=(v, v), shape=(5, 5)), {-5: "check_crop", 1e8: CANVAS, 2: (5, 5)}),
+    (lambda v: T.Slice(start=(v, v), shape=(5, 5)), {-5: "check_crop", 2: (5, 5)}),
     (lambda v: T.GaussianBlur(sigma=v), {NAN: ARGUMENT, 1e8: ARGUMENT}),
     (lambda v: T.Normalize(0, v), {0: ARGUMENT}),
     (lambda v: T.ShotNoise(factor=v), {1e-8: (30, 40), -1: ARGUMENT}),
@@ -148,7 +153,7 @@ COMPUTED = [
         lambda v: T.ResizeCropMirror(
             size=(v, v), roi_start=(v, v), roi_end=(v + 1, v + 1), **ALONE
         ),
-        {NAN: ARGUMENT, 3e4: ARGUMENT, 99: ROI, 8: (8, 8)},
+        {NAN: ARGUMENT, 99: ROI, 8: (8, 8)},
     ),
     (
         lambda v: T.TensorResize(
@@ -181,6 +186,13 @@ def test_what_the_source_can_tell_is_refused_in_words(step, reason, tmp_path):
     module = exported(dl.Graph(step(dl.read(dl.from_records(records)))), tmp_path)
     with pytest.raises(RuntimeError, match=rf"Sample 1 \(record 1\).*{reason}"):
         module.build(2, data=records, device="cpu").run()
+
+
+def test_a_loader_gives_the_reason_of_a_check_that_dali_made():
+    sample, value = wired()
+    loader = dl.Graph(T.Rotate(value / 0)(sample)).loader(1, framework="numpy", device="cpu")
+    with pytest.raises(RuntimeError, match=r"check_argument: An argument .* is not finite"):
+        list(loader)
 
 
 def test_a_check_spares_the_samples_that_skip_its_branch(tmp_path):

@@ -47,6 +47,24 @@ def test_a_decoded_region_gives_the_pixels_of_the_whole_image(interp_type, tmp_p
     assert_allclose(batch["image"], whole.run(range(len(FILES)), device="cpu")["image"], atol=2)
 
 
+def test_the_region_of_a_warp_holds_all_that_it_shows(tmp_path):
+    ramp = np.dstack([*np.mgrid[:200, :250], np.full((200, 250), 255)]).astype(np.uint8)
+    Image.fromarray(ramp).save(file := tmp_path / "ramp.png")
+    records = [{"image": file}] * 32
+    sample = dl.read(dl.from_records(records))
+    turn = T.Affine(rotate=(-180, 180), shear_x=(-20, 20), translate_x=(-1.5, 1.5))
+    steps = T.Compose([turn, T.RandomResizedCrop(40, (0.01, 0.3))])
+    graph, module = dl.Graph(steps(sample)), exported(dl.Graph(steps(sample)), tmp_path)
+    batch = next_batch(module, module.build(32, data=records, device="cpu", shuffle=False))
+    assert_same_batch(batch, graph.run(range(32), device="cpu"))
+    whole = dl.Graph(steps(sample.replace(image=dl.fn.copy(sample.image)))).run(range(32))
+    found, expected = np.int32(batch["image"]), np.int32(whole["image"])
+    inside = expected[..., 2] == 255
+    assert 0.2 < inside.mean() < 0.8
+    assert np.abs(found - expected).mean() < 0.5  # antialiasing has another grid
+    assert (np.abs(found - expected)[inside].max(1) > 3).mean() < 0.01
+
+
 def test_an_image_that_is_needed_whole_is_decoded_once():
     sample = dl.read(dl.from_records([{"image": FILES[5]}]))
     graph = dl.Graph(T.CenterCrop((21, 9))(sample), whole=sample.image)
