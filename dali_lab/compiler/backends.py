@@ -1,12 +1,15 @@
 """Checks each operator of a DALI pipeline against its schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from nvidia.dali import Pipeline
 
 from dali_lab.errors import GraphError
+
+MAX_CHAIN = 900
+"""DALI walks its graph by recursion, which Python stops at 1,000 levels."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,22 @@ def operators_of(pipeline: Pipeline) -> list[Any]:
     return list(found.values())
 
 
+def check_chains(outputs: Iterable[Any]) -> None:
+    """Walks the graph in DALI's order."""
+    seen, path = set(), [iter(outputs)]
+    while path:
+        if (edge := next(path[-1], None)) is None:
+            path.pop()
+        elif id(edge.source) not in seen:
+            seen.add(id(edge.source))
+            path.append(iter(edge.source.inputs))
+        if len(path) > MAX_CHAIN:
+            raise GraphError(f"The graph takes over {MAX_CHAIN} of DALI's operators in a row.")
+
+
 def verify(pipeline: Pipeline) -> list[Placed]:
     """Each operator of a pipeline with its device. Raises GraphError at the first fault."""
+    check_chains(pipeline._graph_out or ())
     placed = []
     for instance in operators_of(pipeline):
         schema, device = instance._op.schema, instance._op.device

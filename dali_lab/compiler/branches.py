@@ -10,9 +10,14 @@ from dali_lab.compiler.context import Context, Tensor, call
 from dali_lab.compiler.fields import OUTLINE, outline_of
 from dali_lab.compiler.fusion import can_fuse, resampled
 from dali_lab.compiler.samples import Pending, SampleState, Track
+from dali_lab.errors import GraphError
 from dali_lab.runtime import steps as runtime
 
 Result = TypeVar("Result")
+
+MAX_TESTS = 64
+"""On the way to one branch. DALI rewrites each `if` and `elif` by recursion."""
+MAX_DEPTH = 32
 
 
 def index_conditions(index: str, count: int) -> list[str]:
@@ -23,6 +28,13 @@ class Branches:
     """One `if`, with a branch for each condition and a last one for the remaining samples."""
 
     def __init__(self, ctx: Context, owner: str, conditions: list[str]) -> None:
+        self._tests = ctx.tests + len(conditions)
+        if ctx.code.depth >= MAX_DEPTH or self._tests > MAX_TESTS:
+            raise GraphError(
+                f"branches have a limit of {MAX_DEPTH} levels, and {MAX_TESTS} options in all "
+                "those levels.",
+                node=ctx.code.node,
+            )
         ctx.conditionals = True
         self._ctx, self._owner = ctx, owner
         self._scopes = ctx.code.branch(conditions)
@@ -30,10 +42,12 @@ class Branches:
 
     def each(self, body: Callable[[int], Result]) -> list[Result]:
         """Runs `body` inside each branch, given the branch's number."""
-        results = []
+        results, outer = [], self._ctx.tests
+        self._ctx.tests = self._tests
         for number, scope in enumerate(self._scopes):
             with self._ctx.code.inside(scope):
                 results.append(body(number))
+        self._ctx.tests = outer
         return results
 
     def merge(self, hint: str, codes: Sequence[str]) -> str:

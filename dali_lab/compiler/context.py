@@ -65,6 +65,8 @@ class Context:
     """Source that the module needs for the user's own operators, by operator."""
     plugins: list[str] = field(default_factory=list)
     conditionals: bool = False
+    tests: int = 0
+    """How many conditions the branches around the statements being written have."""
     record: str = ""
     """The variable of what `dl.read` gives."""
 

@@ -32,10 +32,10 @@ def is_intact(module: str) -> bool:
 
 
 def graph_in(module: str) -> Model:
-    _, found, comment = module.rpartition(_START)
+    _, found, comment = module.rpartition(f"\n{_START}")
     if not found:
         raise GraphError("it is no export of dali_lab's, or has lost the comment at its end.")
-    lines = comment.partition(_DIGEST)[0].split("\n")
+    lines = comment.partition(f"\n{_DIGEST}")[0].split("\n")
     return file.loads("\n".join(line.removeprefix("#") for line in lines))
 
 

@@ -45,7 +45,7 @@ def lower_dali_op(
     expression = call(spec.op, *(each.code for each in placed), **keywords)
     if not ports:
         ctx.code.assign((), expression)
-    if list(ports) == ["output"]:
+    if list(ports) == ["output"] and "features" not in node.args:
         codes = [ctx.code.let(node.name, expression, fresh=True)]
     elif "features" in node.args or len(ports) == 1:
         whole = ctx.code.let(node.name, expression, fresh=True)

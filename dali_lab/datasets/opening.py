@@ -1,6 +1,5 @@
 """The ways to get a data set, and opening one again from its reference."""
 
-import hashlib
 import json
 import os
 import threading
@@ -16,7 +15,7 @@ from dali_lab.datasets.dataset import Dataset
 from dali_lab.datasets.detect import detect_format
 from dali_lab.datasets.formats import YOLO_TASKS, opener_of
 from dali_lab.errors import DataError
-from dali_lab.graph.data_ref import DataRef
+from dali_lab.graph.data_ref import DataRef, digest_of
 from dali_lab.runtime.readers.classes import ClassNames, class_table
 from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines
 from dali_lab.runtime.readers.memory import MemoryRecords
@@ -116,7 +115,7 @@ def from_records(
         if entry.problems:
             raise DataError(str(entry.problems[0]))
         item["labels"] = entry.values["labels"]
-    return _open(DataRef("records", options=options, records=items, digest=_digest(items)))
+    return _open(DataRef("records", options=options, records=items, digest=digest_of(items)))
 
 
 def demo_dataset() -> Dataset:
@@ -158,28 +157,14 @@ def _keep(data: Dataset, stamps: list[str]) -> Dataset:
 
 
 def _key(ref: DataRef) -> str:
-    # A saved graph keeps its digest when it moves, but its images' paths change.
-    paths = [item["image"] for item in ref.records if isinstance(item.get("image"), str)]
-    digest = ref.digest or _digest(ref.records)
-    parts = [ref.format, ref.path, ref.images, ref.split, ref.options, digest, paths]
+    digest = ref.digest or digest_of(ref.records)
+    parts = [ref.format, ref.path, ref.images, ref.split, ref.options, digest, len(ref.records)]
     return json.dumps(parts, sort_keys=True, default=str)
 
 
 def _stamps(data: Dataset) -> list[str]:
     watched = data._records.sources[:_MOST_WATCHED]
     return [file_stamp(path) if path.exists() else "" for path in watched]
-
-
-def _digest(records: Iterable[Mapping[str, Any]]) -> str:
-    digest = hashlib.sha256()
-    for place, record in enumerate(records):
-        for name, value in sorted(record.items()):
-            array = (
-                np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
-            )
-            digest.update(f"{place} {name} {array.dtype} {array.shape}".encode())
-            digest.update(array.tobytes())
-    return digest.hexdigest()[:32]
 
 
 def _own(value: Any) -> Any:
@@ -206,7 +191,9 @@ def _absolute(path: PathName) -> str:
         hint = "For dicts in memory, use dl.from_records."
         raise DataError(f"Expected a path, not a {type(path).__name__}. {hint}")
     # Not `resolve`: images are often found beside a link, and not beside its target.
-    return os.path.normpath(Path(path).expanduser().absolute())
+    if "\0" in str(path):
+        raise DataError(f"{str(path)!r} is no file's name.")
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 ("~a" may be a file)
 
 
 @contextmanager

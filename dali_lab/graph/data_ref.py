@@ -1,7 +1,11 @@
 """How a graph names its data set."""
 
+import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -21,3 +25,15 @@ class DataRef:
     records: tuple[dict[str, Any], ...] = field(default=(), compare=False, repr=False)
     digest: str = ""
     """A hash of the content of `records`, which stands for them in comparisons."""
+
+
+def digest_of(records: Iterable[Mapping[str, Any]]) -> str:
+    digest = hashlib.sha256()
+    for place, record in enumerate(records):
+        for name, value in sorted(record.items()):
+            array = (
+                np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
+            )
+            digest.update(f"{place} {name} {array.dtype} {array.shape}".encode())
+            digest.update(array.tobytes())
+    return digest.hexdigest()[:32]

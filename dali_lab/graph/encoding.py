@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dali_lab.errors import GraphError, did_you_mean
-from dali_lab.graph.data_ref import DataRef
+from dali_lab.graph.data_ref import DataRef, digest_of
 from dali_lab.graph.distributions import (
     Bernoulli,
     Choice,
@@ -169,6 +169,8 @@ def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
     if not all(isinstance(body.get(key, ""), str) for key in ("split", "digest")):
         raise ValueError(body)
     paths.update(records=records, options=options)
+    if records:  # which may have been edited, or have moved
+        paths["digest"] = digest_of(records)
     return DataRef(**(body | paths))
 
 

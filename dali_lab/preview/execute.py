@@ -9,6 +9,7 @@ import numpy as np
 from nvidia.dali import Pipeline
 from nvidia.dali._utils import dali_trace
 
+from dali_lab.compiler.backends import check_chains
 from dali_lab.compiler.loading import FILE_PREFIX, loaded
 from dali_lab.preview.decoded import with_decoded_images
 from dali_lab.preview.job import Column, Failure, Job
@@ -56,6 +57,7 @@ def _run(job: Job) -> list[Column]:
             return taps.columns({})
         if job.taps:
             pipeline.set_outputs(*nodes.values())
+        check_chains(pipeline._graph_out or ())
         pipeline.build()
 
         found: dict[int, list[Column]] = {}

@@ -21,11 +21,13 @@ from dali_lab.graph.distributions import (
     checked_weights,
 )
 from dali_lab.graph.model import check_name
+from dali_lab.graph.values import leaves
 from dali_lab.transforms._base import Transform, checked_early, traced
 
 Step = Callable[[Sample], Sample]
 
 MAX_REPEATS = 100
+MAX_NESTING = 64
 _TIMES = Param("times", "int", per_sample=True, low=0, high=MAX_REPEATS)
 _SETTINGS = NodeSpec(op="a transform", group="", doc="", params=(P, _TIMES))
 
@@ -43,6 +45,12 @@ class _Control(Transform):
             self._args = {
                 key: value for key, value in self._checked(**args).items() if value is not None
             }
+            inner = leaves(tuple(self._args.values()))
+            self._depth: int = 1 + max(
+                (t._depth for t in inner if isinstance(t, _Control)), default=0
+            )
+            if self._depth > MAX_NESTING:
+                raise GraphError(f"transforms can be nested {MAX_NESTING} deep, and no more.")
         self._args |= {} if chance == 1 else {"p": chance}
 
     def _checked(self, **args: Any) -> dict[str, Any]:

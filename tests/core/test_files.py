@@ -1,5 +1,6 @@
 """Graph files, `to_code`, and the graph that an export carries."""
 
+import functools
 import json
 import shutil
 
@@ -283,3 +284,31 @@ def test_an_edited_export_is_noticed_and_not_overwritten(graph, tmp_path):
     assert path.read_text() == edited
     graph.export(path, overwrite=True)
     assert "SystemExit" not in path.read_text()
+
+
+def test_what_dali_could_not_build_is_refused(tmp_path):
+    sample = dl.read(dl.from_records([{"image": noise(4, 4)}]))
+    step, wire = T.Grayscale(), sample.index
+    for _ in range(900):
+        wire += 1
+    for _ in range(33):
+        step = T.When(dl.Bernoulli(0.9), step)
+    with pytest.raises(dl.GraphError, match=r"compose: .*nested 64 deep"):
+        functools.reduce(lambda inner, _: T.Compose([inner]), range(32), step)
+    for message, graph in {
+        "900 of DALI's operators in a row": dl.Graph(value=wire),
+        "when: .*32 levels": dl.Graph(step(sample)),
+        "select: .*64 options": dl.Graph(value=dl.select(sample.index, *range(66))),
+    }.items():
+        with pytest.raises(dl.LabError, match=message):
+            graph.run()
+        with pytest.raises(dl.GraphError, match=message):
+            graph.export(tmp_path / "pipeline.py")
+
+
+def test_records_that_were_edited_in_the_file_are_the_ones_read(tmp_path):
+    graph = dl.Graph(dl.read(dl.from_records([{"image": noise(4, 4), "labels": 12345}])))
+    graph.save(path := tmp_path / "graph.dalilab")
+    path.write_text(path.read_text().replace("[12345]", "[7]"))
+    assert dl.load(path) != graph
+    assert dl.load(path).run()["labels"] == [7]

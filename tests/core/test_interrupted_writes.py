@@ -141,8 +141,11 @@ def test_a_part_of_an_index_is_never_used(in_child, tmp_path):
     assert files_in(tmp_path) == [path.name]
     with pytest.raises(BrokenProcessPool):
         in_child(write_to_a_full_disk, "index", path, True)
+    (partial,) = (tmp_path / "cache/.partial").iterdir()
+    os.utime(partial, (0, 0))
     with open(tfrecord_index(path)) as index:  # noqa: PTH123
         assert sum(int(line.split()[1]) for line in index) == path.stat().st_size
+    assert not partial.exists()
 
 
 def test_a_part_of_the_demo_data_is_never_used_or_left(in_child, tmp_path):

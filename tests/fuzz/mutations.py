@@ -13,6 +13,8 @@ TEXTS = [
     "~nobody_", "class", "None", "__debug__", "_", "self", "name", "replace", "sample", "output",
     "features", "image", "data", "graph", "dl", "T", "np", "fn", "source", "pipeline", "input_01",
     "index", "@code", "2", "x" * 199, "a/" + "x" * 300, "group/input", "group/output",
+    "# sha256 of all the above: ",
+    "# The graph that this module was exported from, for dali_lab.load:",
     f"'+{CANARY}+'", f'"+{CANARY}+"', f'"""\n{CANARY}\n"""', f"\n{CANARY}\n", f"\r{CANARY} #",
 ]  # fmt: skip
 NUMBERS = [0, 1, -1, 2, 3, 0.5, -0.0, 255, 1e-40, 2**31, -(2**63), 2**64, 1e39, 1e308, 10**400]

@@ -132,7 +132,7 @@ class Player:
         return (
             self._mostly(["read"], [self._node()]),
             "data",
-            self._mostly([self._data], TEXTS[1:9]),
+            self._mostly([self._data], ["\0", "~nobody_", *TEXTS[1:9]]),
         )
 
     def rename(self):

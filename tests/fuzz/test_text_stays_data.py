@@ -84,7 +84,6 @@ def test_names_of_fields(node, tmp_path):
 def test_arguments_paths_and_features(tmp_path):
     def feature(text):
         features = {text: tfrecord.FixedLenFeature((), tfrecord.string, ascii(text))}
-        features["other"] = features[text]
         return dl.fn.readers.tfrecord(path=path, index_path=path, features=features)[text]
 
     path = sets.write_tfrecord(tmp_path)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dali_lab.datasets.demo.store import demo_file
+from dali_lab.errors import DataError
 from dali_lab.runtime.readers.coco import CocoRecords
 from dali_lab.runtime.readers.files import write_whole
 from dali_lab.runtime.readers.tfrecord import TFRECORD_FEATURES
@@ -20,7 +21,11 @@ def demo_tfrecord() -> Path:
     path = demo_file().with_name("streets.tfrecord")
     if not path.exists():
         records = CocoRecords(demo_file())
-        write_whole(path, b"".join(encode_record(_features(records, n)) for n in range(_RECORDS)))
+        content = b"".join(encode_record(_features(records, n)) for n in range(_RECORDS))
+        try:
+            write_whole(path, content)
+        except OSError as error:
+            raise DataError(f"Cannot write {path}: {error.strerror}.") from None
     return path
 
 

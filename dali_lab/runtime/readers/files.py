@@ -4,7 +4,9 @@ import hashlib
 import os
 import re
 import tempfile
+import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -197,8 +199,17 @@ def cache_file(key: str, suffix: str) -> Path:
 
 def write_whole(path: Path, data: bytes) -> None:
     """Other processes see the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    drafts = path.parent / ".partial"
+    draft = drafts / os.urandom(8).hex()
+    try:
+        drafts.mkdir(parents=True, exist_ok=True)
+        for left in drafts.iterdir():
+            with suppress(OSError):  # The old ones are of processes that were killed.
+                if left.stat().st_mtime < time.time() - 600:
+                    left.unlink()
         draft.write_bytes(data)
         draft.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from None
