@@ -157,8 +157,9 @@ def _keep(data: Dataset, stamps: list[str]) -> Dataset:
 
 
 def _key(ref: DataRef) -> str:
+    paths = [item["image"] for item in ref.records if isinstance(item.get("image"), str)]
     digest = ref.digest or digest_of(ref.records)
-    parts = [ref.format, ref.path, ref.images, ref.split, ref.options, digest, len(ref.records)]
+    parts = [ref.format, ref.path, ref.images, ref.split, ref.options, digest, paths]
     return json.dumps(parts, sort_keys=True, default=str)
 
 

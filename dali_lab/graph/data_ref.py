@@ -1,6 +1,7 @@
 """How a graph names its data set."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,8 +32,9 @@ def digest_of(records: Iterable[Mapping[str, Any]]) -> str:
     digest = hashlib.sha256()
     for place, record in enumerate(records):
         for name, value in sorted(record.items()):
+            plain = os.path.normpath(value) if isinstance(value, str) else value
             array = (
-                np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
+                np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(plain)
             )
             digest.update(f"{place} {name} {array.dtype} {array.shape}".encode())
             digest.update(array.tobytes())

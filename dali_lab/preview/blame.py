@@ -35,7 +35,7 @@ def explained(
     files: Sequence[str],
     runner: Runner,
 ) -> RunError:
-    if failure.fatal == "killed":
+    if failure.fatal in {"killed", "refused"}:
         return RunError(failure.reason)
     seconds = min(job.seconds, _REPLAY_SECONDS) if failure.fatal == "time" else job.seconds
     search = _Search(analysis, program, runner, time.monotonic() + _SEARCH_SECONDS)

@@ -11,6 +11,7 @@ from nvidia.dali._utils import dali_trace
 
 from dali_lab.compiler.backends import check_chains
 from dali_lab.compiler.loading import FILE_PREFIX, loaded
+from dali_lab.errors import GraphError
 from dali_lab.preview.decoded import with_decoded_images
 from dali_lab.preview.job import Column, Failure, Job
 from dali_lab.preview.limits import ended_after
@@ -40,7 +41,7 @@ def execute(job: Job) -> list[Column] | Failure:
     return execute(replace(job, reuse=False)) if job.reuse else failure
 
 
-def _run(job: Job) -> list[Column]:
+def _run(job: Job) -> list[Column] | Failure:
     size = len(job.indices)
     places = range(size) if job.records is not None else job.indices
     taps = Taps(size, job.taps, job.thumbnail)
@@ -57,7 +58,10 @@ def _run(job: Job) -> list[Column]:
             return taps.columns({})
         if job.taps:
             pipeline.set_outputs(*nodes.values())
-        check_chains(pipeline._graph_out or ())
+        try:
+            check_chains(pipeline._graph_out or ())
+        except GraphError as error:
+            return Failure(str(error), fatal="refused")
         pipeline.build()
 
         found: dict[int, list[Column]] = {}

@@ -85,7 +85,7 @@ class Failure:
     """The lines of the job's source that DALI blames, outermost first."""
     functions: tuple[str, ...] = ()
     """The functions that the failing operator was made in, outermost first."""
-    fatal: Literal["crash", "time", "memory", "killed"] | None = None
+    fatal: Literal["crash", "time", "memory", "killed", "refused"] | None = None
     """Why the worker did not live to tell."""
 
 

@@ -16,7 +16,7 @@ EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of f
 
 
 def check_points(points: DataNode) -> DataNode:
-    """A corner of a box, quad or polygon is not finite, or is over 10**9 pixels away."""
+    """A corner of a box, quad or polygon is not finite, or is beyond 10**9 pixels."""
     wrong = fn.reductions.sum(1 - (math.abs(points) < 1e9))
     return required(wrong == 0, points, check_points)
 
