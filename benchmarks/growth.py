@@ -23,7 +23,7 @@ from benchmarks import contenders
 from benchmarks.contenders import Setting
 from benchmarks.recipes import Recipe
 from dali_lab import transforms as T
-from dali_lab.preview.worker import shared_worker
+from dali_lab.preview.worker import shared_pool
 
 BATCHES = 12
 
@@ -81,9 +81,7 @@ def main() -> None:
     sample, sizes = dl.read(dl.open_dataset(annotations)), []
     for edit in range(1000):
         dl.Graph(T.Rotate(edit / 50, p=0.9)(T.Resize(32)(sample))).run([0])
-        worker = shared_worker()._process
-        assert worker
-        sizes.append(memory() + memory(worker.pid))
+        sizes.append(memory() + sum(memory(worker.pid) for worker in shared_pool()._idle))
     print(f"Kernel and worker after 100 and 1,000 edits: {sizes[99]:.0f} and {sizes[-1]:.0f} MiB")
 
     loader, sizes = setting.graph().loader(8, framework="numpy", device="cpu"), []

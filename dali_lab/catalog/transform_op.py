@@ -66,6 +66,8 @@ class TransformOp(NodeSpec):
     plan: Callable[[Use], Iterable[Stage]]
     retype: Callable[[Use], SampleType] | None = None
     """The type of the result, where it is not that of the input."""
+    caution: Callable[[Use], str | None] | None = None
+    """Why a use that is allowed is most likely a mistake."""
     needs: tuple[str, ...] = ("image",)
     positional: int = 0
     """How many of its arguments may be given without their names."""

@@ -33,6 +33,7 @@ _PASSED_ON = (
 
 
 def constants(program: Program) -> Iterator[str]:
+    yield f"__all__ = {['CLASSES'] * bool(program.data) + ['OUTPUTS', 'build', 'loader']!r}"
     yield f"OUTPUTS = {program.outputs!r}"
     if program.data and program.data.format != "records":
         _, ref = datasets.opener_of(program.data)

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from types import SimpleNamespace
 from typing import Any
 
 from dali_lab.preview import channel, limits
@@ -73,11 +72,6 @@ class Pool:
 @cache
 def shared_pool() -> Pool:
     return Pool()
-
-
-def shared_worker() -> Any:
-    """For benchmarks, which measure the warm worker's memory."""
-    return SimpleNamespace(_process=shared_pool()._idle[0])
 
 
 class _Worker:

@@ -17,7 +17,11 @@ def tensor_converter(framework: str) -> Callable[[Any], Any]:
     """
     if framework not in ("torch", "numpy", "jax", "tensorflow"):
         raise ValueError(f"framework is torch, numpy, jax or tensorflow: {framework!r}")
-    library = import_module(framework)
+    try:
+        library = import_module(framework)
+    except ModuleNotFoundError as error:
+        advice = f'Install {framework}, or pass framework="numpy".'
+        raise ModuleNotFoundError(f"{error}. {advice}", name=error.name) from None
 
     def convert(tensor: Any) -> Any:
         on_gpu = "GPU" in type(tensor).__name__

@@ -18,9 +18,10 @@ def gpu_count() -> int:
 
 
 def choose_device(
-    device: str, device_id: int | None, gpu_only: Sequence[str] = ()
+    device: str, device_id: int | None, gpu_only: Sequence[str] = (), depth: int = 1
 ) -> tuple[str, int | None]:
-    """Without a `device_id`, "gpu" gives a graph that can be checked but not run."""
+    """Without a `device_id`, "gpu" gives a graph that can be checked but not run.
+    The warning names the line that is `depth` calls above the caller."""
     if device not in ("auto", "cpu", "gpu"):
         raise ValueError(f"device is 'auto', 'cpu' or 'gpu', not {device!r}.")
     found = device != "cpu" and device_id is not None and gpu_count() > 0
@@ -31,7 +32,9 @@ def choose_device(
     if gpu_only:
         raise RuntimeError(f"DALI cannot run these on the CPU: {', '.join(gpu_only)}.")
     if device == "auto" and device_id is not None:
-        warnings.warn("No GPU was found, so DALI runs on the CPU.", stacklevel=3)
+        warnings.warn(
+            "No GPU was found, so DALI runs on the CPU.", stacklevel=depth + 2
+        )
     return "cpu", None
 
 

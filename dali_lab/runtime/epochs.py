@@ -73,7 +73,7 @@ class Loader:
         self._convert = tensor_converter(framework)
         self._shard, shards, from_rank = choose_shard(shard_id, num_shards)
         gpu = local_device_id() if isinstance(device_id, str) else device_id
-        self._device, gpu = choose_device(device, gpu, recipe.gpu_only)
+        self._device, gpu = choose_device(device, gpu, recipe.gpu_only, depth=2)
         self._options = {"num_threads": num_threads, "device_id": gpu}
         self._seed, self._shuffle = seed, shuffle
         self._batch_size, self._shards = batch_size, shards

@@ -41,10 +41,24 @@ __all__ = [
 ]  # fmt: skip
 __all__ += list(_GENERATED)
 
+_KNOWN_ELSEWHERE = {
+    "ColorJitter": "ColorTwist",
+    "HorizontalFlip": "Flip(horizontal=True, p=0.5)",
+    "LongestMaxSize": 'Resize(size, mode="not_larger")',
+    "PadIfNeeded": "Pad(size=...)",
+    "RandomBrightnessContrast": "BrightnessContrast",
+    "RandomHorizontalFlip": "Flip(horizontal=True, p=0.5)",
+    "RandomRotation": "Rotate",
+    "RandomVerticalFlip": "Flip(vertical=True, p=0.5)",
+    "VerticalFlip": "Flip(vertical=True, p=0.5)",
+}
+"""Names from Albumentations and torchvision, to which the nearest spelling is a poor guide."""
+
 
 def __getattr__(name: str) -> type[_base.Declared]:
     if name not in _GENERATED:
-        hint = _errors.did_you_mean(name, __all__)
+        ours = _KNOWN_ELSEWHERE.get(name)
+        hint = f" Write T.{ours}." if ours else _errors.did_you_mean(name, __all__)
         raise _errors.UnknownNameError(f"There is no transform T.{name}.{hint}")
     return _GENERATED[name]
 

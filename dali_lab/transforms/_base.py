@@ -1,6 +1,7 @@
 """What all transforms share, and how one is declared."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -33,8 +34,9 @@ class Transform:
         """Adds the transform's nodes after `sample`. A `scope` goes before each of their names."""
         if not isinstance(sample, Sample):
             raise GraphError(
-                f"T.{type(self).__name__} needs a sample, not {sample!r}. Get one from "
-                "dl.read(data), or pack wires with dl.Sample(image=...).",
+                f"T.{type(self).__name__} needs a sample, not {_kind_of(sample)}. Get one from "
+                "dl.read(data), or pack wires with dl.Sample(image=...). For arrays in memory, "
+                'data is dl.from_records([{"image": array}]).',
                 node=self.name,
             )
         with scoped(scope):
@@ -78,6 +80,10 @@ class Transform:
         )
 
 
+def _kind_of(value: object) -> str:
+    return repr(value) if isinstance(value, Wire) else f"a value of type {type(value).__name__}"
+
+
 class Declared(Transform):
     """A transform that is one node."""
 
@@ -89,10 +95,14 @@ class Declared(Transform):
             if name is not None:
                 check_name(name)
             leading = [param.name for param in spec.params[1 : 1 + spec.positional]]
-            if len(positional) > len(leading) or set(leading[: len(positional)]) & set(given):
+            if len(positional) > len(leading):
+                rest = [param.name for param in spec.params[1 + spec.positional :]]
+                after = f" after {leading[-1]}" if leading else ""
                 raise GraphError(
-                    f"{spec.op} takes by position only: {', '.join(leading) or 'none'}."
+                    f"{spec.op} needs its arguments{after} by name: {', '.join(rest)}."
                 )
+            for twice in set(leading[: len(positional)]) & set(given):
+                raise GraphError(f"argument {twice} is given twice.")
             given = dict(zip(leading, positional, strict=False)) | given
             args = {k: checked_early(spec, k, v) for k, v in given.items() if v is not None}
             for param in spec.params[1:]:
@@ -103,7 +113,11 @@ class Declared(Transform):
 
     def _apply(self, sample: Sample) -> Sample:
         args = {key: traced(value, sample) for key, value in self._args.items()}
-        return sample_of(self._spec.op, {**args, "sample": sample}, name=self.name)
+        spec = self._spec
+        result = sample_of(spec.op, {**args, "sample": sample}, name=self.name)
+        if spec.caution and (text := spec.caution(Use(spec, args, sample._type))):
+            warnings.warn(f"{self.name or spec.default_name}: {text}", stacklevel=3)
+        return result
 
     def _shown(self, key: str, value: Value) -> str:
         if isinstance(value, Uniform) and not value.name and not self._spec.param(key).vector:

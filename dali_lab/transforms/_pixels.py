@@ -9,6 +9,7 @@ from dali_lab.catalog.stages import Arg, Move, Paint, Seed, Stage, Traits
 from dali_lab.catalog.transform_op import SHARED_DRAWS, TARGETS, Use
 from dali_lab.catalog.types import SampleType
 from dali_lab.errors import GraphError
+from dali_lab.graph.values import leaves
 from dali_lab.runtime import colour, turning
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._cropping import FILL_VALUES, WINDOW, window_of
@@ -32,6 +33,15 @@ def _converted(use: Use, dtype: str, layout: str | None) -> SampleType:
     return use.repainted(lambda found: replace(found, dtype=dtype, layout=layout or found.layout))
 
 
+def _in_other_units(use: Use) -> str | None:
+    """Albumentations and torchvision take them as shares of 255."""
+    numbers = [*leaves(use["mean"]), *leaves(use["std"])]
+    shares = all(isinstance(each, float) and 0 < each < 1 for each in numbers)
+    if shares and any(use.sample.fields[name].dtype == "uint8" for name in use.painted()):
+        return "mean and std are in the image's own units, 0 to 255 here. Multiply them by 255."
+    return None
+
+
 @declare(
     "CropMirrorNormalize",
     FORMAT,
@@ -45,6 +55,7 @@ def _converted(use: Use, dtype: str, layout: str | None) -> SampleType:
         TARGETS,
     ],
     retype=lambda use: _converted(use, NUMPY_DTYPES[use["dtype"]], use["output_layout"]),
+    caution=_in_other_units,
 )
 def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     """Crops and mirrors if asked, then gives (image - mean) / std, by default as float CHW."""
@@ -67,6 +78,7 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     ],
     positional=2,
     retype=lambda use: _converted(use, "float32", None),
+    caution=_in_other_units,
 )
 def Normalize(use: Use) -> Iterator[Stage]:
     """Gives (image - mean) / std as floats, in the layout that the image has."""

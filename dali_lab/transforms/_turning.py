@@ -138,6 +138,12 @@ def Rotate90(_: Use) -> Iterator[Stage]:
     yield Move(turning.quarter_turn_step, {"times": Arg("times")}, Traits(turns=True))
 
 
+def _flips_nothing(use: Use) -> str | None:
+    if "horizontal" in use or "vertical" in use:
+        return None
+    return "it flips nothing without horizontal=True or vertical=True."
+
+
 @declare(
     "Flip",
     GEOMETRY,
@@ -154,6 +160,7 @@ def Rotate90(_: Use) -> Iterator[Stage]:
         Param("vertical", "bool", False, "Mirror top to bottom.", per_sample=True, dtype="float32"),
         TARGETS,
     ],
+    caution=_flips_nothing,
 )
 def Flip(use: Use) -> Iterator[Stage]:
     """Mirrors in the directions given. Left and right keypoints swap."""

@@ -133,7 +133,7 @@ def _json(folder):
 
 def _exports(folder):
     module = exported(dl.Graph(dl.read(dl.demo_dataset())), folder)
-    for name in ("CLASSES", "OUTPUTS", "build", "loader"):
+    for name in module.__all__:
         yield from _described(f"module.{name}", getattr(module, name))
     loader = module.loader(1, framework="numpy", device="cpu")
     yield from _members("loader", loader)

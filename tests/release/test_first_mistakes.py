@@ -1,11 +1,13 @@
 """What a new user tries, and what they are told."""
 
 import sys
+import warnings
 
 import pytest
 
 import dali_lab as dl
-from tests.helpers import flat
+from dali_lab import transforms as T
+from tests.helpers import exported, flat
 
 RECORDS = [{"image": flat(60, 80), "boxes": [[10, 0, 50, 30]], "labels": ["cat"]}]
 
@@ -27,6 +29,11 @@ def graph(tmp_path, monkeypatch):
         (lambda graph: dl.load("."), "is a folder, not a graph"),
         (lambda graph: dl.open_dataset(".", format="voc", classes=3), "classes needs a list"),
         (lambda graph: dl.open_dataset(".", features=["jpeg"]), "features needs a dict"),
+        (lambda graph: T.Hue(10), "T.Hue needs its arguments by name: .*hue, "),
+        (lambda graph: T.Rotate(10, True), "arguments after angle by name: keep_size, "),
+        (lambda graph: T.Rotate(10, angle=5), "argument angle is given twice"),
+        (lambda graph: T.HorizontalFlip, r"Write T.Flip\(horizontal=True, p=0.5\)"),
+        (lambda graph: T.Hue()(flat(9, 9)), "not a value of type ndarray. .*dl.from_records"),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(graph, tmp_path, mistake, message):
@@ -42,10 +49,30 @@ def test_a_tilde_is_the_home_folder(graph, tmp_path, monkeypatch):
     assert dl.load("~/flow.dalilab") == graph
 
 
-def test_a_missing_framework(graph, monkeypatch):
+def test_a_missing_framework(graph, monkeypatch, tmp_path):
+    module = exported(graph, tmp_path)
     monkeypatch.setitem(sys.modules, "torch", None)  # importing it now fails
     with pytest.raises(dl.RunError, match=r'needs torch. Install it, or pass framework="numpy"'):
         graph.loader(1, device="cpu")
+    with pytest.raises(ImportError, match=r'Install torch, or pass framework="numpy"'):
+        module.loader(1, data=RECORDS, device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([T.Flip(p=0.5)], "flip: it flips nothing"),
+        ([T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))], "Multiply them by 255"),
+        ([T.CropMirrorNormalize(mean=0.5, std=0.5)], "Multiply them by 255"),
+        ([T.Flip(vertical=True), T.Normalize(127.5, 127.5)], None),
+        ([T.ToTensor(), T.Normalize(0.5, 0.5)], None),
+    ],
+)
+def test_a_habit_from_another_library_is_warned_of(steps, message):
+    with warnings.catch_warnings(record=True) as given:
+        warnings.simplefilter("always")
+        T.Compose(steps)(dl.read(dl.from_records(RECORDS)))
+    assert [message in str(each.message) for each in given] == [True] * bool(message)
 
 
 def test_a_transform_in_the_wrong_place():
