@@ -54,9 +54,8 @@ def examine() -> Iterator[Finding]:
 def _dali() -> Finding:
     version = import_module("nvidia.dali").__version__
     try:
-        Graph(
-            transforms.Flip()(read(datasets.from_records([{"image": np.zeros((2, 2, 3), "u1")}])))
-        ).run(device="cpu")
+        data = datasets.from_records([{"image": np.zeros((2, 2, 3), "u1")}])
+        Graph(transforms.Flip(horizontal=True)(read(data))).run(device="cpu")
     except LabError as error:
         return Finding(
             "DALI",

@@ -100,13 +100,19 @@ def test_tab_and_shift_tab_have_something_to_show():
         (lambda s: dl.Graph(s, boxes=s.index), "already has a field 'boxes'"),
         (lambda s: T.Compose([T.Flip]), "Flip is a class"),
         (lambda s: T.Compose([lambda s: s.image])(s), "has to give a sample"),
-        (lambda s: T.Flip()(T.ToTensor()(s)), 'image is CHW.*output_layout="HWC"'),
+        (lambda s: T.Flip(vertical=True)(T.ToTensor()(s)), 'image is CHW.*output_layout="HWC"'),
         (lambda s: T.Hsv()(T.ToTensor()(s)), 'output_layout="HWC"'),
         (lambda s: T.ToTensor(p=0.5)(s), "must be the same for every sample"),
-        (lambda s: T.Flip()(T.FormatBoxes("xywh")(s)), "FormatBoxes has given the objects"),
+        (
+            lambda s: T.Flip(vertical=True)(T.FormatBoxes("xywh")(s)),
+            "FormatBoxes has given the objects",
+        ),
         (lambda s: T.Water()(s), "water: fn.water may move pixels.*cannot move boxes"),
         (lambda s: T.Reshape(shape=[-1])(s), "may move pixels"),
-        (lambda s: T.Flip()(s.replace(flow=s.boxes)), "how the field 'flow' should move"),
+        (
+            lambda s: T.Flip(vertical=True)(s.replace(flow=s.boxes)),
+            "how the field 'flow' should move",
+        ),
         (lambda s: T.Rotate(3, box_fit="polygon")(s), "needs the field 'polygons'"),
         (lambda s: dl.Graph(s, other=dl.read(dl.from_records(RECORDS[:2])).image), "one data set"),
     ],
@@ -117,23 +123,27 @@ def test_mistakes_are_caught_at_once(sample, mistake, message):
 
 
 def test_a_cycle_is_refused(sample):
-    model = dl.Graph(T.Flip()(T.Transpose()(sample)))._model
+    model = dl.Graph(T.Flip(vertical=True)(T.Transpose()(sample)))._model
     with pytest.raises(dl.GraphError, match=r"sample closes a cycle: .*flip.*transpose"):
         edits.set_arg(model, "transpose", "sample", Ref("flip", "sample"))
 
 
 def test_names(sample):
-    augment = T.Compose([T.Rotate(3, name="tilt"), T.Flip(), T.Flip()])
+    augment = T.Compose([T.Rotate(3, name="tilt"), T.Flip(vertical=True), T.Flip(vertical=True)])
     assert names(dl.Graph(augment(augment(sample)))) == [
         *("read", "tilt", "flip", "flip#2", "tilt#2", "flip#3", "flip#4")
     ]
     left = augment(sample, scope="left")
     assert names(dl.Graph(left))[1:] == ["left/tilt", "left/flip", "left/flip#2"]
-    assert names(dl.Graph(T.Hsv(name="flip")(T.Flip()(sample)))) == ["read", "flip#2", "flip"]
+    assert names(dl.Graph(T.Hsv(name="flip")(T.Flip(vertical=True)(sample)))) == [
+        "read",
+        "flip#2",
+        "flip",
+    ]
 
 
 def test_deleting_a_node_renumbers_no_other(sample):
-    model = dl.Graph(T.Repeat(T.Flip(), 3)(sample))._model
+    model = dl.Graph(T.Repeat(T.Flip(vertical=True), 3)(sample))._model
     assert list(edits.remove(model, "flip#2").nodes) == ["read", "flip", "flip#3", "output"]
 
 

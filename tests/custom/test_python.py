@@ -199,7 +199,7 @@ def test_definitions_that_cannot_work_are_explained(sample):
             return image
 
     def nested(sample):
-        return T.Flip()(sample)
+        return T.Flip(vertical=True)(sample)
 
     def starred(*images):
         return images

@@ -58,7 +58,7 @@ def test_names_of_nodes(tmp_path):
 def test_names_of_draws_and_scopes(tmp_path):
     sample = dl.read(DATA)
     draws = accepted(lambda text: sample.index + dl.Choice([1, np.inf, np.nan], name=text))
-    scoped = accepted(lambda text: T.Flip()(sample, scope=text).index)
+    scoped = accepted(lambda text: T.Flip(vertical=True)(sample, scope=text).index)
     assert_round_trips(all_of([*draws, *scoped]), tmp_path)
 
 
