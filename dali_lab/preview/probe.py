@@ -40,9 +40,9 @@ def probe(
 ) -> Report:
     """Runs only what the watched sections of the watched nodes need, so the rest of the graph may
     be half-built. Without `watch`, runs the export's own function, and reports on the output."""
-    runner, analysis = runner or shared_pool(), as_fed(analysis)
+    runner, written, analysis = runner or shared_pool(), analysis, as_fed(analysis)
     program = lower(analysis, watch)
-    job = replace(make_job(analysis, program, selection), thumbnail=thumbnail, reuse=reuse)
+    job = replace(make_job(written, program, selection), thumbnail=thumbnail, reuse=reuse)
     data = datasets.resolve(program.data) if program.data else None
     files = [data._records.file(index) if data else "" for index in job.indices]
     report = Report(program, list(job.indices), files, data.classes if data else {})

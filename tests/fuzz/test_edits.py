@@ -19,6 +19,8 @@ COMMON = [
     "T.Flip", "T.Rotate", "T.Resize", "T.Brightness", "T.When", "T.OneOf", "select", "draw",
     "sample", "math.add", "math.index", "math.shape", "fn.cast", "fn.readers.file",
 ]  # fmt: skip
+# As the tests are collected: those that run earlier define operators of their own.
+BUILT_IN = sorted(op for op in specs() if op not in {"read", "output"} and "custom." not in op)
 # These only read, or bring in the demo data, which takes long to draw.
 NOT_PLAYED = {"palette", "templates", "use_template", "copy", "trust"}
 
@@ -99,7 +101,7 @@ class Player:
 
     def add(self):
         copies = [groups.PREFIX + name for name in (*groups.scopes(self._model), "none")]
-        op = self._mostly(self._rng.choice([COMMON, COMMON, sorted(specs()), copies]))
+        op = self._mostly(self._rng.choice([COMMON, COMMON, [*BUILT_IN, "read", "output"], copies]))
         name, key = self._wire()
         node = self._model.nodes.get(name)
         sources = [[ref.node, ref.port] for k, ref in node.wires() if k == key] if node else []
@@ -237,7 +239,7 @@ def test_edit_sequences(rng, folder):
 def test_any_operator_with_any_arguments(rng, folder):
     editor = Editing(dl.Graph(built.read())._model, lambda _: None)
     player = Player(rng, editor, None)
-    spec = specs()[rng.choice(rng.choice([COMMON, sorted(specs().keys() - {"read", "output"})]))]
+    spec = specs()[rng.choice(rng.choice([COMMON, BUILT_IN]))]
     name = editor.add(spec.op, (0, 0))
     for param in [p for p in spec.params if p.is_input and p.required]:
         port = "sample" if param.kind == "sample" else rng.choice(["image", "boxes", "index"])
