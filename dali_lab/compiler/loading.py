@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+from collections import UserDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -9,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from nvidia.dali import _conditionals, pipeline_def
+from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.catalog.custom_op import LAZY_HINTS
@@ -88,7 +90,21 @@ def execute_statements(statements: list[ast.stmt], names: dict[str, Any]) -> Non
         if isinstance(statement, ast.If):
             _branch(statement, names)
         else:
-            exec(compile(ast.Module([statement], []), names["__file__"], "exec"), names)
+            code = compile(ast.Module([statement], []), names["__file__"], "exec")
+            exec(code, names, _Variables(names))
+
+
+class _Variables(UserDict[str, Any]):
+    """As in a rewritten function, one that is read in a branch has only that branch's samples."""
+
+    def __init__(self, names: dict[str, Any]) -> None:
+        self.data = names
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.data[name]
+        if isinstance(value, DataNode) and _conditionals.conditionals_enabled():
+            return _conditionals.apply_conditional_split(value)
+        return value
 
 
 def _branch(statement: ast.If, names: dict[str, Any]) -> None:
@@ -110,4 +126,6 @@ def _assigned(statements: list[ast.stmt]) -> set[str]:
 
 
 def _evaluate(expression: Any, names: dict[str, Any]) -> Any:
-    return eval(compile(ast.Expression(expression), names["__file__"], "eval"), names)
+    return eval(
+        compile(ast.Expression(expression), names["__file__"], "eval"), names, _Variables(names)
+    )

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.devices import has_faster_twin
 from dali_lab.runtime.known import Known, Math
 from dali_lab.runtime.tensors import Scalar, as_tensor
 
 
+@do_not_convert
 def mix_colours(
     image: DataNode,
     operator: Callable[..., DataNode],
@@ -48,6 +50,7 @@ def mix_colours(
     return fn.reinterpret(fn.cat(*mixed), shape=shape, layout="CHW", dtype=types.UINT8)
 
 
+@do_not_convert
 def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNode:
     """`fn.crop_mirror_normalize` with fixed arguments, after `mix_colours`."""
     if not has_faster_twin(mixed):
@@ -56,10 +59,12 @@ def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNo
     return fn.normalize(mixed, mean=mean, stddev=std, axes=[1, 2])
 
 
+@do_not_convert
 def channels_last(mixed: DataNode) -> DataNode:
     return fn.transpose(mixed, perm=[1, 2, 0]) if has_faster_twin(mixed) else mixed
 
 
+@do_not_convert
 def jitter(image: DataNode, degree: int, mask: Scalar, seed: int) -> DataNode:
     """Swaps each pixel for one up to `degree` / 2 away. `fn.jitter` is GPU-only."""
     shifts = [float(step - degree // 2) for step in range(degree)]
@@ -77,12 +82,14 @@ def jitter(image: DataNode, degree: int, mask: Scalar, seed: int) -> DataNode:
     return image
 
 
+@do_not_convert
 def shot_factor(factor: Scalar) -> DataNode:
     """`fn.noise.shot` never ends for a factor just above 0."""
     factor = as_tensor(factor)
     return Math.max(factor, (factor > 0) * 1e-5)
 
 
+@do_not_convert
 def grayscale(image: DataNode) -> DataNode:
     """Three equal channels, weighted as in ITU-R BT.601."""
     weights = [0.299, 0.587, 0.114] * 3

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.known import Math
 from dali_lab.runtime.objects import EDGE_SLACK, clamp_boxes, enclose
@@ -27,6 +28,7 @@ from dali_lab.runtime.tensors import (
 )
 
 
+@do_not_convert
 def round_away(value: DataNode) -> DataNode:
     """Halves go away from zero, as in DALI's crops."""
     return Math.floor(Math.abs(value) + 0.5) * (1.0 - 2.0 * (value < 0))
@@ -92,6 +94,7 @@ def slice_step(
     return cut_step(extent, start, end - start, policy)
 
 
+@do_not_convert
 def random_resized_crop_step(
     extent: DataNode, size: Vector, scale: Scalar, aspect_ratio: Scalar, dice: DataNode
 ) -> Step:
@@ -103,6 +106,7 @@ def random_resized_crop_step(
     return window_step(start, start + window, swapped(size))
 
 
+@do_not_convert
 def box_safe_window(
     extent: DataNode,
     outlines: DataNode,
@@ -135,6 +139,7 @@ def box_safe_window(
     return fn.cat(start, start + size), size[0] / extent[0], size[0] / size[1]
 
 
+@do_not_convert
 def iou_window(
     extent: DataNode,
     outlines: DataNode,
@@ -176,11 +181,13 @@ def iou_window(
     return windows[first_true(fn.cat(good, np.ones(1, bool)), attempts + 1)]
 
 
+@do_not_convert
 def window_crop_step(extent: DataNode, window: DataNode, zoom: Scalar = 1) -> Step:  # noqa: ARG001
     start, end = window[:2], window[2:]
     return window_step(start, end, whole_pixels((end - start) * zoom))
 
 
+@do_not_convert
 def one_of_values(values: Sequence[float], dice: DataNode) -> DataNode:
     place = Math.min(Math.floor(dice * len(values)), len(values) - 1)
     return as_tensor(values)[fn.cast(place, dtype=types.INT32)]

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 
 def gpu_count() -> int:
@@ -44,10 +45,12 @@ def release_freed_memory() -> None:
         trim(0)
 
 
+@do_not_convert
 def has_faster_twin(image: DataNode) -> bool:
     """On the CPU, some usual operators are several times slower than need be."""
     return bool(image.device == "cpu")
 
 
+@do_not_convert
 def to_device(value: DataNode, device: str) -> DataNode:
     return value.gpu() if device == "gpu" else value

@@ -133,13 +133,23 @@ class Known(DataNode):  # type: ignore[misc]
         place: int = 0,
         layout: str = "",
     ) -> None:
-        if sheet is None:
-            node = types.Constant(example[..., 0].copy(), device="cpu", layout=layout)
-        else:
-            axes = (-1, *sample_axes(example))
-            node = sheet.feed(place, lambda x: x.transpose(axes).copy(), layout=layout)
-        super().__init__(node.name, node.device, node.source, node.index)
         self.example, self.sheet, self.place = example, sheet, place
+        self.device, self.axes = "cpu", layout
+
+    def __getattr__(self, attribute: str) -> Any:
+        """Most are only steps on the way, so the operator is made on its first use."""
+        if attribute not in ("name", "source", "index", "ndim", "dtype", "layout"):
+            raise AttributeError(attribute)
+        order, layout = (-1, *sample_axes(self.example)), self.axes
+        if self.sheet is None:
+            value = self.example[..., 0].copy()
+            node = types.Constant(value, device="cpu", layout=layout)
+        else:
+            node = self.sheet.feed(
+                self.place, lambda x: x.transpose(order).copy(), layout=layout
+            )
+        super().__init__(node.name, node.device, node.source, node.index)
+        return object.__getattribute__(self, attribute)
 
     __add__, __radd__ = folding("add"), folding("add", swap=True)
     __sub__, __rsub__ = folding("sub"), folding("sub", swap=True)

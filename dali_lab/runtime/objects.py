@@ -28,6 +28,7 @@ def check_boxes(boxes: DataNode) -> DataNode:
     return required(wrong == 0, boxes, check_boxes)
 
 
+@do_not_convert
 def box_corners(boxes: DataNode) -> DataNode:
     """[N, 4] to [N, 4, 2]."""
     # Inside a branch, DALI takes a list for a named argument, but not an array.
@@ -36,6 +37,7 @@ def box_corners(boxes: DataNode) -> DataNode:
     return fn.reshape(fn.cat(boxes, other_diagonal, axis=1), shape=[-1, 4, 2])
 
 
+@do_not_convert
 def box_ellipses(boxes: DataNode) -> DataNode:
     """Points on the ellipse inside each box: within 0.1 px up to 2600 px across."""
     turn = np.linspace(0, 2 * np.pi, 256, endpoint=False)
@@ -49,6 +51,7 @@ def join_corners(start: DataNode, end: DataNode) -> DataNode:
     return fn.reshape(fn.cat(start, end, axis=1), shape=[-1, 4])
 
 
+@do_not_convert
 def enclose(points: DataNode) -> DataNode:
     """The box around each row of points [N, P, 2]."""
     start, end = fn.reductions.min(points, axes=1), fn.reductions.max(points, axes=1)
@@ -71,14 +74,17 @@ def move_boxes(boxes: DataNode, view: AnyStep) -> DataNode:
     return fn.reshape(moved, shape=[-1, 4])
 
 
+@do_not_convert
 def move_outlines(points: DataNode, view: AnyStep) -> DataNode:
     return fn.reshape(move_points(points, view), shape=points.shape(dtype=types.INT32))
 
 
+@do_not_convert
 def clamp_boxes(boxes: DataNode, extent: DataNode) -> DataNode:
     return math.clamp(boxes, 0.0, fn.cat(extent, extent))
 
 
+@do_not_convert
 def clip_boxes(
     boxes: DataNode, labels: DataNode, extent: DataNode
 ) -> tuple[DataNode, DataNode]:
@@ -101,6 +107,7 @@ def has_area(boxes: DataNode) -> DataNode:
     return fn.reductions.min(sides, axes=1, keep_dims=True) > EDGE_SLACK
 
 
+@do_not_convert
 def trim_boxes(
     boxes: DataNode, earlier: DataNode, extent: DataNode, view: AnyStep
 ) -> DataNode:
@@ -119,6 +126,7 @@ def in_frame(keypoints: DataNode, view: AnyStep) -> DataNode:
     return fn.reductions.min(margin, axes=2, keep_dims=True) >= -EDGE_SLACK
 
 
+@do_not_convert
 def move_keypoints(
     keypoints: DataNode, views: Sequence[AnyStep], flip_order: Sequence[int] = ()
 ) -> DataNode:

@@ -1,6 +1,7 @@
 """The part of a record's image that pending geometry shows, which is all to decode."""
 
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.devices import has_faster_twin
 from dali_lab.runtime.known import Math
@@ -13,6 +14,7 @@ Region = tuple[DataNode, DataNode, Step]
 """Its pixels, its extent, and the view of it."""
 
 
+@do_not_convert
 def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
     """Start, end and scale of what it shows, if it only crops, scales and flips."""
     scale = view.matrix[:, 0] + view.matrix[:, 1]
@@ -28,6 +30,7 @@ def region_between(record: Record, view: Step, low: DataNode, high: DataNode) ->
     return record.region(low, high), high - low, Step(matrix, view.extent)
 
 
+@do_not_convert
 def window_region(record: Record, view: Step, reach: int = 1) -> Region:
     """The filter takes pixels from `reach` away, and further as it shrinks."""
     start, end, scale = window_in(view)
@@ -36,6 +39,7 @@ def window_region(record: Record, view: Step, reach: int = 1) -> Region:
     return region_between(record, view, low, high)
 
 
+@do_not_convert
 def warp_region(record: Record, view: Step) -> Region:
     """A turned window spans most of the image, so on a GPU it is not worth finding."""
     if not has_faster_twin(record["image"]):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.devices import has_faster_twin
 from dali_lab.runtime.known import Math
@@ -24,6 +25,7 @@ from dali_lab.runtime.steps import (
 )
 
 
+@do_not_convert
 def warp(
     image: DataNode,
     view: AnyStep,
@@ -49,6 +51,7 @@ def warp(
     return fn.warp_affine(image, matrix=view.matrix, **options)
 
 
+@do_not_convert
 def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> DataNode:
     """For one channel of int32, which the CPU's fast warp moves as four of bytes."""
     if not has_faster_twin(image):
@@ -81,11 +84,13 @@ def warp_antialiased(
     return warp(image, fuse(stretch_step(smaller, extent), view), fill, plain=plain)
 
 
+@do_not_convert
 def window_arguments(view: Step) -> dict[str, DataNode]:
     start, end, _ = window_in(view)
     return {"size": view.extent[::-1], "roi_start": start[::-1], "roi_end": end[::-1]}
 
 
+@do_not_convert
 def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
     """For a view that only crops, scales and flips."""
     return fn.resize(image, **window_arguments(view), **filters)
@@ -93,7 +98,7 @@ def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
 
 def scale_window(image: DataNode, view: Step) -> DataNode:
     """`resize_window` for a plain image. The CPU enlarges it faster with its warp."""
-    window = window_arguments(view)  # what is worked out in a branch is never `Known`
+    window = window_arguments(view)  # a branch's variables are never `Known`
     if not has_faster_twin(image):
         return fn.resize(image, **window)
     if Math.least(Math.abs(window_in(view)[2])) >= 1:
@@ -101,6 +106,7 @@ def scale_window(image: DataNode, view: Step) -> DataNode:
     return fn.resize(image, **window)
 
 
+@do_not_convert
 def fill_outside(
     image: DataNode, extent: DataNode, view: AnyStep, fill: Sequence[float]
 ) -> DataNode:
@@ -118,20 +124,24 @@ def fill_outside(
     return image * inside + (inside == 0) * colour
 
 
+@do_not_convert
 def map_to_image(values: DataNode) -> DataNode:
     """[H, W] to [H, W, 1]."""
     return fn.reshape(values[:, :, newaxis], layout="HWC")
 
 
+@do_not_convert
 def image_to_map(image: DataNode) -> DataNode:
     return fn.reshape(image[:, :, 0], layout="")
 
 
+@do_not_convert
 def masks_to_frames(masks: DataNode) -> DataNode:
     """[N, H, W] to a sequence of N + 1 images, since DALI cannot warp an empty one."""
     shape = masks.shape(dtype=types.INT32) + np.array([1, 0, 0], np.int32)
     return fn.reshape(fn.pad(masks, shape=shape)[:, :, :, newaxis], layout="FHWC")
 
 
+@do_not_convert
 def frames_to_masks(frames: DataNode) -> DataNode:
     return fn.reshape(frames[:-1, :, :, 0], layout="")

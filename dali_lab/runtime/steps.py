@@ -39,18 +39,22 @@ class ProjectiveStep(NamedTuple):
 AnyStep = Step | ProjectiveStep
 
 
+@do_not_convert
 def extent_of(image: DataNode) -> DataNode:
     return image.shape(dtype=types.FLOAT)[1::-1]
 
 
+@do_not_convert
 def still_step(extent: DataNode) -> Step:
     return Step(Known(np.eye(2, 3, dtype=np.float32)[..., None], layout="**"), extent)
 
 
+@do_not_convert
 def stretch_step(extent: DataNode, new_extent: DataNode) -> Step:
     return Step(scale_matrix(new_extent / extent), new_extent)
 
 
+@do_not_convert
 def only_if(flag: DataNode, step: Step, extent: DataNode) -> Step:
     """The step, or one that stands still on `extent`. An `if` takes more operators."""
 
@@ -82,6 +86,7 @@ def matrix_product(left: DataNode, right: DataNode) -> DataNode:
     return fn.coord_transform(left, M=fn.transpose(right, perm=[1, 0]))
 
 
+@do_not_convert
 def fuse(*steps: AnyStep) -> AnyStep:
     """One step that does all of these in order."""
     if all(isinstance(step, Step) for step in steps):
@@ -92,6 +97,7 @@ def fuse(*steps: AnyStep) -> AnyStep:
     return ProjectiveStep(fn.reshape(matrix, layout="**"), steps[-1].extent)
 
 
+@do_not_convert
 def move_points(points: DataNode, step: AnyStep) -> DataNode:
     """Points [N, P, 2]. If the whole batch has none, the last extent comes out as 0."""
     moved = fn.coord_transform(points, MT=step.matrix)
@@ -100,10 +106,12 @@ def move_points(points: DataNode, step: AnyStep) -> DataNode:
     return moved
 
 
+@do_not_convert
 def move_matrix(matrix: DataNode, step: AnyStep) -> DataNode:
     return fn.reshape(matrix_product(as_projective(step).matrix, matrix), layout="")
 
 
+@do_not_convert
 def determinant(step: AnyStep) -> DataNode:
     """Negative where the step mirrors."""
     rows = step.matrix

@@ -6,11 +6,13 @@ from itertools import product
 import numpy as np
 from nvidia.dali import fn, math, types
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.objects import clamp_boxes, enclose, join_corners
 from dali_lab.runtime.tensors import Scalar, required, true_rows
 
 
+@do_not_convert
 def large_enough(
     extent: DataNode,
     outlines: DataNode,
@@ -29,6 +31,7 @@ def large_enough(
     return true_rows((area >= min_area) & (side >= min_side) & visible)
 
 
+@do_not_convert
 def reformat_boxes(
     boxes: DataNode, extent: DataNode, layout: str = "ltrb", relative: bool = False
 ) -> DataNode:
@@ -81,6 +84,7 @@ def ssd300_anchors() -> list[float]:
     return corners
 
 
+@do_not_convert
 def encode_boxes(
     boxes: DataNode,
     labels: DataNode,

@@ -91,6 +91,7 @@ def check_argument(value: DataNode, low: float = -1e9, high: float = 1e9) -> Dat
     return required(all_true((value >= low) & (value <= high)), value, check_argument)
 
 
+@do_not_convert
 def row_numbers(rows: DataNode) -> DataNode:
     """0, 1, 2 and so on, one for each row. Holds up to 1024 * 1024 rows."""
     count = rows.shape(dtype=types.INT32)[0]
@@ -99,6 +100,7 @@ def row_numbers(rows: DataNode) -> DataNode:
     return fn.reshape(numbers, shape=[-1])[:count]
 
 
+@do_not_convert
 def take_rows(rows: DataNode, indices: DataNode) -> DataNode:
     """`rows[indices]`. Rearranging refuses empty tensors, so one row is lent to it."""
     table = fn.reshape(rows[:, newaxis], layout="")
@@ -139,6 +141,7 @@ def check_same_type(index: DataNode, *options: DataNode) -> DataNode:
     return required(all_true(ranks - ranks[0] == zero), index, check_same_type)
 
 
+@do_not_convert
 def emptied(value: DataNode) -> DataNode:
     """A tensor of the same type and rank, with no elements."""
     shape = value.shape(dtype=types.INT32) * 0

@@ -3,6 +3,7 @@
 import numpy as np
 from nvidia.dali import fn, newaxis
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.known import Known, Math
 from dali_lab.runtime.matrices import (
@@ -32,6 +33,7 @@ def rotated_extent(extent: DataNode, angle: DataNode) -> DataNode:
     return needed + (needed + like) - 2 * Math.floor((needed + like) / 2)
 
 
+@do_not_convert
 def rotate_step(
     extent: DataNode, angle: Scalar, keep_size: bool = False, size: Vector | None = None
 ) -> Step:
@@ -44,6 +46,7 @@ def rotate_step(
     return Step(in_sequence(turn, shift_matrix((canvas - extent) / 2)), canvas)
 
 
+@do_not_convert
 def angle_in_frame(
     extent: DataNode,
     outlines: DataNode,
@@ -68,21 +71,25 @@ def angle_in_frame(
     return angles[first_true(fits, count + len(shares))], draws[0]
 
 
+@do_not_convert
 def quarter_turn_step(extent: DataNode, times: Scalar) -> Step:
     return rotate_step(extent, times * 90.0)
 
 
+@do_not_convert
 def flip_step(extent: DataNode, horizontal: Scalar = 0, vertical: Scalar = 0) -> Step:
     flags = as_vector(horizontal, vertical)
     signs = 1.0 - 2.0 * (flags != 0)
     return Step(scale_matrix(signs, extent / 2), extent)
 
 
+@do_not_convert
 def transpose_step(extent: DataNode) -> Step:
     matrix = Known(np.array([[0, 1, 0], [1, 0, 0]], np.float32)[..., None], layout="**")
     return Step(matrix, extent[::-1])
 
 
+@do_not_convert
 def affine_step(
     extent: DataNode,
     scale: Scalar = 1,
@@ -106,6 +113,7 @@ def affine_step(
     return Step(in_sequence(matrix, turn, shift), extent)
 
 
+@do_not_convert
 def matrix_step(
     extent: DataNode,
     matrix: Vector,
@@ -122,6 +130,7 @@ def matrix_step(
     return Step(rows, extent if size is None else swapped(size))
 
 
+@do_not_convert
 def perspective_step(
     extent: DataNode, distortion: Scalar, dice: DataNode
 ) -> ProjectiveStep:
