@@ -7,6 +7,8 @@ import pytest
 # Kept between runs, so that the demo data is drawn once, but apart from the user's own cache.
 os.environ.setdefault("DALI_LAB_CACHE", str(Path(tempfile.gettempdir(), "dali-lab-test-cache")))
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+# The tests run side by side, and PyTorch's threads spin while they wait for a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

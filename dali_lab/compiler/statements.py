@@ -1,9 +1,13 @@
 """The statements of a pipeline function, and the clean-up that makes them pleasant to read."""
 
 import ast
+import threading
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
+
+from cachetools import LRUCache, cached
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Namer:
 
 
 def names_in(source: str) -> set[str]:
-    return set(_reads(source))
+    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
 
 
 def finish(
@@ -65,11 +69,22 @@ def finish(
     used = set(taken) - set(stems) | set(reads) - set(assigned)
     namer = Namer(used)
     names = {name: namer.take(stems[name]) for name in assigned if name not in moved}
-    return list(_lines(block, _Rewriter(moved | names), moved, depth=0))
+    return list(_lines(block, partial(_rewritten, moved | names), moved, depth=0))
 
 
-def _reads(source: str) -> list[str]:
-    return [node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)]
+@cached(LRUCache(2**20, lambda pieces: sum(map(len, pieces))), lock=threading.Lock())
+def _pieces(source: str) -> tuple[str, ...]:
+    """The expression in Python's own spelling, cut so that every second piece is a variable.
+    Up to a million characters are kept, since an edit leaves most expressions as they were."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = f"\0{node.id}\0"
+    return tuple(ast.unparse(tree).split("\0"))
+
+
+def _reads(source: str) -> tuple[str, ...]:
+    return _pieces(source)[1::2]
 
 
 def _statements(block: Block) -> Iterator[Statement]:
@@ -111,19 +126,13 @@ def _without_copies(block: Block, reads: Counter[str]) -> Block:
     return kept
 
 
-class _Rewriter(ast.NodeTransformer):
-    def __init__(self, replacements: Mapping[str, str]) -> None:
-        self.replacements = replacements
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return ast.Name(self.replacements.get(node.id, node.id))
-
-    def __call__(self, source: str) -> str:
-        return ast.unparse(self.visit(ast.parse(source)))
+def _rewritten(replacements: Mapping[str, str], source: str) -> str:
+    pieces = enumerate(_pieces(source))
+    return "".join(replacements.get(each, each) if place % 2 else each for place, each in pieces)
 
 
 def _lines(
-    block: Block, rewrite: _Rewriter, moved: Collection[str], depth: int
+    block: Block, rewrite: Callable[[str], str], moved: Collection[str], depth: int
 ) -> Iterator[tuple[str, str]]:
     indent = "    " * depth
     for item in block:

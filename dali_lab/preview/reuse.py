@@ -92,6 +92,8 @@ class Reuse:
         for statement in statements:
             text = "\n".join(self._lines[statement.lineno - 1 : statement.end_lineno]).strip()
             reads = frozenset(n.id for n in ast.walk(statement) if isinstance(n, ast.Name))
+            if "source" in reads:  # a preview decodes whole images either way
+                text = text.replace(", whole=False)", ")")
             inputs = [keys[name] for name in sorted(reads) if name in keys]
             key = None
             if all(inputs) and not _READS_OUTSIDE.search(text):

@@ -131,9 +131,13 @@ def as_picture(tensor: np.ndarray, layout: str) -> np.ndarray | None:
     tensor = tensor.repeat(3, axis=2) if tensor.shape[2] == 1 else tensor[..., :3]
     if tensor.dtype == np.uint8:
         return tensor
-    levels = np.nan_to_num(tensor.astype(np.float32), posinf=0, neginf=0)
+    levels = tensor.astype(np.float32)
+    if not np.isfinite(levels).all():
+        levels = np.nan_to_num(levels, posinf=0, neginf=0)
     low, high = float(levels.min()), float(levels.max())
     if low >= 0 and high <= 255:
         low, high = 0, 1 if high <= 1 else 255
-    scaled: np.ndarray = (levels - low) * (255 / (high - low or 1)) + 0.5
-    return scaled.astype(np.uint8)
+    levels -= low
+    levels *= 255 / (high - low or 1)
+    levels += 0.5
+    return levels.astype(np.uint8)

@@ -27,7 +27,9 @@ _nursery = Nursery()
 class Pool:
     """A job never waits for another: it gets an idle worker, or a new one."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 0) -> None:
+        """With more `niceness`, its workers leave the cores to other work."""
+        self._niceness = niceness
         self._lock = threading.Lock()
         self._idle: list[_Worker] = []
 
@@ -54,7 +56,7 @@ class Pool:
             with self._lock:
                 worker = self._idle.pop(0) if self._idle else None
             if worker is None:
-                return _Worker(job.plugins)
+                return _Worker(job.plugins, self._niceness)
             # DALI aborts on a second library with the same operator, such as a rebuilt plugin.
             if worker.plugins.issuperset(job.plugins) and not worker.has_news(0):
                 return worker
@@ -75,8 +77,10 @@ def shared_pool() -> Pool:
 
 
 class _Worker:
-    def __init__(self, plugins: tuple[str, ...]) -> None:
+    def __init__(self, plugins: tuple[str, ...], niceness: int) -> None:
         self.pid, self._socket = _nursery.fork()
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, self.pid, os.nice(0) + niceness)
         self.plugins, self.born = set(plugins), time.monotonic()
 
     def run(self, work: object, job: Job, most_bytes: float, check: Check | None) -> Any:

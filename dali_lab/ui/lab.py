@@ -22,7 +22,7 @@ from dali_lab.ui.files import Files
 from dali_lab.ui.graph_view import graph_view
 from dali_lab.ui.homes import DocumentHome, FileHome, Home
 from dali_lab.ui.keeping import Keeping
-from dali_lab.ui.messages import commands_of, explain, packed
+from dali_lab.ui.messages import Outbox, commands_of, explain
 from dali_lab.ui.previews import Previews
 from dali_lab.ui.profiling import Profiling
 from dali_lab.ui.sampling import Sampling
@@ -72,6 +72,8 @@ class Lab(AnyWidget):
         build = hashlib.sha256(_static("editor.js") + _static("editor.css")).hexdigest()
         super().__init__(_build=build[:16])
         self._lock = threading.RLock()  # commands arrive on a thread, also while a cell runs
+        self._outbox = Outbox(self.send)
+        self._tell = self._outbox.tell
         self._still = None if isinstance(home, DocumentHome) else Still()
         self._editing = editing = Editing(home.first, self._changed)
         self._previews = Previews(editing.history.now.analysis, self._tell, self._settled)
@@ -103,16 +105,12 @@ class Lab(AnyWidget):
             super().close()
 
     def _receive(self, _: object, message: dict[str, Any], __: object) -> None:
-        with self._lock:
+        with self._lock, self._outbox.held():
             try:
                 reply = {"result": self._commands[message["command"]](**message["args"])}
             except Exception as error:  # whatever it is, the browser is waiting to hear of it
                 reply = {"error": explain(error)}
             self._tell("reply", id=message["id"], **reply)
-
-    def _tell(self, kind: str, /, **content: Any) -> None:
-        buffers: list[bytes] = []
-        self.send({"kind": kind, **packed(content, buffers)}, buffers)
 
     def _greet(self) -> None:
         self._draw()
@@ -125,9 +123,11 @@ class Lab(AnyWidget):
         self._tell("graph", **graph_view(history.now), **steps)
 
     def _changed(self, work: bool) -> None:
-        if work:
-            self._keeping.keep()
-        self._previews.follow(self._editing.history.now.analysis)
+        try:
+            self._previews.follow(self._editing.history.now.analysis)
+        finally:
+            if work:
+                self._keeping.keep()
         self._draw()
         self._publish()
 

@@ -9,6 +9,7 @@ from dali_lab.preview.worker import Pool
 
 Task = Callable[[], None]
 
+_HEAD_START_SECONDS = 0.05
 _PATIENCE_SECONDS = 5.0
 """An overtaken job may finish within this time, which keeps its worker and that one's caches."""
 
@@ -30,6 +31,7 @@ class Lane:
         self._guard = threading.Lock()
         self._next: tuple[Task, int] | None = None
         self._overtaken = threading.Event()
+        self._under_way = threading.Event()
         self._stopped = False
         self.busy = False
         self.stamp: int | None = None
@@ -41,8 +43,13 @@ class Lane:
             self._overtaken.set()
             idle, self.busy = not self.busy, True
         if idle:
+            self._under_way.clear()
             self._on_change()
             threading.Thread(target=self._work, daemon=True).start()
+
+    def give_way(self) -> None:
+        """Waits a moment for a new task to reach its worker. Until then it needs the GIL."""
+        self._under_way.wait(_HEAD_START_SECONDS if self.busy else 0)
 
     def cancel(self) -> None:
         with self._guard:
@@ -62,6 +69,7 @@ class Lane:
 
     def run(self, work: Callable[[Job], Result], job: Job) -> Result | Failure:
         self.check()
+        self._under_way.set()
         return self._pool.run(work, job, self._watch)
 
     def _watch(self, seconds: float) -> None:

@@ -2,7 +2,9 @@
 
 import inspect
 import logging
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 from dali_lab.errors import LabError
@@ -29,15 +31,47 @@ def commands_of(*owners: object) -> dict[str, Callable[..., Any]]:
     }
 
 
-def packed(content: Any, buffers: list[bytes]) -> Any:
+class Outbox:
+    """Each message costs JupyterLab milliseconds, so all the news of a command travel as one."""
+
+    def __init__(self, send: Callable[[Any, list[bytes]], None]) -> None:
+        self._send, self._lock = send, threading.RLock()
+        self._waiting: list[dict[str, Any]] = []
+        self._holder: threading.Thread | None = None
+
+    def tell(self, kind: str, /, **content: Any) -> None:
+        """News from another thread take along what is being held, which keeps the order."""
+        with self._lock:
+            self._waiting.append({"kind": kind, **content})
+            if threading.current_thread() is not self._holder:
+                self._flush()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        self._holder = threading.current_thread()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holder = None
+                self._flush()
+
+    def _flush(self) -> None:
+        buffers: list[bytes] = []
+        waiting, self._waiting = self._waiting, []
+        if waiting:
+            self._send({"messages": _packed(waiting, buffers)}, buffers)
+
+
+def _packed(content: Any, buffers: list[bytes]) -> Any:
     """The content with its bytes moved to `buffers`, which travel beside the JSON."""
     if isinstance(content, bytes):
         buffers.append(content)
         return {"$buffer": len(buffers) - 1}
     if isinstance(content, dict):
-        return {key: packed(value, buffers) for key, value in content.items()}
+        return {key: _packed(value, buffers) for key, value in content.items()}
     if isinstance(content, list | tuple):
-        return [packed(item, buffers) for item in content]
+        return [_packed(item, buffers) for item in content]
     return content
 
 

@@ -10,8 +10,6 @@ from dali_lab.preview.scenes import PALETTE, Scene, colour_of, rgb_of
 from dali_lab.preview.tracking import ROW, identities
 from dali_lab.preview.wording import describe
 
-_SLACK = 1.25
-"""Shrinking a picture by less than this takes longer than encoding the pixels it saves."""
 _LINE_POINTS = 256
 _HEAT_SIDE = 128
 _LISTED = 16
@@ -20,15 +18,15 @@ _HEAT = np.array([[13, 8, 135], [156, 23, 158], [237, 121, 83], [240, 249, 33]])
 
 
 def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
-    """About `side` at most; without it, in full and lossless. None if the sample skipped."""
+    """Shrunk to no less than `side`, or without it in full and lossless. None for a skip."""
     if not scene.values:
         return None
     if scene.picture is None:
         return {"values": [_value(k, v) for k, v in scene.values.items() if k != ROW]}
     height, width = scene.size
     image = Image.fromarray(scene.picture)
-    if side and max(image.size) > side * _SLACK:
-        image.thumbnail((side, side), Image.Resampling.BILINEAR, reducing_gap=1)
+    if side:  # by a whole factor, which is several times faster
+        image = image.reduce(max(min(max(image.size) // side, *image.size), 1))
     label = scene.values.get("labels")
     return {
         "image": _encoded(image, "JPEG" if side else "PNG"),
@@ -42,6 +40,7 @@ def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
 
 def objects_of(scene: Scene) -> list[dict[str, Any]]:
     shapes = {"box": scene.boxes, "quad": scene.quads, "points": scene.keypoints}
+    listed = {key: _numbers(rows, 2) for key, rows in shapes.items()}
     count = max(map(len, shapes.values()))
     ids = identities(scene.values, count)
     return [
@@ -49,7 +48,7 @@ def objects_of(scene: Scene) -> list[dict[str, Any]]:
             "id": None if ids is None else ids[row],
             "name": scene.names[row] if row < len(scene.names) else "",
             "colour": colour_of(scene.label(row)),
-            **{key: _numbers(rows[row], 2) for key, rows in shapes.items() if row < len(rows)},
+            **{key: rows[row] for key, rows in listed.items() if row < len(rows)},
         }
         for row in range(count)
     ]

@@ -14,7 +14,7 @@ from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import LabError
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.survey import dataset_of
-from dali_lab.preview.worker import Pool, shared_pool
+from dali_lab.preview.worker import Pool
 from dali_lab.ui.batch_view import Inspected, inspect_node
 from dali_lab.ui.cards import make_cards
 from dali_lab.ui.lanes import Lane, Superseded
@@ -24,8 +24,8 @@ from dali_lab.ui.sampling import Sampling
 
 _MOST_CARDS = 400
 _MOST_AHEAD = 16
-_SIDE = 512
-_SIDE_AHEAD = 256
+_SIDES = (256, 1024)
+"""The least and most pixels that the browser can ask of a picture's longer side."""
 _CARD_PAUSE = 0.15
 _AHEAD_PAUSE = 0.4
 """Seconds for which lesser work holds back, leaving the cores to the browser and the next edit."""
@@ -37,13 +37,18 @@ def _inspector_pool() -> Pool:
     return Pool()
 
 
+@cache
+def _background_pool() -> Pool:
+    return Pool(niceness=10)
+
+
 class Previews:
     def __init__(self, analysis: Analysis, send: Send, on_settled: Callable[[], None]) -> None:
         self.analysis, self.sampling, self.node = analysis, Sampling(), OUTPUT
         self._send, self._on_settled = send, on_settled
         self._front = Lane(_inspector_pool(), self._send_activity)
-        self._back = Lane(shared_pool(), self._send_activity)
-        self._ahead = Lane(shared_pool())
+        self._back = Lane(_background_pool(), self._send_activity)
+        self._ahead = Lane(_background_pool())
         self.revision = 0
         """Counts the changes of the graph. The stamp counts those of the samples too."""
         self._stamp = 0
@@ -52,11 +57,12 @@ class Previews:
         """The nodes that have a card, and whether each ran."""
         self._sent: set[tuple[str, bool]] = set()
         """The batches that the browser holds, by node and whether they are compared."""
-        self._compare = False
+        self._compare, self._side = False, _SIDES[0]
         self._inspected: Inspected | None = None
         self._watched = False
         self._stopped_at: int | None = None
         self._activity_lock = threading.Lock()
+        self._told_busy: bool | None = None
 
     def follow(self, analysis: Analysis, *, force: bool = False) -> None:
         old, self.analysis = self.analysis, analysis
@@ -64,10 +70,11 @@ class Previews:
         if force or not same:
             self.revision += 1
             self.refresh()
+            self._front.give_way()
 
     def greet(self) -> None:
         """Nothing runs until a browser looks."""
-        self._watched = True
+        self._watched, self._told_busy = True, None
         self.refresh()
 
     @command
@@ -77,6 +84,14 @@ class Previews:
         self.sampling = self.sampling.within(dataset_of(self.analysis))
         self._back.cancel()
         self.inspect(self.node, self._compare)
+
+    @command
+    def resize(self, side: int) -> None:
+        """Pictures are sent at about the size that they are shown in."""
+        before, self._side = self._side, min(max(int(side), _SIDES[0]), _SIDES[1])
+        if self._side > before:
+            self._sent = set()
+            self.inspect(self.node, self._compare)
 
     @command
     def inspect(self, node: str, compare: bool) -> None:
@@ -100,7 +115,7 @@ class Previews:
             self._front.check(_CARD_PAUSE if (node, compare) in sent else 0)
             try:
                 self._inspected = inspect_node(analysis, node, selection, self._front)
-                self._send("batch", stamp=stamp, **self._inspected.view(_SIDE, compare))
+                self._send("batch", stamp=stamp, **self._inspected.view(self._side, compare))
                 sent.add((node, compare))
             except Superseded:
                 raise
@@ -133,7 +148,7 @@ class Previews:
             self._back.submit(task, stamp)
 
     def _look_ahead(self, nodes: list[str]) -> None:
-        """Sends small pictures of the batch at these nodes, to show as soon as one is selected."""
+        """Sends the batch at these nodes, to show as soon as one is selected."""
         sent, stamp, analysis, compare = self._sent, self._stamp, self.analysis, self._compare
         selection = self.sampling.selection(dataset_of(analysis))
 
@@ -144,7 +159,7 @@ class Previews:
                     with suppress(LabError):  # selecting the node reports it
                         inspected = inspect_node(analysis, node, selection, self._ahead)
                         self._ahead.check()
-                        self._send("ahead", stamp=stamp, **inspected.view(_SIDE_AHEAD, compare))
+                        self._send("ahead", stamp=stamp, **inspected.view(self._side, compare))
                         sent.add((node, compare))
 
         self._ahead.submit(task)
@@ -190,7 +205,9 @@ class Previews:
 
     def _send_activity(self) -> None:
         with self._activity_lock:  # or an older state could be the last to be sent
-            self._send("activity", busy=self._front.busy or self._back.busy)
+            if (busy := self._front.busy or self._back.busy) != self._told_busy:
+                self._told_busy = busy
+                self._send("activity", busy=busy)
 
     def close(self) -> None:
         self._watched = False

@@ -241,16 +241,17 @@ class Editor:
     def indices(self):
         return self.find(".dl-cell").evaluate_all("cells => cells.map(c => +c.dataset.index)")
 
-    def pixels(self, within):
-        """What is painted on the last canvas there, as RGB."""
-        width, values = within.locator(".dl-pixels").last.evaluate(
-            """(canvas) => {
-                const { width, height } = canvas;
-                const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
-                return [width, data.join()];
+    def pixels(self, within, layer=".dl-pixels", channels=3):
+        """What is painted in the last picture there, as RGB."""
+        width, values = within.locator(layer).last.evaluate(
+            """(image) => {
+                const { naturalWidth: width, naturalHeight: height } = image;
+                const canvas = new OffscreenCanvas(width, height).getContext("2d");
+                canvas.drawImage(image, 0, 0);
+                return [width, canvas.getImageData(0, 0, width, height).data.join()];
             }"""
         )
-        return np.array(values.split(","), int).reshape(-1, width, 4)[..., :3]
+        return np.array(values.split(","), int).reshape(-1, width, 4)[..., :channels]
 
     def column(self, name):
         """A column of the table, from top to bottom, such as "argument angle"."""

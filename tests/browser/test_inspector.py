@@ -41,12 +41,10 @@ def test_overlays_lie_on_their_pixels_and_can_be_switched_off(start):
     np.testing.assert_allclose(pixels[40, 170], (255, 0, 0), atol=6)
     box = in_pixels(cell.locator("[data-object='0'] rect"), cell.locator(".dl-picture"), 200)
     np.testing.assert_allclose(box, (150, 20, 190, 60), atol=1.5)
-    covered = cell.locator(".dl-regions").evaluate(
-        "c => [170, 30].map((x) => c.getContext('2d').getImageData(x, 40, 1, 1).data[3])"
-    )
-    assert covered == [255, 0]
+    covered = editor.pixels(cell, ".dl-regions", channels=4)[40, [170, 30], 3]
+    assert covered.tolist() == [255, 0]
     assert sorted(cell.locator(".dl-tag").all_text_contents()) == ["<b>car</b>", "<img src=x>"]
-    expect(editor.find("img")).to_have_count(0)
+    expect(editor.find("img[src=x]")).to_have_count(0)
 
     for switch, drawn in (("names", ".dl-tag"), ("boxes", "rect"), ("masks", ".dl-regions")):
         editor.click(switch)
@@ -73,10 +71,8 @@ def test_values_that_are_no_images(start):
     expect(values.locator("pre")).to_have_text("3")
     heights = numbers(values.locator("polyline").get_attribute("points"))[1::4]
     assert np.flatnonzero(np.array(heights) == 0).tolist() == list(range(10, 50))
-    hot, cold = values.locator(".dl-heat").evaluate(
-        "c => [20, 95].map((x) => [...c.getContext('2d').getImageData(x, 40, 1, 1).data])"
-    )
-    assert sum(hot[:3]) > 2 * sum(cold[:3])
+    hot, cold = editor.pixels(values, ".dl-heat")[40, [20, 95]]
+    assert sum(hot) > 2 * sum(cold)
 
 
 def test_before_and_after_light_up_together_and_show_the_lost(start):
@@ -232,3 +228,13 @@ def test_the_code_pane_is_live_and_hands_its_code_over(notebook, start):
     editor.click("dali_lab code")
     editor.click("Insert as cell")
     expect(notebook.page.locator(".jp-CodeCell").nth(2)).to_contain_text("T.Rotate(angle=7.0)")
+
+
+def test_pictures_have_the_pixels_that_their_size_on_screen_needs(start):
+    editor = start("chain(T.Resize((1024, 1024)))")
+    editor.type("Batch size", 1)
+    eventually(lambda: len(editor.indices()) == 1)
+    shown = editor.cell(0).locator(".dl-pixels").bounding_box()["width"]
+    assert shown > 320
+    eventually(lambda: 0.8 * shown <= len(editor.pixels(editor.cell(0))) < 2 * shown)
+    editor.type("Batch size", 8)

@@ -43,7 +43,8 @@ def test_from_a_new_plugin_to_an_export(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-def test_the_cuda_back_end_compiles_and_is_placed(tmp_path):
+def test_the_cuda_back_end_compiles_and_is_placed(tmp_path, monkeypatch):
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "-arch=sm_80")  # all of them take minutes
     scaffold.create(tmp_path / "spin_boxes", gpu=True)
     dl.load_plugin(scaffold.build(tmp_path / "spin_boxes", gpu=True))
     sample = read_all(RECORDS)

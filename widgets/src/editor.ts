@@ -13,9 +13,10 @@ import {
   selectedNodes,
   type Tab,
 } from "./state";
-import type { End, Place, Sampling } from "./types";
+import type { End, Place, Sampling, Schema } from "./types";
 
 const CLIPBOARD = "dali-lab:clipboard";
+const PAINTING_MILLISECONDS = 150;
 
 export class Editor {
   readonly store = createStore<State>(() => initial);
@@ -25,6 +26,8 @@ export class Editor {
   pointer: Place = [0, 0];
   /** Whether the user has panned or zoomed since the last layout. */
   steered = false;
+  readonly schemas = new Map<string, Schema>();
+  private asked = "";
 
   constructor(
     private readonly link: Link,
@@ -79,11 +82,26 @@ export class Editor {
   }
 
   inspect(node: string) {
-    if (node === this.get().node && node === this.get().view?.node) return;
-    const { batches, view, tab } = this.get();
+    const { batches, view, pending, node: before } = this.get();
+    if (node === before && (node === view?.node || (node === this.asked && pending))) return;
     const batch = batches.get(node);
-    this.set(batch && batch.stamp === view?.stamp ? { node, batch, held: false } : { node });
-    this.run("inspect", { node, compare: tab === "Compare" });
+    const ready = batch && batch.stamp === view?.stamp;
+    this.asked = node;
+    this.set(ready ? { node, batch, held: false } : { node });
+    const ask = () => {
+      const { node, tab } = this.get();
+      this.run("inspect", { node, compare: tab === "Compare" });
+    };
+    ready ? this.afterPainting(ask) : ask();
+  }
+
+  /** For a command that can wait: JupyterLab redraws its own parts whenever the kernel works. */
+  private afterPainting(act: () => void) {
+    this.set((state) => ({ pending: state.pending + 1 }));
+    setTimeout(() => {
+      act();
+      this.set((state) => ({ pending: state.pending - 1 }));
+    }, PAINTING_MILLISECONDS);
   }
 
   show(tab: Tab) {

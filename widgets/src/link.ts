@@ -23,10 +23,15 @@ export function connect(model: AnyModel, signal: AbortSignal): Link {
   let count = 0;
 
   const receive = (content: unknown, buffers: DataView[]) => {
-    const message = unpacked(content, buffers) as Reply | News;
-    if (message.kind !== "reply") return tell(message);
-    waiting.get(message.id)?.(message);
-    waiting.delete(message.id);
+    const { messages } = unpacked(content, buffers) as { messages: (Reply | News)[] };
+    for (const message of messages) {
+      if (message.kind !== "reply") {
+        tell(message);
+      } else {
+        waiting.get(message.id)?.(message);
+        waiting.delete(message.id);
+      }
+    }
   };
   const hangUp = () => tell({ kind: "disconnected" });
   model.on("msg:custom", receive);

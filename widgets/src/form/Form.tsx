@@ -22,10 +22,19 @@ export function Form() {
   );
 }
 
+/** Transforms never change, so each is asked for once. Other operators can be defined again. */
+function useSchema(op: string): Schema | undefined {
+  const { schemas } = useEditor();
+  const definitions = useEditorState((state) => state.definitions);
+  const known = schemas.get(op);
+  const { result, fresh } = useAnswer<Schema>("schema", known ? null : { op }, definitions);
+  if (result && fresh && op.startsWith("T.")) schemas.set(op, result);
+  return known ?? result;
+}
+
 function NodeForm({ node }: { node: GraphNode }) {
   const editor = useEditor();
-  const definitions = useEditorState((state) => state.definitions);
-  const { result: schema } = useAnswer<Schema>("schema", { op: node.op }, definitions);
+  const schema = useSchema(node.op);
   // Decided once, so that a field does not jump away while it is being edited.
   const [given] = useState(Object.keys(node.args));
   const params = schema?.params ?? [];

@@ -1,5 +1,5 @@
 import { ArrowRight, Pin, ZoomIn } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { useEditor, useEditorState } from "../editor";
 import { useSize } from "../parts/hooks";
 import { IconButton } from "../parts/IconButton";
@@ -21,6 +21,7 @@ export function Grid({ batch, compare }: { batch: Batch; compare: boolean }) {
     size,
     compare ? 140 : 100,
   );
+  useSide(size.width && height * Math.max(ratio, 1));
   const drawn = batch.columns.filter((column) => column.drawn || column.name === "branch");
   return (
     <div ref={ref} className="dl-scroll">
@@ -37,6 +38,15 @@ export function Grid({ batch, compare }: { batch: Batch; compare: boolean }) {
       </div>
     </div>
   );
+}
+
+/** Tells Python how large the pictures are shown, in steps, so that it sends no more pixels. */
+function useSide(shown: number) {
+  const editor = useEditor();
+  const side = shown && 2 ** Math.ceil(Math.log2(Math.max(shown * devicePixelRatio * 0.8, 256)));
+  useEffect(() => {
+    if (side) editor.run("resize", { side });
+  }, [editor, side]);
 }
 
 /** The number of columns that makes the pictures largest. Below `least`, the grid scrolls. */

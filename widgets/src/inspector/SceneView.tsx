@@ -3,6 +3,8 @@ import { useEditorState } from "../editor";
 import type { Bytes, PictureScene, Scene, Tensor } from "../types";
 import { type Marks, Overlays } from "./Overlays";
 
+const CHUNK = 8192;
+
 export function SceneView({ scene, ...marks }: { scene: Scene | null } & Marks) {
   if (!scene) return <div className="dl-frame dl-skipped">took another branch</div>;
   if ("values" in scene) {
@@ -37,26 +39,29 @@ export function Picture({ scene, ...marks }: { scene: PictureScene } & Marks) {
   );
 }
 
-/** The old pixels stay until the new ones are decoded, so nothing flickers. */
+/**
+ * The old pixels stay until the new ones are decoded, so nothing flickers. A canvas would be a
+ * layer of its own, and so would each overlay above it, which is slow without a graphics card.
+ */
 function Bitmap({ bytes, className }: { bytes: Bytes; className: string }) {
-  const ref = useRef<HTMLCanvasElement>(null);
+  const ref = useRef<HTMLImageElement>(null);
   useLayoutEffect(() => {
-    let wanted = true;
-    createImageBitmap(new Blob([bytes])).then((bitmap) => {
-      const canvas = ref.current;
-      if (wanted && canvas) {
-        Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
-        canvas.getContext("2d")?.drawImage(bitmap, 0, 0);
-        canvas.ariaBusy = "false";
-      }
-      bitmap.close();
-    });
-    if (ref.current) ref.current.ariaBusy = "true";
-    return () => {
-      wanted = false;
-    };
+    const image = ref.current;
+    if (!image) return;
+    image.ariaBusy = "true";
+    image.src = dataUrl(bytes);
+    image.onload = image.onerror = () => image.setAttribute("aria-busy", "false");
   }, [bytes]);
-  return <canvas ref={ref} className={className} />;
+  return <img ref={ref} className={className} alt="" decoding="sync" draggable={false} />;
+}
+
+/** Unlike a blob's address, it needs no trip to the browser's main process. */
+function dataUrl(bytes: Bytes): string {
+  let text = "";
+  for (let at = 0; at < bytes.length; at += CHUNK) {
+    text += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + CHUNK));
+  }
+  return `data:image/${bytes[0] === 0xff ? "jpeg" : "png"};base64,${btoa(text)}`;
 }
 
 function TensorView({ tensor, titled }: { tensor: Tensor; titled: boolean }) {
