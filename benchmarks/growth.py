@@ -5,7 +5,6 @@
 FOLDER holds coco_train50.
 """
 
-import ctypes
 import multiprocessing
 import runpy
 import statistics
@@ -26,9 +25,10 @@ from benchmarks.recipes import Recipe
 from benchmarks.speed import ratio
 from dali_lab import transforms as T
 from dali_lab.preview.worker import shared_pool
+from dali_lab.runtime.memory import pool_host_memory
 
-BATCHES = 12
-ROUNDS = 7
+BATCHES = 40  # malloc's heaps still grow fast over the first twenty
+ROUNDS = 5
 
 
 def memory(process: int | str = "self", line: str = "VmRSS") -> float:
@@ -36,24 +36,11 @@ def memory(process: int | str = "self", line: str = "VmRSS") -> float:
     return int(Path(f"/proc/{process}/status").read_text().split(f"{line}:")[1].split()[0]) / 1024
 
 
-class _Heap(ctypes.Structure):
-    """glibc's mallinfo2."""
-
-    _fields_ = (("counts", ctypes.c_size_t * 10),)
-
-
-def allocated() -> float:
-    """The MiB in use. What is resident also has freed blocks, which come and go."""
-    mallinfo = ctypes.CDLL(None).mallinfo2
-    mallinfo.restype = _Heap
-    counts = mallinfo().counts
-    mapped, in_heaps = counts[4], counts[7]
-    return float(mapped + in_heaps) / 2**20
-
-
-def peak_growth(setting: Setting, export: str | None) -> float:
+def peak_growth(setting: Setting, export: str | None, pooled: bool = False) -> float:
     """What a pipeline adds to the peak of a fresh process, whose imports are the same for both."""
     before = memory()
+    if pooled:
+        pool_host_memory()
     if export:
         module = runpy.run_path(export)
         run = module["build"](setting.batch_size, device="cpu", num_threads=setting.threads).run
@@ -88,11 +75,13 @@ def main() -> None:
     setting = Setting(Recipe(), annotations, folder / "train2017", threads=2)
     with tempfile.TemporaryDirectory() as scratch:
         setting.graph().export(path := f"{scratch}/export.py")
+        turns = [(setting, path), (setting, None), (setting, None, True)] * ROUNDS
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            peaks = [pool.apply(peak_growth, (setting, each)) for each in (path, None) * ROUNDS]
-    ours, theirs = peaks[::2], peaks[1::2]
-    medians = f"{statistics.median(ours):.0f} and {statistics.median(theirs):.0f} MiB"
-    print(f"Peak memory against hand-written DALI: {ratio(ours, theirs)}, {medians}")
+            peaks = [pool.apply(peak_growth, turn) for turn in turns]
+    ours, plain, pooled = (peaks[first::3] for first in range(3))
+    for peer, theirs in (("hand-written DALI", plain), ("the same with a host pool", pooled)):
+        medians = f"{statistics.median(ours):.0f} and {statistics.median(theirs):.0f} MiB"
+        print(f"Peak memory against {peer}: {ratio(ours, theirs)}, {medians}")
 
     base = seconds(scaled())
     for name, tenfold in (("nodes", 100), ("batch", 40), ("objects", 1000)):
@@ -104,13 +93,11 @@ def main() -> None:
         sizes.append(memory() + sum(memory(worker.pid) for worker in shared_pool()._idle))
     print(f"Kernel and worker after 100 and 1,000 edits: {sizes[99]:.0f} and {sizes[-1]:.0f} MiB")
 
-    loader, sizes, in_use = setting.graph().loader(8, framework="numpy", device="cpu"), [], []
+    loader, sizes = setting.graph().loader(8, framework="numpy", device="cpu"), []
     for _ in range(50):
         sizes.append(statistics.median(memory() for _ in loader))
-        in_use.append(allocated())
-    print(f"Allocated after 10 and 50 epochs: {in_use[9]:.0f} and {in_use[-1]:.0f} MiB")
-    halves = [f"{min(half):.0f} to {max(half):.0f}" for half in (sizes[:25], sizes[25:])]
-    print(f"Resident in the first and last 25 epochs: {' and '.join(halves)} MiB")
+    early, late = statistics.median(sizes[5:10]), statistics.median(sizes[-5:])
+    print(f"A loader after 10 and 50 epochs: {early:.0f} and {late:.0f} MiB")
 
 
 if __name__ == "__main__":

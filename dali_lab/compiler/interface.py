@@ -53,6 +53,7 @@ def functions(program: Program) -> Iterator[str]:
 
     yield _head("build", ['device: str = "auto"', _BUILD, *own], "Pipeline")
     yield _BUILD_DOC
+    yield "    pool_host_memory()"
     yield f"    device, device_id = {call('choose_device', 'device', 'device_id', **gpu_only)}"
     if program.data:
         order = "seed, shuffle, shard_id, num_shards"

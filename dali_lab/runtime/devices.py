@@ -39,12 +39,6 @@ def choose_device(
     return "cpu", None
 
 
-def release_freed_memory() -> None:
-    """glibc keeps freed memory in each thread's heap, and new threads miss it."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
-
-
 @do_not_convert
 def has_faster_twin(image: DataNode) -> bool:
     """On the CPU, some usual operators are several times slower than need be."""

@@ -13,7 +13,8 @@ from dali_lab.runtime.collating import (
     tensor_converter,
     with_padded_objects,
 )
-from dali_lab.runtime.devices import choose_device, release_freed_memory
+from dali_lab.runtime.devices import choose_device
+from dali_lab.runtime.memory import pool_host_memory, release_freed_memory
 from dali_lab.runtime.ranks import choose_shard, local_device_id
 from dali_lab.runtime.records import Records
 from dali_lab.runtime.schedule import endless_stream, one_epoch
@@ -69,6 +70,7 @@ class Loader:
             framework != "torch" or "image" not in recipe.outputs
         ):
             raise ValueError("collate='torchvision' needs torch, and an image output.")
+        pool_host_memory()
         self._recipe, self._records, self._collate = recipe, records, collate
         self._convert = tensor_converter(framework)
         self._shard, shards, from_rank = choose_shard(shard_id, num_shards)

@@ -1,6 +1,7 @@
 """The exported module: it stands alone, equals the preview, and is right for the GPU."""
 
 import ast
+import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -61,6 +62,17 @@ def test_the_reference_recipe_on_coco_needs_no_dali_lab(coco, tmp_path):
 
 def test_the_demo_recipe_needs_no_dali_lab(recipe, tmp_path):
     assert_same_batch(run_standalone(recipe, tmp_path), recipe.run(device="cpu"))
+
+
+@pytest.mark.parametrize("entry", ["build", "loader"])
+def test_dalis_host_pool_is_used_unless_the_user_chose(recipe, tmp_path, monkeypatch, entry):
+    start = getattr(exported(recipe, tmp_path), entry)
+    monkeypatch.setenv("DALI_MALLOC_POOL_THRESHOLD", "2M")
+    start(2, device="cpu")
+    assert os.environ["DALI_MALLOC_POOL_THRESHOLD"] == "2M"
+    monkeypatch.delenv("DALI_MALLOC_POOL_THRESHOLD")
+    start(2, device="cpu")
+    assert os.environ["DALI_MALLOC_POOL_THRESHOLD"] == "64k"
 
 
 def test_taps_change_nothing(recipe):

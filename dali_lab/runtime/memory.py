@@ -1,0 +1,15 @@
+"""Keeps a process's memory flat. glibc holds freed blocks in each thread's heap, where
+the other threads miss them."""
+
+import ctypes
+import os
+
+
+def pool_host_memory() -> None:
+    """Has DALI's threads share its own pool. It reads this once, at its first use."""
+    os.environ.setdefault("DALI_MALLOC_POOL_THRESHOLD", "64k")
+
+
+def release_freed_memory() -> None:
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
