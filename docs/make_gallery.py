@@ -1,23 +1,43 @@
 """Writes gallery.md and its picture from the catalog: `python docs/make_gallery.py`."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.api.plotting import draw_grid
 from dali_lab.catalog.registry import specs
 from dali_lab.catalog.transform_op import TransformOp
-from dali_lab.preview.scenes import scenes_at
+from dali_lab.preview.scenes import Scene, scenes_at
 
 COLUMNS = 6
-SEED = 3
+SEEDS = range(3, 9)
 UNSEEN = {"Objects", "Format"}
 
 
+def first_scene(graph: dl.Graph, seed: int = 0) -> Scene:
+    batch = graph.run([0], seed=seed, device="cpu")
+    return scenes_at(batch._analysis, batch._report, batch._node)[0]
+
+
+def clearest(graph: dl.Graph, before: Scene) -> Scene:
+    """Of a few draws, the one that changes the picture most. Some change nothing."""
+
+    def change(scene: Scene) -> float:
+        old, new = (np.asarray(each.picture, float) for each in (before, scene))
+        return float(np.abs(new - old).mean()) if new.shape == old.shape else np.inf
+
+    return max((first_scene(graph, seed) for seed in SEEDS), key=change)
+
+
 def main() -> None:
+    warnings.filterwarnings("ignore", "DALI draws the random numbers")
     sample = dl.read(dl.demo_dataset())
-    batches = {"The input": dl.Graph(sample).run()}
+    before = first_scene(dl.Graph(sample))
+    scenes = {"The input": before}
     rows = []
     for op, spec in sorted(specs().items(), key=lambda item: (item[1].group, item[0])):
         if not isinstance(spec, TransformOp):
@@ -28,14 +48,14 @@ def main() -> None:
         try:
             if spec.group not in UNSEEN:
                 graph = dl.Graph(getattr(T, op[2:])(**args)(sample))
-                batches[op] = graph.run(seed=SEED, device="cpu")
+                if np.any((scene := clearest(graph, before)).picture):
+                    scenes[op] = scene
         except dl.LabError:  # it needs a GPU, or arguments that only its user can give
             continue
 
-    scenes = [scenes_at(b._analysis, b._report, b._node)[0] for b in batches.values()]
-    figure = draw_grid([replace(scene, names=()) for scene in scenes], COLUMNS)
+    figure = draw_grid([replace(scene, names=()) for scene in scenes.values()], COLUMNS)
     figure.set_figheight(2.4 * len(range(0, len(scenes), COLUMNS)))
-    for axes, name in zip(figure.axes, batches, strict=True):
+    for axes, name in zip(figure.axes, scenes, strict=False):
         axes.set_title(name)
     folder = Path(__file__).parent
     figure.savefig(folder / "images/gallery.jpg", dpi=80, pil_kwargs={"quality": 85})
