@@ -4,7 +4,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from dali_lab.runtime.source import Source
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
 _ENOUGH_SECONDS = 4.0
+_FEEDS = {"ExternalSource", "Constant"}
 
 
 def marked_source(program: Program) -> str:
@@ -47,15 +48,26 @@ def time_job(threads: int, job: Job) -> tuple[float, dict[str, float]]:
         warnings.simplefilter("ignore")
         whole = _made(module["pipeline"], job, threads, depth=2)
         stops = [(next(run)[0], node) for node, run in groupby(marks, key=lambda each: each[1])]
-        parts = [_up_to(_made(module["pipeline"], job, 1, depth=1), stop) for stop, _ in stops[1:]]
-        costs = _costs([part for part in parts if part], job)
+        stages = list(_stages(whole, stops, job))
+        parts = [_up_to(_made(module["pipeline"], job, 1, depth=1), stop) for _, stop in stages]
+        costs = _costs(parts, job)
         _, *rounds = (_seconds(whole, job, 3, time.perf_counter) for _ in _rounds())
     shares: dict[str, float] = {}
-    before = 0.0
-    for (_, node), part in zip(stops, parts, strict=False):
-        cost = max(costs.pop(0) if part else 0.0, before)
-        shares[node], before = shares.get(node, 0.0) + cost - before, cost
+    for (node, _), added in zip(stages, np.diff(costs, prepend=0.0).tolist(), strict=True):
+        shares[node] = shares.get(node, 0.0) + added
     return statistics.median(rounds), shares
+
+
+def _stages(whole: Pipeline, starts: list[tuple[int, str]], job: Job) -> Iterator[tuple[str, int]]:
+    """Each node, and the id at which its operators end. One that only feeds draws or constants
+    in is left out, since all that its part would measure is noise."""
+    used = operators_of(whole)
+    working = {each.id for each in used if each._op.schema.Name() not in _FEEDS}
+    feeding = {each.id for each in used}
+    for (start, node), (stop, _) in pairwise(starts):
+        is_source = node == starts[0][1] or node in job.parameters.values()
+        if not (feeding if is_source else working).isdisjoint(range(start, stop)):
+            yield node, stop
 
 
 def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
@@ -69,7 +81,7 @@ def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
     )
 
 
-def _up_to(pipeline: Pipeline, stop: int) -> Pipeline | None:
+def _up_to(pipeline: Pipeline, stop: int) -> Pipeline:
     """Keeps the operators made before `stop`. Outputting shapes runs them, but copies nothing."""
     edges = [*pipeline._graph_out]
     edges += [edge for each in operators_of(pipeline) if each.id >= stop for edge in each.inputs]
@@ -77,7 +89,7 @@ def _up_to(pipeline: Pipeline, stop: int) -> Pipeline | None:
     with pipeline:
         pipeline._conditionals_enabled = False
         pipeline.set_outputs(*(edge.shape() for edge in crossing.values()))
-    return pipeline if crossing else None
+    return pipeline
 
 
 def _rounds() -> Iterator[int]:
@@ -90,10 +102,11 @@ def _rounds() -> Iterator[int]:
 
 def _costs(parts: Sequence[Pipeline], job: Job) -> list[float]:
     """What a batch costs each. They take turns, and the best round counts: other work on the
-    machine only ever adds time, and must not show up as a difference between two of them."""
+    machine only ever adds time. For that reason too, none costs more than a longer one."""
     clock = time.perf_counter if job.device == "gpu" else time.process_time
     rounds = [[_seconds(part, job, 1, clock) for part in parts] for _ in _rounds()]
-    return [min(each) for each in zip(*rounds, strict=True)]
+    best = [min(each) for each in zip(*rounds, strict=True)]
+    return [min(best[place:]) for place in range(len(best))]
 
 
 def _seconds(pipeline: Pipeline, job: Job, batches: int, clock: Callable[[], float]) -> float:

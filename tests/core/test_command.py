@@ -83,6 +83,13 @@ def test_bench_accounts_for_each_node_and_gives_advice(tmp_path):
     assert "gaussian_blur works on pixels that center_crop throws away" in advice
 
 
+def test_a_run_of_geometry_is_profiled_under_its_last_node():
+    steps = [T.GaussianBlur(sigma=1), T.Rotate((-9, 9)), T.RandomCrop(32), T.Flip(horizontal=True)]
+    shares = dl.Graph(T.Compose(steps)(dl.read(dl.demo_dataset()))).profile(batch_size=1).shares
+    assert (shares["rotate"], shares["random_crop"]) == (0, 0)  # they give DALI no work to time
+    assert min(shares.values()) >= 0
+
+
 def test_doctor():
     findings = {each["subject"]: each for each in json.loads(command("doctor", "--json").stdout)}
     assert {
