@@ -116,7 +116,7 @@ def _decode_tagged(tag: str, body: Any, base: Path | None) -> Value:
             return _sound(Feature(**{key: _decode(item) for key, item in body.items()}))
         case "supplied", str():
             return Supplied(body)
-        case "data", {"format": str()}:
+        case "data", {"format": str(kind)} if kind:
             return _decode_data(body, base)
     return _DISTRIBUTIONS[tag](**{key: _decode(item) for key, item in body.items()})
 

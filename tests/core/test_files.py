@@ -257,6 +257,18 @@ def test_a_saved_function_with_a_wrong_name_is_refused(tmp_path):
         T.Compose.load(path)(dl.read(dl.from_records([{"image": noise(4, 4)}])))
 
 
+def test_a_saved_function_with_a_damaged_value_is_refused_on_opening(tmp_path):
+    T.Compose([T.Rotate(lambda s: s.index + 1)]).save(path := tmp_path / "recipe.json")
+    path.write_text(path.read_text().replace('"sample"', "[0]"))
+    with pytest.raises(dl.GraphError, match=r"recipe\.json: .*not a valid wire"):
+        T.Compose.load(path)
+
+
+def test_data_without_a_format_is_refused():
+    with pytest.raises(dl.GraphError, match="not a valid data value"):
+        decode({"data": {"format": ""}})
+
+
 def test_a_file_as_windows_saves_it_opens(graph, tmp_path):
     path = tmp_path / "graph.dalilab"
     graph.save(path)

@@ -33,6 +33,13 @@ def test_category_ids_stay_the_files_own(tmp_path):
     assert read_all(data)[0]["labels"].tolist() == [4, 9]
 
 
+@pytest.mark.parametrize("name", [None, ""])
+def test_a_category_without_a_name_goes_by_its_id(tmp_path, name):
+    document = coco_document(SCENES)
+    next(each for each in document["categories"] if each["id"] == 4)["name"] = name
+    assert open_dataset(write_coco(tmp_path, document=document)).classes[4] == "4"
+
+
 def test_contiguous_labels(tmp_path):
     data = open_dataset(write_coco(tmp_path), contiguous_labels=True)
     assert data.classes == {0: "pet", 1: "cat", 2: "dog"}

@@ -73,7 +73,8 @@ class CocoRecords(Reader):
         self.folder = locate_images(self.path, facts["names"], images)
         self.sources = [root, self.path, self.folder.path]
         self.crowds = crowds
-        own = {c["id"]: str(c.get("name", c["id"])) for c in facts["categories"]}
+        names = {c["id"]: c.get("name") for c in facts["categories"]}
+        own = {k: str(k if name in (None, "") else name) for k, name in names.items()}
         own = own or {key: str(key) for key in facts["keys"]}
         self.classes, labels = relabel(own, classes, contiguous_labels)
         # Objects go by name where `classes` has none for them, for the message's sake.
