@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from dali_lab.runtime.readers.base import Entry, Reader
+from dali_lab.runtime.readers.images import PILLOW_FAULTS
 
 # Showing a set must not cost a scan of it.
 _MOST_RECORDS = 500
@@ -110,7 +111,7 @@ def _thumbnail(source: Any) -> tuple[Image.Image, float]:
 def _picture(entry: Entry, name: str) -> str:
     try:
         image, scale = _thumbnail(entry.image)
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except (OSError, ValueError, Image.DecompressionBombError, *PILLOW_FAULTS):
         return f'<span style="{_MUTED}">{escape(name)} cannot be shown</span>'
     boxes = entry.values.get("boxes", np.zeros((0, 4)))
     outlines = entry.values.get("quads", boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])

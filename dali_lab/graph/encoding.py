@@ -4,6 +4,7 @@ import base64
 import math
 import os
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -142,7 +143,8 @@ def _sound(feature: Feature) -> Feature:
     sizes = isinstance(shape, tuple) and all(type(n) is int and abs(n) < 2**31 for n in shape)
     if not (fits and sizes):
         raise ValueError(feature)
-    return feature
+    is_float = feature.dtype == "float32"  # for which DALI refuses a whole number
+    return replace(feature, default=float(feature.default)) if is_float else feature
 
 
 def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from dali_lab.authoring.wires import Wire
 from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.encoding import decode, encode
 from dali_lab.graph.textfile import read_text, write_atomically
-from dali_lab.graph.values import Value
+from dali_lab.graph.values import Ref, Value, leaves
 from dali_lab.transforms._base import Transform
 from dali_lab.transforms._control import Compose
 
@@ -95,4 +95,7 @@ def _read(data: Any) -> Value:
                 return getattr(transforms, name)(**args)
             except TypeError as error:
                 raise GraphError(f"{name}: {error}") from None
-    return decode(data)
+    value = decode(data)
+    if any(isinstance(leaf, Ref) for leaf in leaves(value)):
+        raise GraphError(f"{data!r} has a wire, which can stand only within a function.")
+    return value

@@ -130,6 +130,8 @@ def test_keypoints(tmp_path):
     assert background["keypoints"].shape == (0, 3, 3)
     assert (data._keypoint_names, data._skeleton) == (names, [(0, 1), (0, 2)])
     assert data._records.flip_order == [0, 2, 1]
+    document["categories"][2]["skeleton"] = [[1, float("inf")]]
+    assert not open_dataset(write_coco(tmp_path / "other", document=document))._skeleton
 
 
 @pytest.mark.parametrize(

@@ -137,3 +137,11 @@ def test_too_many_pixels_are_refused_by_the_header(tmp_path):
     at = small.index(b"\xff\xc0") + 5
     put(tmp_path / "a.jpg", small[:at] + struct.pack(">HH", 50_000, 50_000) + small[at + 4 :])
     assert "1,000,000,000 pixels" in open_dataset(tmp_path).problems[0].message
+
+
+def test_a_gif_that_is_cut_short_in_its_second_frame_is_a_problem(tmp_path):
+    first_frame = encode(PIXELS, "GIF").removesuffix(b";")
+    put(tmp_path / "a.gif", first_frame + b"," + struct.pack("<4HB", 0, 0, 4, 4, 0))
+    (problem,) = open_dataset(tmp_path).problems
+    assert problem.fatal
+    assert "the image is unreadable: it is damaged" in problem.message

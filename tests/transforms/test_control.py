@@ -188,6 +188,10 @@ def test_a_compose_saves_and_loads(tmp_path, suffix):
         ("format: dali-lab-compose\nversion: 1\ntransform: flip", "Did you mean 'Flip'"),
         ("format: dali-lab-compose\nversion: 1\ntransform: Flip\nargs: {p: 2}", "p must be"),
         ("format: dali-lab-compose\nversion: 1\ntransform: OneOf", "OneOf: .*transforms"),
+        (
+            "format: dali-lab-compose\nversion: 1\ntransform: Flip\nargs: {p: {wire: [a, b]}}",
+            "only within a function",
+        ),
         ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
         ("a: &x [1]\nb: *x", "aliases"),
     ],

@@ -103,7 +103,8 @@ class CocoRecords(Reader):
         names = [str(name) for name in category.get("keypoints", ())]
         self.keypoint_names = names + [str(n) for n in range(len(names), count)]
         self.flip_order = mirror_order(self.keypoint_names)
-        with suppress(TypeError, ValueError):  # A skeleton is only ever drawn.
+        # A skeleton is only ever drawn.
+        with suppress(TypeError, ValueError, OverflowError):
             bones = [(int(a), int(b)) for a, b in category.get("skeleton") or ()]
             first = min([1, *map(min, bones)])  # COCO counts from 1, and some from 0.
             bones = [(a - first, b - first) for a, b in bones]

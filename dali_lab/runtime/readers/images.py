@@ -15,6 +15,9 @@ from dali_lab.runtime.readers.files import cache_file, file_stamp, write_whole
 # The largest aerial images in DOTA have about 800 million.
 MAX_PIXELS = 10**9
 
+# What Pillow raises for a damaged file, besides OSError and ValueError.
+PILLOW_FAULTS = (SyntaxError, EOFError, LookupError, TypeError, struct.error)
+
 # In compressed JPEG data, any marker but those that may part its scans.
 JPEG_STOP = re.compile(rb"\xff[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xfe\xff]")
 
@@ -109,8 +112,10 @@ def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
             return ImageHeader(height, width, turn, needs_copy=turn > 1 or not plain)
     except UnidentifiedImageError:
         raise ValueError("it is in no known image format") from None
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(str(error)) from None
+    except PILLOW_FAULTS as error:
+        raise ValueError(f"it is damaged ({error})") from None
 
 
 def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
@@ -152,8 +157,11 @@ def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
 def upright_png(data: bytes) -> bytes:
     from PIL import Image, ImageOps
 
-    with Image.open(io.BytesIO(data)) as image:
-        upright = ImageOps.exif_transpose(image)
+    try:
+        with Image.open(io.BytesIO(data)) as image:
+            upright = ImageOps.exif_transpose(image)
+    except PILLOW_FAULTS as error:
+        raise ValueError(f"it is damaged ({error})") from None
     if not upright.mode.startswith("I;16"):  # DALI scales these; Pillow would clip.
         upright = upright.convert("RGB")
     encoded = io.BytesIO()

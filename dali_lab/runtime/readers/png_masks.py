@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dali_lab.runtime.readers.files import PathName, bad_data
+from dali_lab.runtime.readers.images import PILLOW_FAULTS
 
 
 def decode_mask(data: bytes, size: tuple[int, int], file: PathName) -> NDArray[Any]:
@@ -21,7 +22,7 @@ def decode_mask(data: bytes, size: tuple[int, int], file: PathName) -> NDArray[A
                 )
                 raise bad_data(file, f"the mask is {sizes}")
             ids = np.asarray(image)
-    except (OSError, SyntaxError, Image.DecompressionBombError):
+    except (OSError, Image.DecompressionBombError, *PILLOW_FAULTS):
         raise bad_data(file, "the mask is not a readable PNG") from None
     if ids.ndim == 3 and (ids[..., :3] != ids[..., :1]).any():
         raise bad_data(
