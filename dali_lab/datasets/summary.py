@@ -52,13 +52,14 @@ def summary_html(title: str, records: Reader) -> str:
     notes += [f"Charts cover {len(places)} images, evenly spread."] * sampled
     notes += [f"{faulty} of {len(places)} images have problems: see .problems."] * bool(faulty)
     charts = _class_chart(labels, records.classes) + _size_chart(sides)
-    return (
+    html = (
         '<div style="font:13px/1.5 var(--jp-ui-font-family,sans-serif);display:grid;gap:10px">'
         f"<div><b>{escape(title)}</b> &nbsp; {' · '.join(facts)}"
         f'<div style="{_MUTED}">{escape(" ".join(notes))}</div></div>'
         f'<div style="display:flex;flex-wrap:wrap;gap:6px">{"".join(pictures)}</div>'
         f'<div style="display:flex;flex-wrap:wrap;gap:10px 40px">{charts}</div></div>'
     )
+    return html.encode(errors="replace").decode()  # names may hold half a character
 
 
 def _colour(label: int) -> str:

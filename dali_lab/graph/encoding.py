@@ -143,8 +143,9 @@ def _sound(feature: Feature) -> Feature:
     sizes = isinstance(shape, tuple) and all(type(n) is int and abs(n) < 2**31 for n in shape)
     if not (fits and sizes):
         raise ValueError(feature)
-    is_float = feature.dtype == "float32"  # for which DALI refuses a whole number
-    return replace(feature, default=float(feature.default)) if is_float else feature
+    if feature.dtype == "float32":  # for which DALI refuses a whole number
+        feature = replace(feature, default=float(feature.default))
+    return feature if feature.fixed or shape else replace(feature, shape=None)
 
 
 def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def save(compose: Compose, path: Path) -> None:
 def load(path: Path) -> Compose:
     text = read_text(path, MAX_BYTES)
     try:
-        data = yaml.load(text, _Loader) if path.suffix.lower() in _YAML else json.loads(text)
+        data = json.loads(_as_json(text) if path.suffix.lower() in _YAML else text)
         if not isinstance(data, dict) or data.pop("format", None) != FORMAT:
             raise GraphError(f'it lacks "format": "{FORMAT}".')
         if (version := data.pop("version", None)) != VERSION:
@@ -54,6 +54,13 @@ def load(path: Path) -> Compose:
     except (GraphError, yaml.YAMLError, ValueError, RecursionError) as error:
         raise GraphError(f"{path}: {error}") from None
     return loaded if isinstance(loaded, Compose) else Compose([loaded])
+
+
+def _as_json(text: str) -> str:
+    try:
+        return json.dumps(yaml.load(text, _Loader))
+    except TypeError as error:
+        raise GraphError(f"YAML's dates, sets and bytes need quotes ({error}).") from None
 
 
 def _written(value: Value) -> Any:

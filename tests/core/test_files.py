@@ -234,9 +234,10 @@ def test_a_default_that_would_crash_dali_is_refused():
         decode({"feature": feature})
 
 
-def test_a_whole_number_does_as_the_default_of_a_float_feature():
-    feature = {"key": "a", "dtype": "float32", "fixed": True, "shape": [], "default": 3}
-    assert repr(decode({"feature": feature}).default) == "3.0"
+def test_a_feature_is_read_in_the_form_that_dali_gives_it():
+    written = {"key": "a", "dtype": "float32", "fixed": False, "shape": [], "default": 3}
+    feature = decode({"feature": written})
+    assert (repr(feature.default), feature.shape) == ("3.0", None)
 
 
 def test_what_is_too_large_to_load_cannot_be_built(tmp_path):

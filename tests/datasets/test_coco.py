@@ -40,6 +40,12 @@ def test_a_category_without_a_name_goes_by_its_id(tmp_path, name):
     assert open_dataset(write_coco(tmp_path, document=document)).classes[4] == "4"
 
 
+def test_the_summary_shows_a_name_with_half_a_character(tmp_path):
+    path = write_coco(tmp_path)
+    path.write_text(path.read_text().replace('"cat"', r'"c\udc80t"'))
+    assert b"c?t" in open_dataset(path)._repr_html_().encode()
+
+
 def test_contiguous_labels(tmp_path):
     data = open_dataset(write_coco(tmp_path), contiguous_labels=True)
     assert data.classes == {0: "pet", 1: "cat", 2: "dog"}

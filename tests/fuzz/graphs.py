@@ -7,6 +7,7 @@ import dali_lab as dl
 from dali_lab import datasets
 from dali_lab.catalog.analysis import analyse
 from dali_lab.graph import file
+from dali_lab.graph.values import Supplied
 from dali_lab.ui.drafts import outline
 from dali_lab.ui.graph_view import graph_view
 from tests.fuzz.mutations import CANARY
@@ -34,6 +35,9 @@ def is_whole(graph):
 def assert_code_rebuilds(graph, **variables):
     code = graph.to_code()
     assert_text_stayed_data(code)
+    args = [value for node in graph._model.nodes.values() for value in node.args.values()]
+    if any(isinstance(value, Supplied) and value.label not in variables for value in args):
+        return  # the code asks its user for that object
     exec(code, variables)
     assert variables["graph"] == graph, code
 

@@ -41,8 +41,7 @@ def assert_usable(rng, graph, folder):
             graph.to_code()
         return
     refs = [node.args["data"] for node in graph._model.nodes.values() if node.op == "read"]
-    if "fn.external_source" not in {node.op for node in graph._model.nodes.values()}:
-        graphs.assert_code_rebuilds(graph, data=refs and datasets.resolve(refs[0]))
+    graphs.assert_code_rebuilds(graph, data=refs and datasets.resolve(refs[0]))
     if rng.random() < 0.1:
         graphs.assert_export_carries(graph, folder)
 

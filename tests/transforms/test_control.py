@@ -193,6 +193,7 @@ def test_a_compose_saves_and_loads(tmp_path, suffix):
             "only within a function",
         ),
         ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+        ("name: 2020-01-01", "need quotes"),
         ("a: &x [1]\nb: *x", "aliases"),
     ],
 )

@@ -16,14 +16,13 @@ def decode_mask(data: bytes, size: tuple[int, int], file: PathName) -> NDArray[A
 
     try:
         with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
-            if (image.height, image.width) != size:
-                sizes = (
-                    f"{image.height}x{image.width}, and its image {size[0]}x{size[1]}"
-                )
-                raise bad_data(file, f"the mask is {sizes}")
-            ids = np.asarray(image)
-    except (OSError, Image.DecompressionBombError, *PILLOW_FAULTS):
+            found = (image.height, image.width)
+            ids = np.asarray(image) if found == size else None
+    except (OSError, ValueError, Image.DecompressionBombError, *PILLOW_FAULTS):
         raise bad_data(file, "the mask is not a readable PNG") from None
+    if ids is None:
+        sizes = f"{found[0]}x{found[1]}, and its image {size[0]}x{size[1]}"
+        raise bad_data(file, f"the mask is {sizes}")
     if ids.ndim == 3 and (ids[..., :3] != ids[..., :1]).any():
         raise bad_data(
             file, "the mask has colours; save its ids as a palette or grey PNG"
