@@ -12,6 +12,14 @@ from tests.browser.driver import centre, eventually, run_module
 DIRTY = re.compile("jp-mod-dirty")
 
 
+def holds(path, graph):
+    """Jupyter's server writes in place, so the file may be caught empty."""
+    try:
+        return dl.load(path) == graph
+    except dl.GraphError:
+        return False
+
+
 def write_coco(folder):
     """Eight grey images, each with a red box on its left."""
     (folder / "images").mkdir(parents=True)
@@ -91,12 +99,12 @@ def test_a_document_autosaves_moves_reverts_and_becomes_a_notebook(jupyter):
 
     editor.show()
     editor.add_after("read", "T.Grayscale")
-    eventually(lambda: dl.load(jupyter.root / "a.dalilab") == gray)
+    eventually(lambda: holds(jupyter.root / "a.dalilab", gray))
     tab = page.locator(".lm-DockPanel-tabBar .jp-mod-current")
     expect(tab).not_to_have_class(DIRTY)
     page.evaluate("jupyterapp.serviceManager.contents.rename('a.dalilab', 'inner/b.dalilab')")
     moved = jupyter.root / "inner/b.dalilab"
-    eventually(lambda: dl.load(moved) == gray)  # its data is named by another path now
+    eventually(lambda: holds(moved, gray))  # its data is named by another path now
 
     expect(tab).not_to_have_class(DIRTY)
     dl.Graph(T.Transpose()(sample)).save(moved)

@@ -66,6 +66,7 @@ def test_an_error_names_the_node_and_the_sample(sample, step, message):
 
 
 def test_ctrl_c_stops_a_hang(sample):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     assert_still_works(sample)
     threading.Timer(1.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
