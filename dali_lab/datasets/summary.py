@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from dali_lab.runtime.readers.base import Entry, Reader
-from dali_lab.runtime.readers.images import PILLOW_FAULTS
+from dali_lab.runtime.readers.images import opened_image
 
 # Showing a set must not cost a scan of it.
 _MOST_RECORDS = 500
@@ -101,7 +101,7 @@ def _thumbnail(source: Any) -> tuple[Image.Image, float]:
         full = 255 if source.dtype.kind == "f" and source.max() <= 1 else 1
         image = Image.fromarray(np.nan_to_num(source * full).clip(0, 255).astype(np.uint8))
     else:
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as file:
+        with opened_image(source) as file:
             image = ImageOps.exif_transpose(file)
     if image.mode.startswith("I;16"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
@@ -112,7 +112,7 @@ def _thumbnail(source: Any) -> tuple[Image.Image, float]:
 def _picture(entry: Entry, name: str) -> str:
     try:
         image, scale = _thumbnail(entry.image)
-    except (OSError, ValueError, Image.DecompressionBombError, *PILLOW_FAULTS):
+    except (OSError, ValueError):
         return f'<span style="{_MUTED}">{escape(name)} cannot be shown</span>'
     boxes = entry.values.get("boxes", np.zeros((0, 4)))
     outlines = entry.values.get("quads", boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])

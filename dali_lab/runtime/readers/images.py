@@ -6,17 +6,17 @@ import os
 import re
 import struct
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dali_lab.runtime.readers.files import cache_file, file_stamp, write_whole
 
 # The largest aerial images in DOTA have about 800 million.
 MAX_PIXELS = 10**9
 
-# What Pillow raises for a damaged file, besides OSError and ValueError.
-PILLOW_FAULTS = (SyntaxError, EOFError, LookupError, TypeError, struct.error)
+IMAGE_KINDS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 
 # In compressed JPEG data, any marker but those that may part its scans.
 JPEG_STOP = re.compile(rb"\xff[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xfe\xff]")
@@ -82,40 +82,47 @@ def png_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader | None:
     return ImageHeader(height, width) if plain else None
 
 
-def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
+@contextmanager
+def opened_image(
+    source: str | bytes, kinds: Sequence[str] = IMAGE_KINDS
+) -> Iterator[Any]:
+    """With Pillow, whose many errors for a bad file all become a ValueError."""
     from PIL import Image, UnidentifiedImageError
 
-    kinds = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF"]
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
     try:
-        with Image.open(io.BytesIO(data), formats=kinds) as image:
-            turn = image.getexif().get(0x0112, 1)
-            turn = turn if turn in range(1, 9) else 1
-            width, height = image.size
-            if image.format == "TIFF" and turn > 4:  # Pillow gives its upright size.
-                width, height = height, width
-            if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
-                raise ValueError(
-                    "it has 32-bit or signed samples; save it with 8 or 16"
-                )
-            # DALI fails on a WebP with EXIF data, and garbles rare TIFFs and PNGs.
-            plain = {
-                "PNG": not getattr(image, "is_animated", False),
-                "BMP": True,
-                "WEBP": "exif" not in image.info,
-                "PPM": image.mode in ("RGB", "L", "I"),
-                "TIFF": image.mode in ("RGB", "RGBA", "L", "I;16")
-                and image.info.get("compression") != "lzma",
-            }.get(str(image.format))
-            if thorough:
-                image.draft(None, (1, 1))
-                image.load()
-            return ImageHeader(height, width, turn, needs_copy=turn > 1 or not plain)
+        with Image.open(file, formats=list(kinds)) as image:
+            yield image
     except UnidentifiedImageError:
         raise ValueError("it is in no known image format") from None
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(str(error)) from None
-    except PILLOW_FAULTS as error:
+    except (SyntaxError, EOFError, LookupError, TypeError, struct.error) as error:
         raise ValueError(f"it is damaged ({error})") from None
+
+
+def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
+    with opened_image(data) as image:
+        turn = image.getexif().get(0x0112, 1)
+        turn = turn if turn in range(1, 9) else 1
+        width, height = image.size
+        if image.format == "TIFF" and turn > 4:  # Pillow gives its upright size.
+            width, height = height, width
+        if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
+            raise ValueError("it has 32-bit or signed samples; save it with 8 or 16")
+        # DALI fails on a WebP with EXIF data, and garbles rare TIFFs and PNGs.
+        plain = {
+            "PNG": not getattr(image, "is_animated", False),
+            "BMP": True,
+            "WEBP": "exif" not in image.info,
+            "PPM": image.mode in ("RGB", "L", "I"),
+            "TIFF": image.mode in ("RGB", "RGBA", "L", "I;16")
+            and image.info.get("compression") != "lzma",
+        }.get(str(image.format))
+        if thorough:
+            image.draft(None, (1, 1))
+            image.load()
+        return ImageHeader(height, width, turn, needs_copy=turn > 1 or not plain)
 
 
 def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
@@ -155,13 +162,10 @@ def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
 
 
 def upright_png(data: bytes) -> bytes:
-    from PIL import Image, ImageOps
+    from PIL import ImageOps
 
-    try:
-        with Image.open(io.BytesIO(data)) as image:
-            upright = ImageOps.exif_transpose(image)
-    except PILLOW_FAULTS as error:
-        raise ValueError(f"it is damaged ({error})") from None
+    with opened_image(data) as image:
+        upright = ImageOps.exif_transpose(image)
     if not upright.mode.startswith("I;16"):  # DALI scales these; Pillow would clip.
         upright = upright.convert("RGB")
     encoded = io.BytesIO()
