@@ -34,10 +34,6 @@ class Fragment:
     nodes: list[dict[str, Any]]
     result: list[str]
 
-    def __post_init__(self) -> None:
-        for entry in self.nodes:  # so that a damaged file is refused when it is opened
-            decode(list(entry["args"].values()))
-
     @classmethod
     def trace(cls, function: Callable[[Sample], Any]) -> "Fragment":
         argument = placeholder(_ARGUMENT, sample_ports(_ANY_SAMPLE))

@@ -91,6 +91,8 @@ def _read(data: Any) -> Value:
                     and isinstance(node.get("args"), dict)
                 ):
                     raise GraphError(f"{node!r} is not a node: it needs op and args.")
+                for value in node["args"].values():
+                    decode(value)  # refuses damage now, while the file can be named
             return Fragment(nodes, result)
         case {"transform": str(name), **rest} if set(rest) <= {"args"}:
             if name not in transforms.__all__:
