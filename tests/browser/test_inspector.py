@@ -44,7 +44,7 @@ def test_overlays_lie_on_their_pixels_and_can_be_switched_off(start):
     covered = editor.pixels(cell, ".dl-regions", channels=4)[40, [170, 30], 3]
     assert covered.tolist() == [255, 0]
     assert sorted(cell.locator(".dl-tag").all_text_contents()) == ["<b>car</b>", "<img src=x>"]
-    expect(editor.find("img[src=x]")).to_have_count(0)
+    expect(editor.find("img:not([src^='data:image/'])")).to_have_count(0)
 
     for switch, drawn in (("names", ".dl-tag"), ("boxes", "rect"), ("masks", ".dl-regions")):
         editor.click(switch)

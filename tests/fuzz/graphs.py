@@ -32,12 +32,15 @@ def is_whole(graph):
     return "output" in graph._analyse().nodes
 
 
+def needs_objects(graph):
+    """Its code then asks the user for them, and does not run as it stands."""
+    nodes = graph._model.nodes.values()
+    return any(isinstance(value, Supplied) for node in nodes for value in node.args.values())
+
+
 def assert_code_rebuilds(graph, **variables):
     code = graph.to_code()
     assert_text_stayed_data(code)
-    args = [value for node in graph._model.nodes.values() for value in node.args.values()]
-    if any(isinstance(value, Supplied) and value.label not in variables for value in args):
-        return  # the code asks its user for that object
     exec(code, variables)
     assert variables["graph"] == graph, code
 

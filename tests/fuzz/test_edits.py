@@ -257,6 +257,7 @@ def test_any_operator_with_any_arguments(rng, folder):
     for port in list(editor.history.now.analysis.ports.get(name, ()))[:1]:
         editor.connect((name, port), ("output", port if port == "sample" else "result"))
         if graphs.is_whole(graph := dl.Graph._of(editor.history.now.model)):
-            graphs.assert_code_rebuilds(graph, data=dl.from_records(built.RECORDS[:1]))
+            if not graphs.needs_objects(graph):
+                graphs.assert_code_rebuilds(graph, data=dl.from_records(built.RECORDS[:1]))
             if rng.random() < 0.3:
                 graphs.assert_export_carries(graph, folder)

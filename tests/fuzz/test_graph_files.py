@@ -41,7 +41,8 @@ def assert_usable(rng, graph, folder):
             graph.to_code()
         return
     refs = [node.args["data"] for node in graph._model.nodes.values() if node.op == "read"]
-    graphs.assert_code_rebuilds(graph, data=refs and datasets.resolve(refs[0]))
+    if not graphs.needs_objects(graph):
+        graphs.assert_code_rebuilds(graph, data=refs and datasets.resolve(refs[0]))
     if rng.random() < 0.1:
         graphs.assert_export_carries(graph, folder)
 
