@@ -55,14 +55,15 @@ def main() -> None:
 
     figure = draw_grid([replace(scene, names=()) for scene in scenes.values()], COLUMNS)
     figure.set_figheight(2.4 * len(range(0, len(scenes), COLUMNS)))
-    for axes, name in zip(figure.axes, scenes, strict=False):
+    for axes, name in zip(figure.axes, scenes, strict=True):
         axes.set_title(name)
     folder = Path(__file__).parent
     figure.savefig(folder / "images/gallery.jpg", dpi=80, pil_kwargs={"quality": 85})
     head = [
         "# Gallery",
         "",
-        "Each transform as the canvas starts it. `make images` remakes this page.",
+        "Each transform as the canvas starts it, in the clearest of a few draws. "
+        "`make images` remakes this page.",
         "",
         "![One street scene, before and after each transform](images/gallery.jpg)",
         "",
