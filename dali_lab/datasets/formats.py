@@ -11,6 +11,7 @@ from dali_lab.datasets.demo import demo_file
 from dali_lab.errors import DataError, did_you_mean
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.runtime.readers.base import Reader
+from dali_lab.runtime.readers.classes import whole_number
 from dali_lab.runtime.readers.coco import CocoRecords
 from dali_lab.runtime.readers.folder import FolderRecords
 from dali_lab.runtime.readers.memory import MemoryRecords
@@ -69,3 +70,7 @@ def _check_options(ref: DataRef, reader: Callable[..., Reader]) -> None:
             _OPTIONS[name].validate_python(value, strict=value not in (0, 1))
         except ValidationError as error:
             raise DataError(f"{name}={value!r}: {error.errors()[0]['msg']}.") from None
+    # With "1" and "01" both allowed, one name would silently replace the other.
+    for label in ref.options.get("classes") or ():
+        if (plain := str(whole_number(label))) != label:
+            raise DataError(f"classes: write the label {label!r} as {plain!r}.")

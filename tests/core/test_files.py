@@ -200,6 +200,14 @@ def test_a_damaged_file_is_explained(graph, tmp_path, damage, message):
         ("read", {"data": {"data": {"format": "coco"}}}, "needs a path"),
         ("read", {"data": {"data": {"format": "demo", "options": {"path": "a"}}}}, "not apply"),
         ("read", {"data": {"data": {"format": "demo", "options": {"classes": 3}}}}, "classes=3"),
+        *[
+            (
+                "read",
+                {"data": {"data": {"format": "demo", "options": {"classes": {label: "car"}}}}},
+                "write the label .* as '3'",
+            )
+            for label in ("03", "+3", "3.0", " 3", "\N{ARABIC-INDIC DIGIT THREE}")
+        ],
         ("fn.copy", {"input": [2**31]}, "2147483648 does not fit int32"),
         ("fn.copy", {"input": [1e39]}, "does not fit float32"),
         ("fn.copy", {"input": [10**30]}, "does not fit 64 bits"),
