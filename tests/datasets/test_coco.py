@@ -169,6 +169,15 @@ def test_a_large_file_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
     assert len(parsed) == 3
 
 
+def test_a_category_may_repeat_only_under_its_own_name(tmp_path):
+    document = coco_document()
+    document["categories"] += [{"id": 50, "name": "owl"}, {"id": "50", "name": "owl"}, {"id": 50}]
+    assert open_dataset(write_coco(tmp_path / "a", document=document)).classes[50] == "owl"
+    document["categories"].append({"id": 50, "name": "fox"})
+    with pytest.raises(DataError, match=r"\.json: class 50 has two names: 'owl' and 'fox'"):
+        open_dataset(write_coco(tmp_path / "b", document=document))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -69,6 +69,12 @@ def test_a_class_missing_from_classes_is_unknown(tmp_path, kind):
     assert data._records.record(2, ["labels"])["labels"].tolist() == [7]
 
 
+@pytest.mark.parametrize("again", ["1", "01", "1.0"])
+def test_a_label_given_two_names_is_refused(tmp_path, again):
+    with pytest.raises(DataError, match="class 1 has two names: 'cat' and 'dog'"):
+        open_dataset(WRITERS["voc"](tmp_path), classes={1: "cat", again: "dog"})
+
+
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 @pytest.mark.parametrize("kind", FILE_FORMATS)
 def test_files_as_people_save_them(tmp_path, kind, saved_as):

@@ -53,6 +53,7 @@ def test_a_label_map_names_the_ids(tmp_path):
           id: 2,
           name: 'dog'
         }
+        item { id: 2 name: "puppy" }
         item { id: 3 name: "caf\303\251 #1" }"""
     elsewhere = put(tmp_path / "maps/pets.pbtxt", text)
     assert_boxes_fit_pixels(open_dataset(path, classes=elsewhere))

@@ -12,12 +12,21 @@ ClassNames = Mapping[Any, str] | Sequence[str]
 def class_table(classes: ClassNames) -> dict[int, str]:
     """Label to name, from such a mapping or from names in the order of their labels."""
     pairs = classes.items() if isinstance(classes, Mapping) else enumerate(classes)
-    table = {whole_number(label): str(name) for label, name in pairs}
+    table = names_by_id((whole_number(label), str(name)) for label, name in pairs)
     if isinstance(classes, str) or not all(map(fits_label, table)):
         raise BadDataError(
             "classes must be a list of names, or a dict from integer labels to names"
         )
     return dict(sorted(table.items()))
+
+
+def names_by_id(pairs: Iterable[tuple[Any, str]]) -> dict[Any, str]:
+    """An id may repeat, as in merged files, but not under another name."""
+    names: dict[Any, str] = {}
+    for key, name in pairs:
+        if (first := names.setdefault(key, name)) != name:
+            raise BadDataError(f"class {key!r} has two names: {first!r} and {name!r}")
+    return names
 
 
 def whole_number(value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dali_lab.runtime.readers.base import Entry, Reader
-from dali_lab.runtime.readers.classes import ClassNames, relabel
+from dali_lab.runtime.readers.classes import ClassNames, names_by_id, relabel
 from dali_lab.runtime.readers.coco_table import load_coco
 from dali_lab.runtime.readers.files import (
     PathName,
@@ -73,9 +73,7 @@ class CocoRecords(Reader):
         self.folder = locate_images(self.path, facts["names"], images)
         self.sources = [root, self.path, self.folder.path]
         self.crowds = crowds
-        names = {c["id"]: c.get("name") for c in facts["categories"]}
-        own = {k: str(k if name in (None, "") else name) for k, name in names.items()}
-        own = own or {key: str(key) for key in facts["keys"]}
+        own = self.category_names() or {key: str(key) for key in facts["keys"]}
         self.classes, labels = relabel(own, classes, contiguous_labels)
         # Objects go by name where `classes` has none for them, for the message's sake.
         self.keys = [k if k in labels else own.get(k, k) for k in facts["keys"]]
@@ -96,6 +94,15 @@ class CocoRecords(Reader):
                 Problem(str(self.path), where, f"{message}; left out", False)
             )
         self.start(self.path, facts["names"])
+
+    def category_names(self) -> dict[Any, str]:
+        """A category without a name goes by its id."""
+        pairs = [(c["id"], c.get("name")) for c in self.facts["categories"]]
+        try:
+            names = names_by_id((k, str(n)) for k, n in pairs if n not in (None, ""))
+        except ValueError as error:
+            raise bad_data(self.path, str(error)) from None
+        return {key: names.get(key, str(key)) for key, _ in pairs}
 
     def name_keypoints(self, count: int) -> None:
         named = [c for c in self.facts["categories"] if c.get("keypoints")]

@@ -82,7 +82,8 @@ def read_label_map(path: Path) -> dict[int, str]:
         elif depth == 1 and key:
             items[-1][key] = value
     try:
-        names = {int(i["id"]): i.get("display_name") or i["name"] for i in items}
+        # Items may share an id. The first then names it, as in TensorFlow.
+        names = {int(i["id"]): i.get("display_name") or i["name"] for i in items[::-1]}
         # Protobuf's text form writes UTF-8 as octal escapes.
         return {
             key: ast.literal_eval(f"b{name}").decode()
