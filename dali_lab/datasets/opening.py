@@ -64,7 +64,7 @@ def open_dataset(
     """
     if not isinstance(features, Mapping | None):
         raise DataError(f'features needs a dict, such as {{"image": "jpeg"}}, not {features!r}.')
-    given = {
+    options: dict[str, Any] = {
         "on_error": on_error,
         "contiguous_labels": contiguous_labels,
         "crowds": crowds,
@@ -72,8 +72,6 @@ def open_dataset(
         "frame": frame,
         "features": features and dict(features),
     }
-    defaults = open_dataset.__kwdefaults__ or {}
-    options: dict[str, Any] = {k: v for k, v in given.items() if v != defaults[k]}
     path, images = _absolute(path), None if images is None else _absolute(images)
     with _as_data_error():
         kind = detect_format(Path(path)) if format is None else str(format).lower()

@@ -8,6 +8,16 @@ from typing import Any
 
 import numpy as np
 
+_DEFAULT_OPTIONS = {
+    "classes": None,
+    "on_error": "raise",
+    "contiguous_labels": False,
+    "crowds": False,
+    "difficult": True,
+    "frame": "upright",
+    "features": None,
+}
+
 
 @dataclass(frozen=True)
 class DataRef:
@@ -26,6 +36,15 @@ class DataRef:
     records: tuple[dict[str, Any], ...] = field(default=(), compare=False, repr=False)
     digest: str = ""
     """A hash of the content of `records`, which stands for them in comparisons."""
+
+    def __post_init__(self) -> None:
+        """Drops options that are at their defaults, so that the same data has one reference."""
+        changed = {
+            name: value
+            for name, value in self.options.items()
+            if name not in _DEFAULT_OPTIONS or value != _DEFAULT_OPTIONS[name]
+        }
+        object.__setattr__(self, "options", changed)
 
 
 def digest_of(records: Iterable[Mapping[str, Any]]) -> str:

@@ -15,6 +15,7 @@ from dali_lab.graph import edits
 from dali_lab.graph.encoding import decode
 from dali_lab.graph.model import Node
 from dali_lab.ui import wiring
+from tests.datasets.sets import write_coco
 from tests.helpers import assert_same_batch, noise, reference_recipe
 
 AWKWARD = "a \"name\" with 'quotes'\nand a \\ line \u2028 é"
@@ -338,3 +339,19 @@ def test_records_that_were_edited_in_the_file_are_the_ones_read(tmp_path):
     path.write_text(path.read_text().replace("[12345]", "[7]"))
     assert dl.load(path) != graph
     assert dl.load(path).run()["labels"] == [7]
+
+
+def test_data_options_written_out_at_their_defaults_change_nothing(tmp_path):
+    graph = dl.Graph(boxes=dl.read(dl.open_dataset(write_coco(tmp_path / "set"))).boxes)
+    path = tmp_path / "graph.dalilab"
+    graph.save(path)
+    document = json.loads(path.read_text())
+    (read,) = [node for node in document["nodes"] if node["op"] == "read"]
+    saved = read["args"]["data"]["data"]
+    assert "options" not in saved
+    defaults = dl.open_dataset.__kwdefaults__
+    saved["options"] = {
+        key: defaults[key] for key in defaults.keys() - {"images", "split", "format"}
+    }
+    path.write_text(json.dumps(document))
+    assert dl.load(path) == graph
