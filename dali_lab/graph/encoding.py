@@ -143,8 +143,9 @@ def _sound(feature: Feature) -> Feature:
     sizes = isinstance(shape, tuple) and all(type(n) is int and abs(n) < 2**31 for n in shape)
     if not (fits and sizes):
         raise ValueError(feature)
-    if feature.dtype == "float32":  # for which DALI refuses a whole number
-        feature = replace(feature, default=float(feature.default))
+    if feature.dtype == "float32":  # for which DALI refuses a whole number, and keeps 32 bits
+        with np.errstate(over="ignore"):
+            feature = replace(feature, default=float(np.float32(feature.default)))
     return feature if feature.fixed or shape else replace(feature, shape=None)
 
 

@@ -243,6 +243,12 @@ def test_a_default_that_would_crash_dali_is_refused():
         decode({"feature": feature})
 
 
+@pytest.mark.parametrize(("written", "kept"), [(1 + 2**-30, 1.0), (1e308, float("inf"))])
+def test_a_float_features_default_has_32_bits(written, kept):
+    feature = {"key": "a", "dtype": "float32", "fixed": True, "shape": [], "default": written}
+    assert decode({"feature": feature}).default == kept
+
+
 def test_a_feature_is_read_in_the_form_that_dali_gives_it():
     written = {"key": "a", "dtype": "float32", "fixed": False, "shape": [], "default": 3}
     feature = decode({"feature": written})
