@@ -49,6 +49,18 @@ def test_a_part_of_the_set_finds_the_rest(tmp_path):
         assert_boxes_fit_pixels(open_dataset(tmp_path / part))
 
 
+@pytest.mark.parametrize("line", ["/", ".", "..", "images/"])
+def test_a_listed_folder_is_a_problem_of_its_own(tmp_path, line):
+    root = tmp_path / "set"
+    write_yolo(root)
+    listing = put(root / "train.txt", f"images/train/a.png\n{line}\n")
+    data = open_dataset(listing)
+    (problem,) = [problem for problem in data.problems if problem.fatal]
+    assert problem.file == str(root / line)
+    assert "image" in problem.message
+    assert len(data._records.record(0, ["boxes"])["boxes"]) == len(SCENES["a.png"][1])
+
+
 def test_darknet(tmp_path):
     write_images(tmp_path / "obj_train_data")
     write_yolo_labels(tmp_path / "obj_train_data")

@@ -171,6 +171,6 @@ def yolo_images(
 
 def yolo_label_files(image: Path) -> list[Path]:
     """Where an image's labels may be: in a twin of its folder, or beside it."""
-    beside = image.with_suffix(".txt")
+    beside = image.parent / f"{image.stem}.txt"
     twin = re.sub(r"(?i)(.*)/(JPEG)?images/", r"\1/labels/", str(beside))
     return [Path(twin), beside, image.parent / "labels" / beside.name]
