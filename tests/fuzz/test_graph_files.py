@@ -40,7 +40,7 @@ def assert_usable(rng, graph, folder):
         with suppress(dl.LabError):
             graph.to_code()
         return
-    refs = [node.args["data"] for node in graph._model.nodes.values() if node.op == "read"]
+    refs = [node.args["data"] for node in graph._model.upstream(["output"]) if node.op == "read"]
     if not graphs.needs_objects(graph):
         graphs.assert_code_rebuilds(graph, data=refs and datasets.resolve(refs[0]))
     if rng.random() < 0.1:
