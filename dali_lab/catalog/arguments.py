@@ -20,7 +20,7 @@ from dali_lab.graph.distributions import (
     comparable,
 )
 from dali_lab.graph.model import SURROGATE
-from dali_lab.graph.values import Array, Feature, FilePath, Ref, Supplied, Value, leaves
+from dali_lab.graph.values import Array, Feature, FilePath, Ref, Supplied, Value, leaves, plain_path
 
 TypeOf = Callable[[Ref], Type]
 
@@ -163,7 +163,7 @@ def _check_fixed(param: Param, value: Value) -> Value:
         case "path" | "str", FilePath() if param.kind == "path" or param.name == "files":
             return _check_fixed(replace(param, kind="path"), value.path)
         case "path", str():
-            absolute = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
+            absolute = plain_path(os.path.expanduser(value))  # noqa: PTH111
             if "\0" in absolute or SURROGATE.search(absolute):
                 raise GraphError(f"{param.name}: DALI cannot open a file called {absolute!r}.")
             return value if "://" in value else FilePath(absolute)

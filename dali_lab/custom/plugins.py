@@ -13,6 +13,7 @@ from dali_lab.catalog.schemas import dali_operators
 from dali_lab.compiler.apart import apart
 from dali_lab.custom.signatures import GROUP
 from dali_lab.errors import GraphError
+from dali_lab.graph.values import plain_path
 
 _DISTINCT_INPUTS = 8
 """Inputs past this many are taken to be like the last."""
@@ -27,7 +28,7 @@ def load_plugin(path: str | os.PathLike[str]) -> list[str]:
     library = Path(path).expanduser().absolute()
     if not library.is_file():
         raise GraphError(f"There is no plugin {library}.")
-    found = apart(_describe, os.path.normpath(library))
+    found = apart(_describe, plain_path(library))
     for spec in found:
         register(spec)
     return [spec.path for spec in found]

@@ -16,6 +16,7 @@ from dali_lab.datasets.detect import detect_format
 from dali_lab.datasets.formats import YOLO_TASKS, opener_of
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef, digest_of
+from dali_lab.graph.values import plain_path
 from dali_lab.runtime.readers.classes import ClassNames, class_table
 from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines
 from dali_lab.runtime.readers.memory import MemoryRecords
@@ -192,7 +193,7 @@ def _absolute(path: PathName) -> str:
     # Not `resolve`: images are often found beside a link, and not beside its target.
     if "\0" in str(path):
         raise DataError(f"{str(path)!r} is no file's name.")
-    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 ("~a" may be a file)
+    return plain_path(os.path.expanduser(path))  # noqa: PTH111 ("~a" may be a file)
 
 
 @contextmanager

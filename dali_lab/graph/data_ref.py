@@ -1,12 +1,13 @@
 """How a graph names its data set."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from dali_lab.graph.values import plain_path
 
 _DEFAULT_OPTIONS = {
     "classes": None,
@@ -51,7 +52,7 @@ def digest_of(records: Iterable[Mapping[str, Any]]) -> str:
     digest = hashlib.sha256()
     for place, record in enumerate(records):
         for name, value in sorted(record.items()):
-            plain = os.path.normpath(value) if isinstance(value, str) else value
+            plain = plain_path(value) if isinstance(value, str) else value
             array = (
                 np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(plain)
             )

@@ -24,7 +24,7 @@ from dali_lab.graph.distributions import (
 )
 from dali_lab.graph.model import SURROGATE
 from dali_lab.graph.operators import SYMBOLS, UNARY
-from dali_lab.graph.values import Array, Feature, FilePath, Ref, Supplied, Value
+from dali_lab.graph.values import Array, Feature, FilePath, Ref, Supplied, Value, plain_path
 
 _DISTRIBUTIONS = {
     kind.__name__.lower(): kind for kind in (Uniform, Normal, Bernoulli, Choice, Subset)
@@ -112,7 +112,7 @@ def _decode_tagged(tag: str, body: Any, base: Path | None) -> Value:
             return Array.of(array)
         case "path", str() if "\0" not in body:
             os.fsencode(body)  # fails on what no file can be called
-            return FilePath(os.path.abspath(Path(base or "", body)))  # noqa: PTH100 (keeps links)
+            return FilePath(plain_path(Path(base or "", body)))
         case "feature", {"key": str(), "dtype": "int64" | "float32" | "string", "fixed": bool()}:
             return _sound(Feature(**{key: _decode(item) for key, item in body.items()}))
         case "supplied", str():

@@ -1,5 +1,6 @@
 """What an argument of a node can hold, besides numbers, text, tuples and distributions."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -41,6 +42,11 @@ class FilePath:
     """An absolute path. A graph file holds it relative to itself."""
 
     path: str
+
+
+def plain_path(path: str | os.PathLike[str]) -> str:
+    """The absolute path in one spelling, which a graph file gives back. Links are not followed."""
+    return "/" + os.path.abspath(path).lstrip("/")  # noqa: PTH100 (it leaves a leading "//")
 
 
 @dataclass(frozen=True)

@@ -361,3 +361,24 @@ def test_data_options_written_out_at_their_defaults_change_nothing(tmp_path):
     }
     path.write_text(json.dumps(document))
     assert dl.load(path) == graph
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda root: dl.read(dl.open_dataset(root)).index,
+        lambda root: dl.read(dl.from_records([{"image": f"{root}/a.png"}])).index,
+        lambda root: dl.fn.readers.file(file_root=root)[0],
+    ],
+    ids=["data set", "records", "reader"],
+)
+def test_a_path_that_starts_with_two_slashes_is_the_same_path(source, tmp_path):
+    root = tmp_path / "set"
+    root.mkdir()
+    Image.fromarray(noise(4, 4)).save(root / "a.png")
+    graph = dl.Graph(out=source(f"/{root}"))
+    graph.save(path := tmp_path / "graph.dalilab")
+    assert dl.load(path) == graph == dl.Graph(out=source(str(root)))
+    path.write_text(path.read_text().replace('"set', f'"/{root}'))
+    assert f"/{root}" in path.read_text()
+    assert dl.load(path) == graph
