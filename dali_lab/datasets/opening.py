@@ -81,7 +81,7 @@ def open_dataset(
     if kind in YOLO_TASKS:
         kind, options["task"] = "yolo", YOLO_TASKS[kind]
     if kind in ("voc", "yolo", "folder"):  # Their labels count from 0 as it is.
-        options.pop("contiguous_labels", None)
+        del options["contiguous_labels"]
     return _open(DataRef(kind, path, images, None if split is None else str(split), options))
 
 

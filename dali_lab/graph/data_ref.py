@@ -18,6 +18,7 @@ _DEFAULT_OPTIONS = {
     "frame": "upright",
     "features": None,
 }
+"""The defaults of `dl.open_dataset`, which this layer may not import. A test compares the two."""
 
 
 @dataclass(frozen=True)
