@@ -17,6 +17,7 @@ from dali_lab.catalog.registry import specs
 from dali_lab.catalog.transform_op import TransformOp
 from dali_lab.compiler.lowering import lower
 from dali_lab.errors import GraphError, LabError
+from dali_lab.runtime.decoding import decoder_cores, hardware_share
 from dali_lab.runtime.devices import gpu_count
 
 _REINSTALL = "Install dali-lab again, from a wheel or with `pip install .`."
@@ -45,6 +46,7 @@ def examine() -> Iterator[Finding]:
     else:
         remedy = "For speed, install an NVIDIA driver for CUDA 12, and check that nvidia-smi works."
         yield Finding("Driver", "note", "no GPU was found, so everything runs on the CPU", remedy)
+    yield _decoder(gpus)
     yield from _front_end()
     if gpus:
         for name in comparable_transforms():
@@ -76,6 +78,17 @@ def _cupy() -> Finding:
         remedy = "pip install cupy-cuda12x nvidia-cuda-nvrtc-cu12, and remove any other CuPy."
         return Finding("CuPy", "fault", str(error).strip().splitlines()[0], remedy)
     return Finding("CuPy", "ok", f"{cupy.__version__}, with NVRTC")
+
+
+def _decoder(gpus: int) -> Finding:
+    shares = ", ".join(
+        f"{hardware_share(threads)} for num_threads={threads}" for threads in (4, 8, 16)
+    )
+    cores = f"{decoder_cores(2**20):g} cores for this rank"
+    unused = (
+        "DALI ignores it where there is no hardware decoder" if gpus else "a CPU does not use it"
+    )
+    return Finding("Decoder", "ok", f"with {cores}, hw_decoder_load is {shares}; {unused}")
 
 
 def _front_end() -> Iterator[Finding]:

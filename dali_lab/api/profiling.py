@@ -1,20 +1,22 @@
 """`graph.profile`: where the time goes, and the usual reasons."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.registry import spec_of
+from dali_lab.compiler.expressions import Attribute, walk
 from dali_lab.compiler.lowering import Program, lower
+from dali_lab.compiler.operations import operations_in
 from dali_lab.errors import RunError
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.feeds import as_fed
 from dali_lab.preview.job import Failure, Runner
 from dali_lab.preview.jobs import Selection, make_job
 from dali_lab.preview.probe import probe
-from dali_lab.preview.timing import marked_source, time_job
+from dali_lab.preview.timing import time_job
 from dali_lab.preview.worker import shared_pool
 
 _COSTLY = {
@@ -55,7 +57,7 @@ def profile(
         [place * count // batch_size for place in range(batch_size)], device=device
     )
     probe(analysis, selection, None, runner)  # which explains a failure
-    job = replace(make_job(analysis, program, selection), source=marked_source(program))
+    job = make_job(analysis, program, selection)
     result = (runner or shared_pool()).run(partial(time_job, num_threads), job)
     if isinstance(result, Failure):
         raise RunError(result.reason)
@@ -67,7 +69,11 @@ def profile(
 
 
 def _advice(analysis: Analysis, program: Program, shares: dict[str, float]) -> Iterator[str]:
-    copying = {node for text, node in program.lines if ".cpu()" in text}
+    copying = {
+        operation.node
+        for operation in operations_in(program.function.body)
+        if any(isinstance(each, Attribute) and each.name == "cpu" for each in walk(operation.value))
+    }
     for name in shares:
         op = analysis.nodes[name].op
         if spec_of(op).runs_python:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.export import module_in_memory
+from dali_lab.compiler import interface
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import Program, lower
 from dali_lab.errors import DataError, RunError
@@ -25,7 +25,8 @@ def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) ->
         given["data"] = datasets.resolve(program.data)
     with ExitStack() as stack:
         try:
-            module = stack.enter_context(loaded(module_in_memory(program)))
+            text = "\n".join([*interface.constants(program), *interface.functions(program)])
+            module = stack.enter_context(loaded(program.function, more=text))
             loader: Loader = module["loader"](batch_size, **(given | options))
         except BadDataError as error:
             raise DataError(str(error)) from None
@@ -35,7 +36,7 @@ def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) ->
             raise RunError(f"The loader needs {error.name}. Install it{hint}.") from None
         except (ValueError, RuntimeError) as error:
             raise RunError(str(error)) from None
-        # Each epoch builds a pipeline, for which DALI may read the source again.
+        # The pipeline is built later, and DALI may then read the source of a custom operator.
         weakref.finalize(loader, stack.pop_all().close)
     return loader
 

@@ -14,6 +14,7 @@ from nvidia.dali import Pipeline, fn, pipeline_def
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab import dali_private
 from dali_lab.catalog.arguments import TypeOf, varies
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.params import dali_dtype
@@ -184,7 +185,7 @@ def _outputs(result: Any, given: Mapping[str, Any]) -> tuple[dict[str, DataNode]
 
 def _origin(node: Any) -> Any:
     """The node itself, unless it only went through an `if` untouched."""
-    kind = node.source._op.schema.Name() if isinstance(node, DataNode) else ""
+    kind = dali_private.operator_of(node.source).schema.Name() if isinstance(node, DataNode) else ""
     if kind not in {"_conditional__Split", "_conditional__Merge"}:
         return node
     first, *others = map(_origin, node.source.inputs[: node.source.spec.NumRegularInput()])

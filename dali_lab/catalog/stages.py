@@ -25,7 +25,7 @@ class Redraws:
 
 
 @dataclass(frozen=True)
-class Dice:
+class Uniforms:
     """Uniform numbers in [0, 1) that the transform needs beyond its arguments."""
 
     name: str

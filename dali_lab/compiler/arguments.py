@@ -1,5 +1,6 @@
-"""Source for arguments and inputs: literals, draws, and wires cast as DALI needs them."""
+"""Expressions for arguments and inputs: literals, draws, and wires cast as DALI needs them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from nvidia.dali import types
@@ -8,21 +9,31 @@ from dali_lab.catalog.arguments import varies
 from dali_lab.catalog.params import DALI_DTYPES, Param
 from dali_lab.catalog.spec import tensor_type, type_of_draw
 from dali_lab.catalog.types import TensorType
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor
+from dali_lab.compiler.expressions import (
+    SOURCE,
+    Expression,
+    Literal,
+    Name,
+    Operator,
+    Variable,
+    call,
+)
 from dali_lab.compiler.literals import literal
+from dali_lab.graph import distributions
 from dali_lab.graph.distributions import (
     Bernoulli,
     Choice,
     Distribution,
-    Expression,
     Normal,
     Subset,
     Uniform,
 )
-from dali_lab.graph.operators import spell
+from dali_lab.graph.operators import SYMBOLS
 from dali_lab.graph.values import Array, Ref, Value, leaves
-from dali_lab.runtime import source, tensors
+from dali_lab.runtime import array_ops, checks, draws
 
+_PLANNED_OPERATORS = {"+", "-", "*", "/", "==", "!=", "<", "<=", ">", ">=", "&", "|"}
 _ANY = Param("", "tensor")
 
 
@@ -33,8 +44,12 @@ def input_tensor(ctx: Context, key: str, value: Value) -> Tensor:
     if isinstance(value, Distribution):
         return drawn(ctx, key, value, _ANY)
     found = tensor_type(value, ctx.analysis.type_of)
-    dtype = {"dtype": f"types.{DALI_DTYPES[found.dtype or '']}"} if isinstance(value, Array) else {}
-    return Tensor(call("types.Constant", literal(value), **dtype, device='"cpu"'), found)
+    dtype = (
+        {"dtype": Name(f"types.{DALI_DTYPES[found.dtype or '']}")}
+        if isinstance(value, Array)
+        else {}
+    )
+    return Tensor(call("types.Constant", literal(value), **dtype, device=Literal("cpu")), found)
 
 
 def argument(
@@ -45,7 +60,7 @@ def argument(
     *,
     scalar: bool = False,
     checked: bool = False,
-) -> str:
+) -> Expression:
     """A literal, or the variable of a CPU tensor. With `scalar`, that tensor has rank 0. If it is
     `checked`, a computed value outside the argument's bounds stops the pipeline."""
     if isinstance(value, Array):
@@ -53,25 +68,26 @@ def argument(
     if not varies(param, value):
         return literal(value, param)
     code = _per_sample(ctx, key, param, value, scalar=scalar, checked=checked)
-    return code if code.isidentifier() else ctx.code.let(key, code)
+    return code if isinstance(code, Variable) else ctx.code.let(key, code)
 
 
-def tap_argument(ctx: Context, node: str, param: Param, value: Value, code: str) -> None:
+def tap_argument(ctx: Context, node: str, param: Param, value: Value, code: Expression) -> None:
     if not varies(param, value):
         ctx.tap(node, "args", param.name, None, value)
     elif param.kind == "enum":  # which has no NumPy type
-        ctx.tap(node, "args", param.name, call("fn.cast", code, dtype="types.INT32"))
+        ctx.tap(node, "args", param.name, call("fn.cast", code, dtype=Name("types.INT32")))
     else:
         ctx.tap(node, "args", param.name, code)
 
 
 def is_bounded(ctx: Context, value: Value) -> bool:
     """Whether every sample's value was checked against the argument's bounds up front."""
-    draws = [_as_draw(ctx, leaf) for leaf in leaves(value)]
-    computed = isinstance(value, Expression) or (
-        isinstance(value, tuple) and any(isinstance(item, Expression) for item in value)
+    given = [_as_draw(ctx, leaf) for leaf in leaves(value)]
+    computed = isinstance(value, distributions.Expression) or (
+        isinstance(value, tuple)
+        and any(isinstance(item, distributions.Expression) for item in value)
     )
-    return not computed and not any(isinstance(each, Ref | Normal) for each in draws)
+    return not computed and not any(isinstance(each, Ref | Normal) for each in given)
 
 
 def drawn(
@@ -80,86 +96,99 @@ def drawn(
     """The source hands each draw over in the argument's own type, where it can."""
     natural = type_of_draw(draw) if param.kind != "enum" else TensorType("int32", 0, "")
     dtype = param.tensor_dtype if param.tensor_dtype in DALI_DTYPES else natural.dtype
-    head = ("source", repr(key))
-    shaped = {"shape": repr(shape)} if shape else {}
+    head = (SOURCE, Literal(key))
+    shaped = {"shape": literal(shape)} if shape else {}
 
-    def typed(default: str) -> dict[str, str]:
-        return {} if dtype == default else {"dtype": repr(dtype)}
+    def typed(default: str) -> dict[str, Expression]:
+        return {} if dtype == default else {"dtype": literal(dtype)}
 
+    code: Expression
     match draw:
-        case Expression():
+        case distributions.Expression():
             operands = [
                 input_tensor(ctx, f"{key}.{i}", each).on("cpu").code
                 if isinstance(each, Ref | Distribution)
                 else literal(each)
                 for i, each in enumerate(draw.operands)
             ]
-            code, dtype = spell(draw.operator, operands), None
+            code, dtype = arithmetic(draw.operator, operands, scalar=natural.ndim == 0), None
         case Uniform() if param.kind in {"int", "bool"}:
             code = call(
-                source.draw_integer, *head, repr(draw.low), repr(draw.high), **typed("int32")
+                draws.draw_integer, *head, literal(draw.low), literal(draw.high), **typed("int32")
             )
         case Uniform():
-            code = call(source.draw_uniform, *head, repr(draw.low), repr(draw.high), **shaped)
+            code = call(draws.draw_uniform, *head, literal(draw.low), literal(draw.high), **shaped)
         case Normal():
             ends = _bounds(param, margin=1e-3)
             code = call(
-                source.draw_normal, *head, repr(draw.mean), repr(draw.std), **ends, **shaped
+                draws.draw_normal, *head, literal(draw.mean), literal(draw.std), **ends, **shaped
             )
             dtype = "float32"
         case Bernoulli():
-            code = call(source.draw_flag, *head, repr(draw.p), **typed("bool"))
+            code = call(draws.draw_flag, *head, literal(draw.p), **typed("bool"))
         case Choice():
             enum = param.kind == "enum"
             values = [int(getattr(types, name)) for name in draw.values] if enum else draw.values
             weights = [literal(draw.weights)] if draw.weights else []
             code = call(
-                source.draw_choice, *head, literal(values), *weights, **typed("float32"), **shaped
+                draws.draw_choice, *head, literal(values), *weights, **typed("float32"), **shaped
             )
         case Subset():
             weights = [literal(draw.weights)] if draw.weights else []
-            code = call(source.draw_subset, *head, repr(draw.size), repr(draw.count), *weights)
+            code = call(draws.draw_subset, *head, literal(draw.size), literal(draw.count), *weights)
             dtype = "bool"
         case _:
             raise TypeError(draw)
-    let = ctx.code.let if isinstance(draw, Expression) else ctx.code.let_in_place
+    let = ctx.code.let if isinstance(draw, distributions.Expression) else ctx.code.let_in_place
     return Tensor(let(key, code), replace(natural, dtype=dtype, draw=None))
+
+
+def arithmetic(operator: str, operands: Sequence[Expression], *, scalar: bool) -> Expression:
+    """Only DALI finds out whether tensors that are not `scalar` fit each other."""
+    symbol = SYMBOLS[operator]
+    return Operator(symbol, tuple(operands), scalar and symbol in _PLANNED_OPERATORS)
 
 
 def _per_sample(
     ctx: Context, key: str, param: Param, value: Value, *, scalar: bool, checked: bool
-) -> str:
+) -> Expression:
     if isinstance(value, tuple):
         items = [
             _per_sample(ctx, f"{key}.{i}", param, item, scalar=True, checked=checked)
             for i, item in enumerate(value)
         ]
-        return call("fn.stack", *items)
+        return call(array_ops.stack if ctx.code.is_planned(*items) else "fn.stack", *items)
     if not isinstance(value, Ref | Distribution):
-        return f"np.{param.tensor_dtype}({literal(value)})"
+        return replace(call(f"np.{param.tensor_dtype}", literal(value)), stays_planned=True)
     key, value = value.node if isinstance(value, Ref) else key, _as_draw(ctx, value)
     tensor = ctx.tensor(value) if isinstance(value, Ref) else drawn(ctx, key, value, param)
     tensor = tensor.on("cpu")
     exact = isinstance(value, Uniform | Choice | Bernoulli)
-    if checked and isinstance(value, Ref | Expression) and param.kind not in {"bool", "enum"}:
+    if (
+        checked
+        and isinstance(value, Ref | distributions.Expression)
+        and param.kind not in {"bool", "enum"}
+    ):
         tensor = tensor.cast("float32")
-        code = call(tensors.check_argument, tensor.code, **_bounds(param, margin=1e-9))
-        tensor = replace(tensor, code=code)
+        bounds = _bounds(param, margin=1e-9)
+        tensor = replace(tensor, code=call(checks.check_argument, tensor.code, **bounds))
     if param.kind == "int" and not exact and (tensor.type.dtype or "float").startswith("float"):
         tensor = tensor.cast("int32")
     if param.kind == "bool" and not exact and tensor.type.dtype != "bool":  # a cast would round
-        tensor = Tensor(f"({tensor.code} != 0)", replace(tensor.type, dtype="bool"))
+        tensor = Tensor(
+            Operator("!=", (tensor.code, Literal(0))), replace(tensor.type, dtype="bool")
+        )
     code = tensor.cast(param.tensor_dtype).code
-    return call("fn.reshape", code, shape="[]") if scalar and tensor.type.ndim != 0 else code
+    return call(array_ops.reshape, code, literal(())) if scalar and tensor.type.ndim != 0 else code
 
 
-def _bounds(param: Param, margin: float) -> dict[str, str]:
+def _bounds(param: Param, margin: float) -> dict[str, Expression]:
     """`margin` is how far to stay above a low end that is itself excluded."""
     low = param.low + margin if param.low is not None and param.above_low else param.low
-    return {k: repr(v) for k, v in (("low", low), ("high", param.high)) if v is not None}
+    return {k: literal(v) for k, v in (("low", low), ("high", param.high)) if v is not None}
 
 
 def _as_draw(ctx: Context, value: Value) -> Value:
-    """A named distribution is drawn again at each use, in that use's type, from the same dice."""
+    """A named distribution is converted anew for each use, from the same uniform numbers."""
     found = ctx.analysis.type_of(value) if isinstance(value, Ref) else None
     return found.draw if isinstance(found, TensorType) and found.draw is not None else value

@@ -6,6 +6,7 @@ from typing import Any
 
 from nvidia.dali import Pipeline
 
+from dali_lab import dali_private
 from dali_lab.errors import GraphError
 
 MAX_CHAIN = 900
@@ -22,7 +23,7 @@ class Placed:
 def operators_of(pipeline: Pipeline) -> list[Any]:
     """The instances of DALI's operators that the outputs depend on."""
     found: dict[int, Any] = {}
-    waiting = [output.source for output in pipeline._graph_out or ()]
+    waiting = [output.source for output in dali_private.output_nodes(pipeline)]
     while waiting:
         instance = waiting.pop()
         if id(instance) not in found:
@@ -46,10 +47,11 @@ def check_chains(outputs: Iterable[Any]) -> None:
 
 def verify(pipeline: Pipeline) -> list[Placed]:
     """Each operator of a pipeline with its device. Raises GraphError at the first fault."""
-    check_chains(pipeline._graph_out or ())
+    check_chains(dali_private.output_nodes(pipeline))
     placed = []
     for instance in operators_of(pipeline):
-        schema, device = instance._op.schema, instance._op.device
+        operator = dali_private.operator_of(instance)
+        schema, device = operator.schema, operator.device
         if fault := next(_faults(instance, schema, device), None):
             raise GraphError(f"The GPU pipeline is wrong at {schema.Name()}: {fault}.")
         placed.append(Placed(schema.Name(), device, schema.HasRandomSeedArg()))

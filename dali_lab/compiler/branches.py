@@ -6,11 +6,13 @@ from typing import TypeVar
 
 from dali_lab.catalog.stages import Traits
 from dali_lab.catalog.types import RASTERS, SampleType, TensorType
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor
+from dali_lab.compiler.expressions import Expression, Literal, Operator, call
 from dali_lab.compiler.fields import OUTLINE, outline_of
 from dali_lab.compiler.fusion import can_fuse, resampled
 from dali_lab.compiler.samples import Pending, SampleState, Track
 from dali_lab.errors import GraphError
+from dali_lab.runtime import choices
 from dali_lab.runtime import steps as runtime
 
 Result = TypeVar("Result")
@@ -20,14 +22,14 @@ MAX_TESTS = 64
 MAX_DEPTH = 32
 
 
-def index_conditions(index: str, count: int) -> list[str]:
-    return [f"{index} == {number}" for number in range(count - 1)]
+def index_conditions(index: Expression, count: int) -> list[Expression]:
+    return [Operator("==", (index, Literal(number))) for number in range(count - 1)]
 
 
 class Branches:
     """One `if`, with a branch for each condition and a last one for the remaining samples."""
 
-    def __init__(self, ctx: Context, owner: str, conditions: list[str]) -> None:
+    def __init__(self, ctx: Context, owner: str, conditions: Sequence[Expression]) -> None:
         self._tests = ctx.tests + len(conditions)
         if ctx.code.depth >= MAX_DEPTH or self._tests > MAX_TESTS:
             raise GraphError(
@@ -37,8 +39,11 @@ class Branches:
             )
         ctx.conditionals = True
         self._ctx, self._owner = ctx, owner
-        self._scopes = ctx.code.branch(conditions)
-        self._merged: dict[tuple[str, ...], str] = {}
+        self._number = None
+        if ctx.code.is_planned(*conditions):
+            self._number = ctx.code.let(f"{owner}_branch", call(choices.branch_taken, *conditions))
+        self._scopes = ctx.code.branch(conditions, self._number)
+        self._merged: dict[tuple[Expression, ...], Expression] = {}
 
     def each(self, body: Callable[[int], Result]) -> list[Result]:
         """Runs `body` inside each branch, given the branch's number."""
@@ -50,21 +55,33 @@ class Branches:
         self._ctx.tests = outer
         return results
 
-    def merge(self, hint: str, codes: Sequence[str]) -> str:
-        key = tuple(codes)
+    def merge(
+        self, hint: str, codes: Sequence[Expression], device: str = "cpu", *, alike: bool = True
+    ) -> Expression:
+        """Values that are `alike` in shape and type can be merged in the plan."""
+        key, code = tuple(codes), self._ctx.code
         if len(set(key)) == 1:
             return key[0]
-        if key not in self._merged:
-            merged = self._merged[key] = self._ctx.code.variable(hint)
-            self.each(lambda number: self._ctx.code.assign((merged,), codes[number]))
-        return self._merged[key]
+        if key in self._merged:
+            return self._merged[key]
+        if self._number and alike and code.is_planned(*codes):
+            merged = code.let(hint, call(choices.select, self._number, *codes))
+        else:
+            merged = code.variable(hint, device)
+            self.each(lambda number: code.assign(merged, codes[number]))
+        self._merged[key] = merged
+        return merged
 
-    def merge_tensors(self, hint: str, options: Sequence[Tensor], merged: TensorType) -> Tensor:
+    def merge_tensors(
+        self, hint: str, options: Sequence[Tensor], merged: TensorType, *, alike: bool = False
+    ) -> Tensor:
         if len({option.code for option in options}) == 1:
             return options[0]
         device = max(option.device for option in options)  # "gpu" sorts after "cpu"
         codes = [option.with_layout(merged.layout or None).on(device).code for option in options]
-        return Tensor(self.merge(hint, codes), merged, device)
+        return Tensor(
+            self.merge(hint, codes, device, alike=alike or merged.ndim == 0), merged, device
+        )
 
     def merge_samples(self, states: Sequence[SampleState], merged: SampleType) -> SampleState:
         tracks = {name: self._merge_field(name, states, merged) for name in merged.fields}
@@ -80,6 +97,7 @@ class Branches:
         if all(track == tracks[0] for track in tracks):
             return tracks[0]
         found, unchecked = merged.fields[name], any(track.unchecked for track in tracks)
+        alike = not unchecked and not merged.sealed_by
         if role in RASTERS and not self._stays_pending(tracks):
             tracks = self.each(
                 lambda i: Track(resampled(ctx, hint, states[i].owner, role, tracks[i]))
@@ -87,8 +105,11 @@ class Branches:
         elif role == "boxes" and any(track.base.type.ndim == 3 for track in tracks):
             outlines = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
             tracks = [replace(t, base=base) for t, base in zip(tracks, outlines, strict=True)]
-            found = OUTLINE
-        base = self.merge_tensors(hint, [track.base for track in tracks], found)
+            found, alike = (
+                OUTLINE,
+                alike and len({t.base.type.ndim for t in (s.tracks[name] for s in states)}) == 1,
+            )
+        base = self.merge_tensors(hint, [track.base for track in tracks], found, alike=alike)
         if not any(track.steps for track in tracks):
             return Track(base, unchecked=unchecked)
         tracks = [
@@ -121,7 +142,7 @@ class Branches:
             return real[0]
         claims = {f.name: any(getattr(s.traits, f.name) for s in real) for f in fields(Traits)}
         claims["slants"] = len(real) == len(tracks) and all(step.traits.slants for step in real)
-        codes = []
+        codes: list[Expression] = []
         for track in tracks:
             step = track.steps[position] if position < len(track.steps) else None
             code = (

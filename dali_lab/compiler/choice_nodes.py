@@ -9,13 +9,14 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.compiler.arguments import argument, input_tensor
 from dali_lab.compiler.branches import Branches, index_conditions
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor
+from dali_lab.compiler.expressions import Literal, call
 from dali_lab.compiler.samples import SampleState
 from dali_lab.compiler.scopes import is_typed
 from dali_lab.graph.distributions import Choice
 from dali_lab.graph.model import Node
 from dali_lab.graph.values import Array
-from dali_lab.runtime import tensors
+from dali_lab.runtime import checks, tensors
 
 _LOWEST_INDEX = -(2**31) + 1
 
@@ -42,14 +43,16 @@ def lower_choice(
     else:
         if not in_range:
             low = _LOWEST_INDEX if may_be_empty else 0
-            index = ctx.code.let(key, call(tensors.check_index, index, str(low), str(len(names))))
+            index = ctx.code.let(
+                key, call(checks.check_index, index, Literal(low), Literal(len(names)))
+            )
         conditions = index_conditions(index, len(names) + may_be_empty)
 
     computed = []
     if not is_typed(ctx.analysis, node, spec):
         computed = [input_tensor(ctx, f"{node.name}.{name}", node.args[name]) for name in names]
         device = max(each.device for each in computed)
-        same = call(tensors.check_same_type, index, *(each.on(device).code for each in computed))
+        same = call(checks.check_same_type, index, *(each.on(device).code for each in computed))
         conditions = index_conditions(ctx.code.let(key, same), len(names) + may_be_empty)
     if not conditions:
         return option(names[0])

@@ -1,65 +1,84 @@
-"""Builds the body of the pipeline function, one assignment at a time."""
+"""Builds the body of the pipeline function, one operation at a time."""
 
-import builtins
-import keyword
-import re
 from collections import ChainMap
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dali_lab.compiler.statements import Block, Branching, Namer, Statement, finish
-from dali_lab.graph.model import OUTPUT
+from dali_lab.compiler.expressions import PLAN, Expression, Variable
+from dali_lab.compiler.names import NUMBERED_KEYWORDS, PYTHON_NAMES, Namer, stem_of
+from dali_lab.compiler.operations import Block, Branching, Operation
 
 
 @dataclass
 class Scope:
     block: Block
-    known: ChainMap[str, tuple[str, ...]]
+    known: ChainMap[Expression, tuple[Variable, ...]]
     """The variables that hold each expression assigned so far, here or further out."""
+    plans: bool
+    """Whether the plan knows which samples come here, and so can compute for them."""
 
 
 class Code:
     """Asking twice for the same expression gives the same variable, and what no result needs is
-    dropped in the end. So passes ask for whatever they might use, without keeping count."""
+    dropped in the end. So lowering asks for whatever it might use, without keeping count."""
 
-    def __init__(self, reserved: Collection[str]) -> None:
+    def __init__(self) -> None:
         self.node = ""
-        """The node that statements are being written for."""
+        """The node that operations are being made for."""
         self.depth = 0
-        """How many branches the statements being written are inside."""
-        self._namer = Namer({*reserved, *keyword.kwlist, *keyword.softkwlist, *dir(builtins)})
-        self._stems: dict[str, str] = {}
-        self._movable: set[str] = set()
-        self._root = self._scope = Scope([], ChainMap())
+        """How many branches those operations are inside."""
+        self.body: Block = []
+        self.stems: dict[str, str] = {}
+        """The name that each variable asked for."""
+        self.inline: set[Variable] = set()
+        self._namer = Namer({*NUMBERED_KEYWORDS, *PYTHON_NAMES})
+        self._scope = Scope(self.body, ChainMap(), plans=True)
 
-    def variable(self, hint: str) -> str:
-        stem = re.sub(r"[^a-z0-9]+", "_", hint.lower()).strip("_")[:60] or "value"
-        stem = f"node_{stem}" if stem[0].isdigit() or stem == "l" else stem
-        name = self._namer.take(stem)
-        self._stems[name] = stem
-        return name
+    def variable(self, hint: str, device: str = "cpu") -> Variable:
+        name = self._namer.take(stem := stem_of(hint))
+        self.stems[name] = stem
+        return Variable(name, device)
 
-    def let(self, hint: str, expression: str, *, fresh: bool = False) -> str:
-        return self.let_many([hint], expression, fresh=fresh)[0]
+    def is_planned(self, *expressions: Expression) -> bool:
+        """Whether the plan can compute with these, in the branch that is being written."""
+        return self._scope.plans and all(each.planned for each in expressions)
+
+    def let(self, hint: str, value: Expression, device: str = "cpu") -> Variable:
+        """`device` is where DALI has the result, unless that is planned."""
+        return self.let_many([hint], value, device)[0]
 
     def let_many(
-        self, hints: Sequence[str], expression: str, *, fresh: bool = False
-    ) -> tuple[str, ...]:
-        if fresh or expression not in self._scope.known:
-            self._scope.known[expression] = tuple(map(self.variable, hints))
-            self.assign(self._scope.known[expression], expression)
-        return self._scope.known[expression]
+        self, hints: Sequence[str], value: Expression, device: str = "cpu"
+    ) -> tuple[Variable, ...]:
+        if value not in self._scope.known:
+            self._scope.known[value] = self.make(hints, value, device)
+        return self._scope.known[value]
 
-    def assign(self, targets: tuple[str, ...], expression: str) -> None:
-        self._scope.block.append(Statement(targets, expression, self.node))
+    def make(
+        self, hints: Sequence[str], value: Expression, device: str = "cpu", *, pure: bool = True
+    ) -> tuple[Variable, ...]:
+        """A new operation, even if one like it exists, as for one that draws random numbers."""
+        device = PLAN if self.is_planned(value) else device
+        results = tuple(self.variable(hint, device) for hint in hints)
+        self._scope.block.append(Operation(results, value, self.node, device, pure))
+        return results
 
-    def branch(self, conditions: list[str]) -> list[Scope]:
+    def let_in_place(self, hint: str, value: Expression) -> Variable:
+        """For what has no inputs, and so can be written where it is used, if that is one place."""
+        self.inline.add(variable := self.let(hint, value))
+        return variable
+
+    def assign(self, variable: Variable, value: Expression) -> None:
+        self._scope.block.append(Operation((variable,), value, self.node, variable.device))
+
+    def branch(self, conditions: Sequence[Expression], number: Variable | None) -> list[Scope]:
         """Starts an `if`, and gives a scope for each of its blocks."""
-        blocks: list[Block] = [[] for _ in range(len(conditions) + 1)]
-        self._scope.block.append(Branching(conditions, self.node, blocks))
+        blocks: tuple[Block, ...] = tuple([] for _ in range(len(conditions) + 1))
+        self._scope.block.append(Branching(tuple(conditions), self.node, blocks, number))
         # A copy, so that a block never sees what is assigned after the `if`.
-        return [Scope(block, ChainMap({}, dict(self._scope.known))) for block in blocks]
+        known = dict(self._scope.known)
+        return [Scope(block, ChainMap({}, known), number is not None) for block in blocks]
 
     @contextmanager
     def inside(self, scope: Scope) -> Iterator[None]:
@@ -71,14 +90,3 @@ class Code:
         finally:
             self._scope, self.node = outer, node
             self.depth -= 1
-
-    def let_in_place(self, hint: str, expression: str) -> str:
-        """For what has no inputs, and so can be written where it is used, if that is one place."""
-        name = self.let(hint, expression)
-        self._movable.add(name)
-        return name
-
-    def lines(self, result: str) -> list[tuple[str, str]]:
-        """The lines that compute and return the expression `result`, each with its node."""
-        block = [*self._root.block, Statement((), result, OUTPUT, prefix="return ")]
-        return finish(block, self._movable, self._stems, self._namer.taken)

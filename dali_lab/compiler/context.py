@@ -1,40 +1,55 @@
-"""What the lowering passes share."""
+"""What the parts of lowering share."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.params import DALI_DTYPES
 from dali_lab.catalog.types import TensorType
 from dali_lab.compiler.code import Code
+from dali_lab.compiler.expressions import (
+    DEVICE,
+    Attribute,
+    Expression,
+    Literal,
+    Name,
+    RecordField,
+    Variable,
+    call,
+)
+from dali_lab.compiler.operations import Definition
 from dali_lab.graph.values import Ref, Supplied, Value
+from dali_lab.runtime import array_ops, devices
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """Source for a tensor, and where it lies when the pipeline runs on the GPU."""
+    """The expression for a tensor, and where DALI has it when the pipeline runs on the GPU."""
 
-    code: str
+    code: Expression
     type: TensorType
     device: str = "cpu"
 
     def on(self, device: str) -> "Tensor":
         if device == self.device:
             return self
-        moved = f"to_device({self.code}, device)" if device == "gpu" else f"{self.code}.cpu()"
+        to_gpu = call(devices.to_device, self.code, DEVICE)
+        moved = to_gpu if device == "gpu" else call(Attribute(self.code, "cpu"))
         return replace(self, code=moved, device=device)
 
     def cast(self, dtype: str | None) -> "Tensor":
         if dtype in {None, self.type.dtype}:
             return self
-        code = call("fn.cast", self.code, dtype=f"types.{DALI_DTYPES.get(dtype, dtype)}")
+        if self.code.planned and dtype in {"float32", "int32", "int64"}:
+            code = call(array_ops.cast, self.code, Literal(dtype))
+        else:
+            code = call("fn.cast", self.code, dtype=Name(f"types.{DALI_DTYPES.get(dtype, dtype)}"))
         return Tensor(code, replace(self.type, dtype=dtype), self.device)
 
     def with_layout(self, layout: str | None) -> "Tensor":
         if layout in {None, self.type.layout}:
             return self
-        code = call("fn.reshape", self.code, layout=repr(layout))
+        code = call("fn.reshape", self.code, layout=Literal(layout))
         return Tensor(code, replace(self.type, layout=layout), self.device)
 
 
@@ -57,35 +72,30 @@ class Context:
     tensor: Callable[[Ref], Tensor]
     taps: list[Tap] = field(default_factory=list)
     supplied: dict[str, tuple[str, Supplied]] = field(default_factory=dict)
-    """The pipeline function's further parameters: their node, and the object each stands for."""
+    """By the export's keyword for each of the user's objects: its node, and the object."""
     gpu_only: list[str] = field(default_factory=list)
     stateful: list[str] = field(default_factory=list)
     """The nodes whose results depend on earlier batches, as DALI's random operators do."""
-    definitions: dict[str, str] = field(default_factory=dict)
-    """Source that the module needs for the user's own operators, by operator."""
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    """By operator."""
     plugins: list[str] = field(default_factory=list)
     conditionals: bool = False
     tests: int = 0
-    """How many conditions the branches around the statements being written have."""
-    record: str = ""
-    """The variable of what `dl.read` gives."""
-
-    def is_stored(self, tensor: Tensor, field: str = "image") -> bool:
-        """Whether it is that field of the record, as the data has it and its reader checked it."""
-        return tensor.code == f"{self.record}[{field!r}]"
+    """How many conditions the branches around the operations being made have."""
+    record: Variable | None = None
+    """What `dl.read` gives."""
 
     def watches(self, node: str, section: str) -> bool:
         return section in (self.watch or {}).get(node, ())
 
     def tap(
-        self, node: str, section: str, name: str, code: str | None, fixed: Value = None
+        self, node: str, section: str, name: str, code: Expression | None, fixed: Value = None
     ) -> None:
         if self.watches(node, section):
-            self.code.assign((), f"tap({len(self.taps)}, {code})")
+            self.code.make((), call("tap", Literal(len(self.taps)), code or Literal(None)))
             self.taps.append(Tap(node, section, name, fixed))
 
 
-def call(function: Callable[..., Any] | str, /, *positional: str, **keywords: str) -> str:
-    """Source that calls a runtime function, or whatever the text names."""
-    name = function if isinstance(function, str) else function.__name__
-    return f"{name}({', '.join([*positional, *(f'{k}={v}' for k, v in keywords.items())])})"
+def is_stored(tensor: Tensor, name: str = "image") -> bool:
+    """Whether it is that field of the record, as the data has it and its reader checked it."""
+    return isinstance(tensor.code, RecordField) and tensor.code.name == name

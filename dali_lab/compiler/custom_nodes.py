@@ -11,20 +11,16 @@ from dali_lab.catalog.spec import NodeSpec
 from dali_lab.catalog.types import TensorType
 from dali_lab.compiler.arguments import argument, drawn, input_tensor, tap_argument
 from dali_lab.compiler.backends import verify
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor
+from dali_lab.compiler.expressions import Attribute, Expression, Items, Name, call
 from dali_lab.compiler.fields import field_of, with_fields
+from dali_lab.compiler.operations import Definition
 from dali_lab.compiler.samples import SampleState
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.model import Node
 from dali_lab.graph.values import Ref
-from dali_lab.runtime.user_operators import run_on_arrays
-
-
-class PreviewOnly(str):
-    """A definition with pickled objects in it, which an export refuses with `error`."""
-
-    error: GraphError
+from dali_lab.runtime.user_operators import make_sample, run_on_arrays
 
 
 def lower_custom(
@@ -33,7 +29,7 @@ def lower_custom(
     assert isinstance(spec, PythonOp)
     function = _define(ctx, node, spec)
     inputs: dict[str, Tensor] = {}
-    arguments: dict[str, str] = {}
+    arguments: dict[str, Expression] = {}
     for key, value in node.args.items():
         param = spec.param(key)
         if param.kind == "sample":
@@ -54,27 +50,29 @@ def lower_custom(
     return _function_node(ctx, node, spec, function, inputs, arguments, sample)
 
 
-def _define(ctx: Context, node: Node, spec: PythonOp) -> str:
+def _define(ctx: Context, node: Node, spec: PythonOp) -> Name:
     """A factory keeps the operator's names apart from those of the module."""
     if spec.op not in ctx.definitions:
-        name = ctx.code.variable(f"{spec.default_name}_operator")
+        name = ctx.code.variable(f"{spec.default_name}_operator").name
         source, problem = spec.capture()
-        factory = ctx.code.variable(f"define_{spec.default_name}")
-        text = f"{source.replace(FACTORY, factory, 1)}\n\n{name} = {factory}()"
-        if problem:
-            text = PreviewOnly(text)
-            text.error = GraphError(f"it cannot be exported: {problem}", node=node.name)
-        ctx.definitions[spec.op] = text
-    return ctx.definitions[spec.op].rpartition("\n")[2].partition(" ")[0]
+        factory = ctx.code.variable(f"define_{spec.default_name}").name
+        refusal = (
+            GraphError(f"it cannot be exported: {problem}", node=node.name) if problem else None
+        )
+        source = source.replace(FACTORY, factory, 1)
+        ctx.definitions[spec.op] = Definition(
+            source, f"{name} = {factory}()", (name, factory), refusal
+        )
+    return Name(ctx.definitions[spec.op].names[0])
 
 
 def _array_node(
     ctx: Context,
     node: Node,
     spec: ArrayOp,
-    function: str,
+    function: Name,
     inputs: dict[str, Tensor],
-    arguments: dict[str, str],
+    arguments: dict[str, Expression],
 ) -> dict[str, Tensor]:
     device = node.args.get("device") or max(each.device for each in inputs.values())
     numbers = {k: arguments.pop(k) for k in list(arguments) if varies(spec.param(k), node.args[k])}
@@ -82,9 +80,7 @@ def _array_node(
         seeds = drawn(ctx, f"{node.name}.rng", Uniform(0, 2**31 - 1), Param("rng", "int"))
         numbers["rng"] = seeds.code
     tensors = {name: tensor.on(device).code for name, tensor in inputs.items()}
-    tables = [
-        "{" + ", ".join(f"{k!r}: {v}" for k, v in each.items()) + "}" for each in (tensors, numbers)
-    ]
+    tables = [Items(tuple(each.values()), tuple(each)) for each in (tensors, numbers)]
     code = call(run_on_arrays, function, *tables, **arguments)
     return _results(ctx, node, code, dict.fromkeys(ctx.analysis.ports[node.name], device))
 
@@ -93,9 +89,9 @@ def _function_node(
     ctx: Context,
     node: Node,
     spec: FunctionOp,
-    function: str,
+    function: Name,
     inputs: dict[str, Tensor],
-    arguments: dict[str, str],
+    arguments: dict[str, Expression],
     sample: Callable[[Ref], SampleState],
 ) -> SampleState | dict[str, Tensor]:
     """It runs where its inputs are. If its operators cannot, it gets them on the CPU."""
@@ -113,17 +109,18 @@ def _function_node(
     if any(each.is_random for each in verify(traced.pipeline)):
         ctx.stateful.append(node.name)
 
-    given = {}
+    given: dict[str, Expression] = {}
     for key in spec.inputs(node.args):
         fields = {n.partition(".")[2]: t.code for n, t in inputs.items() if n.startswith(f"{key}.")}
-        given[key] = call("make_sample", **fields) if fields else inputs[key].code
+        given[key] = call(make_sample, **fields) if fields else inputs[key].code
     code = call(function, **given, **arguments)
     devices = {port: each.device for port, each in traced.outputs.items()}
     if traced.base is None:
         return _results(ctx, node, code, devices)
-    result = ctx.code.let(node.name, code, fresh=True)
+    (result,) = ctx.code.make([node.name], code, max(devices.values(), default="cpu"), pure=False)
     changed = {
-        name: Tensor(f"{result}.{name}", TensorType(), device) for name, device in devices.items()
+        name: Tensor(Attribute(result, name), TensorType(), device)
+        for name, device in devices.items()
     }
     base = sample(node.args[traced.base]) if traced.base else None
     return with_fields(
@@ -131,9 +128,11 @@ def _function_node(
     )
 
 
-def _results(ctx: Context, node: Node, code: str, devices: dict[str, str]) -> dict[str, Tensor]:
+def _results(
+    ctx: Context, node: Node, code: Expression, devices: dict[str, str]
+) -> dict[str, Tensor]:
     hints = [node.name + port.removeprefix("output") for port in devices]
-    names = ctx.code.let_many(hints, code, fresh=True)
+    names = ctx.code.make(hints, code, max(devices.values(), default="cpu"), pure=False)
     found = {k: v for k, v in ctx.analysis.ports[node.name].items() if isinstance(v, TensorType)}
     return {
         port: Tensor(name, found[port], devices[port])

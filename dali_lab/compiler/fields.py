@@ -4,19 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType, TensorType
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor, is_stored
+from dali_lab.compiler.expressions import Attribute, Expression, Items, Literal, Name, call
 from dali_lab.compiler.fusion import resampled
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.samples import (
+    NO_EXTENT,
     SampleState,
     Track,
     extent_of,
-    fences,
     fused,
+    reveals_after_cuts,
     views_from,
     views_until,
 )
-from dali_lab.runtime import objects, steps, tensors
+from dali_lab.runtime import objects, rows, steps
 
 OUTLINE = TensorType("float32", 3, "")
 """The type of the boxes' base once it holds points around each object, not four numbers."""
@@ -33,7 +35,7 @@ def _field(ctx: Context, state: SampleState, name: str) -> Tensor:
     role, track, hint = state.type.role(name), state.tracks[name], f"{state.owner}_{name}"
     if role == "boxes":
         return Tensor(_boxes_and_labels(ctx, state)[0], state.type.fields[name])
-    if name == "labels" and role == "object" and _labels_ride_along(state):
+    if name == "labels" and role == "object" and _labels_ride_along(ctx, state):
         return Tensor(_boxes_and_labels(ctx, state)[1], state.type.fields[name])
     if role in PER_OBJECT and (kept := kept_rows(ctx, state)):
         track = _taken(ctx, hint if not track.steps else f"{hint}_kept", track, kept)
@@ -43,9 +45,9 @@ def _field(ctx: Context, state: SampleState, name: str) -> Tensor:
         return track.base
     base, view = track.base.on("cpu"), fused(ctx, state.owner, track.steps)
     if role == "keypoints":
-        views = views_until(ctx, state.owner, track.steps, list(fences(track.steps)))
+        views = views_until(ctx, state.owner, track.steps, list(reveals_after_cuts(track.steps)))
         order = [literal(state.type.flip_order)] if state.type.flip_order else []
-        code = call(objects.move_keypoints, base.code, f"[{', '.join([*views, view])}]", *order)
+        code = call(objects.move_keypoints, base.code, Items((*views, view)), *order)
     else:
         code = call(
             steps.move_matrix if role == "matrix" else objects.move_outlines, base.code, view
@@ -58,7 +60,7 @@ def leading_field(state: SampleState) -> str | None:
     return next(iter(state.type.named("boxes") + state.type.named("points")), None)
 
 
-def outline_of(ctx: Context, state: SampleState, name: str) -> str:
+def outline_of(ctx: Context, state: SampleState, name: str) -> Expression:
     """Points around each object, before the track's steps."""
     base = state.tracks[name].base.on("cpu")
     if base.type.ndim == 3:
@@ -66,11 +68,11 @@ def outline_of(ctx: Context, state: SampleState, name: str) -> str:
     return ctx.code.let(f"{state.owner}_corners", call(objects.box_corners, base.code))
 
 
-def moved_outlines(ctx: Context, state: SampleState) -> str:
+def moved_outlines(ctx: Context, state: SampleState) -> Expression:
     """Points around each object that is still there, as they lie on the canvas."""
     lead = leading_field(state)
     if lead is None:
-        return "types.Constant(np.zeros((0, 4, 2), np.float32))"
+        return call("types.Constant", call("np.zeros", literal((0, 4, 2)), Name("np.float32")))
     state = settled(ctx, state)
     points, pending = outline_of(ctx, state, lead), state.tracks[lead].steps
     if not pending:
@@ -79,7 +81,7 @@ def moved_outlines(ctx: Context, state: SampleState) -> str:
     return ctx.code.let(f"{state.owner}_outlines", call(objects.move_outlines, points, view))
 
 
-def kept_rows(ctx: Context, state: SampleState) -> str | None:
+def kept_rows(ctx: Context, state: SampleState) -> Expression | None:
     """The indices of the objects still in frame, or None if no step can have lost any."""
     lead = leading_field(state)
     if lead is None or not any(step.traits.cuts for step in state.tracks[lead].steps):
@@ -93,9 +95,9 @@ def settled(ctx: Context, state: SampleState) -> SampleState:
     return with_rows(ctx, state, kept) if kept else state
 
 
-def with_rows(ctx: Context, state: SampleState, rows: str) -> SampleState:
+def with_rows(ctx: Context, state: SampleState, kept: Expression) -> SampleState:
     return state.with_tracks({
-        name: _taken(ctx, f"{state.owner}_{name}_kept", state.tracks[name], rows)
+        name: _taken(ctx, f"{state.owner}_{name}_kept", state.tracks[name], kept)
         for name in state.type.named(*PER_OBJECT)
     })  # fmt: skip
 
@@ -115,10 +117,11 @@ def with_fields(
     for name, tensor in given.items():
         wanted = found.fields[name]
         code = tensor.cast(wanted.dtype).with_layout(wanted.layout).code
-        code = code if code == tensor.code else ctx.code.let(f"{owner}_{name}", code)
+        if code != tensor.code:
+            code = ctx.code.let(f"{owner}_{name}", code, tensor.device)
         made = Tensor(code, wanted, tensor.device)
-        tracks[name] = Track(made, unchecked=not ctx.is_stored(made, name))
-    extent = base.extent if base else ""
+        tracks[name] = Track(made, unchecked=not is_stored(made, name))
+    extent = base.extent if base else NO_EXTENT
     if "image" in given:
         extent = extent_of(ctx, owner, tracks["image"].base)
     return SampleState(owner, found, tracks, extent)
@@ -126,7 +129,7 @@ def with_fields(
 
 def with_checks(ctx: Context, state: SampleState) -> SampleState:
     """What came from a wire is checked before geometry first uses it."""
-    if state.extent and not state.extent.endswith(".extent"):  # neither a record's nor a step's
+    if not isinstance(state.extent, Attribute | Literal):  # neither a record's nor a step's
         code = call(steps.check_extent, state.extent)
         state = replace(state, extent=ctx.code.let(f"{state.owner}_extent", code))
     tracks = {}
@@ -134,49 +137,60 @@ def with_checks(ctx: Context, state: SampleState) -> SampleState:
         if (track := state.tracks[name]).unchecked and not state.type.sealed_by:
             check = objects.check_boxes if track.base.type.ndim == 2 else objects.check_points
             base = track.base.on("cpu")
-            code = ctx.code.let(f"{state.owner}_{name}_checked", call(check, base.code))
-            tracks[name] = replace(track, base=replace(base, code=code), unchecked=False)
+            checked = ctx.code.let(f"{state.owner}_{name}_checked", call(check, base.code))
+            tracks[name] = replace(track, base=replace(base, code=checked), unchecked=False)
     return state.with_tracks(tracks)
 
 
-def _taken(ctx: Context, hint: str, track: Track, rows: str) -> Track:
-    code = call(tensors.take_rows, track.base.code, rows)
-    return replace(track, base=replace(track.base, code=ctx.code.let(hint, code)))
+def _taken(ctx: Context, hint: str, track: Track, kept: Expression) -> Track:
+    code = call(rows.take_rows, track.base.code, kept)
+    return replace(
+        track, base=replace(track.base, code=ctx.code.let(hint, code, track.base.device))
+    )
 
 
-def _labels_ride_along(state: SampleState) -> bool:
-    """DALI's box filter takes int32 labels with it, which saves gathering them."""
+def _labels_ride_along(ctx: Context, state: SampleState) -> bool:
+    """DALI's box filter takes int32 labels with it, which saves gathering them. The plan
+    gathers them, so that all the fields have the same rows."""
     labels, boxes = state.tracks.get("labels"), state.tracks.get("boxes")
     plain = labels and (labels.base.type.dtype, labels.base.type.ndim) == ("int32", 1)
-    return bool(plain and boxes and any(step.traits.cuts for step in boxes.steps))
+    if not (plain and boxes and any(step.traits.cuts for step in boxes.steps)):
+        return False
+    return not ctx.code.is_planned(boxes.base.code, *(step.code for step in boxes.steps))
 
 
-def _boxes_and_labels(ctx: Context, state: SampleState) -> tuple[str, ...]:
+def _boxes_and_labels(ctx: Context, state: SampleState) -> tuple[Expression, ...]:
     track = state.tracks["boxes"]
     if not track.steps and track.base.type.ndim != 3:
         return (track.base.on("cpu").code,)
     if any(step.traits.cuts for step in track.steps):
-        labels = state.tracks["labels"].base.on("cpu").code if _labels_ride_along(state) else None
+        labels = (
+            state.tracks["labels"].base.on("cpu").code if _labels_ride_along(ctx, state) else None
+        )
         return _clipped(ctx, state, "boxes", labels)
     hull = _hull(ctx, state, "boxes")
     extent = track.steps[-1].extent if track.steps else state.extent
     return (ctx.code.let(f"{state.owner}_boxes", call(objects.clamp_boxes, hull, extent)),)
 
 
-def _clipped(ctx: Context, state: SampleState, name: str, labels: str | None) -> tuple[str, ...]:
+def _clipped(
+    ctx: Context, state: SampleState, name: str, labels: Expression | None
+) -> tuple[Expression, ...]:
     track, owner = state.tracks[name], state.owner
-    hull, places = _hull(ctx, state, name), list(fences(track.steps))
+    hull, places = _hull(ctx, state, name), list(reveals_after_cuts(track.steps))
     views = (each(ctx, owner, track.steps, places) for each in (views_until, views_from))
     for position, view, rest in zip(places, *views, strict=True):
         earlier = _hull(ctx, state, name, view)
         trimmed = call(objects.trim_boxes, hull, earlier, track.canvas_before(position), rest)
         hull = ctx.code.let(f"{owner}_trimmed", trimmed)
-    rows = labels or call(tensors.row_numbers, hull)
+    carried = labels or call(rows.row_numbers, hull)
     hints = [f"{owner}_boxes", f"{owner}_labels" if labels else f"{owner}_kept"]
-    return ctx.code.let_many(hints, call(objects.clip_boxes, hull, rows, track.steps[-1].extent))
+    return ctx.code.let_many(hints, call(objects.clip_boxes, hull, carried, track.steps[-1].extent))
 
 
-def _hull(ctx: Context, state: SampleState, name: str, view: str = "") -> str:
+def _hull(
+    ctx: Context, state: SampleState, name: str, view: Expression | None = None
+) -> Expression:
     """The unclipped boxes in a view, or else after all their steps."""
     track, hint = state.tracks[name], f"{state.owner}_unclipped"
     points = outline_of(ctx, state, name)

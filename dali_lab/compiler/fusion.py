@@ -1,17 +1,17 @@
 """Turns a run of geometric steps into one resampling of an image or a mask."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from dali_lab.catalog.types import Role
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor, is_stored
+from dali_lab.compiler.expressions import Expression, Literal, Name, call
 from dali_lab.compiler.literals import literal
-from dali_lab.compiler.samples import Pending, Track, fences, fused, views_from
+from dali_lab.compiler.samples import Pending, Track, fused, reveals_after_cuts, views_from
 from dali_lab.runtime import regions, resampling
 
-NEAREST = ("interp_type", "types.INTERP_NN")
-NO_ANTIALIAS = ("antialias", "False")
+NEAREST = ("interp_type", Name("types.INTERP_NN"))
+NO_ANTIALIAS = ("antialias", Literal(False))
 _REGIONS = (regions.warp_region, regions.window_region)
 
 
@@ -43,24 +43,14 @@ def resampled(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> 
     if dtype == "int32" and not stack:
         code = call(resampling.warp_labels, image, view, **border)
     else:
-        border |= {"plain": "False"} if dtype == "int32" else {}
-        code = call(resampling.warp, image, view, **border, nearest="True")
+        border |= {"plain": Literal(False)} if dtype == "int32" else {}
+        code = call(resampling.warp, image, view, **border, nearest=Literal(True))
     code = call(unpack, _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked}))
     code = code if dtype == base.type.dtype else call("fn.cast_like", code, base.code)
-    return replace(base, code=ctx.code.let(hint, code))
+    return replace(base, code=ctx.code.let(hint, code, "gpu"))
 
 
-def decoding_less(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Has the source decode just a region of the image, if the lines use nothing else of it."""
-    text = "\n".join(line for line, _ in lines)
-    read = re.search(r"^(\w+) = source\.read\(.*(?=\)$)", text, re.MULTILINE)
-    count = sum(text.count(f" = {each.__name__}(") for each in _REGIONS)
-    if not read or count != 1 or f"{read[1]}['image']" in text:
-        return lines
-    return [(line.replace(read[0], f"{read[0]}, whole=False"), node) for line, node in lines]
-
-
-def _picture(ctx: Context, hint: str, owner: str, track: Track) -> str:
+def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     steps, image = track.steps, track.base
     view = fused(ctx, owner, steps)
     sampling = next((s.sampling for s in steps if s.traits.resamples), (NEAREST, NO_ANTIALIAS))
@@ -68,39 +58,47 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> str:
     is_window = all(step.is_window for step in steps) and image.type.dtype != "int32"
     pixels, extent = image.code, track.extent
     crops = any(step.traits.cuts and not step.traits.reveals for step in steps)
-    if ctx.is_stored(image) and crops and not any(step.traits.projective for step in steps):
-        reach = {"reach": "3"} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
+    if (
+        ctx.record
+        and is_stored(image)
+        and crops
+        and not any(step.traits.projective for step in steps)
+    ):
+        reach = {"reach": Literal(3)} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
         region = call(_REGIONS[is_window], ctx.record, view, **reach if is_window else {})
         hints = [f"{owner}_region{part}" for part in ("", "_extent", "_view")]
-        pixels, extent, view = ctx.code.let_many(hints, region)
+        pixels, extent, view = ctx.code.let_many(hints, region, "gpu")
     if is_window:
         if plain and not sampling:
             ctx.conditionals = True
-            return ctx.code.let(hint, call(resampling.scale_window, pixels, view))
-        return ctx.code.let(hint, call(resampling.resize_window, pixels, view, **dict(sampling)))
+            return ctx.code.let(hint, call(resampling.scale_window, pixels, view), "gpu")
+        return ctx.code.let(
+            hint, call(resampling.resize_window, pixels, view, **dict(sampling)), "gpu"
+        )
 
     fills = [step.fill for step in steps]
     options, masked = _fill_plan(steps, fills, crisp=NEAREST in sampling)
-    options |= {} if plain else {"plain": "False"}
+    options |= {} if plain else {"plain": Literal(False)}
     if not sampling and any(step.traits.shrinks for step in steps):
         ctx.conditionals = True
         code = call(resampling.warp_antialiased, pixels, extent, view, **options)
     else:
-        options |= {"nearest": "True"} if NEAREST in sampling else {}
+        options |= {"nearest": Literal(True)} if NEAREST in sampling else {}
         code = call(resampling.warp, pixels, view, **options)
-    return ctx.code.let(hint, _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked}))
+    filled = _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked})
+    return ctx.code.let(hint, filled, "gpu")
 
 
 def _fill_plan(
     steps: Sequence[Pending], fills: Sequence[tuple[float, ...]], *, crisp: bool
-) -> tuple[dict[str, str], list[int]]:
+) -> tuple[dict[str, Expression], list[int]]:
     """The warp's own border, and the places of the steps whose fill is painted on afterwards.
 
     The warp's border is free, but blends into the edge pixels. That is right for a slanted edge,
     and would darken a straight one where the image is enlarged.
     """
     revealing = [i for i, step in enumerate(steps) if step.traits.reveals]
-    cut_before = set(fences(steps))
+    cut_before = set(reveals_after_cuts(steps))
     needed = [
         i
         for i, before in zip(revealing, [None, *revealing], strict=False)
@@ -117,13 +115,13 @@ def _filled(
     ctx: Context,
     hint: str,
     owner: str,
-    code: str,
+    code: Expression,
     track: Track,
     fills: dict[int, tuple[float, ...]],
-) -> str:
+) -> Expression:
     rests = views_from(ctx, owner, track.steps, list(fills))
     for (position, fill), rest in zip(fills.items(), rests, strict=True):
-        image = ctx.code.let(f"{hint}_unfilled", code)
+        image = ctx.code.let(f"{hint}_unfilled", code, "gpu")
         code = call(
             resampling.fill_outside, image, track.canvas_before(position), rest, literal(fill)
         )

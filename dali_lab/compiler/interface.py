@@ -3,18 +3,23 @@
 from collections.abc import Iterator
 
 from dali_lab import datasets
-from dali_lab.compiler.context import call
 from dali_lab.compiler.lowering import Program
+from dali_lab.compiler.printer import call_text
 
 _BUILD_DOC = '''    """The pipeline, which runs epoch after epoch without end.
 
     device="auto" takes the GPU, or else warns and takes the CPU. device="gpu" with
     device_id=None makes the GPU graph without a driver, for checking.
+
+    cache="gpu" keeps decoded images there, in cache_size MiB or else a quarter of its
+    free memory. hw_decoder_load replaces the share chosen for the hardware decoder.
+    Any other keyword is one of DALI's own pipeline options.
     """'''
 _LOADER_DOC = '''    """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
 
     last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
     "padded" with a count, or in the (images, targets) of "torchvision".
+    annotations="gpu" puts them on the images' device. The rest is as for `build`.
     """'''
 _FILES_DOC = (
     '    """The data at export, or other data in its format, with classes matched by name."""'
@@ -26,9 +31,10 @@ _LOADER = (
     f'device_id: int | str | None = "auto", {_COMMON}, '
     'shard_id: int | str = "auto", num_shards: int | str = "auto"'
 )
+_DECODING = {"cache": "str", "cache_size": "int", "hw_decoder_load": "float"}
 _PASSED_ON = (
     "framework", "last_batch", "collate", "device", "device_id", "num_threads", "seed", "shuffle",
-    "shard_id", "num_shards",
+    "shard_id", "num_shards", "annotations",
 )  # fmt: skip
 
 
@@ -43,6 +49,11 @@ def constants(program: Program) -> Iterator[str]:
 
 
 def functions(program: Program) -> Iterator[str]:
+    """The keyword of one of the user's objects can be any name in lower case that is not among
+    `NUMBERED_KEYWORDS`. So these functions use no such global, and give way to such a keyword."""
+    decoding = {name: name for name in _DECODING if name not in program.supplied}
+    more = "options_" if "options" in program.supplied else "options"
+    last = [*(f"{name}: {_DECODING[name]} | None = None" for name in decoding), f"**{more}: object"]
     own, records = [f"{name}: object" for name in program.supplied], "None"
     if program.data and program.data.format == "records":
         own, records = ["data: object", *own], "open_data(data)"
@@ -51,33 +62,37 @@ def functions(program: Program) -> Iterator[str]:
         records = "open_data(data, images, split)"
     gpu_only = {"gpu_only": repr(list(program.gpu_only))} if program.gpu_only else {}
 
-    yield _head("build", ['device: str = "auto"', _BUILD, *own], "Pipeline")
+    yield _head("build", ['device: str = "auto"', _BUILD, *own, *last], "Pipeline")
     yield _BUILD_DOC
     yield "    pool_host_memory()"
-    yield f"    device, device_id = {call('choose_device', 'device', 'device_id', **gpu_only)}"
+    yield f"    device, device_id = {call_text('choose_device', 'device', 'device_id', **gpu_only)}"
+    decoder = call_text("Decoding", "device", "device_id", "num_threads", **decoding)
+    rest = f"seed, shard_id, num_shards, decoding={decoder}"
     if program.data:
         order = "seed, shuffle, shard_id, num_shards"
         yield f"    records = {records}"
         yield f"    schedule = endless_epochs(len(records), batch_size, {order})"
-        yield "    source = Source(schedule, records, seed, shard_id, num_shards)"
+        yield f"    source = Source(schedule, records, {rest})"
     else:
-        yield "    source = Source(endless_stream(batch_size), None, seed, shard_id, num_shards)"
+        yield f"    source = Source(endless_stream(batch_size), None, {rest})"
     options = {name: name for name in ("batch_size", "num_threads", "device_id")}
     options["seed"] = 'source.seed_of("")'
-    yield f"    return {call('pipeline', 'source', 'device', *program.supplied, **options)}"
+    arguments = call_text("pipeline", "source", "device", *program.supplied, **options)[:-1]
+    yield f"    return {arguments}, **PipelineOptions({more}))"
 
     choices = ['framework: str = "torch"', 'last_batch: str = "auto"', 'collate: str = "list"']
-    yield _head("loader", [*choices, 'device: str = "auto"', _LOADER, *own], "Loader")
+    choices += ['annotations: str = "cpu"']
+    yield _head("loader", [*choices, 'device: str = "auto"', _LOADER, *own, *last], "Loader")
     yield _LOADER_DOC
     recipe = {
         **({"ragged": repr(list(program.ragged))} if program.ragged else {}),
         **({"arguments": f"[{', '.join(program.supplied)}]"} if program.supplied else {}),
         **gpu_only,
-        **({"stateful": "True"} if program.stateful or program.supplied else {}),
+        **({"stateful": "True"} if program.stateful or program.has_sources else {}),
     }
-    yield f"    recipe = {call('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
-    options = {name: name for name in _PASSED_ON}
-    yield f"    return {call('Loader', 'recipe', records, 'batch_size', **options)}"
+    yield f"    recipe = {call_text('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
+    options = {name: name for name in _PASSED_ON} | decoding | {"options": more}
+    yield f"    return {call_text('Loader', 'recipe', records, 'batch_size', **options)}"
     yield from _open_data(program)
 
 
@@ -91,16 +106,16 @@ def _open_data(program: Program) -> Iterator[str]:
     reader, ref = datasets.opener_of(program.data)
     options = {key: repr(value) for key, value in sorted(ref.options.items()) if key != "classes"}
     if ref.format == "records":
-        yield "def open_data(data: object) -> Records:"
+        yield "def open_data(data: object) -> IndexedRecords:"
         yield '    """`data` is the records, as dicts."""'
     else:
         options = {"images": "images", "split": "split", **options}
-        yield "def open_data(data: object, images: str | None, split: str | None) -> Records:"
+        yield "def open_data(data: object, images: str | None, split: str | None) -> IndexedRecords:"
         yield _FILES_DOC
         if ref.images or ref.split:
             yield "    if data is None and split is None:"
             yield from ["        images = images or IMAGES"] if ref.images else []
             yield from ["        split = SPLIT"] if ref.split else []
         yield "    data = DATA if data is None else data"
-    yield f"    return {call('open_records', reader.__name__, 'data', 'CLASSES', **options)}"
+    yield f"    return {call_text('open_records', reader.__name__, 'data', 'CLASSES', **options)}"
     yield f"CLASSES = {datasets.resolve(program.data).classes!r}"

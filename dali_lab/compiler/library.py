@@ -42,10 +42,25 @@ def definitions() -> dict[str, Definition]:
     return found
 
 
-def reserved_names() -> set[str]:
+@cache
+def callers_of(name: str) -> frozenset[str]:
+    """The definitions that reach this one, however indirectly."""
+    found = [name]
+    for callee in found:
+        found += [n for n, each in definitions().items() if callee in each.needs and n not in found]
+    return frozenset(found)
+
+
+def names_in(source: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+
+
+@cache
+def reserved_names() -> frozenset[str]:
     """Every name that may be global in a generated module."""
     imports = {line for definition in definitions().values() for line in definition.imports}
-    return {*definitions(), *PRELUDE, *(line.split()[-1].partition(".")[0] for line in imports)}
+    modules = (line.split()[-1].partition(".")[0] for line in imports)
+    return frozenset({*definitions(), *PRELUDE, *modules})
 
 
 def imported(names: Iterable[str]) -> list[str]:

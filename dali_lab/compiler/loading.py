@@ -1,55 +1,74 @@
-"""Runs generated source as a module."""
+"""Runs a lowered pipeline function, with the module that it needs."""
 
-import ast
 import linecache
 from collections import UserDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from types import FunctionType
 from typing import Any
+from urllib.parse import quote, unquote
 
-from nvidia.dali import _conditionals, pipeline_def
+from nvidia.dali import pipeline_def
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab import dali_private
 from dali_lab.catalog.custom_op import LAZY_HINTS
+from dali_lab.compiler import library
+from dali_lab.compiler.expressions import Expression, Name
+from dali_lab.compiler.operations import Block, Branching, Function
+from dali_lab.compiler.printer import operation_lines, printed
+from dali_lab.graph.model import OUTPUT
+from dali_lab.runtime.checks import checking_only
 
-Execute = Callable[[list[ast.stmt], dict[str, Any]], None]
+Execute = Callable[[Block, dict[str, Any]], None]
 
-FILE_PREFIX = "<dali_lab pipeline "
+_BEFORE_NODE = "<before node>"
+
+_NODE_FILE = "<dali_lab node "
 _numbers = count()
 
 
-@contextmanager
-def loaded(source: str, execute: Execute | None = None, **given: Any) -> Iterator[dict[str, Any]]:
-    """The module's globals. `execute`, if given, is what runs the pipeline function's statements.
+def node_of_file(name: str) -> str | None:
+    """Each operation runs as a file of its own, so a traceback tells which node it serves."""
+    return unquote(name[len(_NODE_FILE) : -1]) if name.startswith(_NODE_FILE) else None
 
-    DALI reads the source of a function to convert its `if` statements, so the text is on file, as
-    far as Python can tell, until the block ends.
+
+@contextmanager
+def loaded(
+    function: Function,
+    execute: Execute | None = None,
+    more: str = "",
+    before_node: Callable[[str], None] | None = None,
+    **given: Any,
+) -> Iterator[dict[str, Any]]:
+    """The globals of a module that has `pipeline`, and whatever the source `more` defines.
+    `execute`, if given, is what runs the function's statements, and `before_node` is told the
+    node of each.
+
+    DALI reads the source of the user's operators to convert their `if` statements, so the text is
+    on file, as far as Python can tell, until the block ends.
     """
-    file = f"{FILE_PREFIX}{next(_numbers)}>"
+    parts = [part for each in function.definitions for part in (each.source, each.start)]
+    text = "\n".join([*parts, more, ""])
+    used = {x.path.partition(".")[0] for x in function.expressions() if isinstance(x, Name)}
+    used |= {checking_only.__name__, *library.names_in(text)}
+    source = "\n".join([*library.imported(used), text])
+    file = f"<dali_lab pipeline {next(_numbers)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     try:
-        module = {"__name__": __name__, "__file__": file, **LAZY_HINTS, **given}
-        tree = ast.parse(source)
-        function = next(each for each in tree.body if getattr(each, "name", "") == "pipeline")
-        assert isinstance(function, ast.FunctionDef)
-        conditionals = isinstance(function.decorator_list[0], ast.Call)
-        if conditionals or execute:
-            tree.body.remove(function)
-            execute = execute or execute_statements
-            module["pipeline"] = _stepped(function, module, execute, conditionals)
-        exec(compile(tree, file, "exec"), module)
+        module: dict[str, Any] = {"__name__": __name__, "__file__": file, _BEFORE_NODE: before_node}
+        module |= LAZY_HINTS | given
+        exec(compile(source, file, "exec"), module)
+        module["pipeline"] = _stepped(function, module, execute or execute_statements)
         yield module
     finally:
         linecache.cache.pop(file, None)
 
 
-def _stepped(
-    function: ast.FunctionDef, module: dict[str, Any], execute: Execute, conditionals: bool
-) -> Any:
-    """The same pipeline, made without having DALI rewrite its function.
+def _stepped(function: Function, module: dict[str, Any], execute: Execute) -> Any:
+    """The same pipeline as an export's, made without having DALI rewrite its function.
 
     Rewriting takes ten times as long as a preview's run, for each new text, and leaves a module
     behind. So the statements run one by one, and each `if` goes to the code that DALI's rewriting
@@ -59,38 +78,31 @@ def _stepped(
     @do_not_convert
     def run(arguments: tuple[Any, ...]) -> Any:
         names = {
-            name: _conditionals._autograph.convert(recursive=True)(value)
-            if conditionals
-            and isinstance(value, FunctionType)
-            and not _conditionals._autograph.is_autograph_artifact(value)
+            name: dali_private.with_conditionals(value)
+            if function.conditionals and isinstance(value, FunctionType)
             else value
             for name, value in module.items()
         }
-        names.update(zip((each.arg for each in function.args.args), arguments, strict=True))
-        *statements, last = function.body
-        execute(statements, names)
-        assert isinstance(last, ast.Return)
-        return _evaluate(last.value, names)
+        parameters = ["source", "device", *(each.name for each in function.parameters)]
+        names.update(zip(parameters, arguments, strict=True))
+        execute(function.body, names)
+        _announce(OUTPUT, names)
+        return names["source"].outputs(*[_evaluate(x, OUTPUT, names) for x in function.outputs])
 
     def pipeline(*arguments: Any) -> Any:
         return run(arguments)
 
-    return pipeline_def(pipeline, enable_conditionals=conditionals)
+    return pipeline_def(pipeline, enable_conditionals=function.conditionals)
 
 
-def given_by(statement: ast.stmt) -> list[str]:
-    """The variables that later statements may read. The compiler assigns one in both branches of
-    an `if` only in order to merge it."""
-    blocks = [statement.body, statement.orelse] if isinstance(statement, ast.If) else [[statement]]
-    return sorted(set.intersection(*map(_assigned, blocks)) - {"_"})
-
-
-def execute_statements(statements: list[ast.stmt], names: dict[str, Any]) -> None:
-    for statement in statements:
-        if isinstance(statement, ast.If):
-            _branch(statement, names)
+def execute_statements(block: Block, names: dict[str, Any]) -> None:
+    for item in block:
+        _announce(item.node, names)
+        if isinstance(item, Branching):
+            merged = [each.name for each in item.results]
+            _branch(item.conditions, item.blocks, item.node, merged, names)
         else:
-            code = compile(ast.Module([statement], []), names["__file__"], "exec")
+            code = compile("\n".join(operation_lines(item)), _file_of(item.node), "exec")
             exec(code, names, _Variables(names))
 
 
@@ -102,30 +114,36 @@ class _Variables(UserDict[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         value = self.data[name]
-        if isinstance(value, DataNode) and _conditionals.conditionals_enabled():
-            return _conditionals.apply_conditional_split(value)
-        return value
+        return dali_private.in_this_branch(value) if isinstance(value, DataNode) else value
 
 
-def _branch(statement: ast.If, names: dict[str, Any]) -> None:
-    merged = given_by(statement)
-    _conditionals.DaliOperatorOverload().if_stmt(
-        _evaluate(statement.test, names),
-        lambda: execute_statements(statement.body, names),
-        lambda: execute_statements(statement.orelse, names),
-        lambda: tuple(map(names.get, merged)),
-        lambda values: names.update(zip(merged, values, strict=True)),
+def _branch(
+    conditions: Sequence[Expression],
+    blocks: Sequence[Block],
+    node: str,
+    merged: list[str],
+    names: dict[str, Any],
+) -> None:
+    if not conditions:
+        execute_statements(blocks[0], names)
+        return
+    dali_private.branch(
+        _evaluate(conditions[0], node, names),
+        lambda: execute_statements(blocks[0], names),
+        lambda: _branch(conditions[1:], blocks[1:], node, merged, names),
+        names,
         merged,
-        len(merged),
     )
 
 
-def _assigned(statements: list[ast.stmt]) -> set[str]:
-    nodes = (node for statement in statements for node in ast.walk(statement))
-    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+def _announce(node: str, names: dict[str, Any]) -> None:
+    if before_node := names.get(_BEFORE_NODE):
+        before_node(node)
 
 
-def _evaluate(expression: Any, names: dict[str, Any]) -> Any:
-    return eval(
-        compile(ast.Expression(expression), names["__file__"], "eval"), names, _Variables(names)
-    )
+def _file_of(node: str) -> str:
+    return f"{_NODE_FILE}{quote(node)}>"
+
+
+def _evaluate(expression: Expression, node: str, names: dict[str, Any]) -> Any:
+    return eval(compile(printed(expression), _file_of(node), "eval"), names, _Variables(names))

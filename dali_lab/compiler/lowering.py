@@ -10,45 +10,44 @@ from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
 from dali_lab.catalog.transform_op import TransformOp
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
-from dali_lab.compiler import library
+from dali_lab.compiler import library, passes
 from dali_lab.compiler.arguments import input_tensor
 from dali_lab.compiler.choice_nodes import lower_choice
 from dali_lab.compiler.code import Code
 from dali_lab.compiler.context import Context, Tap, Tensor
 from dali_lab.compiler.custom_nodes import lower_custom
+from dali_lab.compiler.expressions import DEVICE, Literal, RecordField, Variable, call
 from dali_lab.compiler.fields import field_of, with_fields
-from dali_lab.compiler.fusion import decoding_less
+from dali_lab.compiler.literals import literal
+from dali_lab.compiler.names import PYTHON_NAMES
+from dali_lab.compiler.operations import Function
 from dali_lab.compiler.placement import used_on_gpu
-from dali_lab.compiler.samples import SampleState
+from dali_lab.compiler.samples import NO_EXTENT, SampleState
 from dali_lab.compiler.scopes import Branch, by_branch
-from dali_lab.compiler.statements import names_in
 from dali_lab.compiler.tensor_nodes import lower_dali_op, lower_math
 from dali_lab.compiler.transform_nodes import lower_transform
 from dali_lab.errors import GraphError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
-from dali_lab.runtime.records import IMAGE_EXTENT
+from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS
+from dali_lab.runtime.tensors import as_tensor
 
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
 """A further section: a sample's `extent`, and its fields that take no pixel to compute."""
 
-_MODULE_NAMES = {
-    "pipeline", "build", "loader", "tap", "source", "device", "device_id", "batch_size", "seed",
-    "num_threads", "shuffle", "shard_id", "num_shards", "data", "images", "split", "records",
-    "schedule", "framework", "last_batch", "collate", "recipe", "open_data", "annotations",
-}  # fmt: skip
-"""Names that an exported module gives a meaning of its own."""
+_MODULE_NAMES = {"pipeline", "build", "loader", "open_data", "tap", "source", "device"}
+"""Names that a generated module gives a meaning of its own."""
 
 
 @dataclass(frozen=True)
 class Program:
-    lines: Sequence[tuple[str, str]]
-    """The pipeline function, each line with the node that it was written for."""
+    function: Function
     outputs: tuple[str, ...]
     taps: Sequence[Tap]
     supplied: Mapping[str, tuple[str, Supplied]]
+    """By the export's keyword for each of the function's parameters: its node, and the object."""
     data: DataRef | None
     fields: frozenset[str]
     """What is read of each record."""
@@ -56,22 +55,12 @@ class Program:
     ragged: tuple[str, ...]
     """The outputs with one row for each object."""
     stateful: tuple[str, ...]
-    definitions: tuple[str, ...]
     plugins: tuple[str, ...]
     """A digest of each C++ plugin that it loads."""
     devices: Mapping[str, str]
     """Where each node does its work in the GPU pipeline."""
-
-    @property
-    def function(self) -> str:
-        return "\n".join(text for text, _ in self.lines)
-
-    def importing_runtime(self) -> str:
-        """A module that imports the helpers which an export carries. The function comes first,
-        on line 2, so that `lines` gives the node of any line in a traceback."""
-        decorator = library.PRELUDE["pipeline_def"] + "; from dali_lab.runtime.source import Source"
-        imports = library.imported(names_in("\n".join([self.function, *self.definitions])))
-        return "\n".join([decorator, self.function, *imports, *self.definitions]) + "\n"
+    has_sources: bool
+    """Whether it reads from an external source of the user's, which starts anew each epoch."""
 
 
 def lower(analysis: Analysis, watch: Mapping[str, Collection[str]] | None = None) -> Program:
@@ -105,8 +94,7 @@ class _Lowering:
         for name in wanted:
             wanted += [within[name]] if name in within else []
         self.needed = {node.name for node in analysis.model.upstream(wanted)}
-        code = Code(library.reserved_names() | _MODULE_NAMES)
-        self.ctx = Context(analysis, code, watch, self.tensor)
+        self.ctx = Context(analysis, Code(), watch, self.tensor)
         self.results: dict[str, SampleState | dict[str, Tensor]] = {}
         self.data: DataRef | None = None
         self.fields: set[str] = set()
@@ -116,21 +104,15 @@ class _Lowering:
         self.lower_branch(None)
         outputs = self.results[OUTPUT] if ctx.watch is None else {}
         assert isinstance(outputs, dict)
-        result = ", ".join(tensor.code for tensor in outputs.values()) or "()"
-        result += "," * (len(outputs) == 1)
-        body = decoding_less(ctx.code.lines(result))
-        parameters = [
-            "source: Source",
-            "device: str",
-            *(f"{name}: object" for name in ctx.supplied),
-        ]
-        head = [
-            "@pipeline_def(enable_conditionals=True)" if ctx.conditionals else "@pipeline_def",
-            f"def pipeline({', '.join(parameters)}) -> tuple:",
-        ]
-        lines = [*((text, "") for text in head), *((f"    {text}", node) for text, node in body)]
+        function = Function(
+            ctx.code.body,
+            tuple(tensor.code for tensor in outputs.values()),
+            tuple(map(Variable, ctx.supplied)),
+            ctx.conditionals,
+            tuple(ctx.definitions.values()),
+        )
         return Program(
-            lines,
+            self.after_passes(function),
             tuple(outputs),
             ctx.taps,
             ctx.supplied,
@@ -139,10 +121,19 @@ class _Lowering:
             tuple(ctx.gpu_only),
             self.ragged() if outputs else (),
             tuple(dict.fromkeys(ctx.stateful)),
-            tuple(ctx.definitions.values()),
             tuple(ctx.plugins),
             {name: self.device_of(ctx.analysis.nodes[name]) for name in self.results},
+            any("source" in ctx.analysis.nodes[node].args for node, _ in ctx.supplied.values()),
         )
+
+    def after_passes(self, function: Function) -> Function:
+        function = passes.without_dead_code(passes.with_plan_outside_branches(function))
+        if self.ctx.watch is None:  # a preview keeps whole images decoded between edits
+            function = passes.with_region_decoding(function)
+        taken = {*library.reserved_names(), *PYTHON_NAMES, *_MODULE_NAMES}
+        taken.update(*(each.names for each in function.definitions))
+        function = passes.without_equal_branches(passes.without_copies(function))
+        return passes.with_final_names(function, self.ctx.code.stems, self.ctx.code.inline, taken)
 
     def device_of(self, node: Node) -> str:
         result, spec = self.results[node.name], spec_of(node.op)
@@ -179,7 +170,7 @@ class _Lowering:
                     self.tap_summary(node.name, result)
 
     def tap_summary(self, node: str, state: SampleState) -> None:
-        if state.extent:
+        if state.extent != NO_EXTENT:
             self.ctx.tap(node, SUMMARY, "extent", state.extent)
         for name in state.type.fields:
             if name == "count" or state.type.role(name) in {"boxes", "points", "object"}:
@@ -225,14 +216,21 @@ class _Lowering:
         stored = [name for name in found.fields if name != "matrix"]
         self.fields.update([*stored, IMAGE_EXTENT])
         used = {Ref(node.name, port) for port in ("sample", "image")} & self.on_gpu
-        device = "device" if used or self.ctx.watch is not None else '"cpu"'
-        record = self.ctx.code.let(node.name, f"source.read({stored!r}, {device})")
-        self.ctx.record = record
-        tensors = {name: Tensor(f"{record}[{name!r}]", found.fields[name]) for name in stored}
-        if "image" in tensors and device == "device":
+        on_gpu = bool(used) or self.ctx.watch is not None
+        read = call("source.read", literal(stored), DEVICE if on_gpu else Literal("cpu"))
+        record = self.ctx.record = self.ctx.code.let(node.name, read, "gpu" if on_gpu else "cpu")
+        tensors = {
+            name: Tensor(
+                RecordField(record, name, in_plan=name in {"index", *PLANNED_FIELDS}),
+                found.fields[name],
+            )
+            for name in stored
+        }
+        if "image" in tensors and on_gpu:
             tensors["image"] = replace(tensors["image"], device="gpu")
         if "matrix" in found.fields:
-            identity = self.ctx.code.let("identity", "types.Constant(np.eye(3, dtype=np.float32))")
+            rows = literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
+            identity = self.ctx.code.let("identity", call(as_tensor, rows))
             tensors["matrix"] = Tensor(identity, found.fields["matrix"])
         return self.pack(node, None, tensors)
 

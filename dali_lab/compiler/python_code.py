@@ -11,11 +11,11 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.tensor_ops import parse_subscript
 from dali_lab.catalog.transform_op import TransformOp
-from dali_lab.compiler.code import Code
-from dali_lab.compiler.context import call
 from dali_lab.compiler.export import formatted
+from dali_lab.compiler.library import names_in
 from dali_lab.compiler.literals import literal
-from dali_lab.compiler.statements import names_in
+from dali_lab.compiler.names import PYTHON_NAMES, Namer, stem_of
+from dali_lab.compiler.printer import call_text, printed
 from dali_lab.datasets.formats import YOLO_TASKS
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.distributions import Choice, Distribution, Expression, Uniform
@@ -52,7 +52,7 @@ class _Writer:
         objects |= {
             n.op.partition(".")[2] for n in self.nodes.values() if n.op.startswith("custom.")
         }
-        self.code = Code({*_IMPORTS, "data", "graph", *objects})
+        self.namer = Namer({*PYTHON_NAMES, *_IMPORTS, "data", "graph", *objects})
         self.objects: dict[Supplied, str] = {}
         self.variables: dict[str, str] = {}
         self.unnamed = self.named_by_default()
@@ -84,7 +84,7 @@ class _Writer:
             else:
                 expression = self.expression(last)
             self.variables[last.name] = (
-                "graph" if last.op == OUTPUT else self.code.variable(last.name)
+                "graph" if last.op == OUTPUT else self.namer.take(stem_of(last.name))
             )
             lines.append(f"{self.variables[last.name]} = {expression}")
         return [*dict.fromkeys(self.notes), *lines]
@@ -111,7 +111,7 @@ class _Writer:
         rest = self.keywords(node, [key for key in args if key not in spec.inputs(args)])
         match node.op:
             case "read":
-                return call("dl.read", rest.pop("data"), **rest)
+                return call_text("dl.read", rest.pop("data"), **rest)
             case "draw":
                 return self.draw(node)
             case "sample" | "output":
@@ -122,20 +122,20 @@ class _Writer:
                     f"{inputs[0]}.replace" if "sample" in args else "dl.Sample", [], fields
                 )
             case "select":
-                return call("dl.select", rest.pop("index"), *inputs, **rest)
+                return call_text("dl.select", rest.pop("index"), *inputs, **rest)
             case "T.When":
-                then = call("T.When", rest.pop("condition"), f"lambda _: {inputs[0]}", **rest)
+                then = call_text("T.When", rest.pop("condition"), f"lambda _: {inputs[0]}", **rest)
                 return f"{then}({inputs[1]})"
             case "T.OneOf":
                 options = f"[{', '.join(f'lambda _: {each}' for each in inputs)}]"
-                return f"{call('T.OneOf', options, **rest)}({inputs[0]})"
+                return f"{call_text('T.OneOf', options, **rest)}({inputs[0]})"
         if node.op.startswith("custom."):
             function = node.op.removeprefix("custom.")
             self.notes.append(f"# `{function}` is an operator of yours.")
-            return call(function, **self.keywords(node, list(args)))
+            return call_text(function, **self.keywords(node, list(args)))
         if code := spec.code():
             self.notes.append(f"dl.load_plugin({code.path!r})")
-        return self.as_syntax(node, inputs) or call(f"dl.{node.op}", *inputs, **rest)
+        return self.as_syntax(node, inputs) or call_text(f"dl.{node.op}", *inputs, **rest)
 
     def as_syntax(self, node: Node, inputs: list[str]) -> str | None:
         """`a + b`, `a[0]` or `a.shape()`, where Python would make this very node of them."""
@@ -156,7 +156,9 @@ class _Writer:
         return spell(operator, inputs) if operator in SYMBOLS else None
 
     def transform(self, node: Node) -> str:
-        return call(node.op, **self.keywords(node, [key for key in node.args if key != "sample"]))
+        return call_text(
+            node.op, **self.keywords(node, [key for key in node.args if key != "sample"])
+        )
 
     def draw(self, node: Node) -> str:
         draw = node.args["distribution"]
@@ -176,7 +178,8 @@ class _Writer:
             case Expression():
                 return f"({spell(value.operator, [self.value(each) for each in value.operands])})"
             case Choice():  # which alone may hold numbers that have no literal
-                return call("dl.Choice", *map(literal, filter(None, [value.values, value.weights])))
+                lists = map(literal, filter(None, [value.values, value.weights]))
+                return call_text("dl.Choice", *map(printed, lists))
             case Distribution():
                 return f"dl.{value!r}"
             case DataRef():
@@ -185,12 +188,12 @@ class _Writer:
                 if value not in self.objects:
                     taken = {*_IMPORTS, "data", "float", *self.objects.values()}
                     usable = _is_plain(value.label) and value.label not in taken
-                    self.objects[value] = value.label if usable else self.code.variable("source")
+                    self.objects[value] = value.label if usable else self.namer.take("source")
                 self.notes.append(f"# `{self.objects[value]}` is a Python object of yours.")
                 return self.objects[value]
             case tuple() if param and param.kind != "features":
                 return f"[{', '.join(self.value(item, param) for item in value)}]"
-        return literal(value, param)
+        return printed(literal(value, param))
 
     def wire(self, ref: Ref) -> str:
         variable, source = self.variables[ref.node], self.nodes[ref.node]
@@ -214,7 +217,7 @@ class _Writer:
         given = {"images": ref.images, "split": ref.split, "format": ref.format, **ref.options}
         task = given.pop("task", None)
         given["format"] = next((f for f, each in YOLO_TASKS.items() if each == task), ref.format)
-        return call(
+        return call_text(
             "dl.open_dataset",
             repr(ref.path),
             **{k: repr(v) for k, v in given.items() if v is not None},
@@ -231,7 +234,7 @@ def _call(function: str, positional: list[str], keywords: Mapping[str, str]) -> 
     """A call whose keywords are the user's own words, which may be Python's too."""
     plain = {key: code for key, code in keywords.items() if _is_plain(key)}
     if len(plain) == len(keywords):
-        return call(function, *positional, **plain)
-    return call(
+        return call_text(function, *positional, **plain)
+    return call_text(
         function, *positional, f"**{{{', '.join(f'{k!r}: {v}' for k, v in keywords.items())}}}"
     )

@@ -6,25 +6,38 @@ from itertools import pairwise
 
 from dali_lab.catalog.stages import Traits
 from dali_lab.catalog.types import SampleType
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor
+from dali_lab.compiler.expressions import (
+    Attribute,
+    Expression,
+    Literal,
+    Name,
+    Operator,
+    RecordField,
+    call,
+)
 from dali_lab.runtime import steps as runtime
+from dali_lab.runtime.records import IMAGE_EXTENT
+
+NO_EXTENT = Literal(None)
+Sampling = tuple[tuple[str, Expression], ...]
 
 
 @dataclass(frozen=True)
 class Pending:
     """The variable of one runtime `Step`."""
 
-    code: str
+    code: Expression
     traits: Traits
     depth: int
     """How many branches it was made inside."""
     fill: tuple[float, ...] = (0.0,)
     mask_fill: int = 0
-    sampling: tuple[tuple[str, str], ...] = ()
+    sampling: Sampling = ()
 
     @property
-    def extent(self) -> str:
-        return f"{self.code}.extent"
+    def extent(self) -> Expression:
+        return Attribute(self.code, "extent")
 
     @property
     def is_window(self) -> bool:
@@ -39,15 +52,15 @@ class Track:
 
     base: Tensor
     steps: tuple[Pending, ...] = ()
-    extent: str = ""
+    extent: Expression = NO_EXTENT
     """The canvas that the first step starts from."""
-    planes: str = ""
+    planes: Expression | None = None
     """The same image before its channels were put last, for a step that does not need that."""
 
     unchecked: bool = False
     """Whether the base comes from a wire, and so may hold anything."""
 
-    def canvas_before(self, position: int) -> str:
+    def canvas_before(self, position: int) -> Expression:
         return self.steps[position - 1].extent if position else self.extent
 
 
@@ -57,47 +70,53 @@ class SampleState:
     """The last node that moved anything, after which its variables are named."""
     type: SampleType
     tracks: Mapping[str, Track]
-    extent: str = ""
-    """The canvas's (width, height). Empty if the sample has no image."""
+    extent: Expression = NO_EXTENT
+    """The canvas's (width, height). `NO_EXTENT` if the sample has no image."""
 
     def with_tracks(self, tracks: Mapping[str, Track]) -> "SampleState":
         return replace(self, tracks={**self.tracks, **tracks})
 
 
-def extent_of(ctx: Context, owner: str, image: Tensor, *, stacked: bool = False) -> str:
+def extent_of(ctx: Context, owner: str, image: Tensor, *, stacked: bool = False) -> Expression:
     """`stacked` is for masks [N, H, W]."""
-    if ctx.is_stored(image):
-        return f"{ctx.record}.extent"
+    if isinstance(image.code, RecordField) and image.code.name == "image":
+        return RecordField(image.code.owner, IMAGE_EXTENT, in_plan=True)
     if image.type.layout == "CHW" or stacked:
-        return ctx.code.let(f"{owner}_extent", f"{image.code}.shape(dtype=types.FLOAT)[:0:-1]")
+        shape = call(Attribute(image.code, "shape"), dtype=Name("types.FLOAT"))
+        last_two = Operator(":", (Literal(None), Literal(0), Literal(-1)))
+        return ctx.code.let(f"{owner}_extent", Operator("[]", (shape, last_two)))
     return ctx.code.let(f"{owner}_extent", call(runtime.extent_of, image.code))
 
 
-def fused(ctx: Context, hint: str, steps: Sequence[Pending]) -> str:
+def fused(ctx: Context, hint: str, steps: Sequence[Pending]) -> Expression:
     return _fused(ctx, hint, [step.code for step in steps])
 
 
-def views_until(ctx: Context, hint: str, steps: Sequence[Pending], places: list[int]) -> list[str]:
+def views_until(
+    ctx: Context, hint: str, steps: Sequence[Pending], places: list[int]
+) -> list[Expression]:
     """The steps before each place, fused. Each builds on the last, or long runs would crawl."""
-    views: list[str] = []
+    views: list[Expression] = []
     for start, end in pairwise([0, *places]):
         views.append(_fused(ctx, hint, [*views[-1:], *(step.code for step in steps[start:end])]))
     return views
 
 
-def views_from(ctx: Context, hint: str, steps: Sequence[Pending], places: list[int]) -> list[str]:
+def views_from(
+    ctx: Context, hint: str, steps: Sequence[Pending], places: list[int]
+) -> list[Expression]:
     """The steps from each place on, fused."""
-    views: list[str] = []
+    views: list[Expression] = []
     for end, start in pairwise([len(steps), *reversed(places)]):
         views.append(_fused(ctx, hint, [*(step.code for step in steps[start:end]), *views[-1:]]))
     return views[::-1]
 
 
-def _fused(ctx: Context, hint: str, codes: Sequence[str]) -> str:
+def _fused(ctx: Context, hint: str, codes: Sequence[Expression]) -> Expression:
     return codes[0] if len(codes) == 1 else ctx.code.let(f"{hint}_view", call(runtime.fuse, *codes))
 
 
-def fences(steps: Sequence[Pending]) -> Iterator[int]:
+def reveals_after_cuts(steps: Sequence[Pending]) -> Iterator[int]:
     """The places of steps that would bring back what an earlier step cut off."""
     cut = False
     for position, step in enumerate(steps):

@@ -1,21 +1,34 @@
 """Lowers DALI's own operators and arithmetic."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.spec import NodeSpec
 from dali_lab.catalog.tensor_ops import parse_subscript
 from dali_lab.catalog.types import TensorType
-from dali_lab.compiler.arguments import argument, input_tensor, tap_argument
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.arguments import argument, arithmetic, input_tensor, tap_argument
+from dali_lab.compiler.context import Context, Tensor
+from dali_lab.compiler.expressions import (
+    DEVICE,
+    Attribute,
+    Expression,
+    Literal,
+    Name,
+    Operator,
+    call,
+)
 from dali_lab.compiler.literals import literal
+from dali_lab.compiler.operations import Definition
 from dali_lab.compiler.placement import place
+from dali_lab.compiler.printer import printed
 from dali_lab.graph.model import Node
-from dali_lab.graph.operators import SYMBOLS, spell
+from dali_lab.graph.operators import SYMBOLS
 from dali_lab.graph.values import Ref, Supplied
+from dali_lab.runtime.devices import decoder_device
 from dali_lab.runtime.plugins import file_digest, load_plugin_once
 from dali_lab.runtime.readers.tfrecord_io import tfrecord_indexes
+
+_READS_OUTSIDE = ("readers", "io", "inputs", "external_source")
 
 
 def lower_dali_op(
@@ -30,56 +43,69 @@ def lower_dali_op(
     keywords = _keywords(ctx, node, spec)
     implied = "gpu" if any(each.device == "gpu" for each in placed) else "cpu"
     if device != implied:
-        choices = {
-            "cpu": '"cpu"',
-            "gpu": "device",
-            "mixed": '"mixed" if device == "gpu" else "cpu"',
-        }
+        choices = {"cpu": Literal("cpu"), "gpu": DEVICE, "mixed": call(decoder_device, DEVICE)}
         keywords["device"] = choices[device]
+    if device == "mixed" and any(param.name == "hw_decoder_load" for param in spec.params):
+        keywords.setdefault("hw_decoder_load", Name("source.decoding.hw_decoder_load"))
     if code := spec.code():
-        ctx.definitions[code.path] = call(load_plugin_once, repr(code.path))
+        ctx.definitions[code.path] = Definition(
+            "", printed(call(load_plugin_once, Literal(code.path)))
+        )
         ctx.plugins.append(file_digest(code.path))
     if spec.gpu_only:
         ctx.gpu_only.append(f"{node.name} ({spec.op})")
 
-    expression = call(spec.op, *(each.code for each in placed), **keywords)
-    if not ports:
-        ctx.code.assign((), expression)
-    if list(ports) == ["output"] and "features" not in node.args:
-        codes = [ctx.code.let(node.name, expression, fresh=True)]
-    elif "features" in node.args or len(ports) == 1:
-        whole = ctx.code.let(node.name, expression, fresh=True)
-        codes = [f"{whole}[{port if 'features' in node.args else 0!r}]" for port in ports]
-    else:
-        hints = [f"{node.name}_{i}" for i in range(len(ports))]
-        codes = list(ctx.code.let_many(hints, expression, fresh=True))
+    value = call(spec.op, *(each.code for each in placed), **keywords)
     result = "cpu" if device == "cpu" else "gpu"
+    pure = not spec.runs_python and set(spec.path.split(".")).isdisjoint(_READS_OUTSIDE)
+    codes: list[Expression]
+    if "features" in node.args or (len(ports) == 1 and "output" not in ports):
+        (whole,) = ctx.code.make([node.name], value, result, pure=pure)
+        keys = ports if "features" in node.args else [0]
+        codes = [Operator("[]", (whole, Literal(key))) for key in keys]
+    else:
+        hints = [node.name] if len(ports) == 1 else [f"{node.name}_{i}" for i in range(len(ports))]
+        codes = list(ctx.code.make(hints, value, result, pure=pure))
     return {port: Tensor(c, ports[port], result) for port, c in zip(ports, codes, strict=True)}
 
 
 def lower_math(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
     inputs = _inputs(ctx, node, spec)
-    operator = spec.default_name
+    operator, output = spec.default_name, _ports(ctx, node)["output"]
+    code: Expression
     if operator == "shape":
-        dtype = {"dtype": f"types.{node.args['dtype']}"} if "dtype" in node.args else {}
-        code, device = call(f"{inputs['input'].code}.shape", **dtype), "cpu"
+        dtype = {"dtype": Name(f"types.{node.args['dtype']}")} if "dtype" in node.args else {}
+        code, device = call(Attribute(inputs["input"].code, "shape"), **dtype), "cpu"
     elif operator == "index":
-        at = ", ".join(parse_subscript(node.args["at"]))
-        at = re.sub(r"input_\d+", lambda match: _index(inputs[match[0]]), at)
-        code, device = f"{inputs['input_0'].code}[{at}]", inputs["input_0"].device
+        whole, parts = inputs["input_0"], parse_subscript(node.args["at"])
+        # The plan takes an item of a draw, but leaves it to DALI to index objects.
+        planned = whole.type.draw is not None and len(inputs) == 1
+        indices = (_subscript(part, inputs) for part in parts)
+        code, device = Operator("[]", (whole.code, *indices), planned), whole.device
     else:
         # Plain numbers read better, but DALI needs one operand to be a node.
         plain = {k: literal(v) for k, v in node.args.items() if isinstance(v, int | float)}
         plain = {} if len(plain) == len(inputs) else plain
         operands = [plain.get(name, tensor.code) for name, tensor in inputs.items()]
-        code = spell(operator, operands) if operator in SYMBOLS else call(spec.op, *operands)
+        if operator in SYMBOLS:
+            code = arithmetic(operator, operands, scalar=output.ndim == 0)
+        else:
+            code = call(spec.op, *operands)
         device = max(tensor.device for tensor in inputs.values())  # "gpu" sorts after "cpu"
-    return {"output": Tensor(ctx.code.let(node.name, code), _ports(ctx, node)["output"], device)}
+    return {"output": Tensor(ctx.code.let(node.name, code, device), output, device)}
 
 
-def _index(tensor: Tensor) -> str:
-    whole = "int" in (tensor.type.dtype or "")
-    return tensor.on("cpu").cast(None if whole else "int64").code
+def _subscript(part: str, inputs: Mapping[str, Tensor]) -> Expression:
+    """One of the parts that `parse_subscript` gives."""
+    if ":" in part:
+        return Operator(":", tuple(_subscript(end, inputs) for end in part.split(":")))
+    if part in inputs:
+        whole = "int" in (inputs[part].type.dtype or "")
+        return inputs[part].on("cpu").cast(None if whole else "int64").code
+    if part.startswith("newaxis"):
+        axis = part.removeprefix("newaxis").strip("()'\"")
+        return call("newaxis", Literal(axis)) if axis else Name("newaxis")
+    return Literal(int(part) if part else None)
 
 
 def _ports(ctx: Context, node: Node) -> dict[str, TensorType]:
@@ -95,15 +121,15 @@ def _inputs(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
     return inputs
 
 
-def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, str]:
-    keywords = {}
+def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, Expression]:
+    keywords: dict[str, Expression] = {}
     for name, value in node.args.items():
         param = spec.param(name)
         if param.is_input or name == "device":
             continue
         if isinstance(value, Supplied):
-            keywords[name] = ctx.code.variable(node.name)
-            ctx.supplied[keywords[name]] = (node.name, value)
+            keywords[name] = parameter = ctx.code.variable(node.name)
+            ctx.supplied[parameter.name] = (node.name, value)
             continue
         keywords[name] = argument(ctx, f"{node.name}.{name}", param, value)
         tap_argument(ctx, node.name, param, value, keywords[name])
@@ -112,9 +138,9 @@ def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, str]:
         keywords["index_path"] = call(tfrecord_indexes, *given)
     if spec.is_seeded:
         ctx.stateful.append(node.name)
-        keywords.setdefault("seed", f"source.seed_of({node.name!r})")
+        keywords.setdefault("seed", call("source.seed_of", Literal(node.name)))
     if spec.is_reader:
-        keywords["name"] = repr(node.name)  # by which DALI's iterators ask for the epoch's size
-        keywords.setdefault("shard_id", "source.shard_id")
-        keywords.setdefault("num_shards", "source.num_shards")
+        keywords["name"] = Literal(node.name)  # by which DALI's iterators ask for the epoch's size
+        keywords.setdefault("shard_id", Name("source.shard_id"))
+        keywords.setdefault("num_shards", Name("source.num_shards"))
     return keywords

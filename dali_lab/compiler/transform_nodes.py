@@ -10,13 +10,14 @@ from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
 from dali_lab.compiler import fields
 from dali_lab.compiler.arguments import argument, drawn, is_bounded, tap_argument
 from dali_lab.compiler.branches import Branches, index_conditions
-from dali_lab.compiler.context import Context, Tensor, call
+from dali_lab.compiler.context import Context, Tensor
+from dali_lab.compiler.expressions import Expression, Items, Literal, Name, call
 from dali_lab.compiler.fusion import can_fuse
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.samples import Pending, SampleState, Track, extent_of
 from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import colour, objects, steps
+from dali_lab.runtime import array_ops, colour, objects, steps, tensors
 
 _SETTINGS = {"sample", "p", "targets", "shared_draws"}
 
@@ -64,7 +65,7 @@ class _Transform:
             if param.name not in _SETTINGS
             and (param.name in use or isinstance(param.default, Distribution))
         }
-        self.computed: dict[str, str] = {}
+        self.computed: dict[str, Expression] = {}
         """What `Let` stages have named."""
 
     def apply(self, plan: Iterable[stages.Stage], state: SampleState) -> SampleState:
@@ -83,7 +84,7 @@ class _Transform:
     def is_bounded(self) -> bool:
         return all(is_bounded(self.ctx, value) for value in self.given.values())
 
-    def apply_if(self, flag: str, stage: stages.Stage, state: SampleState) -> SampleState:
+    def apply_if(self, flag: Expression, stage: stages.Stage, state: SampleState) -> SampleState:
         """Without an `if`, but for the taps, which report on just the samples that take it."""
         assert isinstance(stage, stages.Move)
         state = self.move(replace(stage, traits=replace(stage.traits, slants=False)), state, flag)
@@ -124,7 +125,9 @@ class _Transform:
                     state = self.pick(stage, state)
         return state
 
-    def move(self, stage: stages.Move, state: SampleState, flag: str = "") -> SampleState:
+    def move(
+        self, stage: stages.Move, state: SampleState, flag: Expression | None = None
+    ) -> SampleState:
         ctx = self.ctx
         code = call(stage.function, state.extent, **self.keywords(stage.args, state))
         doubtful = stage.doubtful or not self.is_bounded()
@@ -174,19 +177,16 @@ class _Transform:
                 state.tracks[name],
                 self.name if name == "image" else f"{self.name}_{name}",
             )
-            mixed = stage.on_planes if track.planes and not track.steps else None
-            function, source = (mixed, track.planes) if mixed else (stage.function, image.code)
-            source = (
-                call(steps.check_image, source) if track.unchecked and not track.steps else source
-            )
-            code = call(function, source, **self.keywords(stage.args, state, own))
-            code = self.ctx.code.let(hint, code)
-            planes = code if stage.gives_planes else ""
-            code = (
-                self.ctx.code.let(f"{hint}_hwc", call(colour.channels_last, code))
-                if planes
-                else code
-            )
+            function, source = stage.function, image.code
+            if stage.on_planes and track.planes and not track.steps:
+                function, source = stage.on_planes, track.planes
+            if track.unchecked and not track.steps:
+                source = call(steps.check_image, source)
+            value = call(function, source, **self.keywords(stage.args, state, own))
+            code = self.ctx.code.let(hint, value, "gpu")
+            planes = code if stage.gives_planes else None
+            if planes:
+                code = self.ctx.code.let(f"{hint}_hwc", call(colour.channels_last, code), "gpu")
             made = Tensor(code, self.result.fields[name], "gpu")
             painted[name] = Track(made, planes=planes, unchecked=stage.resizes)
         types = {name: track.base.type for name, track in painted.items()}
@@ -233,18 +233,18 @@ class _Transform:
         self.computed = {**outer, stage.name: index}
         return merged
 
-    def arg(self, key: str, own: str = "") -> str:
+    def arg(self, key: str, own: str = "") -> Expression:
         param = self.use.spec.param(key)
         name = f"{self.name}.{key}{own}"
         return argument(self.ctx, name, param, self.use[key], scalar=not param.vector, checked=True)
 
     def keywords(
         self, args: Mapping[str, Value], state: SampleState, own: str = ""
-    ) -> dict[str, str]:
+    ) -> dict[str, Expression]:
         """`own` marks the draws of an extra image that does not share the main one's."""
-        return {key: self.spelled(value, state, own) for key, value in args.items()}
+        return {key: self.expression_of(value, state, own) for key, value in args.items()}
 
-    def spelled(self, value: Value, state: SampleState, own: str) -> str:
+    def expression_of(self, value: Value, state: SampleState, own: str) -> Expression:
         ctx = self.ctx
         match value:
             case stages.Arg():
@@ -255,13 +255,14 @@ class _Transform:
                 param = self.use.spec.param(value.name)
                 return drawn(ctx, f"{self.name}.{value.name}", draw, param, (value.count,)).code
             case stages.Redraws():
-                return f"fn.reshape(as_tensor({self.arg(value.name)}), shape=[1])"
-            case stages.Dice():
+                single = call(tensors.as_tensor, self.arg(value.name))
+                return call(array_ops.reshape, single, literal((1,)))
+            case stages.Uniforms():
                 key = f"{self.name}.{value.name}{own}"
                 return drawn(ctx, key, Uniform(0, 1), Param("", "float"), value.shape).code
             case stages.Seed():
                 ctx.stateful.append(self.name)
-                return f"source.seed_of({self.name + own!r})"
+                return call("source.seed_of", Literal(self.name + own))
             case stages.Field():
                 return fields.field_of(ctx, state, value.name).on("cpu").code
             case stages.Extent():
@@ -269,11 +270,11 @@ class _Transform:
             case stages.Outlines():
                 return fields.moved_outlines(ctx, state)
             case stages.Constant():
-                return value.name
+                return Name(value.name)
             case stages.Call():
                 return call(
-                    value.function, *(self.spelled(each, state, own) for each in value.args)
+                    value.function, *(self.expression_of(each, state, own) for each in value.args)
                 )
             case tuple():
-                return f"[{', '.join(self.spelled(each, state, own) for each in value)}]"
+                return Items(tuple(self.expression_of(each, state, own) for each in value))
         return literal(value)

@@ -21,6 +21,7 @@ from dali_lab.authoring import namespaces
 from dali_lab.authoring.wires import Sample
 from dali_lab.catalog.custom_op import FACTORY, Captured
 from dali_lab.compiler.literals import literal
+from dali_lab.compiler.printer import printed
 from dali_lab.custom.kernels import is_kernel, kernel_source
 from dali_lab.errors import GraphError
 
@@ -116,14 +117,14 @@ class _Writer:
             if value.size > MAX_ARRAY_ITEMS or value.dtype.kind not in "biuf":
                 raise _UnwritableError
             self.imports.add("import numpy")
-            array = f"numpy.array({literal(value.tolist())}, {value.dtype.name!r})"
+            array = f"numpy.array({printed(literal(value.tolist()))}, {value.dtype.name!r})"
             return array + (
                 "[()]"
                 if isinstance(value, np.generic)
                 else f".reshape({value.shape})" * (not value.size)
             )
         if value is None or type(value) in (bool, int, float, str):
-            return literal(value)
+            return printed(literal(value))
         if type(value) is bytes or type(value) is range:
             return repr(value)
         if type(value) is dict:

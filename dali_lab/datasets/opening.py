@@ -17,6 +17,7 @@ from dali_lab.datasets.formats import YOLO_TASKS, opener_of
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef, digest_of
 from dali_lab.graph.values import plain_path
+from dali_lab.runtime.opening import open_files
 from dali_lab.runtime.readers.classes import ClassNames, class_table
 from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines
 from dali_lab.runtime.readers.memory import MemoryRecords
@@ -140,7 +141,8 @@ def _open(ref: DataRef) -> Dataset:
         if ref.format == "records":
             records = opener(real.records, **real.options)
         else:
-            records = opener(real.path, images=real.images, split=real.split, **real.options)
+            options = {"images": real.images, "split": real.split, **real.options}
+            records = open_files(opener, real.path, options)
     data = Dataset(ref, records)
     return _keep(data, _stamps(data))
 

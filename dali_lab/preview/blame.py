@@ -13,7 +13,9 @@ from importlib import import_module
 
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.compiler import library
+from dali_lab.compiler.expressions import is_call_of
 from dali_lab.compiler.lowering import Program, lower
+from dali_lab.compiler.operations import operations_in
 from dali_lab.errors import RunError
 from dali_lab.preview.execute import execute
 from dali_lab.preview.job import Column, Failure, Job, Runner
@@ -102,11 +104,9 @@ class _Search:
 
 def _node_in_trace(program: Program, failure: Failure) -> str | None:
     if "with_decoded_images" in failure.functions or "_decode" in failure.functions:
-        return next(node for text, node in program.lines if "source.read(" in text)
-    nodes = [
-        program.lines[line - 2][1] for line in failure.lines if 0 <= line - 2 < len(program.lines)
-    ]
-    return next(filter(None, reversed(nodes)), None)
+        operations = operations_in(program.function.body)
+        return next(each.node for each in operations if is_call_of(each.value, "source.read"))
+    return failure.node
 
 
 def _reason(failure: Failure) -> str:

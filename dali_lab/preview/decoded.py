@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from nvidia.dali import Pipeline
 
 from dali_lab.preview.job import Excerpt
+from dali_lab.runtime.schedule import Samples
 from dali_lab.runtime.source import Source
 
 MAX_BYTES = 512 * 2**20
@@ -41,7 +42,7 @@ def identity_of(image: Any) -> object:
 
 
 def _decode(records: Excerpt, indices: list[int], device: str) -> list[np.ndarray]:
-    source = Source(lambda *_: (np.array(indices), np.array(indices) * 0), records, seed=0)
+    source = Source(lambda *_: Samples(np.array(indices), np.array(indices) * 0), records, seed=0)
     device_id = 0 if device == "gpu" else None
     pipeline = Pipeline(len(indices), num_threads=4, device_id=device_id, prefetch_queue_depth=1)
     with pipeline:

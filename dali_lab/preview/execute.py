@@ -7,23 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 from nvidia.dali import Pipeline
-from nvidia.dali._utils import dali_trace
 
+from dali_lab import dali_private
 from dali_lab.compiler.backends import check_chains
-from dali_lab.compiler.loading import FILE_PREFIX, loaded
+from dali_lab.compiler.loading import loaded, node_of_file
 from dali_lab.errors import GraphError
 from dali_lab.preview.decoded import with_decoded_images
 from dali_lab.preview.job import Column, Failure, Job
 from dali_lab.preview.limits import ended_after
 from dali_lab.preview.reuse import Reuse
 from dali_lab.preview.taps import Taps, column_of, key_of
-from dali_lab.runtime.schedule import Schedule, endless_stream
+from dali_lab.runtime.schedule import Samples, Schedule, endless_stream
 from dali_lab.runtime.source import Source
 
 BUILD_SECONDS = 60.0
 """What building a pipeline may take beyond the time limit of running it."""
 
-_FRAME = re.compile(r'File "(.*?)", line (\d+), in (\S+)')
+_FRAME = re.compile(r'File "(.*?)", line \d+, in (\S+)')
 _NOISE = re.compile(
     r'Assert on ".*?" failed:? ?|C\+\+ context: .*|Current pipeline object .*|\[/\S+\] ', re.S
 )
@@ -31,11 +31,13 @@ _NOISE = re.compile(
 
 def execute(job: Job) -> list[Column] | Failure:
     # Noting where each operator was made is a third of the work, and only a failure needs it.
-    dali_trace.set_tracing(enabled=not job.reuse)
     with warnings.catch_warnings(), ended_after(job.seconds + BUILD_SECONDS):
         warnings.simplefilter("ignore")
         try:
+            dali_private.set_tracing(enabled=not job.reuse)
             return _run(job)
+        except dali_private.UnsupportedDaliError as error:
+            return Failure(str(error), fatal="refused")
         except Exception as error:  # the user's own functions may raise anything
             failure = _failure(error)
     return execute(replace(job, reuse=False)) if job.reuse else failure
@@ -46,7 +48,7 @@ def _run(job: Job) -> list[Column] | Failure:
     places = range(size) if job.records is not None else job.indices
     taps = Taps(size, job.taps, job.thumbnail)
     reuse = Reuse(job, job.records) if job.reuse and job.taps and job.records else None
-    with loaded(job.source, reuse.execute if reuse else None, tap=taps.add) as module:
+    with loaded(job.function, reuse.execute if reuse else None, tap=taps.add) as module:
         source = _source(job)
         pipeline: Pipeline = module["pipeline"](
             source, job.device, *job.objects(),
@@ -59,7 +61,7 @@ def _run(job: Job) -> list[Column] | Failure:
         if job.taps:
             pipeline.set_outputs(*nodes.values())
         try:
-            check_chains(pipeline._graph_out or ())
+            check_chains(dali_private.output_nodes(pipeline))
         except GraphError as error:
             return Failure(str(error), fatal="refused")
         pipeline.build()
@@ -89,15 +91,13 @@ def _source(job: Job) -> Source:
     records = None
     if job.records is not None:
         records = with_decoded_images(job.records, job.device)
-        schedule = lambda *_: (indices, np.full(len(indices), job.epoch))  # noqa: E731
+        schedule = lambda *_: Samples(indices, np.full(len(indices), job.epoch))  # noqa: E731
     return Source(schedule, records, job.seed, first_epoch=job.epoch)
 
 
 def _failure(error: Exception) -> Failure:
     text = str(error)
-    raised = [
-        (f.filename, str(f.lineno), f.name) for f in traceback.extract_tb(error.__traceback__)
-    ]
+    raised = [(each.filename, each.name) for each in traceback.extract_tb(error.__traceback__)]
     frames = _FRAME.findall(text) or raised
     reason = _NOISE.sub("", text.rpartition("encountered:")[2]).strip()
     if isinstance(error, StopIteration):
@@ -106,6 +106,6 @@ def _failure(error: Exception) -> Failure:
         reason = f"{type(error).__name__}: {reason.splitlines()[-1].strip() if reason else ''}"
     return Failure(
         " ".join(reason.split()),
-        tuple(int(line) for name, line, _ in frames if name.startswith(FILE_PREFIX)),
-        tuple(function for _, _, function in frames),
+        next(filter(None, (node_of_file(file) for file, _ in reversed(frames))), None),
+        tuple(function for _, function in frames),
     )

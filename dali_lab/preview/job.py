@@ -2,10 +2,12 @@
 
 import pickle
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
+
+from dali_lab.compiler.operations import Function
 
 Result = TypeVar("Result")
 
@@ -42,23 +44,20 @@ class Job:
     """The Python objects that nodes hold, by node, each pickled by value."""
     seconds: float
     """The time limit."""
-    source: str = ""
-    """A module that defines `pipeline`."""
-    parameters: Mapping[str, str] = field(default_factory=dict)
-    """The further parameters of `pipeline`, each with the node whose object it takes."""
-    operators: tuple[str, ...] = ()
-    """The names of the user's own operators in the source."""
+    function: Function
+    parameters: tuple[str, ...] = ()
+    """For each further parameter of the function, the node whose object it takes."""
     taps: int = 0
     """How many taps the function calls. With none, it returns its outputs."""
     plugins: tuple[str, ...] = ()
-    """A digest of each C++ plugin that the source loads."""
+    """A digest of each C++ plugin that the function needs."""
     thumbnail: int | None = None
     """If given, tapped images are shrunk where they lie, to no less than this side."""
     reuse: bool = False
     """Whether tapped values may come from the results of earlier jobs."""
 
     def objects(self) -> list[Any]:
-        return [pickle.loads(self.supplied[node]) for node in self.parameters.values()]
+        return [pickle.loads(self.supplied[node]) for node in self.parameters]
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,8 @@ class Column:
 @dataclass(frozen=True)
 class Failure:
     reason: str
-    lines: tuple[int, ...] = ()
-    """The lines of the job's source that DALI blames, outermost first."""
+    node: str | None = None
+    """The node of the operation that DALI blames."""
     functions: tuple[str, ...] = ()
     """The functions that the failing operator was made in, outermost first."""
     fatal: Literal["crash", "time", "memory", "killed", "refused"] | None = None

@@ -66,7 +66,9 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
             records.storage, records.fields, records.classes, records.flip_order, rows
         )
     supplied = {node: _pickled(node, each) for node, each in objects.items()}
-    job = Job(indices, seed, epoch, device, excerpt, supplied, limits.time_limit())
+    job = Job(
+        indices, seed, epoch, device, excerpt, supplied, limits.time_limit(), program.function
+    )
     return with_program(job, program)
 
 
@@ -74,9 +76,8 @@ def with_program(job: Job, program: Program) -> Job:
     """The program may be any part of the one that the job was made for."""
     return replace(
         job,
-        source=program.importing_runtime(),
-        parameters={name: node for name, (node, _) in program.supplied.items()},
-        operators=tuple(text.splitlines()[-1].partition(" ")[0] for text in program.definitions),
+        function=program.function,
+        parameters=tuple(node for node, _ in program.supplied.values()),
         taps=len(program.taps),
         plugins=program.plugins,
     )

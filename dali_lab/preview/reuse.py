@@ -1,14 +1,12 @@
 """Keeps what the statements of a pipeline gave, so that a preview runs only what an edit changed.
 
-A statement's key is a digest of its text, the keys of the variables it reads, and the samples.
+A statement's key is a digest of its record, the keys of the variables it reads, and the samples.
 A statement whose key is known is left out, and its tensors are fed in where others read them.
 Tensors on the GPU are not kept, since computing them again there costs less than copying them.
-Nor is what the source works out: fed in, DALI would take over the arithmetic, and round otherwise.
+Nor is what the plan computes: fed in, DALI would take over the arithmetic, and round otherwise.
 """
 
-import ast
 import hashlib
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +16,12 @@ from cachetools import LRUCache
 from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
 
-from dali_lab.compiler.loading import execute_statements, given_by
+from dali_lab.compiler.expressions import Attribute, Variable, is_call_of, walk
+from dali_lab.compiler.loading import execute_statements
+from dali_lab.compiler.operations import UNUSED, Block, Operation, Statement, variables_read
 from dali_lab.preview.decoded import identity_of
 from dali_lab.preview.job import Column, Excerpt, Job
-from dali_lab.runtime.known import Known
+from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.source import Record
 
 MAX_BYTES = 256 * 2**20
@@ -30,8 +30,6 @@ _MOST_KEPT = 32
 """Of one run's last statements. Each that is kept holds its memory until the run ends."""
 _ENTRY_BYTES = 4096
 """Counted for each variable, so that there is a bound on those without pixels too."""
-_READS_OUTSIDE = re.compile(r"\.(readers|io|inputs)\.|external_source|python_function")
-_PLAIN_TAP = re.compile(r"tap\(\d+, \w+(\.extent|\['\w+'\])?\)")
 
 
 def _size(value: Any) -> int:
@@ -43,8 +41,7 @@ _cache: LRUCache[tuple[bytes, str], Any] = LRUCache(MAX_BYTES, _size)
 
 @dataclass(frozen=True)
 class _Unit:
-    statement: ast.stmt
-    text: str
+    statement: Statement
     reads: frozenset[str]
     gives: list[str]
     key: bytes | None
@@ -55,18 +52,17 @@ class Reuse:
     """For one job, on records."""
 
     def __init__(self, job: Job, records: Excerpt) -> None:
-        self._lines = job.source.splitlines()
-        self._users_own = (*job.parameters, *job.operators)
+        self._parameters = [each.name for each in job.function.parameters]
         self._samples = _digest(job, records)
         self._made: dict[tuple[bytes, str], Any] = {}
 
-    def execute(self, statements: list[ast.stmt], names: dict[str, Any]) -> None:
+    def execute(self, statements: Block, names: dict[str, Any]) -> None:
         """Stands in for running all the statements."""
         known: dict[str, Any] = {}
         units = self._needed(list(self._units(statements)), known)
         names.update(known)
         for unit in units:
-            if _PLAIN_TAP.fullmatch(unit.text):  # which takes a known column as it is
+            if _is_plain_tap(unit.statement):  # which takes a known column as it is
                 execute_statements([unit.statement], names | known)
                 continue
             for name in sorted(unit.reads & known.keys()):
@@ -87,20 +83,17 @@ class Reuse:
             if _size(value) <= MAX_BYTES:
                 _cache[key] = value
 
-    def _units(self, statements: list[ast.stmt]) -> Iterator[_Unit]:
-        keys: dict[str, bytes | None] = dict.fromkeys(self._users_own)
+    def _units(self, statements: Block) -> Iterator[_Unit]:
+        keys: dict[str, bytes | None] = dict.fromkeys(self._parameters)
         for statement in statements:
-            text = "\n".join(self._lines[statement.lineno - 1 : statement.end_lineno]).strip()
-            reads = frozenset(n.id for n in ast.walk(statement) if isinstance(n, ast.Name))
-            if "source" in reads:  # a preview decodes whole images either way
-                text = text.replace(", whole=False)", ")")
+            reads = frozenset(each.name for each in variables_read(statement))
             inputs = [keys[name] for name in sorted(reads) if name in keys]
             key = None
-            if all(inputs) and not _READS_OUTSIDE.search(text):
-                key = hashlib.sha256(repr((self._samples, text, inputs)).encode()).digest()
-            unit = _Unit(statement, text, reads, given_by(statement), key)
-            keys |= dict.fromkeys(unit.gives, key)
-            yield unit
+            if all(inputs) and statement.pure:
+                key = hashlib.sha256(repr((self._samples, statement, inputs)).encode()).digest()
+            gives = [each.name for each in statement.results if each != UNUSED]
+            keys |= dict.fromkeys(gives, key)
+            yield _Unit(statement, reads, gives, key)
 
     def _needed(self, units: list[_Unit], known: dict[str, Any]) -> list[_Unit]:
         """The units to run. Puts what they read of the others into `known`."""
@@ -109,12 +102,25 @@ class Reuse:
         for unit in reversed(units):
             asked = wanted.intersection(unit.gives)
             keys = {name: (unit.key or b"", name) for name in asked}
-            if "tap" in unit.reads or not all(key in _cache for key in keys.values()):
+            if _has_taps(unit.statement) or not all(key in _cache for key in keys.values()):
                 needed.append(unit)
                 wanted |= unit.reads
             else:
                 known |= {name: _cache[key] for name, key in keys.items()}
         return needed[::-1]
+
+
+def _has_taps(statement: Statement) -> bool:
+    return any(is_call_of(each, "tap") for each in statement.expressions)
+
+
+def _is_plain_tap(statement: Statement) -> bool:
+    """Whether it taps a variable, or a field of one, with no operator in between."""
+    if not (isinstance(statement, Operation) and _has_taps(statement)):
+        return False
+    return all(
+        isinstance(each, Variable | Attribute) for each in walk(statement.value.operands[-1])
+    )
 
 
 def _digest(job: Job, records: Excerpt) -> bytes:
@@ -137,7 +143,7 @@ def _fed(column: Column) -> DataNode:
 
 def _is_worth_keeping(value: Any) -> bool:
     return not isinstance(value, Record) and not any(
-        node.device == "gpu" or isinstance(node, Known) for node in _leaves(value, DataNode)
+        node.device == "gpu" or isinstance(node, Planned) for node in _leaves(value, DataNode)
     )
 
 

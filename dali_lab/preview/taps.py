@@ -5,10 +5,11 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from nvidia.dali import Pipeline, _conditionals, fn
+from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab import dali_private
 from dali_lab.preview.job import Column
 from dali_lab.preview.thumbnails import shrunk
 
@@ -39,8 +40,7 @@ class Taps:
         self._taps[number] = places, places if value is None else self._output(value)
 
     def _output(self, node: DataNode) -> Key:
-        if Pipeline.current()._conditionals_enabled:
-            node = _conditionals.apply_conditional_split(node)
+        node = dali_private.in_this_branch(node)
         self.nodes[key_of(node)] = node
         return key_of(node)
 

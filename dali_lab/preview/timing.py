@@ -9,30 +9,19 @@ from typing import Any
 
 import numpy as np
 from nvidia.dali import Pipeline
-from nvidia.dali._utils import dali_trace
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab import dali_private
 from dali_lab.compiler.backends import operators_of
 from dali_lab.compiler.loading import loaded
-from dali_lab.compiler.lowering import Program
 from dali_lab.preview.job import Job
 from dali_lab.preview.limits import ended_after
+from dali_lab.runtime.schedule import Samples
 from dali_lab.runtime.source import Source
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
 _ENOUGH_SECONDS = 4.0
 _FEEDS = {"ExternalSource", "Constant"}
-
-
-def marked_source(program: Program) -> str:
-    """With a call of `mark` before each node's statements."""
-    lines = []
-    for text, node in program.lines:
-        margin = text[: len(text) - len(text.lstrip())]
-        if margin and not text.lstrip().startswith(("elif ", "else:")):
-            lines.append(f"{margin}mark({node!r})")
-        lines.append(text)
-    return program.importing_runtime().replace(program.function, "\n".join(lines))
 
 
 def time_job(threads: int, job: Job) -> tuple[float, dict[str, float]]:
@@ -41,10 +30,10 @@ def time_job(threads: int, job: Job) -> tuple[float, dict[str, float]]:
 
     @do_not_convert
     def mark(node: str) -> None:
-        marks.append((Pipeline.current()._next_op_id(), node))
+        marks.append((dali_private.next_operator_id(Pipeline.current()), node))
 
-    dali_trace.set_tracing(enabled=False)
-    with loaded(job.source, mark=mark) as module, warnings.catch_warnings():
+    dali_private.set_tracing(enabled=False)
+    with loaded(job.function, before_node=mark) as module, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         whole = _made(module["pipeline"], job, threads, depth=2)
         stops = [(next(run)[0], node) for node, run in groupby(marks, key=lambda each: each[1])]
@@ -62,17 +51,19 @@ def _stages(whole: Pipeline, starts: list[tuple[int, str]], job: Job) -> Iterato
     """Each node, and the id at which its operators end. One that only feeds draws or constants
     in is left out, since all that its part would measure is noise."""
     used = operators_of(whole)
-    working = {each.id for each in used if each._op.schema.Name() not in _FEEDS}
+    working = {
+        each.id for each in used if dali_private.operator_of(each).schema.Name() not in _FEEDS
+    }
     feeding = {each.id for each in used}
     for (start, node), (stop, _) in pairwise(starts):
-        is_source = node == starts[0][1] or node in job.parameters.values()
+        is_source = node == starts[0][1] or node in job.parameters
         if not (feeding if is_source else working).isdisjoint(range(start, stop)):
             yield node, stop
 
 
 def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
     indices = np.array(job.indices)
-    source = Source(lambda *_: (indices, indices * 0), job.records, job.seed)
+    source = Source(lambda *_: Samples(indices, indices * 0), job.records, job.seed)
     # A source gives its few batches over and over.
     objects = [each * 100 if isinstance(each, list) else each for each in job.objects()]
     options = {"num_threads": threads, "device_id": 0 if job.device == "gpu" else None}
@@ -83,11 +74,11 @@ def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
 
 def _up_to(pipeline: Pipeline, stop: int) -> Pipeline:
     """Keeps the operators made before `stop`. Outputting shapes runs them, but copies nothing."""
-    edges = [*pipeline._graph_out]
+    edges = dali_private.output_nodes(pipeline)
     edges += [edge for each in operators_of(pipeline) if each.id >= stop for edge in each.inputs]
     crossing = {edge.name: edge for edge in edges if edge.source.id < stop}
     with pipeline:
-        pipeline._conditionals_enabled = False
+        dali_private.end_conditionals(pipeline)
         pipeline.set_outputs(*(edge.shape() for edge in crossing.values()))
     return pipeline
 

@@ -8,8 +8,9 @@ from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import has_faster_twin
-from dali_lab.runtime.known import Known, Math
+from dali_lab.runtime.array_ops import Math
+from dali_lab.runtime.devices import is_on_cpu
+from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.tensors import Scalar, as_tensor
 
 
@@ -25,7 +26,7 @@ def mix_colours(
     There, the operator runs on four pixels, which reveal its matrix. Filters apply that
     to whole planes in less than half the time, and agree within one level.
     """
-    if not has_faster_twin(image):
+    if not is_on_cpu(image):
         return operator(image, **arguments)
     probes = types.Constant(np.eye(4, 3, dtype=np.uint8)[None] * 255, layout="HWC")
     responses = operator(probes, **arguments, dtype=types.FLOAT)[0]
@@ -41,8 +42,8 @@ def mix_colours(
     mixed = [fn.filter(rows, weights[:, c : c + 1], mode="valid") for c in range(3)]
     shape = planes.shape(dtype=types.INT32) - np.array([1, 0, 0], np.int32)
     if (
-        isinstance(extent, Known)
-        and not extent.sheet
+        isinstance(extent, Planned)
+        and not extent.plan
         and extent.example.prod(dtype=int) % 8 == 0
     ):
         # `cat` copies item by item, so eight bytes at a time are faster.
@@ -53,7 +54,7 @@ def mix_colours(
 @do_not_convert
 def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNode:
     """`fn.crop_mirror_normalize` with fixed arguments, after `mix_colours`."""
-    if not has_faster_twin(mixed):
+    if not is_on_cpu(mixed):
         return fn.crop_mirror_normalize(mixed, mean=mean, std=std)
     mean, std = (as_tensor(np.full(3, x)[:, None, None].tolist()) for x in (mean, std))
     return fn.normalize(mixed, mean=mean, stddev=std, axes=[1, 2])
@@ -61,7 +62,7 @@ def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNo
 
 @do_not_convert
 def channels_last(mixed: DataNode) -> DataNode:
-    return fn.transpose(mixed, perm=[1, 2, 0]) if has_faster_twin(mixed) else mixed
+    return fn.transpose(mixed, perm=[1, 2, 0]) if is_on_cpu(mixed) else mixed
 
 
 @do_not_convert
@@ -70,8 +71,8 @@ def jitter(image: DataNode, degree: int, mask: Scalar, seed: int) -> DataNode:
     shifts = [float(step - degree // 2) for step in range(degree)]
     shape = fn.cat(image.shape(dtype=types.INT32)[:2], np.ones(1, np.int32))
     for axis in (0, 1):
-        dice = fn.random.uniform(values=shifts, shape=shape, seed=seed ^ axis)
-        chosen = dice * (as_tensor(mask) != 0)
+        drawn = fn.random.uniform(values=shifts, shape=shape, seed=seed ^ axis)
+        chosen = drawn * (as_tensor(mask) != 0)
         chosen = chosen.gpu() if image.device == "gpu" else chosen
         result = image * (chosen == 0)
         for shift in filter(None, shifts):

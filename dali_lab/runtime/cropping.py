@@ -3,27 +3,32 @@
 from collections.abc import Sequence
 
 import numpy as np
-from nvidia.dali import fn, math, newaxis, types
+from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.known import Math
-from dali_lab.runtime.objects import EDGE_SLACK, clamp_boxes, enclose
-from dali_lab.runtime.sizing import (
-    random_offset,
-    shift_step,
-    whole_pixels,
-    window_step,
+from dali_lab.runtime.array_ops import (
+    Math,
+    all_true,
+    cast,
+    concatenate,
+    max_of,
+    min_of,
+    reshape,
+    sum_of,
+    take,
 )
+from dali_lab.runtime.checks import required
+from dali_lab.runtime.objects import EDGE_SLACK, clamp_boxes, enclose
+from dali_lab.runtime.rows import row_count, row_numbers, take_rows, true_rows
+from dali_lab.runtime.sizing import random_offset, shift_step, whole_pixels, window_step
 from dali_lab.runtime.steps import Step
 from dali_lab.runtime.tensors import (
     Scalar,
     Vector,
-    all_true,
     as_tensor,
     as_vector,
     first_true,
-    required,
     swapped,
 )
 
@@ -69,11 +74,11 @@ def crop_step(
 
 
 def random_crop_step(
-    extent: DataNode, size: Vector, dice: DataNode, policy: str = "error"
+    extent: DataNode, size: Vector, uniform: DataNode, policy: str = "error"
 ) -> Step:
     size = swapped(size)
     room = extent - size
-    start = random_offset(Math.abs(room), dice) + Math.min(room, 0.0)
+    start = random_offset(Math.abs(room), uniform) + Math.min(room, 0.0)
     return cut_step(extent, start, size, policy)
 
 
@@ -84,8 +89,8 @@ def slice_step(
     to_xy = np.array([[axis == 1, axis == 0] for axis in axes], np.float32)
     given = {}
     for name, value in bounds.items():
-        column = fn.reshape(as_tensor(value), shape=[-1, 1])
-        xy = fn.reductions.sum(column * to_xy, axes=0)
+        column = reshape(as_tensor(value), [-1, 1])
+        xy = sum_of(column * to_xy, axis=0)
         given[name.removeprefix("rel_")] = xy * extent if "rel_" in name else xy
     start = given.get("start", as_tensor([0, 0]))
     end = start + given["shape"] if "shape" in given else given.get("end", extent)
@@ -96,13 +101,17 @@ def slice_step(
 
 @do_not_convert
 def random_resized_crop_step(
-    extent: DataNode, size: Vector, scale: Scalar, aspect_ratio: Scalar, dice: DataNode
+    extent: DataNode,
+    size: Vector,
+    scale: Scalar,
+    aspect_ratio: Scalar,
+    uniform: DataNode,
 ) -> Step:
     """A window that does not fit shrinks until it does, and keeps its shape."""
     shape = as_vector(aspect_ratio, 1.0)
     height = Math.sqrt(extent[0] * extent[1] * scale / aspect_ratio)
-    window = shape * Math.min(height, Math.least(extent / shape))
-    start = (extent - window) * dice
+    window = shape * Math.min(height, min_of(extent / shape))
+    start = (extent - window) * uniform
     return window_step(start, start + window, swapped(size))
 
 
@@ -112,31 +121,30 @@ def box_safe_window(
     outlines: DataNode,
     scale: Scalar,
     aspect_ratio: Scalar,
-    dice: DataNode,
+    uniform: DataNode,
     box: Scalar | None = None,
 ) -> tuple[DataNode, DataNode, DataNode]:
     """A window (left, top, right, bottom) around the boxes, its scale and its aspect
     ratio. The scale gives way first, and the ratio only if there is no other way."""
     boxes = enclose(outlines)
     if box is not None:
-        count = Math.max(boxes.shape(dtype=types.INT32)[0], 1)
-        row = fn.cast(as_tensor(box), dtype=types.INT32) % count
-        boxes = boxes[row : row + 1]
-    # These first rows are what is left when there is no box.
-    starts = fn.cat(extent[newaxis], boxes[:, :2])
-    ends = fn.cat(np.zeros((1, 2), np.float32), boxes[:, 2:])
-    low = Math.max(Math.floor(fn.reductions.min(starts, axes=0) + EDGE_SLACK), 0.0)
-    high = Math.min(Math.ceil(fn.reductions.max(ends, axes=0) - EDGE_SLACK), extent)
+        count = Math.max(row_count(boxes), 1)
+        row = Math.remainder(cast(as_tensor(box), "int32"), count)
+        boxes = take_rows(boxes, true_rows(row_numbers(boxes) == row))
+    low = Math.min(min_of(boxes[:, :2], axis=0, empty=1e9), extent)
+    high = Math.max(max_of(boxes[:, 2:], axis=0, empty=0), 0.0)
+    low = Math.max(Math.floor(low + EDGE_SLACK), 0.0)
+    high = Math.min(Math.ceil(high - EDGE_SLACK), extent)
     needed = Math.max(high - low, 1.0)
 
     shape = as_vector(1.0, 1 / aspect_ratio)
-    width = Math.max(extent[0] * scale, fn.reductions.max(needed / shape))
-    width = Math.min(width, Math.least(extent / shape))
-    size = math.clamp(whole_pixels(shape * width), needed, extent)
+    width = Math.max(extent[0] * scale, max_of(needed / shape))
+    width = Math.min(width, min_of(extent / shape))
+    size = Math.clamp(whole_pixels(shape * width), needed, extent)
     first, last = Math.max(high - size, 0.0), Math.min(low, extent - size)
-    start = first + random_offset(Math.max(last - first, 0.0), dice)
+    start = first + random_offset(Math.max(last - first, 0.0), uniform)
     start = Math.min(start, extent - size)
-    return fn.cat(start, start + size), size[0] / extent[0], size[0] / size[1]
+    return concatenate(start, start + size), size[0] / extent[0], size[0] / size[1]
 
 
 @do_not_convert
@@ -144,7 +152,7 @@ def iou_window(
     extent: DataNode,
     outlines: DataNode,
     threshold: Scalar,
-    dice: DataNode,
+    uniform: DataNode,
     attempts: int,
     scaling: tuple[float, float],
     aspect_ratio: tuple[float, float],
@@ -152,33 +160,30 @@ def iou_window(
 ) -> DataNode:
     """SSD's window: the first attempt that holds a box's centre and overlaps one box
     (or all) by `threshold`. If there is none, the whole image."""
-    share = scaling[0] + dice[:, :2] * (scaling[1] - scaling[0])
+    share = scaling[0] + uniform[:, :2] * (scaling[1] - scaling[0])
     size = whole_pixels(share * extent)
-    start = random_offset(extent - size, dice[:, 2:])
+    start = random_offset(extent - size, uniform[:, 2:])
     ratio = size[:, 0] / size[:, 1]
     shaped = (ratio >= aspect_ratio[0]) & (ratio <= aspect_ratio[1])
 
     boxes = clamp_boxes(enclose(outlines), extent)
-    count = boxes.shape(dtype=types.INT32)[0]
-    # A box with no area keeps the reductions below defined when there is no other.
-    boxes = fn.pad(boxes, axes=0, shape=1)
-    low, high = boxes[newaxis, :, :2], boxes[newaxis, :, 2:]
-    left, right = start[:, newaxis], (start + size)[:, newaxis]
+    # From here on, there is a row for each box and a column for each attempt.
+    low, high, end = boxes[:, newaxis, :2], boxes[:, newaxis, 2:], start + size
 
     def area(sides: DataNode) -> DataNode:
         return sides[:, :, 0] * sides[:, :, 1]
 
-    shared = area(Math.max(Math.min(high, right) - Math.max(low, left), 0.0))
-    iou = shared / (area(high - low) + area(right - left) - shared)
-    overlap = (fn.reductions.min if all_boxes else fn.reductions.max)(iou, axes=1)
+    shared = area(Math.max(Math.min(high, end) - Math.max(low, start), 0.0))
+    iou = shared / (area(high - low) + size[:, 0] * size[:, 1] - shared)
+    overlap = (min_of if all_boxes else max_of)(iou, axis=0, empty=0)
     centre = (low + high) / 2
-    margin = fn.reductions.min(Math.min(centre - left, right - centre), axes=2)
-    holds = (fn.reductions.max(margin, axes=1) > 0) & (overlap >= threshold)
-    good = shaped & (holds | (count == 0)) & (threshold <= 1)
+    margin = min_of(Math.min(centre - start, end - centre), axis=2)
+    holds = (max_of(margin, axis=0, empty=0) > 0) & (overlap >= threshold)
+    good = shaped & (holds | (row_count(boxes) == 0)) & (threshold <= 1)
 
-    whole = fn.cat(np.zeros(2, np.float32), extent)[newaxis]
-    windows = fn.cat(fn.cat(start, start + size, axis=1), whole)
-    return windows[first_true(fn.cat(good, np.ones(1, bool)), attempts + 1)]
+    whole = concatenate(np.zeros(2, np.float32), extent)[newaxis]
+    windows = concatenate(concatenate(start, end, axis=1), whole)
+    return take(windows, first_true(concatenate(good, np.ones(1, bool)), attempts + 1))
 
 
 @do_not_convert
@@ -188,6 +193,6 @@ def window_crop_step(extent: DataNode, window: DataNode, zoom: Scalar = 1) -> St
 
 
 @do_not_convert
-def one_of_values(values: Sequence[float], dice: DataNode) -> DataNode:
-    place = Math.min(Math.floor(dice * len(values)), len(values) - 1)
-    return as_tensor(values)[fn.cast(place, dtype=types.INT32)]
+def one_of_values(values: Sequence[float], uniform: DataNode) -> DataNode:
+    place = Math.min(Math.floor(uniform * len(values)), len(values) - 1)
+    return take(as_tensor(values), cast(place, "int32"))

@@ -40,9 +40,15 @@ def choose_device(
 
 
 @do_not_convert
-def has_faster_twin(image: DataNode) -> bool:
-    """On the CPU, some usual operators are several times slower than need be."""
+def is_on_cpu(image: DataNode) -> bool:
+    """On the CPU, some usual operators are several times slower than others that do
+    the same work."""
     return bool(image.device == "cpu")
+
+
+@do_not_convert
+def decoder_device(device: str) -> str:
+    return "mixed" if device == "gpu" else "cpu"
 
 
 @do_not_convert

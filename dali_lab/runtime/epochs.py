@@ -8,18 +8,26 @@ import numpy as np
 from nvidia.dali import Pipeline
 
 from dali_lab.runtime.collating import (
+    PlannedOutput,
     collated,
     detection_pairs,
     tensor_converter,
-    with_padded_objects,
 )
+from dali_lab.runtime.decoding import Decoding
 from dali_lab.runtime.devices import choose_device
+from dali_lab.runtime.indexed import IndexedRecords
 from dali_lab.runtime.memory import pool_host_memory, release_freed_memory
+from dali_lab.runtime.prefetching import (
+    Delivery,
+    LoaderSource,
+    PipelineOptions,
+    Prefetcher,
+)
 from dali_lab.runtime.ranks import choose_shard, local_device_id
-from dali_lab.runtime.records import Records
-from dali_lab.runtime.schedule import endless_stream, one_epoch
-from dali_lab.runtime.source import Source
-from dali_lab.runtime.tensors import explain
+from dali_lab.runtime.schedule import endless_stream, padded_epochs
+
+# Looking at this many files takes under a millisecond on a local disk.
+FILES_CHECKED_EACH_EPOCH = 256
 
 
 class Recipe(NamedTuple):
@@ -38,13 +46,13 @@ class Recipe(NamedTuple):
 class Loader:
     """Each pass is one epoch, with a shuffle and draws of its own.
 
-    Every pass builds its own pipeline, so one that is left early leaves nothing behind.
+    One pipeline serves all epochs. Only a stateful one is built again for each.
     """
 
     def __init__(
         self,
         recipe: Recipe,
-        records: Records | None,
+        records: IndexedRecords | None,
         batch_size: int,
         *,
         framework: str,
@@ -57,6 +65,9 @@ class Loader:
         shuffle: bool,
         shard_id: int | str,
         num_shards: int | str,
+        annotations: str,
+        options: Mapping[str, Any],
+        **decoding: Any,
     ) -> None:
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
@@ -70,13 +81,18 @@ class Loader:
             framework != "torch" or "image" not in recipe.outputs
         ):
             raise ValueError("collate='torchvision' needs torch, and an image output.")
+        if annotations not in ("cpu", "gpu"):
+            raise ValueError(f"annotations is 'cpu' or 'gpu', not {annotations!r}.")
         pool_host_memory()
         self._recipe, self._records, self._collate = recipe, records, collate
-        self._convert = tensor_converter(framework)
         self._shard, shards, from_rank = choose_shard(shard_id, num_shards)
         gpu = local_device_id() if isinstance(device_id, str) else device_id
         self._device, gpu = choose_device(device, gpu, recipe.gpu_only, depth=2)
+        self._decoding = Decoding(self._device, gpu, num_threads, **decoding)
         self._options = {"num_threads": num_threads, "device_id": gpu}
+        self._options |= PipelineOptions(options)
+        self._choose_delivery(framework, annotations == self._device == "gpu")
+        self._prefetcher: Prefetcher | None = None
         self._seed, self._shuffle = seed, shuffle
         self._batch_size, self._shards = batch_size, shards
         if last_batch == "auto":  # a rank with fewer steps would leave the rest waiting
@@ -116,6 +132,8 @@ class Loader:
         for key, value in self._settings().items():
             if key != "seed" and state[key] != value:
                 raise ValueError(f"The state has {key}={state[key]}, not {value}.")
+        if state["seed"] != self._seed:
+            self._prefetcher = None
         self._seed, self._position = state["seed"], (state["epoch"], state["step"])
         self._next_epoch, self._resume_at = self._position
         if self._total is not None and state["step"] >= len(self):
@@ -134,23 +152,58 @@ class Loader:
         epoch, first = self._next_epoch, self._resume_at or 0
         self._next_epoch, self._resume_at = epoch + 1, None
         self._position = (epoch, first)
-        start = 0 if self._recipe.stateful else first
-        release_freed_memory()
-        pipeline = self._pipeline(epoch, start)
+        if self._records and self._records.drop_stale_index(FILES_CHECKED_EACH_EPOCH):
+            self._prefetcher = None
+        own = self._build(epoch) if self._recipe.stateful else None
+        start = 0 if own else first
         steps = (
             itertools.count(start) if self._total is None else range(start, len(self))
         )
         for step in steps:
             try:
-                outputs = pipeline.run()
+                outputs = own.next_outputs() if own else self._outputs_at(epoch, step)
             except StopIteration:
                 return
-            except RuntimeError as error:
-                explain(error)
-                raise
             if step >= first:
                 self._position = (epoch, step + 1)
                 yield self._batch(outputs, step)
+
+    def _outputs_at(self, epoch: int, step: int) -> dict[str, Any]:
+        """From the pipeline that the epochs share, which is kept unless it fails."""
+        prefetcher, self._prefetcher = self._prefetcher or self._build(epoch), None
+        try:
+            prefetcher.seek(epoch, step)
+        except RuntimeError:  # in a batch that nobody asked for
+            return self._outputs_at(epoch, step)
+        try:
+            outputs = prefetcher.next_outputs()
+        except RuntimeError:
+            if self._records and self._records.drop_stale_index():
+                return self._outputs_at(epoch, step)
+            raise
+        self._prefetcher = prefetcher
+        return outputs
+
+    def _choose_delivery(self, framework: str, to_gpu: bool) -> None:
+        options, names = self._options, self._recipe.outputs
+        executor = ("exec_dynamic", "exec_async", "exec_pipelined")
+        reuses_outputs = any(options.get(name) is False for name in executor)
+        reuses_outputs |= isinstance(options.get("prefetch_queue_depth"), dict)
+        if reuses_outputs and self._device == "gpu":
+            raise ValueError(
+                "On a GPU the loader needs DALI's default executor, because the others "
+                "overwrite batches that are still in use. Use build() for those."
+            )
+        to_gpu &= framework != "numpy"
+        moved = [name for name in (*names, "count") if to_gpu and name != "index"]
+        padded = self._recipe.ragged if self._collate == "padded" else ()
+        # These options describe every output, so DALI has to see them all.
+        described = {"output_dtype", "output_ndim", "output_layout"} & set(options)
+        direct = not described and (framework == "torch" or not to_gpu)
+        self._delivery = Delivery(names, padded, moved, direct)
+        gpu = f"cuda:{options['device_id']}" if to_gpu else None
+        self._convert = tensor_converter(framework, reuses_outputs)
+        self._convert_to_gpu = tensor_converter(framework, torch_device=gpu)
 
     def _settings(self) -> dict[str, Any]:
         return {
@@ -167,7 +220,7 @@ class Loader:
             return len(self._records)
         if self._recipe.arguments:  # building would take samples from the user's source
             return None
-        readers = self._pipeline(0, 0).reader_meta().values()
+        readers = self._build(0).pipeline.reader_meta().values()
         return min((reader["epoch_size"] for reader in readers), default=None)
 
     def _own(self, total: int) -> int:
@@ -177,39 +230,37 @@ class Loader:
             return total * (shard + 1) // shards - total * shard // shards
         return len(range(shard, total, shards))
 
-    def _pipeline(self, epoch: int, start: int) -> Pipeline:
-        recipe, size, shard = (
-            self._recipe,
-            self._batch_size,
-            (self._shard, self._shards),
-        )
-        schedule = endless_stream(size, epoch)
-        if self._records is not None:
-            order = (self._seed, self._shuffle, *shard)
-            schedule = one_epoch(len(self._records), size, epoch, start, *order)
-        source = Source(schedule, self._records, self._seed, *shard, epoch)
-        define, arguments = recipe.define, (source, self._device, *recipe.arguments)
-        if self._collate == "padded" and recipe.ragged:
-            arguments = (define, recipe.outputs, recipe.ragged, arguments)
-            define = with_padded_objects
-        return define(
-            *arguments, batch_size=size, seed=source.seed_of(""), **self._options
+    def _build(self, epoch: int) -> Prefetcher:
+        release_freed_memory()
+        recipe, records, size = self._recipe, self._records, self._batch_size
+        shard, schedule = (self._shard, self._shards), endless_stream(size)
+        if records is not None:
+            schedule = padded_epochs(
+                len(records), size, self._seed, self._shuffle, *shard
+            )
+        steps = None if recipe.stateful or self._total is None else len(self)
+        settings = (records, self._seed, *shard, epoch, self._decoding)
+        source = LoaderSource(schedule, steps, self._delivery, *settings)
+        options = {"batch_size": size, "seed": source.seed_of(""), **self._options}
+        return Prefetcher(
+            source, recipe.define(source, self._device, *recipe.arguments, **options)
         )
 
-    def _batch(self, outputs: Sequence[Any], step: int) -> Any:
+    def _batch(self, outputs: Mapping[str, Any], step: int) -> Any:
         """The pipeline always gives full batches, so the padding is cut off here."""
-        size = real = len(outputs[0])
+        made = (len(x) for x in outputs.values() if not isinstance(x, PlannedOutput))
+        size = real = next(made, self._batch_size)
         if self._total is not None:
             real = min(size, self._own(self._total) - step * self._batch_size)
         count = size if self._last_batch == "pad" else real
-        named = dict(zip([*self._recipe.outputs, "count"], outputs, strict=False))
         lists = () if self._collate == "padded" else self._recipe.ragged
-        batch = {
-            name: collated(output, count, name not in lists, self._convert)
-            for name, output in named.items()
-        }
+        batch = {}
+        for name, output in outputs.items():
+            moved = name in self._delivery.to_gpu
+            convert = self._convert_to_gpu if moved else self._convert
+            batch[name] = collated(output, count, name not in lists, convert)
         if self._last_batch == "pad":
             batch["is_padding"] = self._convert(np.arange(size) >= real)
         if self._collate == "torchvision":
-            return detection_pairs(batch, named["image"].layout())
+            return detection_pairs(batch, outputs["image"].layout())
         return batch

@@ -1,18 +1,27 @@
 """Applies pending geometry to boxes and points."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.known import Known, fold
-from dali_lab.runtime.steps import AnyStep, ProjectiveStep, determinant, move_points
-from dali_lab.runtime.tensors import as_tensor, required
+from dali_lab.runtime.array_ops import (
+    Math,
+    concatenate,
+    has_rows,
+    max_of,
+    min_of,
+    reshape,
+    shaped_like,
+)
+from dali_lab.runtime.checks import required
+from dali_lab.runtime.rows import reorder_points, take_rows, true_rows
+from dali_lab.runtime.steps import AnyStep, determinant, move_points
 
 EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of frame
+LEAST_SHARE = 1e-5  # of a box; any less that is left in frame is a rounding error
 
 
 def check_points(points: DataNode) -> DataNode:
@@ -30,11 +39,9 @@ def check_boxes(boxes: DataNode) -> DataNode:
 
 @do_not_convert
 def box_corners(boxes: DataNode) -> DataNode:
-    """[N, 4] to [N, 4, 2]."""
-    # Inside a branch, DALI takes a list for a named argument, but not an array.
-    swap_x = np.eye(4)[[2, 1, 0, 3]].ravel().tolist()
-    other_diagonal = fn.coord_transform(boxes, M=swap_x)
-    return fn.reshape(fn.cat(boxes, other_diagonal, axis=1), shape=[-1, 4, 2])
+    """[N, 4] to [N, 4, 2]: the top left, bottom right, top right and bottom left."""
+    others = boxes[:, 2:0:-1], boxes[:, ::3]
+    return reshape(concatenate(boxes, *others, axis=1), [-1, 4, 2])
 
 
 @do_not_convert
@@ -47,41 +54,35 @@ def box_ellipses(boxes: DataNode) -> DataNode:
 
 
 def join_corners(start: DataNode, end: DataNode) -> DataNode:
-    """[N, 2] twice, to [N, 4]. `cat` loses the 4 if the whole batch has no rows."""
-    return fn.reshape(fn.cat(start, end, axis=1), shape=[-1, 4])
+    """[N, 2] twice, to [N, 4]. DALI loses the 4 if the whole batch has no rows."""
+    return reshape(concatenate(start, end, axis=1), [-1, 4])
 
 
 @do_not_convert
 def enclose(points: DataNode) -> DataNode:
     """The box around each row of points [N, P, 2]."""
-    start, end = fn.reductions.min(points, axes=1), fn.reductions.max(points, axes=1)
-    return join_corners(start, end)
+    return join_corners(min_of(points, axis=1), max_of(points, axis=1))
 
 
 @do_not_convert
 def move_boxes(boxes: DataNode, view: AnyStep) -> DataNode:
     """The box around each box's moved corners."""
-    if isinstance(view, ProjectiveStep) or not isinstance(view.matrix, Known):
-        return enclose(move_points(box_corners(boxes), view))
-
-    def for_boxes(matrix: Any) -> Any:
-        """Each side comes from the near or the far sides, by the sign of its slope."""
-        up, down = np.maximum(matrix[:, :2], 0), np.minimum(matrix[:, :2], 0)
-        shift = matrix[:, 2:]
-        return np.vstack([np.hstack([up, down, shift]), np.hstack([down, up, shift])])
-
-    moved = fn.coord_transform(boxes, MT=fold(for_boxes, as_tensor, view.matrix))
-    return fn.reshape(moved, shape=[-1, 4])
+    return enclose(move_points(box_corners(boxes), view))
 
 
 @do_not_convert
 def move_outlines(points: DataNode, view: AnyStep) -> DataNode:
-    return fn.reshape(move_points(points, view), shape=points.shape(dtype=types.INT32))
+    return shaped_like(move_points(points, view), points)
 
 
 @do_not_convert
 def clamp_boxes(boxes: DataNode, extent: DataNode) -> DataNode:
-    return math.clamp(boxes, 0.0, fn.cat(extent, extent))
+    return Math.clamp(boxes, 0.0, concatenate(extent, extent))
+
+
+def box_area(boxes: DataNode) -> DataNode:
+    sides = boxes[:, 2:] - boxes[:, :2]
+    return sides[:, 0] * sides[:, 1]
 
 
 @do_not_convert
@@ -89,6 +90,11 @@ def clip_boxes(
     boxes: DataNode, labels: DataNode, extent: DataNode
 ) -> tuple[DataNode, DataNode]:
     """Clips boxes to the frame, and drops those left empty, with their labels."""
+    clipped = clamp_boxes(boxes, extent)
+    if has_rows(clipped):
+        kept = true_rows(box_area(clipped) / box_area(boxes) >= LEAST_SHARE)
+        return take_rows(clipped, kept), take_rows(labels, kept)
+    # One of DALI's operators does the same as the twenty that those lines would take.
     boxes, labels = fn.bbox_rotate(
         boxes,
         labels,
@@ -97,14 +103,14 @@ def clip_boxes(
         input_shape=fn.cast(extent, dtype=types.INT32),
         shape_layout="WH",
         bbox_normalized=False,
-        remove_threshold=1e-5,  # a share this small is a rounding error
+        remove_threshold=LEAST_SHARE,
     )
     return boxes, labels
 
 
 def has_area(boxes: DataNode) -> DataNode:
     sides = boxes[:, 2:] - boxes[:, :2]
-    return fn.reductions.min(sides, axes=1, keep_dims=True) > EDGE_SLACK
+    return min_of(sides, axis=1)[:, newaxis] > EDGE_SLACK
 
 
 @do_not_convert
@@ -114,16 +120,16 @@ def trim_boxes(
     """Limits boxes to what an earlier canvas showed of them, as the boxes `earlier`."""
     seen = clamp_boxes(earlier, extent)
     limit = move_boxes(seen, view)
-    start = math.max(boxes[:, :2], limit[:, :2])
-    trimmed = join_corners(start, math.min(boxes[:, 2:], limit[:, 2:]))
+    start = Math.max(boxes[:, :2], limit[:, :2])
+    trimmed = join_corners(start, Math.min(boxes[:, 2:], limit[:, 2:]))
     return trimmed * (has_area(seen) & has_area(trimmed))
 
 
 def in_frame(keypoints: DataNode, view: AnyStep) -> DataNode:
     """[N, K, 1]: whether each keypoint lands on the view's canvas."""
     points = move_outlines(keypoints[:, :, :2], view)
-    margin = math.min(points, view.extent - points)
-    return fn.reductions.min(margin, axes=2, keep_dims=True) >= -EDGE_SLACK
+    margin = Math.min(points, view.extent - points)
+    return min_of(margin, axis=2)[:, :, newaxis] >= -EDGE_SLACK
 
 
 @do_not_convert
@@ -135,14 +141,9 @@ def move_keypoints(
     for view in views:
         visible = visible * in_frame(keypoints, view)
     points = move_outlines(keypoints[:, :, :2], views[-1])
-    shape = keypoints.shape(dtype=types.INT32)
-    moved = fn.reshape(fn.cat(points, visible, axis=2), shape=shape)
+    moved = shaped_like(concatenate(points, visible, axis=2), keypoints)
     if not flip_order:
         return moved
     same = np.arange(len(flip_order), dtype=np.int32)
     change = np.array(flip_order, np.int32) - same
-    order = (determinant(views[-1]) < 0) * change + same
-    by_point = fn.transpose(moved, perm=[1, 0, 2])
-    return fn.transpose(
-        fn.sequence_rearrange(by_point, new_order=order), perm=[1, 0, 2]
-    )
+    return reorder_points(moved, (determinant(views[-1]) < 0) * change + same)

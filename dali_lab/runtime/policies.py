@@ -6,9 +6,7 @@ from nvidia.dali.auto_aug import augmentations
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.matrices import (
-    shift_matrix,
-)
+from dali_lab.runtime.matrices import affine_matrix, shear_part, shift_matrix
 from dali_lab.runtime.steps import Step
 from dali_lab.runtime.tensors import Scalar, as_tensor, as_vector
 
@@ -32,14 +30,16 @@ def sharpen(image: DataNode, gain: Scalar) -> DataNode:
 
 
 @do_not_convert
-def signed(magnitude: Scalar, limit: float, dice: DataNode) -> DataNode:
+def signed(magnitude: Scalar, limit: float, uniform: DataNode) -> DataNode:
     """`magnitude`, from 0 to 1, as a share of `limit` with a random sign."""
-    return (1.0 - 2.0 * (dice < 0.5)) * (magnitude * limit)
+    return (1.0 - 2.0 * (uniform < 0.5)) * (magnitude * limit)
 
 
 @do_not_convert
-def random_gain(magnitude: Scalar, low: float, high: float, dice: DataNode) -> DataNode:
-    return 1 + signed(low + magnitude * (high - low), 1.0, dice)
+def random_gain(
+    magnitude: Scalar, low: float, high: float, uniform: DataNode
+) -> DataNode:
+    return 1 + signed(low + magnitude * (high - low), 1.0, uniform)
 
 
 @do_not_convert
@@ -67,7 +67,7 @@ def share_of(magnitude_bin: Scalar, bins: int) -> DataNode:
 @do_not_convert
 def shear_step(extent: DataNode, x: Scalar = 0, y: Scalar = 0) -> Step:
     """About the top-left corner, as in DALI's policies."""
-    return Step(fn.transforms.shear(shear=as_vector(x, y)), extent)
+    return Step(affine_matrix(shear_part(as_vector(x, y)), as_tensor([0, 0])), extent)
 
 
 @do_not_convert

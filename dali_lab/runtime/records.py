@@ -1,14 +1,24 @@
 """What every reader offers to a pipeline."""
 
+import warnings
 from collections.abc import Collection
 from typing import Any, Protocol
 
 IMAGE_EXTENT = "image extent"
 """Asked for like a field: the upright image's (width, height), without decoding it."""
 
+PLANNED_FIELDS = ("boxes", "labels", "quads", "keypoints", "crowd", "difficult")
+"""The fields with rows of one shape, which the index holds and the plan moves."""
+
 
 class BadDataError(ValueError):
     """The data cannot be read. The message names the file and the record."""
+
+
+def report_problem(message: str, fatal: bool) -> None:
+    if fatal:
+        raise BadDataError(message)
+    warnings.warn(message, stacklevel=3)
 
 
 class Records(Protocol):

@@ -3,9 +3,9 @@
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import has_faster_twin
-from dali_lab.runtime.known import Math
-from dali_lab.runtime.matrices import in_sequence, shift_matrix
+from dali_lab.runtime.array_ops import Math, in_sequence
+from dali_lab.runtime.devices import is_on_cpu
+from dali_lab.runtime.matrices import shift_matrix
 from dali_lab.runtime.source import Record
 from dali_lab.runtime.steps import Step, determinant
 from dali_lab.runtime.tensors import as_vector
@@ -42,7 +42,7 @@ def window_region(record: Record, view: Step, reach: int = 1) -> Region:
 @do_not_convert
 def warp_region(record: Record, view: Step) -> Region:
     """A turned window spans most of the image, so on a GPU it is not worth finding."""
-    if not has_faster_twin(record["image"]):
+    if not is_on_cpu(record["image"]):
         return record["image"], record.extent, view
     across, down, shift = view.matrix[:, 0], view.matrix[:, 1], view.matrix[:, 2]
     area, half = determinant(view), view.extent / 2

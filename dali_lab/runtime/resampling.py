@@ -8,11 +8,9 @@ from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import has_faster_twin
-from dali_lab.runtime.known import Math
-from dali_lab.runtime.matrices import (
-    scale_matrix,
-)
+from dali_lab.runtime.array_ops import Math, min_of, transposed
+from dali_lab.runtime.devices import is_on_cpu
+from dali_lab.runtime.matrices import scale_matrix
 from dali_lab.runtime.regions import window_in
 from dali_lab.runtime.steps import (
     AnyStep,
@@ -41,7 +39,7 @@ def warp(
         "interp_type": types.INTERP_NN if nearest else types.INTERP_LINEAR,
         "fill_value": fill,
     }
-    if isinstance(view, ProjectiveStep) or (plain and has_faster_twin(image)):
+    if isinstance(view, ProjectiveStep) or (plain and is_on_cpu(image)):
         return fn.experimental.warp_perspective(
             image,
             matrix=as_projective(view).matrix,
@@ -54,7 +52,7 @@ def warp(
 @do_not_convert
 def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> DataNode:
     """For one channel of int32, which the CPU's fast warp moves as four of bytes."""
-    if not has_faster_twin(image):
+    if not is_on_cpu(image):
         return warp(image, view, fill, nearest=True)
     parts = None if fill is None else [*map(float, np.int32(fill).tobytes())]
     moved = warp(fn.reinterpret(image, dtype=types.UINT8), view, parts, nearest=True)
@@ -73,10 +71,10 @@ def warp_antialiased(
     if isinstance(view, ProjectiveStep):
         probes = extent / 2 + np.array([[[0, 0], [1, 0], [0, 1]]], np.float32)
         moved = move_points(probes, view)[0]
-        slopes = fn.transpose(moved[1:] - moved[:1], perm=[1, 0])
+        slopes = transposed(moved[1:] - moved[:1])
     squares = slopes * slopes
     scale = Math.sqrt(squares[0] + squares[1])[:2]
-    shrinks = Math.least(scale) < 0.75
+    shrinks = min_of(scale) < 0.75
     smaller = Math.ceil(extent * Math.min(scale + (1.0 - shrinks), 1.0))
     size = smaller[::-1]
     if shrinks:
@@ -98,10 +96,10 @@ def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
 
 def scale_window(image: DataNode, view: Step) -> DataNode:
     """`resize_window` for a plain image. The CPU enlarges it faster with its warp."""
-    window = window_arguments(view)  # a branch's variables are never `Known`
-    if not has_faster_twin(image):
+    window = window_arguments(view)  # inside a branch, it would not be planned
+    if not is_on_cpu(image):
         return fn.resize(image, **window)
-    if Math.least(Math.abs(window_in(view)[2])) >= 1:
+    if min_of(Math.abs(window_in(view)[2])) >= 1:
         return warp(image, view)
     return fn.resize(image, **window)
 

@@ -2,15 +2,29 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Numbers = NDArray[np.int64]
-Schedule = Callable[[int, int], tuple[Numbers, Numbers]]
-"""The record index and the epoch of each sample of a batch, given the batch's number
-since the pipeline was last reset, and how often it has been reset."""
+
+
+class Samples(NamedTuple):
+    """Each sample's record and epoch."""
+
+    indices: Numbers
+    epochs: Numbers
+
+
+Schedule = Callable[[int, int], Samples]
+"""The samples of a batch, given the batch's number since the pipeline was last reset,
+and how often it has been reset."""
+
+# A shuffle of fewer records takes under two milliseconds.
+LONG_SHUFFLE = 2**14
 
 
 def stable_hash(*parts: object) -> int:
@@ -18,7 +32,7 @@ def stable_hash(*parts: object) -> int:
     return int.from_bytes(digest.digest(), "little")
 
 
-def scramble(state: NDArray[np.uint64], counter: Numbers) -> NDArray[np.uint64]:
+def splitmix64(state: NDArray[np.uint64], counter: Numbers) -> NDArray[np.uint64]:
     """Output number `counter` of a SplitMix64 generator."""
     bits = state + (counter.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
@@ -26,16 +40,17 @@ def scramble(state: NDArray[np.uint64], counter: Numbers) -> NDArray[np.uint64]:
     return np.asarray(bits ^ (bits >> 31), np.uint64)
 
 
-def roll_dice(
-    streams: Sequence[int], counts: Sequence[int], epochs: Numbers, indices: Numbers
+def uniform_numbers(
+    streams: Sequence[int], counts: Sequence[int], samples: Samples
 ) -> list[NDArray[np.float64]]:
-    """Of each stream, [samples, count] numbers in [0, 1), whatever else is rolled."""
-    states = scramble(np.array(streams, np.uint64), epochs[:, None])
-    states = scramble(states, indices[:, None]).repeat(counts, axis=1)
+    """Of each stream, [samples, count] numbers in [0, 1), whatever else is drawn."""
+    indices, epochs = samples
+    states = splitmix64(np.array(streams, np.uint64), epochs[:, None])
+    states = splitmix64(states, indices[:, None]).repeat(counts, axis=1)
     ends = np.cumsum(counts)
     counters = np.arange(ends[-1]) - (ends - counts).repeat(counts)
-    dice = (scramble(states, counters) >> 11) * 2.0**-53
-    return [dice[:, end - counts[n] : end] for n, end in enumerate(ends.tolist())]
+    numbers = (splitmix64(states, counters) >> 11) * 2.0**-53
+    return [numbers[:, end - counts[n] : end] for n, end in enumerate(ends.tolist())]
 
 
 def shard_order(
@@ -44,9 +59,34 @@ def shard_order(
     """A shard's records in one epoch. Together the shards have each record once."""
     order = np.arange(count)
     if shuffle:
-        (keys,) = roll_dice([stable_hash(seed)], [1], np.array([epoch]), order)
+        (keys,) = uniform_numbers(
+            [stable_hash(seed)], [1], Samples(order, np.array([epoch]))
+        )
         order = np.argsort(keys[:, 0], kind="stable")
-    return order[shard_id::num_shards]
+    return order[shard_id::num_shards].copy()
+
+
+def epoch_orders(
+    count: int, seed: int, shuffle: bool, shard_id: int, num_shards: int
+) -> Callable[[int], Numbers]:
+    """`shard_order` by epoch. A long shuffle is made an epoch ahead, on a thread."""
+    settings = (seed, shuffle, shard_id, num_shards)
+    if count < LONG_SHUFFLE:
+        return lru_cache(2)(lambda epoch: shard_order(count, epoch, *settings))
+
+    @lru_cache(3)
+    def started(epoch: int) -> Future[Numbers]:
+        thread = ThreadPoolExecutor(1)
+        future = thread.submit(shard_order, count, epoch, *settings)
+        thread.shutdown(wait=False)
+        return future
+
+    def order_in(epoch: int) -> Numbers:
+        order = started(epoch).result()
+        started(epoch + 1)
+        return order
+
+    return order_in
 
 
 def endless_epochs(
@@ -60,18 +100,15 @@ def endless_epochs(
     """Full batches for ever: one that an epoch does not fill goes on into the next."""
     if num_shards > count:
         raise ValueError(f"{count} records are too few for {num_shards} shards.")
-
-    @lru_cache(maxsize=2)
-    def order_in(epoch: int) -> Numbers:
-        return shard_order(count, epoch, seed, shuffle, shard_id, num_shards)
-
+    order_in = epoch_orders(count, seed, shuffle, shard_id, num_shards)
     length = len(range(shard_id, count, num_shards))
 
-    def batch(number: int, resets: int) -> tuple[Numbers, Numbers]:
+    def batch(number: int, resets: int) -> Samples:
         epochs, places = np.divmod(number * batch_size + np.arange(batch_size), length)
         epochs += resets
-        runs = [order_in(epoch)[places[epochs == epoch]] for epoch in np.unique(epochs)]
-        return np.concatenate(runs), epochs
+        spanned = range(epochs[0], epochs[-1] + 1)
+        runs = [order_in(epoch)[places[epochs == epoch]] for epoch in spanned]
+        return Samples(np.concatenate(runs), epochs)
 
     return batch
 
@@ -79,27 +116,26 @@ def endless_epochs(
 def endless_stream(batch_size: int, epoch: int = 0) -> Schedule:
     """Without records, a sample's index is its place in the shard's stream."""
     places = np.arange(batch_size)
-    return lambda number, resets: (
-        number * batch_size + places,
-        np.full(batch_size, epoch + resets),
+    return lambda number, resets: Samples(
+        number * batch_size + places, np.full(batch_size, epoch + resets)
     )
 
 
-def one_epoch(
+def padded_epochs(
     count: int,
     batch_size: int,
-    epoch: int,
-    start: int,
     seed: int,
     shuffle: bool,
     shard_id: int,
     num_shards: int,
 ) -> Schedule:
-    """From batch number `start`. Past the shard's end come repeats, as padding."""
-    order = shard_order(count, epoch, seed, shuffle, shard_id, num_shards)
-    order = order if len(order) else np.zeros(1, np.int64)
-    places, epochs = np.arange(batch_size), np.full(batch_size, epoch)
-    return lambda number, _: (
-        order[((start + number) * batch_size + places) % len(order)],
-        epochs,
-    )
+    """By step and epoch. Past the shard's end come repeats, as padding."""
+    order_in = epoch_orders(count, seed, shuffle, shard_id, num_shards)
+    places = np.arange(batch_size)
+
+    def batch(step: int, epoch: int) -> Samples:
+        order = order_in(epoch) if shard_id < count else np.zeros(1, np.int64)
+        indices = order[(step * batch_size + places) % len(order)]
+        return Samples(indices, np.full(batch_size, epoch))
+
+    return batch

@@ -7,21 +7,11 @@ from nvidia.dali import types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.known import Math
-from dali_lab.runtime.matrices import (
-    shift_matrix,
-    window_matrix,
-)
+from dali_lab.runtime.array_ops import Math, all_true, max_of, min_of
+from dali_lab.runtime.checks import required
+from dali_lab.runtime.matrices import shift_matrix, window_matrix
 from dali_lab.runtime.steps import Step, stretch_step
-from dali_lab.runtime.tensors import (
-    Scalar,
-    Vector,
-    all_true,
-    as_tensor,
-    as_vector,
-    required,
-    swapped,
-)
+from dali_lab.runtime.tensors import Scalar, Vector, as_tensor, as_vector, swapped
 
 
 @do_not_convert
@@ -46,15 +36,15 @@ def resized_extent(
 ) -> DataNode:
     """The fractional size that `fn.resize` aims for. A wanted side of 0 is free."""
     scales, free = wanted / extent, wanted == 0
-    scale = Math.greatest(scales)
+    scale = max_of(scales)
     scale = scale + (scale == 0)
     if mode in ("default", "stretch"):
         exact = wanted + free * (extent if mode == "stretch" else extent * scale)
         return exact if max_size is None else Math.min(exact, swapped(max_size))
     if mode == "not_larger":
-        scale = Math.least(scales + free * scale)
+        scale = min_of(scales + free * scale)
     if max_size is not None:
-        scale = Math.min(scale, Math.least(swapped(max_size) / extent))
+        scale = Math.min(scale, min_of(swapped(max_size) / extent))
     return extent * scale
 
 
@@ -109,7 +99,7 @@ def stretch_to_step(extent: DataNode, size: Vector) -> Step:
 @do_not_convert
 def fit_step(extent: DataNode, size: Vector) -> Step:
     """The largest whole size of the same shape that fits in `size`."""
-    canvas = whole_pixels(extent * Math.least(swapped(size) / extent))
+    canvas = whole_pixels(extent * min_of(swapped(size) / extent))
     return stretch_step(extent, canvas)
 
 
@@ -133,12 +123,12 @@ def pad_to_step(extent: DataNode, size: Vector, position: Vector) -> Step:
 
 
 @do_not_convert
-def random_offset(room: DataNode, dice: DataNode) -> DataNode:
+def random_offset(room: DataNode, uniform: DataNode) -> DataNode:
     """Whole numbers from 0 to `room`, all equally likely."""
-    return Math.min(Math.floor((room + 1) * dice), room)
+    return Math.min(Math.floor((room + 1) * uniform), room)
 
 
 @do_not_convert
-def zoom_out_step(extent: DataNode, ratio: Scalar, dice: DataNode) -> Step:
+def zoom_out_step(extent: DataNode, ratio: Scalar, uniform: DataNode) -> Step:
     canvas = Math.max(whole_pixels(extent * ratio), extent)
-    return shift_step(random_offset(canvas - extent, dice), canvas)
+    return shift_step(random_offset(canvas - extent, uniform), canvas)

@@ -1,21 +1,38 @@
 """Where Python hands DALI what a batch needs: file names, annotations and draws."""
 
-import os
+import inspect
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from nvidia.dali import fn, types
+from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
-from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
-from dali_lab.runtime.devices import to_device
-from dali_lab.runtime.known import Known, Worksheet
-from dali_lab.runtime.records import IMAGE_EXTENT, Records
-from dali_lab.runtime.schedule import Schedule, roll_dice, stable_hash
+from dali_lab.runtime.array_ops import cast
+from dali_lab.runtime.columns import (
+    FILE_SIZE,
+    OBJECT_COUNT,
+    Columns,
+    as_columns,
+    row_shape,
+)
+from dali_lab.runtime.decoding import Decoding
+from dali_lab.runtime.devices import decoder_device, to_device
+from dali_lab.runtime.indexed import IndexedRecords, report_problems, take_records
+from dali_lab.runtime.plan import Plan, PlannedBatch, as_tensor_list, row_set
+from dali_lab.runtime.planned import Planned
+from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS, Records
+from dali_lab.runtime.schedule import Samples, Schedule, stable_hash, uniform_numbers
+
+# The batches that are planned together have up to this many samples, and this many
+# numbers in the largest value. More would save little, and would delay a training step.
+MOST_SAMPLES_PLANNED = 512
+MOST_NUMBERS_PLANNED = 2**21
 
 
 class Record(dict[str, DataNode]):
@@ -28,21 +45,22 @@ class Record(dict[str, DataNode]):
     @do_not_convert
     def region(self, start: DataNode, end: DataNode) -> DataNode:
         """The image from one (x, y) to another. Decodes no more, where that saves."""
-        start, end = (fn.cast(each, dtype=types.INT32) for each in (start, end))
         cut = self.decode or partial(fn.slice, self["image"])
-        return cut(start=start, end=end, axis_names="WH")
+        return cut(start=cast(start, "int32"), end=cast(end, "int32"), axis_names="WH")
 
 
-def as_batch(values: Sequence[Any], layout: str) -> Any:
-    """In the form that DALI takes fastest: a list costs it 6 microseconds an item."""
-    if isinstance(values[0], str):  # the system reads a path up to its first zero
-        paths = np.array([os.fsencode(path) for path in values])
-        return paths.view(np.uint8).reshape(len(values), -1)
+def as_batch(values: Any, layout: str) -> Any:
+    """A part of a column that is not planned, in the form that DALI takes fastest."""
+    if isinstance(values, np.ndarray):  # the system reads a path up to its first zero
+        return values.view(np.uint8).reshape(len(values), -1)
     if isinstance(values[0], bytes):
         return [np.frombuffer(each, np.uint8) for each in values]
-    if not values[0].ndim:
-        return np.array(values)
-    return TensorListCPU([TensorCPU(each, layout) for each in values])
+    return as_tensor_list(values, layout) if values[0].ndim else np.array(values)
+
+
+def unchanged_since_indexing(encoded: DataNode, size: DataNode) -> DataNode:
+    """Fails for a file whose size is no longer that in the index."""
+    return fn.reshape(encoded, shape=size)
 
 
 class Source:
@@ -56,78 +74,136 @@ class Source:
         shard_id: int = 0,
         num_shards: int = 1,
         first_epoch: int = 0,
+        decoding: Decoding | None = None,
     ) -> None:
         if not 0 <= shard_id < num_shards:
             raise ValueError(f"There is no shard {shard_id} among {num_shards}.")
         self.schedule, self.records, self.seed = schedule, records, seed
         self.shard_id, self.num_shards = shard_id, num_shards
-        self.first_epoch = first_epoch
-        self.sheet = sheet = Worksheet(self.name_of)
+        self.first_epoch, self.decoding = first_epoch, decoding or Decoding()
+        if self.decoding.caches and getattr(records, "storage", "") != "path":
+            message = (
+                "cache='gpu' has no effect: it keeps image files that dl.read opens."
+            )
+            warnings.warn(message, stacklevel=3)
+        self.plan = plan = Plan(self.next_batch)
+        self.index: Columns | None = None
+        self.reads_each_record = False
+        self.objects_per_record = 0.0
+        self.ahead: dict[tuple[int, int], PlannedBatch] = {}
         self.streams: list[int] = []
         self.counts: list[int] = []
+        self.uniform = plan.add(partial(uniform_numbers, self.streams, self.counts), 0)
+        plan.keep(0)
 
-        def roll(_: types.BatchInfo) -> list[NDArray[np.float64]]:
-            indices, epochs = sheet.results[self.samples]
-            return (
-                roll_dice(self.streams, self.counts, epochs, indices)
-                if self.counts
-                else []
-            )
+    def next_batch(self, info: types.BatchInfo) -> PlannedBatch:
+        return self.planned_batch(info.iteration, info.epoch_idx)
 
-        self.samples = sheet.add(lambda b: self.schedule(b.iteration, b.epoch_idx))
-        self.dice = sheet.add(roll)
+    def planned_batch(self, number: int, resets: int) -> PlannedBatch:
+        """Raises if a sample of this batch has a bad record, or fails a check."""
+        if (number, resets) not in self.ahead:
+            self.plan_ahead(number, resets)
+        batch = values, start, stop = self.ahead.pop((number, resets))
+        indices = values[0].indices[start:stop]
+        if self.index:
+            report_problems(self.index, indices)
+        for slot, check in self.plan.checks:
+            if not (flags := values[slot][..., start:stop]).all():
+                index = int(indices[flags.argmin() % len(indices)])
+                file = f" ({self.records.file(index)})" if self.records else ""
+                reason = f"{check.__name__} encountered: {inspect.getdoc(check)}"
+                raise RuntimeError(f"Sample {index}{file}: {reason}")
+        return batch
 
-    def name_of(self, place: int) -> str:
-        index = int(self.sheet.results[self.samples][0][place])
-        file = f" ({self.records.file(index)})" if self.records else ""
-        return f"Sample {index}{file}"
+    def plan_ahead(self, number: int, resets: int) -> None:
+        """Plans this batch, and more of the next ones as the pipeline keeps running."""
+        plan, batches = self.plan, [self.schedule(number, resets)]
+        size = len(batches[0].indices)
+        numbers = max(plan.sample_size, int(plan.row_size * self.objects_per_record))
+        samples = min(MOST_SAMPLES_PLANNED, MOST_NUMBERS_PLANNED // numbers)
+        count = 1 if self.reads_each_record else min(samples // size, number + 1)
+        batches += [self.schedule(number + n, resets) for n in range(1, count)]
+        values = plan.run(Samples(*map(np.concatenate, zip(*batches, strict=True))))
+        self.ahead = {
+            (number + n, resets): PlannedBatch(values, n * size, (n + 1) * size)
+            for n in range(len(batches))
+        }
 
     @do_not_convert
     def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:
         """The fields of each record, with the image decoded on `device`. Unless the
         `whole` image is used, `Record.region` decodes its own part of it."""
-        records, sheet = self.records, self.sheet
+        records, plan = self.records, self.plan
         assert records is not None
         if missing := set(fields) - {"index", *records.fields}:
             raise ValueError(f"The data has no {', '.join(sorted(missing))}.")
-        encoded, wanted = records.storage != "array", (*fields, IMAGE_EXTENT)
+        stored = [name for name in fields if name != "index"]
+        columns = plan.add(self.column_reader(records, stored), 0)
+        rows = plan.add(lambda found: row_set(found[OBJECT_COUNT]), columns)
 
-        indices = sheet.add(lambda _: sheet.results[self.samples][0])
-        rows = sheet.add(
-            lambda _: [
-                records.record(n, wanted) for n in sheet.results[indices].tolist()
-            ]
-        )
+        def planned(name: str, example: NDArray[Any], rows: int | None) -> DataNode:
+            axes = (*range(1, example.ndim), 0)
+            slot = plan.add(lambda found: found[name].transpose(axes).copy(), columns)
+            return Planned(example, plan, slot, rows)
 
-        def column(name: str) -> DataNode:
+        def field(name: str) -> DataNode:
             if name == "index":
-                return sheet.feed(indices, np.array)
-            picture = name.partition("_")[0] == "image" and records.fields[name][1] == 3
-            layout = "HWC" if picture and not (encoded and name == "image") else ""
-            return sheet.feed(
-                rows, lambda got: as_batch([r[name] for r in got], layout)
+                return Planned(np.zeros(1, np.int64), plan, plan.add(itemgetter(0), 0))
+            dtype, rank = records.fields[name]
+            if name in PLANNED_FIELDS:
+                example = np.ones((*row_shape(records, name), 1), dtype)
+                return planned(name, example, rows if rank else None)
+            picture = name.partition("_")[0] == "image" and rank == 3
+            encoded = name == "image" and records.storage != "array"
+            layout = "HWC" if picture and not encoded else ""
+            plan.keep(slot := plan.add(itemgetter(name), columns))
+            return plan.feed(
+                lambda b: as_batch(b.values[slot][b.start : b.stop], layout), layout
             )
 
-        def extents(_: types.BatchInfo) -> NDArray[np.float32]:
-            sizes = [
-                row[IMAGE_EXTENT] if encoded else row["image"].shape[1::-1]
-                for row in sheet.results[rows]
-            ]
-            return np.array(sizes, np.float32).T
-
-        record = Record({name: column(name) for name in fields})
+        record = Record({name: field(name) for name in fields})
         if "image" not in fields:
             return record
-        record.extent = Known(np.ones((2, 1), np.float32), sheet, sheet.add(extents))
-        image, decoder = record["image"], "mixed" if device == "gpu" else "cpu"
-        if encoded:
-            image = fn.io.file.read(image) if records.storage == "path" else image
-            record["image"] = fn.decoders.image(image, device=decoder)
-            if not whole:
-                record.decode = partial(fn.decoders.image_slice, image, device=decoder)
-        else:
+        record.extent = planned(IMAGE_EXTENT, np.ones((2, 1), np.float32), None)
+        image = record["image"]
+        if records.storage == "array":
             record["image"] = to_device(image, device)
+            return record
+        if records.storage == "path":
+            image = fn.io.file.read(image)
+        if self.index:
+            size = planned(FILE_SIZE, np.ones(1, np.int64), None)
+            image = unchanged_since_indexing(image, cast(size, "int32")[newaxis])
+        options: dict[str, Any] = {"device": decoder_device(device)}
+        cache = {}
+        if device == "gpu":
+            options["hw_decoder_load"] = self.decoding.hw_decoder_load
+            cache = self.decoding.cache_arguments() if records.storage == "path" else {}
+        record["image"] = fn.decoders.image(image, **options, **cache)
+        if not whole and not cache:
+            record.decode = partial(fn.decoders.image_slice, image, **options)
         return record
+
+    def column_reader(
+        self, records: Records, fields: Sequence[str]
+    ) -> Callable[[Samples], Columns]:
+        """Takes the columns from the index, or else reads the records one by one."""
+        if isinstance(records, IndexedRecords) and (index := records.index_for(fields)):
+            self.index, self.objects_per_record = index, index[OBJECT_COUNT].mean()
+            kinds = {name: records.fields[name] for name in fields}
+            return lambda samples: take_records(index, kinds, samples.indices)
+        self.reads_each_record, wanted = True, (*fields, IMAGE_EXTENT)
+
+        def read_each(samples: Samples) -> Columns:
+            found = [records.record(n, wanted) for n in samples.indices.tolist()]
+            return as_columns(records, found, fields)
+
+        return read_each
+
+    @do_not_convert
+    def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
+        """What the pipeline function returns. A loader takes some past DALI."""
+        return nodes
 
     @do_not_convert
     def seed_of(self, name: str) -> int:
@@ -147,88 +223,11 @@ class Source:
         number = len(self.streams)
         self.streams.append(stream)
         self.counts.append(int(np.prod(shape)))
-
-        def fetch(_: types.BatchInfo) -> NDArray[Any]:
-            return convert(self.sheet.results[self.dice][number].reshape(-1, *shape))
-
         example = convert(np.zeros((1, *shape)))
-        if example.dtype not in (np.float32, bool):
-            return self.sheet.feed(self.sheet.add(fetch), np.ascontiguousarray)
         axes = (*range(1, example.ndim), 0)
-        place = self.sheet.add(lambda batch: fetch(batch).transpose(axes))
-        return Known(example.transpose(axes), self.sheet, place)
 
+        def values(uniform: Sequence[NDArray[np.float64]]) -> NDArray[Any]:
+            return convert(uniform[number].reshape(-1, *shape)).transpose(axes).copy()
 
-@do_not_convert
-def draw_uniform(
-    source: Source, key: str, low: float, high: float, shape: tuple[int, ...] = ()
-) -> DataNode:
-    return source.draw(key, shape, lambda u: (low + (high - low) * u).astype("f4"))
-
-
-@do_not_convert
-def draw_integer(
-    source: Source, key: str, low: int, high: int, dtype: str = "int32"
-) -> DataNode:
-    """Both ends are included."""
-    count = high - low + 1
-    return source.draw(key, (), lambda u: np.floor(low + count * u).astype(dtype))
-
-
-@do_not_convert
-def draw_flag(source: Source, key: str, p: float, dtype: str = "bool") -> DataNode:
-    return source.draw(key, (), lambda u: (u < p).astype(dtype))
-
-
-@do_not_convert
-def draw_normal(
-    source: Source,
-    key: str,
-    mean: float,
-    std: float,
-    low: float | None = None,
-    high: float | None = None,
-    shape: tuple[int, ...] = (),
-) -> DataNode:
-    def box_muller(u: NDArray[np.float64]) -> NDArray[np.float32]:
-        unit = np.sqrt(-2 * np.log1p(-u[..., 0])) * np.cos(2 * np.pi * u[..., 1])
-        values = mean + std * unit
-        values = values if low is None else np.maximum(values, low)
-        return np.asarray(values if high is None else np.minimum(values, high), "f4")
-
-    return source.draw(key, (*shape, 2), box_muller)
-
-
-@do_not_convert
-def draw_choice(
-    source: Source,
-    key: str,
-    values: Sequence[Any],
-    weights: Sequence[float] | None = None,
-    dtype: str = "float32",
-    shape: tuple[int, ...] = (),
-) -> DataNode:
-    options = np.array(values, dtype)
-    edges = np.cumsum(weights or [1] * len(values))
-    return source.draw(
-        key, shape, lambda u: options[np.searchsorted(edges, u * edges[-1], "right")]
-    )
-
-
-@do_not_convert
-def draw_subset(
-    source: Source,
-    key: str,
-    size: int,
-    count: tuple[int, int],
-    weights: Sequence[float] | None = None,
-) -> DataNode:
-    """`size` flags. The earliest of exponential clocks are the ones that are set."""
-
-    def pick(u: NDArray[np.float64]) -> NDArray[np.bool_]:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            clocks = -np.log1p(-u[:, 1:]) / np.array(weights or [1] * size)
-        wanted = np.floor(count[0] + (count[1] - count[0] + 1) * u[:, :1])
-        return np.asarray(clocks.argsort(axis=1).argsort(axis=1) < wanted)
-
-    return source.draw(key, (size + 1,), pick)
+        slot = self.plan.add(values, self.uniform)
+        return Planned(example.transpose(axes), self.plan, slot)

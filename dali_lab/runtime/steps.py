@@ -5,18 +5,23 @@ Coordinates are continuous: (0, 0) is the top-left corner of the top-left pixel.
 
 from typing import NamedTuple
 
-import numpy as np
-from nvidia.dali import fn, math, types
+from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.known import Known, Math, fold
-from dali_lab.runtime.matrices import (
+from dali_lab.runtime.array_ops import (
+    Math,
+    all_true,
+    apply_matrix,
+    concatenate,
     in_sequence,
-    matrix_of,
-    scale_matrix,
+    matrix_product,
+    min_of,
+    sum_of,
 )
-from dali_lab.runtime.tensors import all_true, required
+from dali_lab.runtime.checks import required
+from dali_lab.runtime.matrices import scale_matrix
+from dali_lab.runtime.tensors import as_tensor
 
 MAX_SIDE = 32767  # the CPU's fast warp counts pixels in 16 bits
 MAX_AREA = 2.0**28  # 768 MiB of RGB for one sample
@@ -46,7 +51,7 @@ def extent_of(image: DataNode) -> DataNode:
 
 @do_not_convert
 def still_step(extent: DataNode) -> Step:
-    return Step(Known(np.eye(2, 3, dtype=np.float32)[..., None], layout="**"), extent)
+    return Step(as_tensor([[1, 0, 0], [0, 1, 0]]), extent)
 
 
 @do_not_convert
@@ -57,33 +62,17 @@ def stretch_step(extent: DataNode, new_extent: DataNode) -> Step:
 @do_not_convert
 def only_if(flag: DataNode, step: Step, extent: DataNode) -> Step:
     """The step, or one that stands still on `extent`. An `if` takes more operators."""
-
-    def in_dali(flag: DataNode, taken: DataNode, skipped: DataNode) -> DataNode:
-        return taken * flag + skipped * (flag == 0)
-
-    still = still_step(extent)
-    matrix = fold(np.where, in_dali, flag, step.matrix, still.matrix, layout="**")
+    matrix = Math.where(flag, step.matrix, still_step(extent).matrix)
     if step.extent is extent:
         return Step(matrix, extent)
-    return Step(matrix, fold(np.where, in_dali, flag, step.extent, extent))
+    return Step(matrix, Math.where(flag, step.extent, extent))
 
 
 @do_not_convert
 def as_projective(step: AnyStep) -> ProjectiveStep:
     if isinstance(step, ProjectiveStep):
         return step
-    last_row = np.array([[0, 0, 1]], np.float32)
-    matrix = fold(
-        lambda rows: matrix_of(*rows[0], *rows[1], 0, 0, 1),
-        lambda rows: fn.cat(rows, types.Constant(last_row, layout="**")),
-        step.matrix,
-        layout="**",
-    )
-    return ProjectiveStep(matrix, step.extent)
-
-
-def matrix_product(left: DataNode, right: DataNode) -> DataNode:
-    return fn.coord_transform(left, M=fn.transpose(right, perm=[1, 0]))
+    return ProjectiveStep(concatenate(step.matrix, as_tensor([[0, 0, 1]])), step.extent)
 
 
 @do_not_convert
@@ -94,21 +83,21 @@ def fuse(*steps: AnyStep) -> AnyStep:
     matrix = as_projective(steps[0]).matrix
     for step in steps[1:]:
         matrix = matrix_product(as_projective(step).matrix, matrix)
-    return ProjectiveStep(fn.reshape(matrix, layout="**"), steps[-1].extent)
+    return ProjectiveStep(matrix, steps[-1].extent)
 
 
 @do_not_convert
 def move_points(points: DataNode, step: AnyStep) -> DataNode:
-    """Points [N, P, 2]. If the whole batch has none, the last extent comes out as 0."""
-    moved = fn.coord_transform(points, MT=step.matrix)
+    """Points [N, P, 2]. If the whole batch has none, DALI loses the 2 of the shape."""
+    moved = apply_matrix(points, step.matrix)
     if isinstance(step, ProjectiveStep):
-        moved = moved[:, :, :2] / math.max(moved[:, :, 2:], 1e-6)
+        moved = moved[:, :, :2] / Math.max(moved[:, :, 2:], 1e-6)
     return moved
 
 
 @do_not_convert
 def move_matrix(matrix: DataNode, step: AnyStep) -> DataNode:
-    return fn.reshape(matrix_product(as_projective(step).matrix, matrix), layout="")
+    return matrix_product(as_projective(step).matrix, matrix)
 
 
 @do_not_convert
@@ -116,15 +105,15 @@ def determinant(step: AnyStep) -> DataNode:
     """Negative where the step mirrors."""
     rows = step.matrix
     if isinstance(step, ProjectiveStep):
-        shifted = [fn.cat(rows[:, n:], rows[:, :n], axis=1) for n in (1, 2)]
+        shifted = [concatenate(rows[:, n:], rows[:, :n], axis=1) for n in (1, 2)]
         cross = shifted[0][1] * shifted[1][2] - shifted[1][1] * shifted[0][2]
-        return fn.reductions.sum(rows[0] * cross)
+        return sum_of(rows[0] * cross)
     return rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
 
 
 def check_extent(extent: DataNode) -> DataNode:
     """The image or mask that reaches it is empty."""
-    return required(Math.least(extent) >= 1, extent, check_extent)
+    return required(min_of(extent) >= 1, extent, check_extent)
 
 
 def check_image(image: DataNode) -> DataNode:

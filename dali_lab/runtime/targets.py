@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from nvidia.dali import fn, math, types
+from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab.runtime.array_ops import Math, concatenate
+from dali_lab.runtime.checks import required
 from dali_lab.runtime.objects import clamp_boxes, enclose, join_corners
-from dali_lab.runtime.tensors import Scalar, required, true_rows
+from dali_lab.runtime.rows import pad_rows, row_count, true_rows
+from dali_lab.runtime.tensors import Scalar
 
 
 @do_not_convert
@@ -26,7 +29,7 @@ def large_enough(
     seen = clamp_boxes(whole, extent) if boxes is None else boxes
     sides, whole_sides = seen[:, 2:] - seen[:, :2], whole[:, 2:] - whole[:, :2]
     area = sides[:, 0] * sides[:, 1] * (1 + 1e-5)  # a tie passes, despite rounding
-    side = math.min(sides[:, 0], sides[:, 1]) * (1 + 1e-5)
+    side = Math.min(sides[:, 0], sides[:, 1]) * (1 + 1e-5)
     visible = area >= whole_sides[:, 0] * whole_sides[:, 1] * min_visibility
     return true_rows((area >= min_area) & (side >= min_side) & visible)
 
@@ -36,7 +39,7 @@ def reformat_boxes(
     boxes: DataNode, extent: DataNode, layout: str = "ltrb", relative: bool = False
 ) -> DataNode:
     if relative:
-        boxes = boxes / fn.cat(extent, extent)
+        boxes = boxes / concatenate(extent, extent)
     if layout == "ltrb":
         return boxes
     start, sides = boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
@@ -46,7 +49,7 @@ def reformat_boxes(
 
 def check_object_count(rows: DataNode, limit: int) -> DataNode:
     """It has more objects than `max_objects`. Raise that, or set truncate=True."""
-    count = rows.shape(dtype=types.INT32)[0]
+    count = row_count(rows)
     return required(count <= limit, count, check_object_count)
 
 
@@ -55,11 +58,11 @@ def pad_objects(
 ) -> tuple[DataNode, ...]:
     """How many rows are real, and then each field with `limit` rows."""
     if truncate:
-        count = math.min(fields[0].shape(dtype=types.INT32)[0], limit)
+        count = Math.min(row_count(fields[0]), limit)
     else:
         count = check_object_count(fields[0], limit)
     padded = [
-        fn.pad(field[:count], axes=0, shape=limit, fill_value=fills[place])
+        pad_rows(field, count, limit, fills[place])
         for place, field in enumerate(fields)
     ]
     return count, *padded

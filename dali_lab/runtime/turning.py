@@ -1,14 +1,24 @@
 """Steps that rotate, mirror and shear."""
 
 import numpy as np
-from nvidia.dali import fn, newaxis
+from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.known import Known, Math
-from dali_lab.runtime.matrices import (
+from dali_lab.runtime.array_ops import (
+    Math,
+    concatenate,
     in_sequence,
-    scale_matrix,
+    max_of,
+    reshape,
+    stack,
+    take,
+    transposed,
+)
+from dali_lab.runtime.matrices import (
+    IDENTITY,
+    matrix_about,
+    shear_part,
     shift_matrix,
     turn_matrix,
 )
@@ -57,18 +67,16 @@ def angle_in_frame(
     """The angle to use, and the first draw. It is the first of `count` draws that keeps
     every outline in frame, or else the first draw shrunk until it does, down to 0."""
     shares = np.linspace(0.95, 0, 20, dtype=np.float32)
-    angles = fn.cat(draws, draws[0] * shares)
-    radians = angles[:, newaxis] * (np.pi / 180)
+    angles = concatenate(draws, draws[0] * shares)
+    radians = angles * (np.pi / 180)
     cos, sin = Math.cos(radians), Math.sin(radians)
-    # With the centre among them, a sample with no objects has a point too.
-    points = fn.reshape(outlines, shape=[-1, 2]) - extent / 2
-    points = fn.cat(points, np.zeros((1, 2), np.float32))
-    x, y = points[:, 0], points[:, 1]
+    points = outlines - extent / 2
+    x, y = points[:, :, :1], points[:, :, 1:]
     room = (extent if size is None else swapped(size)) / 2
     past_x = Math.abs(x * cos + y * sin) - room[0]
     past_y = Math.abs(y * cos - x * sin) - room[1]
-    fits = fn.reductions.max(Math.max(past_x, past_y), axes=1) <= EDGE_SLACK
-    return angles[first_true(fits, count + len(shares))], draws[0]
+    past = max_of(max_of(Math.max(past_x, past_y), axis=1), axis=0, empty=0)
+    return take(angles, first_true(past <= EDGE_SLACK, count + len(shares))), draws[0]
 
 
 @do_not_convert
@@ -80,13 +88,12 @@ def quarter_turn_step(extent: DataNode, times: Scalar) -> Step:
 def flip_step(extent: DataNode, horizontal: Scalar = 0, vertical: Scalar = 0) -> Step:
     flags = as_vector(horizontal, vertical)
     signs = 1.0 - 2.0 * (flags != 0)
-    return Step(scale_matrix(signs, extent / 2), extent)
+    return Step(matrix_about(signs * IDENTITY, extent / 2), extent)
 
 
 @do_not_convert
 def transpose_step(extent: DataNode) -> Step:
-    matrix = Known(np.array([[0, 1, 0], [1, 0, 0]], np.float32)[..., None], layout="**")
-    return Step(matrix, extent[::-1])
+    return Step(as_tensor([[0, 1, 0], [1, 0, 0]]), extent[::-1])
 
 
 @do_not_convert
@@ -101,16 +108,15 @@ def affine_step(
 ) -> Step:
     """Scales, shears and rotates about the centre, then shifts by a share of a side."""
     centre = extent / 2
-    matrix = scale_matrix(as_vector(scale, scale), centre)
+    matrices = [matrix_about(as_tensor(scale) * IDENTITY, centre)]
     # One shear after the other keeps the area; both at once can flatten the image.
     for angles in ((shear_x, 0.0), (0.0, shear_y)):
         if any(isinstance(angle, DataNode) or angle for angle in angles):
-            matrix = fn.transforms.shear(
-                matrix, angles=as_vector(*angles), center=centre
-            )
+            slopes = Math.tan_degrees(as_vector(*angles))
+            matrices.append(matrix_about(shear_part(slopes), centre))
     turn = turn_matrix(as_tensor(rotate), centre)
     shift = shift_matrix(extent * as_vector(translate_x, translate_y))
-    return Step(in_sequence(matrix, turn, shift), extent)
+    return Step(in_sequence(*matrices, turn, shift), extent)
 
 
 @do_not_convert
@@ -121,22 +127,22 @@ def matrix_step(
     size: Vector | None = None,
 ) -> Step:
     """As `fn.warp_affine`, whose matrix by default maps the result to the source."""
-    rows = fn.reshape(as_tensor(matrix), shape=[2, 3], layout="**")
+    rows = reshape(as_tensor(matrix), [2, 3])
     if inverse_map:
         a, b, c, d = rows[0, 0], rows[0, 1], rows[1, 0], rows[1, 1]
         x, y = rows[0, 2], rows[1, 2]
-        inverse = fn.stack(d, -b, b * y - d * x, -c, a, c * x - a * y) / (a * d - b * c)
-        rows = fn.reshape(inverse, shape=[2, 3], layout="**")
+        inverse = stack(d, -b, b * y - d * x, -c, a, c * x - a * y) / (a * d - b * c)
+        rows = reshape(inverse, [2, 3])
     return Step(rows, extent if size is None else swapped(size))
 
 
 @do_not_convert
 def perspective_step(
-    extent: DataNode, distortion: Scalar, dice: DataNode
+    extent: DataNode, distortion: Scalar, uniform: DataNode
 ) -> ProjectiveStep:
     """Moves each corner inward, by up to `distortion` of half of each side."""
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
-    quad = (dice * distortion * (0.5 - square) + square) * extent
+    quad = (uniform * distortion * (0.5 - square) + square) * extent
     start, right, far, down = quad[0], quad[1], quad[2], quad[3]
 
     def cross(first: DataNode, second: DataNode) -> DataNode:
@@ -148,6 +154,6 @@ def perspective_step(
     area = cross(right - far, down - far)
     g, h = cross(bend, down - far) / area, cross(right - far, bend) / area
     columns = right * (1 + g) - start, down * (1 + h) - start, start
-    rows = fn.cat(fn.stack(*columns, axis=1), as_vector(g, h, 1.0)[newaxis])
-    to_unit = fn.cat(1 / extent, np.ones(1, np.float32))
-    return ProjectiveStep(fn.reshape(rows * to_unit, layout="**"), extent)
+    rows = concatenate(transposed(stack(*columns)), as_vector(g, h, 1.0)[newaxis])
+    to_unit = concatenate(1 / extent, np.ones(1, np.float32))
+    return ProjectiveStep(rows * to_unit, extent)

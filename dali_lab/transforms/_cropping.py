@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dali_lab.catalog.params import Param
-from dali_lab.catalog.stages import Arg, Call, Dice, Extent, Let, Move, Outlines, Stage, Traits
+from dali_lab.catalog.stages import Arg, Call, Extent, Let, Move, Outlines, Stage, Traits, Uniforms
 from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
@@ -121,7 +121,7 @@ def CenterCrop(use: Use) -> Iterator[Stage]:
 @declare("RandomCrop", CROPS, [NEEDED_SIZE, POLICY, *FILL, TARGETS], positional=1)
 def RandomCrop(use: Use) -> Iterator[Stage]:
     """Cuts out a window at a random place."""
-    args = {"size": Arg("size"), "dice": Dice("position", (2,))}
+    args = {"size": Arg("size"), "uniform": Uniforms("position", (2,))}
     yield _cut(use, cropping.random_crop_step, args, "fill_value")
 
 
@@ -151,7 +151,7 @@ def RandomResizedCrop(use: Use) -> Iterator[Stage]:
     args = {name: Arg(name) for name in ("size", "scale", "aspect_ratio")}
     yield Move(
         cropping.random_resized_crop_step,
-        {**args, "dice": Dice("position", (2,))},
+        {**args, "uniform": Uniforms("position", (2,))},
         replace(SCALES, cuts=True),
         sampling=sampling(use),
     )
@@ -187,7 +187,7 @@ def BoxSafeCrop(use: Use) -> Iterator[Stage]:
         "scale": Arg("scale"),
         "aspect_ratio": Arg("aspect_ratio"),
     }
-    args |= {"dice": Dice("position", (2,)), **given(use, "box")}
+    args |= {"uniform": Uniforms("position", (2,)), **given(use, "box")}
     yield Let(("window", "scale", "aspect_ratio"), cropping.box_safe_window, args)
     zoom = {"zoom": Arg("resize_scale")} if "resize_scale" in use else {}
     traits = Traits(cuts=True, resamples=bool(zoom))
@@ -257,13 +257,15 @@ def RandomBBoxCrop(use: Use) -> Iterator[Stage]:
     # No window reaches a threshold above 1.
     options = thresholds + (2.0,) * use["allow_no_crop"]
     yield Let(
-        ("threshold",), cropping.one_of_values, {"values": options, "dice": Dice("threshold")}
+        ("threshold",),
+        cropping.one_of_values,
+        {"values": options, "uniform": Uniforms("threshold")},
     )
     args = {
         "extent": Extent(),
         "outlines": Outlines(),
         "threshold": Arg("threshold"),
-        "dice": Dice("attempts", (use["num_attempts"], 4)),
+        "uniform": Uniforms("attempts", (use["num_attempts"], 4)),
         "attempts": use["num_attempts"],
         "scaling": use["scaling"],
         "aspect_ratio": use["aspect_ratio"],

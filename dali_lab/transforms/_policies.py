@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from dali_lab.catalog.params import Param
-from dali_lab.catalog.stages import Arg, Call, Dice, Move, Paint, Pick, Stage, Traits
+from dali_lab.catalog.stages import Arg, Call, Move, Paint, Pick, Stage, Traits, Uniforms
 from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
@@ -39,7 +39,7 @@ class _Limits:
 
 
 def _round(use: Use, name: str, magnitude: Value, limits: _Limits) -> Pick:
-    sign = Dice(f"{name}_sign")
+    sign = Uniforms(f"{name}_sign")
 
     def signed(limit: float) -> Call:
         return Call(policies.signed, (magnitude, limit, sign))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dali_lab.catalog.stages import Arg, Call, Dice, Move, Stage, Traits
+from dali_lab.catalog.stages import Arg, Call, Move, Stage, Traits, Uniforms
 from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
@@ -134,5 +134,5 @@ def Pad(use: Use) -> Iterator[Stage]:
 )
 def ZoomOut(use: Use) -> Iterator[Stage]:
     """Puts the image at a random place on a larger canvas, as SSD does to make small objects."""
-    args = {"ratio": Arg("ratio"), "dice": Dice("position", (2,))}
+    args = {"ratio": Arg("ratio"), "uniform": Uniforms("position", (2,))}
     yield Move(sizing.zoom_out_step, args, Traits(reveals=True), **filled(use), grows=True)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import (
     Arg,
-    Dice,
     Extent,
     Fit,
     Let,
@@ -14,6 +13,7 @@ from dali_lab.catalog.stages import (
     Redraws,
     Stage,
     Traits,
+    Uniforms,
 )
 from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
@@ -260,5 +260,5 @@ def Perspective(use: Use) -> Iterator[Stage]:
     """Views the image from a random direction, by moving each of its corners inward."""
     yield from _fit(use)
     traits = Traits(reveals=True, resamples=True, turns=True, shrinks=True, projective=True)
-    args = {"distortion": Arg("distortion"), "dice": Dice("corners", (4, 2))}
+    args = {"distortion": Arg("distortion"), "uniform": Uniforms("corners", (4, 2))}
     yield Move(turning.perspective_step, args, traits, **filled(use), sampling=sampling(use))

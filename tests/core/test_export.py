@@ -112,7 +112,7 @@ def test_placement_of_the_recipe(recipe):
     assert placed["decoders__Image"] == {"mixed"}
     for operator in ("WarpAffine", "ColorTwist", "CropMirrorNormalize", "output image"):
         assert placed[operator] == {"gpu"}
-    for operator in ("BBoxRotate", "CoordTransform", "output boxes", "output keypoints"):
+    for operator in ("output boxes", "output keypoints"):
         assert placed[operator] == {"cpu"}
     assert not [operator for operator in placed if "experimental" in operator]
 

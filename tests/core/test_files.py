@@ -321,7 +321,7 @@ def test_an_edited_export_is_noticed_and_not_overwritten(graph, tmp_path):
 
 def test_what_dali_could_not_build_is_refused(tmp_path):
     sample = dl.read(dl.from_records([{"image": noise(4, 4)}]))
-    step, wire = T.Grayscale(), sample.index
+    step, wire = T.Grayscale(), dl.fn.copy(sample.index)
     for _ in range(900):
         wire += 1
     for _ in range(33):

@@ -142,7 +142,7 @@ def _exports(folder):
 
 def _contract():
     records = dl.from_records(RECORDS)._records
-    for name in sorted(vars(Records)):
+    for name in sorted([*vars(Records), "index_arrays"]):
         if name[0] != "_" or name in _PROTOCOLS:
             yield from _described(f"data._records.{name}", getattr(records, name))
 

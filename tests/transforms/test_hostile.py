@@ -14,8 +14,9 @@ from numpy.testing import assert_array_equal
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler.export import module_in_memory
+from dali_lab.compiler import interface, library
 from dali_lab.compiler.lowering import lower
+from dali_lab.compiler.printer import function_text
 from tests.helpers import exported, noise
 from tests.transforms.test_grid import CONTROL, NEEDS_MOSAIC, ROWS, make
 
@@ -59,6 +60,14 @@ with open("results.pickle", "wb") as file:
 """
 
 
+def module_importing_the_runtime(graph):
+    """The export's own functions, which are many times faster to write without its helpers."""
+    program = lower(graph._analyse())
+    parts = [*interface.constants(program), function_text(program.function)]
+    text = "\n".join([*parts, *interface.functions(program), ""])
+    return "\n".join([*library.imported(library.names_in(text)), text])
+
+
 def wired():
     """A sample whose fields no reader has checked."""
     record = dl.read(dl.from_records([SOUND]), list(SOUND))
@@ -77,7 +86,7 @@ def outcomes(cases, folder):
     jobs = []
     for number, (name, sample, changes) in enumerate(cases):
         path = folder / f"{name}_{number}.py"
-        path.write_text(module_in_memory(lower(dl.Graph(sample)._analyse())))
+        path.write_text(module_importing_the_runtime(dl.Graph(sample)))
         jobs.append((str(path), [SOUND | change for change in changes]))
     done = subprocess.run(
         [sys.executable, "-c", _RUN],
@@ -126,7 +135,9 @@ def test_every_computed_argument_is_checked():
                 except dl.GraphError:  # it needs other arguments, or moves no boxes
                     continue
                 lines = [
-                    text for text, _ in lower(graph._analyse()).lines if "read['value']" in text
+                    text
+                    for text in function_text(lower(graph._analyse()).function).splitlines()
+                    if "read['value']" in text
                 ]
                 assert all("check_argument(" in text for text in lines), (name, param.name)
                 count += bool(lines)

@@ -114,7 +114,7 @@ def test_an_interrupted_source_keeps_its_outputs_in_step(tmp_path):
     as_batch, calls = module.as_batch, iter(range(1000))
 
     def interrupted(*arguments):
-        if next(calls) == 7:
+        if next(calls) == 2:
             raise KeyboardInterrupt
         return as_batch(*arguments)
 

@@ -9,6 +9,7 @@ from dali_lab import transforms as T
 from dali_lab.compiler.backends import operators_of
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import SECTIONS, lower
+from dali_lab.dali_private import operator_of
 from dali_lab.preview import execute, reuse
 from dali_lab.preview.job import Column
 from dali_lab.preview.jobs import Selection, make_job
@@ -78,10 +79,10 @@ def test_any_order_of_edits_nodes_and_samples_gives_what_a_fresh_run_does():
 
 def operators_run(job):
     taps = Taps(len(job.indices), job.taps, None)
-    with loaded(job.source, reuse.Reuse(job, job.records).execute, tap=taps.add) as module:
+    with loaded(job.function, reuse.Reuse(job, job.records).execute, tap=taps.add) as module:
         pipeline = module["pipeline"](execute._source(job), "cpu", batch_size=1, device_id=None)
     pipeline.set_outputs(*taps.nodes.values())
-    return {each._op.schema.Name() for each in operators_of(pipeline)}
+    return {operator_of(each).schema.Name() for each in operators_of(pipeline)}
 
 
 def test_only_what_follows_an_edit_runs():

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from nvidia.dali import backend, ops, types
+from nvidia.dali import backend, types
 
+from dali_lab import dali_private
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
 from dali_lab.catalog.registry import specs
@@ -40,7 +41,7 @@ def catalog_entry(operator: Operator) -> DaliOp:
 
 
 def _by_schema(name: str) -> DaliOp | None:
-    spec = specs().get(f"fn.{ops._op_name(name, 'fn')}") if name else None
+    spec = specs().get(f"fn.{dali_private.function_name(name)}") if name else None
     return spec if isinstance(spec, DaliOp) else None
 
 

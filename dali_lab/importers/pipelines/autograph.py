@@ -6,18 +6,14 @@ module in memory under the name of another, which the preview's worker would imp
 
 from typing import Any
 
-from nvidia.dali._autograph.impl import api
-
-
-def _helpers() -> Any:
-    return api._TRANSPILER.get_extra_locals()["ag__"]
+from dali_lab.dali_private import autograph_helpers
 
 
 def make_picklable() -> None:
-    _helpers().__name__ = __name__
+    autograph_helpers().__name__ = __name__
 
 
 def __getattr__(name: str) -> Any:
     if name.startswith("__"):
         raise AttributeError(name)
-    return getattr(_helpers(), name)
+    return getattr(autograph_helpers(), name)

@@ -1,6 +1,5 @@
 """A pipeline's operators as plain records. Later steps do not look inside DALI."""
 
-import copy
 import inspect
 import warnings
 from collections import Counter
@@ -11,6 +10,8 @@ from typing import Any
 
 from nvidia.dali import Pipeline, types
 
+from dali_lab import dali_private
+from dali_lab.dali_private import operator_of, source_group
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Supplied
 from dali_lab.importers.pipelines import autograph
@@ -51,18 +52,20 @@ class Operator:
 def list_outputs(pipeline: Any) -> list[Edge]:
     """The pipeline's outputs, from which all its operators are reached."""
     defined = _defined(pipeline)
-    instances = list(defined._ops)
+    instances = defined.instances
     # Each output of an external source is an operator to DALI, and unused ones are left out.
-    siblings = [s for each in instances if hasattr(each, "_group") for s in each._group.instances]
+    siblings = [
+        each for group in filter(None, map(source_group, instances)) for each in group.instances
+    ]
     stored = stored_arguments(list({id(each): each for each in siblings + instances}.values()))
-    _add_seeds(instances, stored, defined._seed)
+    _add_seeds(instances, stored, defined.seed)
     operators: dict[int, Operator] = {}
 
     def key(instance: Any) -> int:
-        return id(getattr(instance, "_group", instance))
+        return id(source_group(instance) or instance)
 
     def edge(node: Any) -> Edge:
-        index = getattr(node.source, "_output_index", None) or node.index
+        index = dali_private.output_index(node)
         return Edge(operators[key(node.source)], index, node.device)
 
     for instance in instances:
@@ -71,9 +74,9 @@ def list_outputs(pipeline: Any) -> list[Edge]:
         names = stored[instance.name].keywords if edges[count:] else []
         operator.inputs = edges[:count]
         operator.keywords = dict(zip(names, edges[count:], strict=True))
-    outputs = [edge(node) for node in defined._graph_outputs]
+    outputs = [edge(node) for node in defined.outputs]
     used = upstream(outputs)
-    for kept in dict.fromkeys(operators[key(sink.source)] for sink in defined._sinks):
+    for kept in dict.fromkeys(operators[key(sink.source)] for sink in defined.sinks):
         if kept not in used:
             message = f"{kept.label} feeds no output, so the graph leaves it out."
             warnings.warn(message, stacklevel=3)
@@ -90,28 +93,25 @@ def upstream(edges: Sequence[Edge]) -> set[Operator]:
     return found
 
 
-def _defined(pipeline: Any) -> Any:
-    """The pipeline with its operators listed. That is done to a copy, to leave it as it is."""
+def _defined(pipeline: Any) -> dali_private.DefinedGraph:
     if callable(pipeline) and not isinstance(pipeline, Pipeline):
         name = getattr(pipeline, "__name__", "pipeline")
         raise GraphError(f"{name} is not a pipeline yet. Call it: dl.from_dali({name}(...)).")
     if not isinstance(pipeline, Pipeline):
         raise GraphError(f"from_dali needs a DALI Pipeline, not a {type(pipeline).__name__}.")
-    if pipeline._deserialized:
+    if dali_private.is_deserialized(pipeline):
         raise GraphError("A deserialised pipeline hides its operators. Import the original.")
-    if hasattr(pipeline, "_debug_on"):
+    if dali_private.is_in_debug_mode(pipeline):
         raise GraphError("A pipeline in debug mode has no graph. Make it without debug=True.")
-    if pipeline._py_graph_built:
-        return pipeline
-    twin = copy.copy(pipeline)
-    twin._sinks = list(pipeline._sinks)
-    if not twin._graph_out and type(twin).define_graph is Pipeline.define_graph:
+    if (
+        not dali_private.is_defined(pipeline)
+        and type(pipeline).define_graph is Pipeline.define_graph
+    ):
         raise GraphError("The pipeline has no outputs. Return some, or call set_outputs.")
     try:
-        twin._build_graph()
+        return dali_private.defined_graph(pipeline)
     except (RuntimeError, TypeError, ValueError) as error:
         raise GraphError(f"DALI refuses the pipeline: {error}") from error
-    return twin
 
 
 def _add_seeds(instances: Sequence[Any], stored: dict[str, Stored], seed: int | None) -> None:
@@ -121,32 +121,31 @@ def _add_seeds(instances: Sequence[Any], stored: dict[str, Stored], seed: int | 
     seeds = cycle(derived_seeds(seed or 0))
     dealt: dict[int, int] = {}
     for instance in instances:
-        if not is_python_function(instance) and instance._op.schema.HasRandomSeedArg():
+        if not is_python_function(instance) and operator_of(instance).schema.HasRandomSeedArg():
             args = stored[instance.name].args
             if "seed" not in args and (seed is not None or sets[instance.relation_id] > 1):
                 args["seed"] = dealt.setdefault(instance.relation_id, next(seeds))
 
 
 def _operator(instance: Any, stored: dict[str, Stored]) -> Operator:
-    op = instance._op
+    op = operator_of(instance)
     schema = op.schema.Name()
     if is_python_function(instance):
-        schema, args = op.schema_name, _function_arguments(op)
+        schema, args = op.schema_name, _function_arguments(instance)
     elif schema == SOURCE:
         args = _source_arguments(instance, stored)
     else:
         args = stored[instance.name].args
-    if hasattr(op, "_features"):
-        schema, args = "readers__TFRecord", {**args, "features": op._features}
-    label = op._operator_name().removeprefix("nvidia.dali.")
-    name = None if instance._autoname else instance.name
-    return Operator(schema, label, name, instance._id or 0, op.device, args)
+    if features := dali_private.tfrecord_features(instance):
+        schema, args = "readers__TFRecord", {**args, "features": features}
+    return Operator(schema, *dali_private.instance_names(instance), op.device, args)
 
 
-def _function_arguments(op: Any) -> dict[str, Any]:
+def _function_arguments(instance: Any) -> dict[str, Any]:
+    op = operator_of(instance)
     # DALI keeps only its own wrapper of the function.
     function = inspect.getclosurevars(op.function).nonlocals.get("function", op.function)
-    args = {key: value for key, value in op._init_args.items() if not key.startswith("_")}
+    args, layouts = dali_private.python_function_settings(instance)
     if op.schema_name == "PythonFunction":
         del args["synchronize_stream"]
     autograph.make_picklable()
@@ -154,12 +153,13 @@ def _function_arguments(op: Any) -> dict[str, Any]:
         **args,
         "function": supplied(function),
         "num_outputs": op.num_outputs,
-        "output_layouts": op._output_layouts,
+        "output_layouts": layouts,
     }
 
 
 def _source_arguments(instance: Any, stored: dict[str, Stored]) -> dict[str, Any]:
-    group, description = instance._group, instance._group.source_desc
+    group = source_group(instance)
+    description = group.source_desc
     outputs = [stored[each.name].args for each in group.instances]
     args = {
         "source": supplied(description and description.source),

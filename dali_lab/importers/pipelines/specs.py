@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from nvidia.dali import Pipeline, backend
+from nvidia.dali import backend
 
+from dali_lab import dali_private
 from dali_lab.authoring.features import _fields
 from dali_lab.errors import GraphError
 
@@ -28,12 +29,12 @@ class Stored:
 
 
 def is_python_function(instance: Any) -> bool:
-    return hasattr(instance._op, "function")
+    return hasattr(dali_private.operator_of(instance), "function")
 
 
 def stored_arguments(instances: Sequence[Any]) -> dict[str, Stored]:
     """By instance name, for all but Python functions. Each instance comes after its inputs."""
-    scratch = backend.Pipeline(Pipeline(batch_size=1, num_threads=1, device_id=None)._get_params())
+    scratch = dali_private.empty_backend_pipeline()
     try:
         for instance in instances:
             for spec, name in _serialisable(instance):

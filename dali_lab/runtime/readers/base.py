@@ -1,6 +1,5 @@
 """What all readers share: checking a record, and what to do about a bad one."""
 
-import os
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -8,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.files import Problem, bad_data, with_progress
+from dali_lab.runtime.readers.files import Problem, bad_data, in_threads
 from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
 from dali_lab.runtime.readers.images import ImageHeader, image_header, upright_copy
-from dali_lab.runtime.records import IMAGE_EXTENT, BadDataError
+from dali_lab.runtime.readers.indexing import current_index
+from dali_lab.runtime.records import IMAGE_EXTENT, BadDataError, report_problem
 
 FIELD_TYPES = {
     "image": ("uint8", 3),
@@ -27,9 +28,6 @@ FIELD_TYPES = {
     "difficult": ("uint8", 1),
 }
 PER_OBJECT_FIELDS = FIELD_TYPES.keys() - {"image", "mask"}
-
-# Checked records are remembered for later epochs, at about a kilobyte each.
-MAX_REMEMBERED = 2**17
 
 
 @dataclass
@@ -67,16 +65,6 @@ class Entry:
         self.values["labels"] = np.array([label or 0 for label in found], np.int32)
 
 
-def change_times(files: Sequence[str]) -> list[int]:
-    times = []
-    for file in files:
-        try:
-            times.append(os.stat(file).st_ctime_ns)  # noqa: PTH116 (twice as fast)
-        except (OSError, ValueError):
-            times.append(0)
-    return times
-
-
 def clip_entry_boxes(entry: Entry, height: int, width: int) -> list[int] | None:
     """Clips the boxes. Gives the rows that keep some area, unless all of them do."""
     boxes = entry.values["boxes"]
@@ -108,8 +96,6 @@ class Reader:
     """Turns a format's entries into checked records, in upright pixels."""
 
     storage = "path"
-    is_loaded = False
-    """Whether opening read all the annotations, so that only an image can change."""
 
     def __init__(self, on_error: str = "raise", frame: str = "upright") -> None:
         if on_error not in ("raise", "skip"):
@@ -127,7 +113,12 @@ class Reader:
         self.sources: list[Path] = []
         """The files and folders whose change calls for opening the data again."""
 
-        self.memory: dict[int, tuple[Any, ...]] = {}
+        self.warnings: list[str] = []
+        """What opening the data warned of."""
+        self.opened_as = ""
+        """The key of its index in the cache. Empty if the index is not to be kept."""
+        self.opened_from: dict[str, int] = {}
+        """The stamp of each file and folder that opening looked at."""
         self.unchecked = {"mask", "masks"}
         self.strays: list[Problem] = []
         """Faults that belong to no record."""
@@ -149,12 +140,10 @@ class Reader:
         if not names:
             raise bad_data(source, "holds no images")
         if self.strays:
-            warnings.warn(f"{self.strays[0]} ({len(self.strays)} in all)", stacklevel=2)
+            self.warn(f"{self.strays[0]} ({len(self.strays)} in all)")
         if self.on_error == "skip":
-            faults = [
-                [problem for problem in self.check(row) if problem.fatal][:1]
-                for row in with_progress(self.rows, "Checking")
-            ]
+            runs = in_threads(self.first_faults, len(names), "Checking")
+            faults = [found for run in runs for found in run]
             self.rows = [row for row in self.rows if not faults[row]]
             self.sources[1:1] = [Path(found[0].file) for found in faults if found]
             if first := next(filter(None, faults), None):
@@ -162,7 +151,14 @@ class Reader:
                 message = f"skipped {count}. The first: {first[0]}"
                 if not self.rows:
                     raise bad_data(source, message)
-                warnings.warn(f"{source}: {message}", stacklevel=2)
+                self.warn(f"{source}: {message}")
+
+    def first_faults(self, rows: range) -> list[list[Problem]]:
+        return [[each for each in self.check(row) if each.fatal][:1] for row in rows]
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        warnings.warn(message, stacklevel=3)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -171,34 +167,38 @@ class Reader:
         return self.names[self.rows[index]]
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
-        known, files, stamps, found = self.memory.get(index, (None, (), [], {}))
-        if known != tuple(fields) or stamps != change_times(files):
-            entry = self.examine(self.rows[index], fields)
-            for problem in entry.problems:
-                if problem.fatal:
-                    hint = "Mend it, or open the data with on_error='skip'"
-                    raise BadDataError(
-                        f"{problem}. {hint} to leave out {self.file(index)}."
-                    )
-                warnings.warn(str(problem), stacklevel=2)
-            found = {
-                name: np.array(entry.values[name], dtype, order="C")
-                for name, (dtype, _) in self.fields.items()
-                if name in fields and name != "image"
-            }
-            size = sum(value.nbytes for value in found.values())
-            found = {"image": entry.image, **found}
-            if IMAGE_EXTENT in fields:
-                found[IMAGE_EXTENT] = np.array(entry.extent, np.float32)
-            small = size < 2048 and self.storage == "path" and not entry.problems
-            if not small or len(self.memory) >= MAX_REMEMBERED:
-                return found
-            files = (entry.file,) if self.is_loaded else (entry.source, entry.file)
-            self.memory[index] = tuple(fields), files, change_times(files), found
-        return {
-            name: value.copy() if isinstance(value, np.ndarray) else value
-            for name, value in found.items()
+        found, problems = self.record_and_problems(index, fields)
+        for message, fatal in problems:
+            report_problem(message, fatal)
+        return found
+
+    def record_and_problems(
+        self, index: int, fields: Collection[str]
+    ) -> tuple[dict[str, Any], list[tuple[str, bool]]]:
+        """Each problem is a message, and whether it leaves the record empty."""
+        entry = self.examine(self.rows[index], fields)
+        hint = "Mend it, or open the data with on_error='skip' to leave out"
+        problems = [
+            (
+                f"{each}. {hint} {self.file(index)}." if each.fatal else str(each),
+                each.fatal,
+            )
+            for each in entry.problems
+        ]
+        if any(each.fatal for each in entry.problems):
+            return {}, problems
+        found = {"image": entry.image} | {
+            name: np.array(entry.values[name], dtype, order="C")
+            for name, (dtype, _) in self.fields.items()
+            if name in fields and name != "image"
         }
+        if IMAGE_EXTENT in fields:
+            found[IMAGE_EXTENT] = np.array(entry.extent, np.float32)
+        return found, problems
+
+    def index_arrays(self) -> dict[str, NDArray[Any]]:
+        """The index as the files are now. Exports call this on an open data set."""
+        return current_index(self)
 
     def check(self, row: int) -> list[Problem]:
         """Every problem of an entry. Looks closer at the image than `record` does."""

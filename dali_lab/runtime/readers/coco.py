@@ -54,8 +54,6 @@ def mirror_order(names: list[str]) -> list[int]:
 class CocoRecords(Reader):
     """`path` is a JSON file or a folder with one. Crowds come only if `crowds`."""
 
-    is_loaded = True
-
     def __init__(
         self,
         path: PathName,

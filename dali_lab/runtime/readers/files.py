@@ -5,12 +5,15 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dali_lab.runtime.readers.watching import watch
 from dali_lab.runtime.records import BadDataError
 
 # Objects365's JSON has about 5 GiB, and Open Images' CSV about 2.
@@ -18,6 +21,8 @@ MAX_TABLE_BYTES = 16 * 2**30
 # For files that describe one image, or list classes.
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_NESTING = 64
+# Threads hide the wait for a disk or a network. Python itself runs on one at a time.
+READING_THREADS = 8
 
 SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:train(?:val|ing)?|val(?:idation|id)?|eval|test(?:ing|-dev)?)"
@@ -44,6 +49,7 @@ def bad_data(file: PathName, message: str, place: str = "") -> BadDataError:
 
 
 def read_limited(path: Path, limit: int) -> bytes:
+    watch(path)
     try:
         if path.stat().st_size > limit:
             raise bad_data(path, f"the file is over the limit of {limit >> 20:,} MiB")
@@ -81,6 +87,7 @@ def find_files(
     root: Path, suffixes: Collection[str] = (), depth: int = 16
 ) -> list[Path]:
     """The files up to `depth` folders below `root`, sorted, without hidden ones."""
+    watch(root)
     try:
         entries = sorted(os.scandir(root), key=lambda entry: entry.name)
     except (FileNotFoundError, NotADirectoryError):
@@ -172,8 +179,22 @@ def with_progress(items: Iterable[Any], doing: str) -> Iterable[Any]:
     return tqdm(items, doing, delay=2, leave=False)
 
 
+def in_threads(work: Callable[[range], Any], count: int, doing: str) -> list[Any]:
+    """The results of `work` for consecutive runs of the numbers up to `count`."""
+    runs = [range(count)[start : start + 256] for start in range(0, count, 256)]
+    threads = ThreadPoolExecutor(READING_THREADS)
+    try:
+        waiting = [threads.submit(copy_context().run, work, run) for run in runs]
+        for number in with_progress(range(count), doing):
+            waiting[number // 256].result()
+    finally:
+        threads.shutdown(cancel_futures=True)
+    return [each.result() for each in waiting]
+
+
 def file_stamp(path: Path) -> str:
     """Changes whenever the file does."""
+    watch(path)
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
@@ -197,7 +218,7 @@ def cache_file(key: str, suffix: str) -> Path:
     return folder / (hashlib.sha256(os.fsencode(key)).hexdigest()[:32] + suffix)
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes | bytearray) -> None:
     """Other processes see the old file or the new one, never a part."""
     drafts = path.parent / ".partial"
     draft = drafts / os.urandom(8).hex()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dali_lab.runtime.readers.files import cache_file, file_stamp, write_whole
+from dali_lab.runtime.readers.watching import watch
 
 # The largest aerial images in DOTA have about 800 million.
 MAX_PIXELS = 10**9
@@ -132,6 +133,7 @@ def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
     """
     data: bytes | mmap.mmap
     if isinstance(image, str):
+        watch(image)
         handle = os.open(image, os.O_RDONLY)
         try:
             data = mmap.mmap(handle, 0, access=mmap.ACCESS_READ)

@@ -1,11 +1,13 @@
 """Finding the images that annotations name."""
 
 import os
+import stat
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from dali_lab.runtime.readers.files import SPLIT_WORD, PathName, bad_data, find_files
+from dali_lab.runtime.readers.watching import watch, watch_for
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
@@ -20,7 +22,12 @@ def loose_name(name: str) -> str:
 
 def is_file(path: PathName) -> bool:
     """Several times as fast as Path's, and quiet about a name that is too long."""
-    return os.path.isfile(path)  # noqa: PTH113
+    status = watch(path)
+    return status is not None and stat.S_ISREG(status.st_mode)
+
+
+def is_folder(path: Path) -> bool:
+    return watch_for(path) and path.is_dir()
 
 
 class ImageFolder:
@@ -38,10 +45,11 @@ class ImageFolder:
         if is_file(written):
             return written
         if self.listing is None:
-            self.listing = {}
+            listing: dict[str, list[Path]] = {}
             for file in find_files(self.path, IMAGE_SUFFIXES, depth=0):
                 for key in {loose_name(file.name), loose_name(file.stem)}:
-                    self.listing.setdefault(key, []).append(file)
+                    listing.setdefault(key, []).append(file)
+            self.listing = listing  # other threads see it only when it is complete
         parts = Path(name).parts
         for start in range(1, len(parts)):
             if is_file(shorter := self.path.joinpath(*parts[start:])):
@@ -70,7 +78,7 @@ def locate_images(
     ]
     sample = names[:: len(names) // 16 + 1]
     best, most = ImageFolder(roots[0]), 0
-    for path in filter(Path.is_dir, dict.fromkeys(folders)):
+    for path in filter(is_folder, dict.fromkeys(folders)):
         folder = ImageFolder(path)
         count = sum(is_file(folder.find(name)) for name in sample)
         if count > most:

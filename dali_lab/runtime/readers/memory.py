@@ -114,8 +114,6 @@ def order_of_pairs(pairs: Iterable[Sequence[int]], count: int) -> list[int]:
 class MemoryRecords(Reader):
     """Each dict has `image`, as an array, a path or encoded bytes, and other fields."""
 
-    is_loaded = True
-
     def __init__(
         self,
         records: Iterable[Mapping[str, Any]],

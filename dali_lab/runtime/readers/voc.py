@@ -29,6 +29,7 @@ from dali_lab.runtime.readers.files import (
 )
 from dali_lab.runtime.readers.locate import ImageFolder, is_file, locate_images
 from dali_lab.runtime.readers.png_masks import decode_mask
+from dali_lab.runtime.readers.watching import watch_for
 from dali_lab.runtime.records import BadDataError
 
 
@@ -151,7 +152,7 @@ class VocRecords(Reader):
         self.sources = [root, *groups, *(f.path for f in folders.values()), *self.files]
         self.offer("boxes", "labels", "difficult")
         for name in ("mask", "masks"):
-            drawn = [self.mask_file(file, name).exists() for file in self.files]
+            drawn = [watch_for(self.mask_file(file, name)) for file in self.files]
             if any(drawn):
                 self.offer(name)
             if all(drawn):

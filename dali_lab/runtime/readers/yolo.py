@@ -1,7 +1,6 @@
 """YOLO: a text file for each image, with a line for each object."""
 
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
@@ -87,7 +86,7 @@ class YoloRecords(Reader):
         if root.is_dir() and not any(map(self.label_file, self.images)):
             self.moved_labels = labels_by_stem(root, split)
         if self.images and not any(map(self.label_file, self.images)):
-            warnings.warn(f"{root}: none of the images has a label file", stacklevel=2)
+            self.warn(f"{root}: none of the images has a label file")
         self.offer("boxes", "labels")
         self.point_shape = (0, 3)
         try:

@@ -18,6 +18,7 @@ from dali_lab.runtime.readers.files import (
     read_lines,
 )
 from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.readers.watching import watch_for
 
 # Aliases can multiply a file's content. Real files have one or two, or none.
 MAX_YAML_ALIASES = 16
@@ -90,7 +91,7 @@ def relocate(written: str, bases: list[Path]) -> Path:
     tails = [Path(*path.parts[start:]) for start in range(len(path.parts) or 1)]
     for tail in tails:
         for base in bases:
-            if (base / tail).exists():
+            if watch_for(base / tail):
                 return base / tail
     return bases[0] / path
 

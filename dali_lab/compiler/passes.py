@@ -1,0 +1,174 @@
+"""The passes that rewrite a lowered pipeline function, in the order in which they run."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from dali_lab.compiler import library
+from dali_lab.compiler.expressions import (
+    PLAN,
+    Call,
+    Expression,
+    Literal,
+    Name,
+    Operator,
+    RecordField,
+    Variable,
+    is_call_of,
+    substituted,
+    variables_in,
+    walk,
+)
+from dali_lab.compiler.names import Namer
+from dali_lab.compiler.operations import (
+    UNUSED,
+    Block,
+    Branching,
+    Function,
+    Operation,
+    rewritten,
+    variables_read,
+    with_variables,
+)
+from dali_lab.runtime import checks, regions
+
+
+def with_plan_outside_branches(function: Function) -> Function:
+    """Inside one of DALI's branches nothing is planned. So the planned operations of a branch
+    move before it, where they run for all the samples."""
+    return replace(function, body=_hoisted(function.body))
+
+
+def _hoisted(block: Block) -> Block:
+    result: Block = []
+    for item in block:
+        if isinstance(item, Operation) or item.number is None:
+            result.append(item)
+            continue
+        blocks: list[Block] = [[] for _ in item.blocks]
+        for number, inner in enumerate(item.blocks):
+            for each in _hoisted(inner):
+                if isinstance(each, Branching) or each.device != PLAN:
+                    blocks[number].append(each)
+                elif _has_checks(each.value):
+                    taken = Operator("==", (item.number, Literal(number)))
+                    result.append(replace(each, guards=(taken, *each.guards)))
+                else:
+                    result.append(each)
+        result.append(replace(item, blocks=tuple(blocks)))
+    return result
+
+
+def _has_checks(value: Expression) -> bool:
+    checking = library.callers_of(checks.required.__name__)
+    return any(isinstance(each, Name) and each.path in checking for each in walk(value))
+
+
+def without_dead_code(function: Function) -> Function:
+    needed = {variable for each in function.outputs for variable in variables_in(each)}
+    return replace(function, body=_pruned(function.body, needed))
+
+
+def _pruned(block: Block, needed: set[Variable]) -> Block:
+    """The statements whose results are needed. Adds what those need in turn."""
+    kept: Block = []
+    for item in reversed(block):
+        if isinstance(item, Branching):
+            blocks = tuple(_pruned(inner, needed) for inner in item.blocks)
+            if any(blocks):
+                kept.append(replace(item, blocks=blocks))
+                needed.update(v for condition in item.conditions for v in variables_in(condition))
+        elif not item.results or not needed.isdisjoint(item.results):
+            results = tuple(each if each in needed else UNUSED for each in item.results)
+            kept.append(replace(item, results=results))
+            needed.update(variables_read(item))
+    return kept[::-1]
+
+
+def with_region_decoding(function: Function) -> Function:
+    """Has the source decode just a region of the image, if nothing else of it is used."""
+    finders = regions.warp_region.__name__, regions.window_region.__name__
+    expressions = list(function.expressions())
+    whole = any(isinstance(each, RecordField) and each.name == "image" for each in expressions)
+    if whole or sum(is_call_of(each, *finders) for each in expressions) != 1:
+        return function
+
+    def changed(operation: Operation) -> Operation:
+        if isinstance(read := operation.value, Call) and is_call_of(read, "source.read"):
+            return replace(operation, value=read.with_keyword("whole", Literal(False)))
+        return operation
+
+    return replace(function, body=rewritten(function.body, changed))
+
+
+def without_copies(function: Function) -> Function:
+    """Turns `a = f(x)` and then `b = a` into `b = f(x)`, where nothing else reads `a`."""
+    reads = _read_counts(function)
+
+    def shortened(block: Block) -> Block:
+        kept: Block = []
+        places: dict[tuple[Expression, ...], int] = {}
+        for item in block:
+            if isinstance(item, Branching):
+                kept.append(replace(item, blocks=tuple(map(shortened, item.blocks))))
+            elif item.results and (item.value,) in places and reads[item.value] == 1:
+                first = kept[places[item.value,]]
+                assert isinstance(first, Operation)
+                kept[places[item.value,]] = replace(first, results=item.results)
+            else:
+                places[item.results] = len(kept)
+                kept.append(item)
+        return kept
+
+    return replace(function, body=shortened(function.body))
+
+
+def without_equal_branches(function: Function) -> Function:
+    """Joins neighbouring blocks that are equal now that their planned operations have left."""
+
+    def joined(block: Block) -> Block:
+        return [item if isinstance(item, Operation) else joined_blocks(item) for item in block]
+
+    def joined_blocks(item: Branching) -> Branching:
+        conditions, blocks = list(item.conditions), list(map(joined, item.blocks))
+        for place in reversed(range(len(conditions))):
+            if blocks[place] == blocks[place + 1] and len(blocks) > 2:
+                if place + 1 < len(conditions):
+                    conditions[place + 1] = _either(*conditions[place : place + 2])
+                del conditions[place], blocks[place]
+        return Branching(tuple(conditions), item.node, tuple(blocks))
+
+    return replace(function, body=joined(function.body))
+
+
+def _either(first: Expression, second: Expression) -> Expression:
+    chained = isinstance(second, Operator) and second.symbol == "|"
+    return Operator("|", (first, *second.operands) if chained else (first, second))
+
+
+def with_final_names(
+    function: Function, stems: Mapping[str, str], inline: Collection[Variable], taken: set[str]
+) -> Function:
+    """Each variable gets the stem that it asked for, if no other that is left has it. One of the
+    `inline` variables that is read just once is written out where it is read."""
+    reads, namer = _read_counts(function), Namer(taken)
+    new: dict[Variable, Expression] = {UNUSED: UNUSED}
+    parameters = tuple(Variable(namer.take(stems[each.name])) for each in function.parameters)
+    new |= zip(function.parameters, parameters, strict=True)
+
+    def named(operation: Operation) -> Operation | None:
+        for each in operation.results:
+            if each in inline and reads[each] == 1:
+                new[each] = operation.value
+                return None
+            if each not in new:
+                new[each] = replace(each, name=namer.take(stems[each.name]))
+        return operation
+
+    body = with_variables(rewritten(function.body, named), new.__getitem__)
+    outputs = tuple(substituted(each, new.__getitem__) for each in function.outputs)
+    return replace(function, body=body, outputs=outputs, parameters=parameters)
+
+
+def _read_counts(function: Function) -> Counter[Expression]:
+    return Counter(each for each in function.expressions() if isinstance(each, Variable))

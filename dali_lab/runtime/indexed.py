@@ -1,0 +1,103 @@
+"""A data set as a training run reads it: through its index, where that is enough."""
+
+import json
+import os
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from dali_lab.runtime.columns import FILE_SIZE, OBJECT_COUNT, Columns
+from dali_lab.runtime.memory import release_freed_memory
+from dali_lab.runtime.plan import row_set
+from dali_lab.runtime.readers.indexing import has_current_stamps
+from dali_lab.runtime.records import (
+    IMAGE_EXTENT,
+    PLANNED_FIELDS,
+    BadDataError,
+    report_problem,
+)
+from dali_lab.runtime.schedule import Numbers
+
+
+class IndexedRecords:
+    """With an index at hand, the reader is opened only for a field that it lacks."""
+
+    def __init__(self, open_reader: Callable[[], Any], index: Columns | None) -> None:
+        self.open_reader, self.index = open_reader, index
+        self.reader = reader = None if index else open_reader()
+        if index:
+            facts = json.loads(index["data set facts"][0])
+            self.storage, self.count = "path", len(index[OBJECT_COUNT])
+            self.fields = {name: tuple(kind) for name, kind in facts["fields"].items()}
+            self.classes, self.flip_order = dict(facts["classes"]), facts["flip_order"]
+            for message in facts["warnings"]:
+                warnings.warn(message, stacklevel=2)
+        elif reader:
+            self.storage, self.count = reader.storage, len(reader)
+            self.fields, self.classes = reader.fields, reader.classes
+            self.flip_order = reader.flip_order
+
+    def __len__(self) -> int:
+        return self.count
+
+    def opened(self) -> Any:
+        if self.reader is None:
+            reader = self.open_reader()
+            if len(reader) != self.count or reader.classes != self.classes:
+                raise BadDataError(
+                    f"The data has changed: it had {self.count} records of "
+                    f"{len(self.classes)} classes, and now has {len(reader)} of "
+                    f"{len(reader.classes)}. Make the loader again."
+                )
+            self.reader = reader
+        return self.reader
+
+    def file(self, index: int) -> str:
+        if self.index:
+            return os.fsdecode(self.index["file names"][index])
+        return str(self.opened().file(index))
+
+    def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
+        return dict(self.opened().record(index, fields))
+
+    def index_for(self, fields: Collection[str]) -> Columns | None:
+        """None if it lacks any of these fields. Otherwise it is built, if need be."""
+        if self.storage != "path" or not set(fields) <= {"image", *PLANNED_FIELDS}:
+            return None
+        if self.index is None:
+            self.index, self.reader = self.opened().index_arrays(), None
+            release_freed_memory()
+        return self.index
+
+    def drop_stale_index(self, most_files: int | None = None) -> bool:
+        """Whether files had changed. With `most_files`, it looks at an even sample."""
+        if self.index is None:
+            return False
+        step = len(self.index["record files"]) // most_files + 1 if most_files else 1
+        if not has_current_stamps(self.index, "record", step):
+            self.index = None
+        return self.index is None
+
+
+def take_records(
+    index: Columns, fields: Mapping[str, tuple[str, int]], indices: Numbers
+) -> Columns:
+    """The columns of these records, for fields with these types and ranks."""
+    by_object = {name for name, (_, rank) in fields.items() if rank} - {"image"}
+    by_record = {IMAGE_EXTENT, FILE_SIZE, OBJECT_COUNT, *fields} - by_object
+    columns = {name: index[name][indices] for name in by_record}
+    _, starts, owners = row_set(columns[OBJECT_COUNT])
+    rows = (index["first rows"][indices] - starts[:-1])[owners] + np.arange(len(owners))
+    return columns | {name: index[name].take(rows, axis=0) for name in by_object}
+
+
+def report_problems(index: Columns, indices: Numbers) -> None:
+    """Warns of what indexing found in these records, or raises it."""
+    if len(owners := index["problem records"]):
+        starts, ends = owners.searchsorted([indices, indices + 1])
+        for place in np.flatnonzero(ends > starts):
+            for row in range(starts[place], ends[place]):
+                message = os.fsdecode(index["problem messages"][row])
+                report_problem(message, index["problem is fatal"][row])
