@@ -1,11 +1,11 @@
-"""Starts each library on a recipe. A contender is a function that gives the next batch."""
+"""Starts each library on a recipe. A contender starts a pass over the batches."""
 
 import importlib.util
 import itertools
 import sys
 import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from pycocotools.coco import COCO
 import dali_lab as dl
 from benchmarks.recipes import Recipe
 
-Contender = Callable[[], Any]
+Contender = Callable[[], Iterator[Any]]
 
 _exports = tempfile.TemporaryDirectory()
 
@@ -32,7 +32,8 @@ class Setting:
     batch_size: int = 16
     threads: int = 1
     device: str = "cpu"
-    cpu_twins: bool = True
+    cpu_operators: bool = True
+    """False for the operators that a GPU would run, even on a CPU."""
 
     def graph(self) -> dl.Graph:
         fields = ["image"] + ["boxes", "labels"] * self.recipe.boxes + ["mask"] * self.recipe.mask
@@ -40,7 +41,7 @@ class Setting:
         return dl.Graph(self.recipe.ours()(dl.read(data, fields)))
 
 
-def export(setting: Setting) -> Contender:
+def exported(setting: Setting) -> Any:
     path = Path(_exports.name, f"export_{uuid.uuid4().hex}.py")
     setting.graph().export(path)
     spec = importlib.util.spec_from_file_location(path.stem, path)
@@ -49,23 +50,34 @@ def export(setting: Setting) -> Contender:
     module: Any = importlib.util.module_from_spec(spec)
     sys.modules[path.stem] = module
     spec.loader.exec_module(module)
-    if not setting.cpu_twins:  # the operators that a GPU would run
-        module.has_faster_twin = lambda _: False
-    options = {"device": setting.device, "num_threads": setting.threads}
-    run: Contender = module.build(
-        setting.batch_size, shuffle=not setting.recipe.fixed, **options
-    ).run
-    return run
+    if not setting.cpu_operators:
+        module.is_on_cpu = lambda _: False
+    return module
 
 
-def by_hand(setting: Setting) -> Contender:
-    define = setting.recipe.by_hand(str(setting.annotations), str(setting.images), setting.device)
-    device_id = 0 if setting.device == "gpu" else None
-    pipeline = pipeline_def(define)(
-        batch_size=setting.batch_size, num_threads=setting.threads, device_id=device_id
+def loaders(setting: Setting, **options: Any) -> Callable[[], Any]:
+    """Makes new loaders of the export, as a training script does, each with another seed."""
+    module, seeds = exported(setting), itertools.count()
+    options |= {"device": setting.device, "num_threads": setting.threads}
+    shuffle = not setting.recipe.fixed
+    return lambda: module.loader(setting.batch_size, shuffle=shuffle, seed=next(seeds), **options)
+
+
+def export(setting: Setting) -> Contender:
+    """Each pass is the first epoch of a new loader."""
+    make = loaders(setting)
+    return lambda: ([batch[name] for name in batch] for batch in make())
+
+
+def by_hand(setting: Setting, **decoding: float) -> Contender:
+    """Its batches stay DALI's own, which spares it the step into a framework."""
+    given = str(setting.annotations), str(setting.images), setting.device
+    pipeline = pipeline_def(setting.recipe.by_hand(*given, **decoding))(
+        batch_size=setting.batch_size,
+        num_threads=setting.threads,
+        device_id=0 if setting.device == "gpu" else None,
     )
-    run: Contender = pipeline.run
-    return run
+    return lambda: iter(pipeline.run, None)
 
 
 def albumentations(setting: Setting) -> Contender | None:
@@ -142,4 +154,7 @@ def _in_python(
 
     stream = itertools.cycle(records)
     each_of = ThreadPoolExecutor(setting.threads).map if setting.threads > 1 else map
-    return lambda: collate(list(each_of(sample, itertools.islice(stream, setting.batch_size))))
+    return lambda: (
+        collate(list(each_of(sample, itertools.islice(stream, setting.batch_size))))
+        for _ in itertools.count()
+    )

@@ -23,7 +23,7 @@ from matplotlib.patches import Rectangle
 from benchmarks import contenders
 from benchmarks.contenders import Setting
 from benchmarks.recipes import MEAN, STD, Recipe
-from benchmarks.speed import ratio
+from benchmarks.timing import ratio
 
 ROUNDS = 9
 PAUSE_MILLISECONDS = 5000
@@ -52,7 +52,7 @@ _STOPWATCH = """(root) => {
 
 def rebuild_and_plot(setting: Setting) -> float:
     start = time.perf_counter()
-    images, boxes, _ = contenders.by_hand(setting)()
+    images, boxes, _ = next(contenders.by_hand(setting)())
     figure = Figure(figsize=(12, 6))
     for place, axes in enumerate(figure.subplots(2, 4).flat):
         pixels = np.array(images[place]).transpose(1, 2, 0) * STD + MEAN

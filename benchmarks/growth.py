@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 
 import dali_lab as dl
-from benchmarks import contenders
+from benchmarks import contenders, sets
 from benchmarks.contenders import Setting
 from benchmarks.recipes import Recipe
-from benchmarks.speed import ratio
+from benchmarks.timing import ratio
 from dali_lab import transforms as T
 from dali_lab.preview.worker import shared_pool
 from dali_lab.runtime.memory import pool_host_memory
@@ -45,10 +45,35 @@ def peak_growth(setting: Setting, export: str | None, pooled: bool = False) -> f
         module = runpy.run_path(export)
         run = module["build"](setting.batch_size, device="cpu", num_threads=setting.threads).run
     else:
-        run = contenders.by_hand(setting)
+        run = contenders.by_hand(setting)().__next__
     for _ in range(BATCHES):
         run()
     return memory(line="VmHWM") - before
+
+
+def first_run(export: str, *, batches: int) -> tuple[float, float, float]:
+    """In a fresh process: the seconds until a loader's first batch, and what that adds to the
+    peak of memory. Then what the process holds alone, without the files that it has mapped."""
+    module, before = runpy.run_path(export), memory()
+    alone, start = memory(line="RssAnon"), time.perf_counter()
+    stream = iter(module["loader"](128, framework="numpy", device="cpu", num_threads=2))
+    next(stream)
+    taken, peak = time.perf_counter() - start, memory(line="VmHWM") - before
+    for _ in range(batches):
+        next(stream)
+    return taken, peak, memory(line="RssAnon") - alone
+
+
+def index_growth(scratch: Path) -> None:
+    for count in (sets.RECORDS, 10 * sets.RECORDS):
+        setting = Setting(Recipe(size=8), *sets.tiny_images(scratch / str(count), count))
+        setting.graph().export(path := f"{scratch}/{count}.py")
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            first, later = (pool.apply(first_run, [path], {"batches": BATCHES}) for _ in range(2))
+        print(
+            f"{count:,} records: indexed in {first[0]:.1f} s with {first[1]:.0f} MiB; "
+            f"a later rank starts in {later[0]:.1f} s and holds {later[2]:.0f} MiB"
+        )
 
 
 def seconds(work: Callable[[], Any]) -> float:
@@ -82,6 +107,9 @@ def main() -> None:
     for peer, theirs in (("hand-written DALI", plain), ("the same with a host pool", pooled)):
         medians = f"{statistics.median(ours):.0f} and {statistics.median(theirs):.0f} MiB"
         print(f"Peak memory against {peer}: {ratio(ours, theirs)}, {medians}")
+
+    with sets.scratch_folder() as folder_of_sets:
+        index_growth(folder_of_sets)
 
     base = seconds(scaled())
     for name, tenfold in (("nodes", 100), ("batch", 40), ("objects", 1000)):

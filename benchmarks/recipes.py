@@ -92,9 +92,11 @@ class Recipe:
             [*steps, v2.ToDtype(torch.float32), v2.Normalize(MEAN, STD, inplace=True)]
         )
 
-    def by_hand(self, annotations: str, images: str, device: str) -> Callable[[], tuple[Any, ...]]:
+    def by_hand(
+        self, annotations: str, images: str, device: str, **decoding: float
+    ) -> Callable[[], tuple[Any, ...]]:
         """The body of a pipeline, with DALI's own reader and its fused decoders where they fit."""
-        decoder = "mixed" if device == "gpu" else "cpu"
+        decoder = {"device": "mixed" if device == "gpu" else "cpu", **decoding}
 
         def define() -> tuple[Any, ...]:
             encoded, boxes, labels, *masks = fn.readers.coco(
@@ -107,12 +109,12 @@ class Recipe:
             size, region = [self.size] * 2, {}
             if not self.boxes and not self.fixed:
                 shape = {"random_area": list(self.scale), "random_aspect_ratio": [0.75, 1.33]}
-                image = fn.decoders.image_random_crop(encoded, device=decoder, **shape)
+                image = fn.decoders.image_random_crop(encoded, **decoder, **shape)
             elif self.crop == "iou":
                 anchor, sides, boxes, labels = self._window(boxes, labels)
-                image = fn.decoders.image_slice(encoded, anchor, sides, device=decoder)
+                image = fn.decoders.image_slice(encoded, anchor, sides, **decoder)
             else:
-                image = fn.decoders.image(encoded, device=decoder)
+                image = fn.decoders.image(encoded, **decoder)
                 if self.rotate:
                     turn = {"angle": _drawn(self.angle), "keep_size": True}
                     shape = {"input_shape": image.shape(dtype=types.INT32)[:2]}
@@ -152,6 +154,9 @@ class Recipe:
         return fn.random_bbox_crop(
             boxes, labels, bbox_layout="xyXY", total_num_attempts=300, quiet=True, **options
         )
+
+
+CLASSIFICATION = Recipe(224, rotate=False, colour=(), scale=(0.08, 1.0), boxes=False)
 
 
 def _drawn(ends: tuple[float, float]) -> Any:
