@@ -71,8 +71,9 @@ def export(setting: Setting) -> Contender:
 
 def by_hand(setting: Setting, **decoding: float) -> Contender:
     """Its batches stay DALI's own, which spares it the step into a framework."""
-    given = str(setting.annotations), str(setting.images), setting.device
-    pipeline = pipeline_def(setting.recipe.by_hand(*given, **decoding))(
+    paths = str(setting.annotations), str(setting.images)
+    define = setting.recipe.by_hand(paths[0], paths[1], setting.device, **decoding)
+    pipeline = pipeline_def(define)(
         batch_size=setting.batch_size,
         num_threads=setting.threads,
         device_id=0 if setting.device == "gpu" else None,

@@ -111,7 +111,9 @@ def drawn(
                 else literal(each)
                 for i, each in enumerate(draw.operands)
             ]
-            code, dtype = arithmetic(draw.operator, operands, scalar=natural.ndim == 0), None
+            wires = [each for each in draw.operands if isinstance(each, Ref)]
+            scalar = all(ctx.tensor(each).type.ndim == 0 for each in wires)
+            code, dtype = arithmetic(draw.operator, operands, scalar=scalar), None
         case Uniform() if param.kind in {"int", "bool"}:
             code = call(
                 draws.draw_integer, *head, literal(draw.low), literal(draw.high), **typed("int32")

@@ -16,6 +16,7 @@ from dali_lab.runtime import choices
 from dali_lab.runtime import steps as runtime
 
 Result = TypeVar("Result")
+Selector = Callable[..., object] | None
 
 MAX_TESTS = 64
 """On the way to one branch. DALI rewrites each `if` and `elif` by recursion."""
@@ -56,16 +57,20 @@ class Branches:
         return results
 
     def merge(
-        self, hint: str, codes: Sequence[Expression], device: str = "cpu", *, alike: bool = True
+        self,
+        hint: str,
+        codes: Sequence[Expression],
+        device: str = "cpu",
+        select: Selector = choices.select,
     ) -> Expression:
-        """Values that are `alike` in shape and type can be merged in the plan."""
+        """`select` merges them in the plan. It is None if they may differ in shape or type."""
         key, code = tuple(codes), self._ctx.code
         if len(set(key)) == 1:
             return key[0]
         if key in self._merged:
             return self._merged[key]
-        if self._number and alike and code.is_planned(*codes):
-            merged = code.let(hint, call(choices.select, self._number, *codes))
+        if self._number and select and code.is_planned(*codes):
+            merged = code.let(hint, call(select, self._number, *codes))
         else:
             merged = code.variable(hint, device)
             self.each(lambda number: code.assign(merged, codes[number]))
@@ -73,15 +78,14 @@ class Branches:
         return merged
 
     def merge_tensors(
-        self, hint: str, options: Sequence[Tensor], merged: TensorType, *, alike: bool = False
+        self, hint: str, options: Sequence[Tensor], merged: TensorType, select: Selector = None
     ) -> Tensor:
         if len({option.code for option in options}) == 1:
             return options[0]
         device = max(option.device for option in options)  # "gpu" sorts after "cpu"
         codes = [option.with_layout(merged.layout or None).on(device).code for option in options]
-        return Tensor(
-            self.merge(hint, codes, device, alike=alike or merged.ndim == 0), merged, device
-        )
+        select = choices.select if merged.ndim == 0 else select
+        return Tensor(self.merge(hint, codes, device, select), merged, device)
 
     def merge_samples(self, states: Sequence[SampleState], merged: SampleType) -> SampleState:
         tracks = {name: self._merge_field(name, states, merged) for name in merged.fields}
@@ -97,7 +101,7 @@ class Branches:
         if all(track == tracks[0] for track in tracks):
             return tracks[0]
         found, unchecked = merged.fields[name], any(track.unchecked for track in tracks)
-        alike = not unchecked and not merged.sealed_by
+        select: Selector = choices.select
         if role in RASTERS and not self._stays_pending(tracks):
             tracks = self.each(
                 lambda i: Track(resampled(ctx, hint, states[i].owner, role, tracks[i]))
@@ -105,11 +109,9 @@ class Branches:
         elif role == "boxes" and any(track.base.type.ndim == 3 for track in tracks):
             outlines = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
             tracks = [replace(t, base=base) for t, base in zip(tracks, outlines, strict=True)]
-            found, alike = (
-                OUTLINE,
-                alike and len({t.base.type.ndim for t in (s.tracks[name] for s in states)}) == 1,
-            )
-        base = self.merge_tensors(hint, [track.base for track in tracks], found, alike=alike)
+            found, select = OUTLINE, choices.select_outlines
+        select = None if unchecked or merged.sealed_by else select
+        base = self.merge_tensors(hint, [track.base for track in tracks], found, select)
         if not any(track.steps for track in tracks):
             return Track(base, unchecked=unchecked)
         tracks = [

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from dali_lab.catalog.dali_op import DaliOp
-from dali_lab.catalog.spec import NodeSpec
+from dali_lab.catalog.spec import NodeSpec, tensor_type
 from dali_lab.catalog.tensor_ops import parse_subscript
 from dali_lab.catalog.types import TensorType
 from dali_lab.compiler.arguments import argument, arithmetic, input_tensor, tap_argument
@@ -79,7 +79,8 @@ def lower_math(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
     elif operator == "index":
         whole, parts = inputs["input_0"], parse_subscript(node.args["at"])
         # The plan takes an item of a draw, but leaves it to DALI to index objects.
-        planned = whole.type.draw is not None and len(inputs) == 1
+        drawn = tensor_type(node.args["input_0"], ctx.analysis.type_of).draw is not None
+        planned = drawn and len(inputs) == 1
         indices = (_subscript(part, inputs) for part in parts)
         code, device = Operator("[]", (whole.code, *indices), planned), whole.device
     else:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.array_ops import Math
+from dali_lab.runtime.array_ops import Math, has_rows
 from dali_lab.runtime.plan import RowSet, row_set
 from dali_lab.runtime.planned import Planned, all_planned, as_planned, compute
 from dali_lab.runtime.rows import places_in_samples
@@ -31,6 +31,22 @@ def select(branch: DataNode, *options: Any) -> Any:
     if selected is None:
         return select_in_dali(branch, options, 0)
     return selected
+
+
+def select_outlines(branch: DataNode, *options: DataNode) -> DataNode:
+    """As `select`, for points [N, P, 2] around each object, whose P may differ."""
+    return select(branch, *with_equal_points(options))
+
+
+@do_not_convert
+def with_equal_points(options: Sequence[DataNode]) -> Sequence[DataNode]:
+    """Repeats the points of the shorter outlines, which changes no box around them."""
+    if not all(map(has_rows, options)):
+        return options
+    places = np.arange(max(len(each.example) for each in options))
+    return [
+        compute(lambda x: x[places % len(x)], lambda x: x, each) for each in options
+    ]
 
 
 def select_in_dali(branch: DataNode, options: Sequence[Any], first: int) -> Any:
@@ -55,7 +71,7 @@ def select_in_plan(branch: DataNode, options: Sequence[Any]) -> Any:
     if len({(x.example.shape, x.example.dtype, not x.rows) for x in options}) > 1:
         return None
     if all_planned(options):
-        return compute(chosen_values, select, branch, *options)
+        return compute(chosen_values, lambda *_: None, branch, *options)
     plan, row_sets = first.plan, [each.rows for each in options]
     rows = plan.add(chosen_rows, branch.slot_in(plan), *row_sets)
     places = plan.add(chosen_places, branch.slot_in(plan), rows, *row_sets)

@@ -24,6 +24,7 @@ from dali_lab.runtime.prefetching import (
     Prefetcher,
 )
 from dali_lab.runtime.ranks import choose_shard, local_device_id
+from dali_lab.runtime.records import BadDataError
 from dali_lab.runtime.schedule import endless_stream, padded_epochs
 
 # Looking at this many files takes under a millisecond on a local disk.
@@ -152,7 +153,7 @@ class Loader:
         epoch, first = self._next_epoch, self._resume_at or 0
         self._next_epoch, self._resume_at = epoch + 1, None
         self._position = (epoch, first)
-        if self._records and self._records.drop_stale_index(FILES_CHECKED_EACH_EPOCH):
+        if self._drop_stale_index(FILES_CHECKED_EACH_EPOCH):
             self._prefetcher = None
         own = self._build(epoch) if self._recipe.stateful else None
         start = 0 if own else first
@@ -178,11 +179,20 @@ class Loader:
         try:
             outputs = prefetcher.next_outputs()
         except RuntimeError:
-            if self._records and self._records.drop_stale_index():
+            if self._drop_stale_index():
                 return self._outputs_at(epoch, step)
             raise
         self._prefetcher = prefetcher
         return outputs
+
+    def _drop_stale_index(self, most_files: int | None = None) -> bool:
+        stale = self._records is not None and self._records.drop_stale_index(most_files)
+        if stale and self._decoding.caches:
+            raise BadDataError(
+                "The data's files have changed, and cache='gpu' would give the old "
+                "images. Delete the loaders on this GPU, and make them again."
+            )
+        return stale
 
     def _choose_delivery(self, framework: str, to_gpu: bool) -> None:
         options, names = self._options, self._recipe.outputs

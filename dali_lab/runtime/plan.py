@@ -132,4 +132,4 @@ class Plan:
             return part(self.batch)
 
         source, self.batch = object(), None
-        return fn.external_source(fetch, batch_info=True, layout=layout)
+        return fn.external_source(fetch, batch_info=True, layout=layout or None)

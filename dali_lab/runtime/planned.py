@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nvidia.dali import newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
+from nvidia.dali.tensors import TensorListCPU
 
 from dali_lab.runtime.plan import (
     Plan,
@@ -131,7 +132,7 @@ class Planned(DataNode):  # type: ignore[misc]
 
         def part(batch: PlannedBatch) -> Any:
             if rows is None:
-                return batch.stacked(slot)
+                return TensorListCPU(batch.stacked(slot))
             return as_tensor_list(split_rows(*batch.joined(slot, rows)))
 
         if self.plan is None:

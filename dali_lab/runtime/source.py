@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
+from nvidia.dali.tensors import TensorListCPU
 
 from dali_lab.runtime.array_ops import cast
 from dali_lab.runtime.columns import (
@@ -23,6 +24,7 @@ from dali_lab.runtime.columns import (
 )
 from dali_lab.runtime.decoding import Decoding
 from dali_lab.runtime.devices import decoder_device, to_device
+from dali_lab.runtime.image_cache import cache_budget, named_file_sizes
 from dali_lab.runtime.indexed import IndexedRecords, report_problems, take_records
 from dali_lab.runtime.plan import Plan, PlannedBatch, as_tensor_list, row_set
 from dali_lab.runtime.planned import Planned
@@ -52,7 +54,7 @@ class Record(dict[str, DataNode]):
 def as_batch(values: Any, layout: str) -> Any:
     """A part of a column that is not planned, in the form that DALI takes fastest."""
     if isinstance(values, np.ndarray):  # the system reads a path up to its first zero
-        return values.view(np.uint8).reshape(len(values), -1)
+        return TensorListCPU(values.view(np.uint8).reshape(len(values), -1))
     if isinstance(values[0], bytes):
         return [np.frombuffer(each, np.uint8) for each in values]
     return as_tensor_list(values, layout) if values[0].ndim else np.array(values)
@@ -60,7 +62,7 @@ def as_batch(values: Any, layout: str) -> Any:
 
 def unchanged_since_indexing(encoded: DataNode, size: DataNode) -> DataNode:
     """Fails for a file whose size is no longer that in the index."""
-    return fn.reshape(encoded, shape=size)
+    return fn.reshape(encoded, size)
 
 
 class Source:
@@ -81,7 +83,8 @@ class Source:
         self.schedule, self.records, self.seed = schedule, records, seed
         self.shard_id, self.num_shards = shard_id, num_shards
         self.first_epoch, self.decoding = first_epoch, decoding or Decoding()
-        if self.decoding.caches and getattr(records, "storage", "") != "path":
+        self.caches = self.decoding.caches and getattr(records, "storage", "") == "path"
+        if self.decoding.caches and not self.caches:
             message = (
                 "cache='gpu' has no effect: it keeps image files that dl.read opens."
             )
@@ -169,20 +172,32 @@ class Source:
         if records.storage == "array":
             record["image"] = to_device(image, device)
             return record
+        options: dict[str, Any] = {"device": decoder_device(device)}
+        cache: dict[str, Any] = {}
         if records.storage == "path":
             image = fn.io.file.read(image)
-        if self.index:
+        if self.caches:
+            budget = cache_budget(self.decoding.device_id, self.decoding.cache_size)
+            cache = {"cache_size": budget, "cache_type": "threshold"}
+            image = unchanged_since_indexing(image, self.named_sizes(budget))
+        elif self.index:
             size = planned(FILE_SIZE, np.ones(1, np.int64), None)
             image = unchanged_since_indexing(image, cast(size, "int32")[newaxis])
-        options: dict[str, Any] = {"device": decoder_device(device)}
-        cache = {}
         if device == "gpu":
             options["hw_decoder_load"] = self.decoding.hw_decoder_load
-            cache = self.decoding.cache_arguments() if records.storage == "path" else {}
         record["image"] = fn.decoders.image(image, **options, **cache)
-        if not whole and not cache:
+        if not whole and not cache:  # the cache holds only whole images
             record.decode = partial(fn.decoders.image_slice, image, **options)
         return record
+
+    def named_sizes(self, budget: int) -> DataNode:
+        assert isinstance(self.records, IndexedRecords)
+        sizes = named_file_sizes(self.records.index_for(["image"]) or {}, budget)
+        return self.plan.feed(
+            lambda batch: sizes(
+                batch.values[0].indices[batch.start : batch.stop].tolist()
+            )
+        )
 
     def column_reader(
         self, records: Records, fields: Sequence[str]

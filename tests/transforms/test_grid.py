@@ -65,13 +65,14 @@ def make(name, /, **more):
 
 
 @pytest.mark.parametrize("name", sorted(set(T.__all__) - CONTROL))
-@pytest.mark.parametrize("in_branch", [False, True])
-def test_awkward_samples(name, in_branch):
+@pytest.mark.parametrize("branch", [None, "planned", "in DALI"])
+def test_awkward_samples(name, branch):
     sample = read_all(RECORDS, flip_pairs=[(0, 1)])
     if name in NEEDS_MOSAIC:
         sample = sample.replace(image=dl.fn.resize(sample.image, size=(8, 8))[:, :, :1])
-    # Inside a branch, DALI rewrites the runtime's code and splits all its inputs.
-    step = T.When(lambda s: s.index != 1, make(name), make(name)) if in_branch else make(name)
+    # Inside a branch of its own, DALI rewrites the runtime's code and splits all its inputs.
+    index = dl.fn.copy(sample.index) if branch == "in DALI" else sample.index
+    step = T.When(lambda _: index != 1, make(name), make(name)) if branch else make(name)
     graph = dl.Graph(step(sample))
     assert {("output image", "gpu"), ("output boxes", "cpu")} <= set(gpu_form(graph))
     if spec_of(f"T.{name}").gpu_only:

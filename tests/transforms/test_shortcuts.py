@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.compiler import library
+from tests.fixtures import results
 from tests.helpers import assert_same_batch, exported, gpu_form, next_batch, noise, read_all, run
 from tests.transforms.test_chains import RECORDS, STEPS
 
@@ -90,15 +91,52 @@ def test_geometry_is_the_same_in_numpy_and_in_dali(start):
             assert_allclose(one, other, atol=tolerance, err_msg=name)
 
 
+@pytest.mark.parametrize("name", [*results.GEOMETRY, "PadObjects"])
+def test_objects_are_the_same_in_numpy_and_in_dali(name):
+    """Only DALI knows objects from a wire. Record 1 has none, which its operators take badly."""
+    step = results.GEOMETRY.get(name, lambda: T.PadObjects(4, truncate=True))()
+    steps = T.Compose([T.RandomCrop(38), step])
+    names = ["boxes", "labels", "quads", "keypoints"]
+    sample = dl.read(dl.from_records(results.RECORDS, [(0, 1)]), ["image", *names])
+    wired = sample.replace(**{field: dl.fn.copy(getattr(sample, field)) for field in names})
+    for indices in (range(4), [1, 1]):
+        planned, computed = (dl.Graph(steps(each)).run(indices) for each in (sample, wired))
+        for field in names:
+            for one, other in zip(planned[field], computed[field], strict=True):
+                assert_allclose(one, other, atol=1e-3, err_msg=field, strict=True)
+
+
+def test_arithmetic_on_objects_and_whole_numbers_is_dalis():
+    def arithmetic(boxes, labels, crowd, index):
+        values = [labels / 2, labels * 1.5, labels - index, crowd + labels, crowd * crowd, -labels]
+        values += [
+            index & 1,
+            (labels > 1) * crowd,
+            (labels > 1) * (index > 0),
+            index / 3,
+            crowd - 2,
+        ]
+        values += [boxes[:, 2] - labels, boxes[:, ::-1] * index, boxes[:, None, :2] - boxes[:, 2:]]
+        return {f"x{place}": value for place, value in enumerate(values)}
+
+    records = [{**each, "crowd": each["labels"] * 50} for each in results.RECORDS]
+    sample = dl.read(dl.from_records(records), ["image", "boxes", "labels", "crowd", "index"])
+    wires = [sample.boxes, sample.labels, sample.crowd, sample.index]
+    planned, computed = (
+        dl.Graph(**arithmetic(*each)).run() for each in (wires, map(dl.fn.copy, wires))
+    )
+    assert_same_batch(planned, computed)
+
+
 def test_arithmetic_on_draws_is_dalis():
-    def results(a, b):
+    def arithmetic(a, b):
         values = [a + 1, 2 - a, a * b, 3 / b, -a, a < b, (a > 0) & (b > 2), (a > 0) * 2, a == a]
         return {f"x{place}": value for place, value in enumerate(values)}
 
     sample = read_all(RECORDS)
     draws = [dl.select(0, dl.Uniform(low, 3, name=f"from_{low + 3}")) for low in (-3, 1)]
-    folded = dl.Graph(sample, **results(*draws)).run()
-    assert_same_batch(folded, dl.Graph(sample, **results(*map(dl.fn.copy, draws))).run())
+    folded = dl.Graph(sample, **arithmetic(*draws)).run()
+    assert_same_batch(folded, dl.Graph(sample, **arithmetic(*map(dl.fn.copy, draws))).run())
 
 
 def test_mask_ids_keep_all_their_bits():
@@ -129,7 +167,10 @@ def test_an_interrupted_source_keeps_its_outputs_in_step(tmp_path):
 
 
 def test_functions_that_dali_has_to_rewrite_are_reached_only_through_rewritten_ones():
-    known, rewritten = library.definitions(), ["required", "scale_window", "warp_antialiased"]
+    known, rewritten = (
+        library.definitions(),
+        ["required", "select_in_dali", "scale_window", "warp_antialiased"],
+    )
     for name in rewritten:
         assert "@do_not_convert" not in known[name].source, name
         rewritten += [n for n, each in known.items() if name in each.needs and n not in rewritten]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.files import Problem, bad_data, in_threads
+from dali_lab.runtime.readers.files import Problem, bad_data, in_runs
 from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
 from dali_lab.runtime.readers.images import ImageHeader, image_header, upright_copy
 from dali_lab.runtime.readers.indexing import current_index
@@ -142,7 +142,7 @@ class Reader:
         if self.strays:
             self.warn(f"{self.strays[0]} ({len(self.strays)} in all)")
         if self.on_error == "skip":
-            runs = in_threads(self.first_faults, len(names), "Checking")
+            runs = in_runs(self.first_faults, len(names), "Checking", threaded=True)
             faults = [found for run in runs for found in run]
             self.rows = [row for row in self.rows if not faults[row]]
             self.sources[1:1] = [Path(found[0].file) for found in faults if found]

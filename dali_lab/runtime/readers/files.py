@@ -5,10 +5,10 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +21,6 @@ MAX_TABLE_BYTES = 16 * 2**30
 # For files that describe one image, or list classes.
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_NESTING = 64
-# Threads hide the wait for a disk or a network. Python itself runs on one at a time.
 READING_THREADS = 8
 
 SPLIT_WORD = re.compile(
@@ -179,17 +178,32 @@ def with_progress(items: Iterable[Any], doing: str) -> Iterable[Any]:
     return tqdm(items, doing, delay=2, leave=False)
 
 
-def in_threads(work: Callable[[range], Any], count: int, doing: str) -> list[Any]:
-    """The results of `work` for consecutive runs of the numbers up to `count`."""
+def in_runs(
+    work: Callable[[range], Any], count: int, doing: str, threaded: bool
+) -> list[Any]:
+    """The results of `work` for consecutive runs of the numbers up to `count`.
+
+    Threads that all run Python slow each other down. So unless the work is `threaded`
+    from the start, they take over once a run has mostly waited for a disk or a network.
+    """
     runs = [range(count)[start : start + 256] for start in range(0, count, 256)]
+    results: list[Any] = []
+    later: Iterator[Any] | None = None
     threads = ThreadPoolExecutor(READING_THREADS)
     try:
-        waiting = [threads.submit(copy_context().run, work, run) for run in runs]
         for number in with_progress(range(count), doing):
-            waiting[number // 256].result()
+            if number % 256:
+                continue
+            if threaded and later is None:
+                rest = runs[len(results) :]
+                contexts = [copy_context() for _ in rest]
+                later = threads.map(Context.run, contexts, [work] * len(rest), rest)
+            start, busy = time.perf_counter(), time.thread_time()
+            results.append(next(later) if later else work(runs[len(results)]))
+            threaded = time.perf_counter() - start > 3 * (time.thread_time() - busy)
     finally:
         threads.shutdown(cancel_futures=True)
-    return [each.result() for each in waiting]
+    return results
 
 
 def file_stamp(path: Path) -> str:

@@ -23,7 +23,7 @@ from dali_lab.runtime.columns import (
     join_rows,
 )
 from dali_lab.runtime.readers.array_file import map_arrays, save_arrays
-from dali_lab.runtime.readers.files import cache_file, in_threads
+from dali_lab.runtime.readers.files import cache_file, in_runs
 from dali_lab.runtime.readers.watching import are_unchanged, watch, watching
 from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS
 
@@ -73,7 +73,9 @@ def index_part(reader: Any, indices: range) -> Columns:
 
 
 def build_index(reader: Any) -> Columns:
-    parts = in_threads(partial(index_part, reader), len(reader), "Indexing")
+    parts = in_runs(
+        partial(index_part, reader), len(reader), "Indexing", threaded=False
+    )
     index = {name: join_rows([x.pop(name) for x in parts]) for name in list(parts[0])}
     facts = {
         "fields": reader.fields,
