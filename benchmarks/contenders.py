@@ -71,8 +71,8 @@ def export(setting: Setting) -> Contender:
 
 def by_hand(setting: Setting, **decoding: float) -> Contender:
     """Its batches stay DALI's own, which spares it the step into a framework."""
-    paths = str(setting.annotations), str(setting.images)
-    define = setting.recipe.by_hand(paths[0], paths[1], setting.device, **decoding)
+    annotations, images = str(setting.annotations), str(setting.images)
+    define = setting.recipe.by_hand(annotations, images, setting.device, **decoding)
     pipeline = pipeline_def(define)(
         batch_size=setting.batch_size,
         num_threads=setting.threads,

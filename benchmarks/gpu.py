@@ -20,7 +20,7 @@ from benchmarks.contenders import Contender, Setting
 from benchmarks.recipes import CLASSIFICATION, Recipe
 from benchmarks.timing import epoch_pause, in_turns, ratio, seconds_to_first_batch, timed
 
-ROUNDS, ROUND_SECONDS = 3, 1.5
+ROUNDS, ROUND_SECONDS, BATCH_SIZE = 3, 1.5, 128
 TUNED_LOADS = (0.75, 0.85, 0.95)
 
 torch: Any = importlib.import_module("torch")
@@ -60,21 +60,10 @@ def with_training_step(device: str) -> Callable[[Contender], Contender]:
     return lambda start: lambda: trained(start())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--cores", type=int, default=8, help="DALI's threads")
-    parser.add_argument("--batch-size", type=int, default=128)
-    parser.add_argument("--on", choices=["gpu", "cpu"], default="gpu", help="cpu tries the script")
-    options = parser.parse_args()
-    if options.on == "gpu" and not torch.cuda.is_available():
-        parser.error("PyTorch finds no GPU.")
-
+def measure(folder: Path, threads: int, device: str = "gpu") -> None:
     with sets.scratch_folder() as scratch:
-        data = sets.coco_photos(options.folder.absolute(), scratch)
-        setting = Setting(Recipe(), *data, options.batch_size, options.cores, options.on)
+        data = sets.coco_photos(folder, scratch)
+        setting = Setting(Recipe(), *data, BATCH_SIZE, threads, device)
         make_loader = contenders.loaders(setting)
         first, later = (seconds_to_first_batch(make_loader()) for _ in range(2))
         print(f"Building the index of {sets.RECORDS:,} records: {first - later:.1f} s")
@@ -89,7 +78,7 @@ def main() -> None:
         compare("Classification", classification, contenders.export(classification))
         if importlib.util.find_spec("torchvision"):
             small = replace(setting, recipe=Recipe(224))
-            step = with_training_step("cuda" if options.on == "gpu" else "cpu")
+            step = with_training_step("cuda" if device == "gpu" else "cpu")
             compare("At 224x224, beside a ResNet-50", small, contenders.export(small), step)
 
         cached = contenders.loaders(setting, cache="gpu")()
@@ -101,6 +90,19 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:4])
         four = replace(setting, threads=4)
         compare("Reference recipe, on four cores", four, contenders.export(four))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cores", type=int, default=8, help="DALI's threads")
+    options = parser.parse_args()
+    if not torch.cuda.is_available():
+        parser.error("PyTorch finds no GPU.")
+
+    measure(options.folder.absolute(), options.cores)
 
 
 if __name__ == "__main__":

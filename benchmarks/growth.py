@@ -6,6 +6,7 @@ FOLDER holds coco_train50.
 """
 
 import multiprocessing
+import os
 import runpy
 import statistics
 import sys
@@ -64,10 +65,19 @@ def first_run(export: str, *, batches: int) -> tuple[float, float, float]:
     return taken, peak, memory(line="RssAnon") - alone
 
 
+def drop_from_page_cache(folder: Path) -> None:
+    """Otherwise the small set would be read from memory, and the large one from the disk."""
+    os.sync()
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def index_growth(scratch: Path) -> None:
     for count in (sets.RECORDS, 10 * sets.RECORDS):
         setting = Setting(Recipe(size=8), *sets.tiny_images(scratch / str(count), count))
         setting.graph().export(path := f"{scratch}/{count}.py")
+        drop_from_page_cache(setting.images)
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             first, later = (pool.apply(first_run, [path], {"batches": BATCHES}) for _ in range(2))
         print(
@@ -108,9 +118,6 @@ def main() -> None:
         medians = f"{statistics.median(ours):.0f} and {statistics.median(theirs):.0f} MiB"
         print(f"Peak memory against {peer}: {ratio(ours, theirs)}, {medians}")
 
-    with sets.scratch_folder() as folder_of_sets:
-        index_growth(folder_of_sets)
-
     base = seconds(scaled())
     for name, tenfold in (("nodes", 100), ("batch", 40), ("objects", 1000)):
         print(f"Ten times the {name}: {seconds(scaled(**{name: tenfold})) / base:.1f}x the time")
@@ -126,6 +133,9 @@ def main() -> None:
         sizes.append(statistics.median(memory() for _ in loader))
     early, late = statistics.median(sizes[5:10]), statistics.median(sizes[-5:])
     print(f"A loader after 10 and 50 epochs: {early:.0f} and {late:.0f} MiB")
+
+    with sets.scratch_folder() as folder_of_sets:
+        index_growth(folder_of_sets)
 
 
 if __name__ == "__main__":

@@ -5,10 +5,10 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import Context, copy_context
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -184,23 +184,28 @@ def in_runs(
     """The results of `work` for consecutive runs of the numbers up to `count`.
 
     Threads that all run Python slow each other down. So unless the work is `threaded`
-    from the start, they take over once a run has mostly waited for a disk or a network.
+    throughout, they take the next 32 runs only when a run has mostly waited for files.
     """
     runs = [range(count)[start : start + 256] for start in range(0, count, 256)]
     results: list[Any] = []
-    later: Iterator[Any] | None = None
+    started: dict[range, Future[Any]] = {}
     threads = ThreadPoolExecutor(READING_THREADS)
+
+    def start(some: Iterable[range]) -> None:
+        started.update({x: threads.submit(copy_context().run, work, x) for x in some})
+
     try:
+        start(runs if threaded else ())
         for number in with_progress(range(count), doing):
             if number % 256:
                 continue
-            if threaded and later is None:
-                rest = runs[len(results) :]
-                contexts = [copy_context() for _ in rest]
-                later = threads.map(Context.run, contexts, [work] * len(rest), rest)
-            start, busy = time.perf_counter(), time.thread_time()
-            results.append(next(later) if later else work(runs[len(results)]))
-            threaded = time.perf_counter() - start > 3 * (time.thread_time() - busy)
+            if (run := runs[len(results)]) in started:
+                results.append(started.pop(run).result())
+                continue
+            began, busy = time.perf_counter(), time.thread_time()
+            results.append(work(run))
+            if time.perf_counter() - began > 3 * (time.thread_time() - busy):
+                start(runs[len(results) : len(results) + 32])
     finally:
         threads.shutdown(cancel_futures=True)
     return results
