@@ -1,4 +1,4 @@
-"""COCO data sets that are large enough to time a first epoch, each record with a file of its own."""
+"""COCO data sets that are large enough to time a first epoch. Each record has its own file."""
 
 import json
 import os

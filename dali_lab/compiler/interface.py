@@ -110,7 +110,8 @@ def _open_data(program: Program) -> Iterator[str]:
         yield '    """`data` is the records, as dicts."""'
     else:
         options = {"images": "images", "split": "split", **options}
-        yield "def open_data(data: object, images: str | None, split: str | None) -> IndexedRecords:"
+        parameters = "data: object, images: str | None, split: str | None"
+        yield f"def open_data({parameters}) -> IndexedRecords:"
         yield _FILES_DOC
         if ref.images or ref.split:
             yield "    if data is None and split is None:"

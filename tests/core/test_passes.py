@@ -56,12 +56,12 @@ def test_each_operation_is_on_the_device_that_its_record_says(name):
 
     def execute(block, names):
         execute_statements(block, names)
-        for item in block:
-            for result in item.results if isinstance(item, Operation) else ():
-                if isinstance(node := names.get(result.name), DataNode) and result.device != "gpu":
-                    found.append(
-                        (result.device, PLAN if isinstance(node, Planned) else node.device)
-                    )
+        made = [each for item in block if isinstance(item, Operation) for each in item.results]
+        found.extend(
+            (each.device, PLAN if isinstance(node, Planned) else node.device)
+            for each in made
+            if isinstance(node := names.get(each.name), DataNode) and each.device != "gpu"
+        )
 
     source = Source(endless_stream(1), dl.from_records(results.RECORDS, [(0, 1)])._records, 0)
     with loaded(function, execute) as module:
