@@ -1,14 +1,12 @@
 """Training on a graph without a file in between, and replaying a run."""
 
 import warnings
-import weakref
-from contextlib import ExitStack
 from typing import Any
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler import interface
-from dali_lab.compiler.loading import loaded
+from dali_lab.compiler import interface, library
+from dali_lab.compiler.loading import LoadedOnUse
 from dali_lab.compiler.lowering import Program, lower
 from dali_lab.errors import DataError, RunError
 from dali_lab.preview.jobs import require_objects
@@ -23,21 +21,19 @@ def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) ->
     given = {name: supplied.content for name, (_, supplied) in program.supplied.items()}
     if program.data and not {"images", "split"} & set(options):
         given["data"] = datasets.resolve(program.data)
-    with ExitStack() as stack:
-        try:
-            text = "\n".join([*interface.constants(program), *interface.functions(program)])
-            module = stack.enter_context(loaded(program.function, more=text))
-            loader: Loader = module["loader"](batch_size, **(given | options))
-        except BadDataError as error:
-            raise DataError(str(error)) from None
-        except ModuleNotFoundError as error:
-            framework = error.name == options.get("framework", "torch")
-            hint = ', or pass framework="numpy"' * framework
-            raise RunError(f"The loader needs {error.name}. Install it{hint}.") from None
-        except (ValueError, RuntimeError) as error:
-            raise RunError(str(error)) from None
-        # The pipeline is built later, and DALI may then read the source of a custom operator.
-        weakref.finalize(loader, stack.pop_all().close)
+    text = "\n".join([*interface.constants(program), *interface.functions(program)])
+    module: dict[str, Any] = {"pipeline": LoadedOnUse(program.function)}
+    exec("\n".join([*library.imported(library.names_in(text)), text]), module)
+    try:
+        loader: Loader = module["loader"](batch_size, **(given | options))
+    except BadDataError as error:
+        raise DataError(str(error)) from None
+    except ModuleNotFoundError as error:
+        framework = error.name == options.get("framework", "torch")
+        hint = ', or pass framework="numpy"' * framework
+        raise RunError(f"The loader needs {error.name}. Install it{hint}.") from None
+    except (ValueError, RuntimeError) as error:
+        raise RunError(str(error)) from None
     return loader
 
 

@@ -19,7 +19,8 @@ _LOADER_DOC = '''    """Iterates dicts of tensors, one epoch a pass. "auto" goes
 
     last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
     "padded" with a count, or in the (images, targets) of "torchvision".
-    annotations="gpu" puts them on the images' device. The rest is as for `build`.
+    annotations="gpu" puts them on the images' device. first_label=1 numbers the classes
+    from 1, as `loader.classes` then shows. The rest is as for `build`.
     """'''
 _FILES_DOC = (
     '    """The data at export, or other data in its format, with classes matched by name."""'
@@ -82,6 +83,8 @@ def functions(program: Program) -> Iterator[str]:
 
     choices = ['framework: str = "torch"', 'last_batch: str = "auto"', 'collate: str = "list"']
     choices += ['annotations: str = "cpu"']
+    labels = {} if "first_label" in program.supplied else {"first_label": "first_label"}
+    choices += [f"{name}: int | None = None" for name in labels]
     yield _head("loader", [*choices, 'device: str = "auto"', _LOADER, *own, *last], "Loader")
     yield _LOADER_DOC
     recipe = {
@@ -89,9 +92,11 @@ def functions(program: Program) -> Iterator[str]:
         **({"arguments": f"[{', '.join(program.supplied)}]"} if program.supplied else {}),
         **gpu_only,
         **({"stateful": "True"} if program.stateful or program.has_sources else {}),
+        **({"has_sources": "True"} if program.has_sources else {}),
+        **({"encodes_labels": "True"} if program.encodes_labels else {}),
     }
     yield f"    recipe = {call_text('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
-    options = {name: name for name in _PASSED_ON} | decoding | {"options": more}
+    options = {name: name for name in _PASSED_ON} | labels | decoding | {"options": more}
     yield f"    return {call_text('Loader', 'recipe', records, 'batch_size', **options)}"
     yield from _open_data(program)
 

@@ -1,9 +1,10 @@
 """Runs a lowered pipeline function, with the module that it needs."""
 
 import linecache
+import weakref
 from collections import UserDict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from types import FunctionType
 from typing import Any
@@ -39,11 +40,10 @@ def node_of_file(name: str) -> str | None:
 def loaded(
     function: Function,
     execute: Execute | None = None,
-    more: str = "",
     before_node: Callable[[str], None] | None = None,
     **given: Any,
 ) -> Iterator[dict[str, Any]]:
-    """The globals of a module that has `pipeline`, and whatever the source `more` defines.
+    """The globals of a module that has `pipeline`.
     `execute`, if given, is what runs the function's statements, and `before_node` is told the
     node of each.
 
@@ -51,7 +51,7 @@ def loaded(
     on file, as far as Python can tell, until the block ends.
     """
     parts = [part for each in function.definitions for part in (each.source, each.start)]
-    text = "\n".join([*parts, more, ""])
+    text = "\n".join([*parts, ""])
     used = {x.path.partition(".")[0] for x in function.expressions() if isinstance(x, Name)}
     used |= {checking_only.__name__, *library.names_in(text)}
     source = "\n".join([*library.imported(used), text])
@@ -65,6 +65,24 @@ def loaded(
         yield module
     finally:
         linecache.cache.pop(file, None)
+
+
+class LoadedOnUse:
+    """Stands for the function `pipeline`, and can be pickled as an export's can."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._define: Any = None
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if self._define is None:
+            stack = ExitStack()
+            self._define = stack.enter_context(loaded(self._function))["pipeline"]
+            weakref.finalize(self, stack.close)
+        return self._define(*arguments, **options)
+
+    def __reduce__(self) -> tuple[type, tuple[Function]]:
+        return type(self), (self._function,)
 
 
 def _stepped(function: Function, module: dict[str, Any], execute: Execute) -> Any:

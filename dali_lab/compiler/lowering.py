@@ -61,6 +61,8 @@ class Program:
     """Where each node does its work in the GPU pipeline."""
     has_sources: bool
     """Whether it reads from an external source of the user's, which starts anew each epoch."""
+    encodes_labels: bool
+    """Whether its labels have been matched to anchors."""
 
 
 def lower(analysis: Analysis, watch: Mapping[str, Collection[str]] | None = None) -> Program:
@@ -124,6 +126,7 @@ class _Lowering:
             tuple(ctx.plugins),
             {name: self.device_of(ctx.analysis.nodes[name]) for name in self.results},
             any("source" in ctx.analysis.nodes[node].args for node, _ in ctx.supplied.values()),
+            any(ctx.analysis.nodes[name].op == "T.BoxEncoder" for name in self.results),
         )
 
     def after_passes(self, function: Function) -> Function:

@@ -1,6 +1,6 @@
 """Lowers DALI's own operators and arithmetic."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from dali_lab.catalog.dali_op import DaliOp
 from dali_lab.catalog.spec import NodeSpec, tensor_type
@@ -28,6 +28,7 @@ from dali_lab.runtime.devices import decoder_device
 from dali_lab.runtime.plugins import file_digest, load_plugin_once
 from dali_lab.runtime.readers.tfrecord_io import tfrecord_indexes
 
+_SOURCE_SETTINGS = ("batch", "cycle", "parallel")
 _READS_OUTSIDE = ("readers", "io", "inputs", "external_source")
 
 
@@ -131,6 +132,9 @@ def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, Expression]:
         if isinstance(value, Supplied):
             keywords[name] = parameter = ctx.code.variable(node.name)
             ctx.supplied[parameter.name] = (node.name, value)
+            if name == "source":
+                settings = {k: literal(node.args[k]) for k in _SOURCE_SETTINGS if k in node.args}
+                keywords[name] = call("source.user_source", parameter, **settings)
             continue
         keywords[name] = argument(ctx, f"{node.name}.{name}", param, value)
         tap_argument(ctx, node.name, param, value, keywords[name])
@@ -139,9 +143,27 @@ def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, Expression]:
         keywords["index_path"] = call(tfrecord_indexes, *given)
     if spec.is_seeded:
         ctx.stateful.append(node.name)
-        keywords.setdefault("seed", call("source.seed_of", Literal(node.name)))
+        own = call("source.seed_of", Literal(node.name))
+        keywords["seed"] = call("source.seed_from", keywords["seed"]) if "seed" in keywords else own
     if spec.is_reader:
-        keywords["name"] = Literal(node.name)  # by which DALI's iterators ask for the epoch's size
-        keywords.setdefault("shard_id", Name("source.shard_id"))
-        keywords.setdefault("num_shards", Name("source.num_shards"))
+        keywords |= _reader_keywords(ctx, node, keywords)
+    return keywords
+
+
+def _reader_keywords(
+    ctx: Context, node: Node, given: Mapping[str, Expression]
+) -> dict[str, Expression]:
+    # DALI's iterators ask for the size of an epoch by the reader's name.
+    keywords: dict[str, Expression] = {"name": Literal(node.name)}
+    shard: Sequence[Expression] = Name("source.shard_id"), Name("source.num_shards")
+    if "num_shards" in given:
+        written = given.get("shard_id", shard[0]), given["num_shards"]
+        hints = [f"{node.name}_shard", f"{node.name}_shards"]
+        shard = ctx.code.let_many(hints, call("source.reader_shard", *written))
+    elif "shard_id" in given and node.args["shard_id"] != 0:
+        shard = given["shard_id"], shard[1]
+    keywords["shard_id"], keywords["num_shards"] = shard
+    if node.args.get("shuffle_after_epoch"):
+        seeds = [given[key] for key in given if key == "shuffle_after_epoch_seed"]
+        keywords["shuffle_after_epoch_seed"] = call("source.shuffle_seed", *seeds)
     return keywords

@@ -99,7 +99,11 @@ def detection_pairs(batch: dict[str, Any], layout: str) -> tuple[list[Any], list
     images = [image if image.is_floating_point() else image / 255 for image in images]
     targets = []
     for place in range(len(images)):
-        target = {name: rows[place] for name, rows in batch.items() if name != "image"}
+        target = {
+            name: rows[place].to(images[place].device)
+            for name, rows in batch.items()
+            if name != "image"
+        }
         if "labels" in target:
             target["labels"] = target["labels"].long()
         targets.append(target)

@@ -8,11 +8,19 @@ from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 
-def gpu_count() -> int:
+def has_driver() -> bool:
+    """Unlike `gpu_count`, this does not start CUDA, which a fork could not use."""
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
+        ctypes.CDLL("libcuda.so.1")
     except OSError:
+        return False
+    return True
+
+
+def gpu_count() -> int:
+    if not has_driver():
         return 0
+    driver = ctypes.CDLL("libcuda.so.1")
     count = ctypes.c_int()
     failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     return 0 if failed else count.value

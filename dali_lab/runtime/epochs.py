@@ -1,54 +1,31 @@
-"""The loader: a pipeline, one epoch at a time."""
+"""The loader: which epoch and step come next, for which shard."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
-import numpy as np
-from nvidia.dali import Pipeline
-
-from dali_lab.runtime.collating import (
-    PlannedOutput,
-    collated,
-    detection_pairs,
-    tensor_converter,
-)
-from dali_lab.runtime.decoding import Decoding
-from dali_lab.runtime.devices import choose_device
+from dali_lab.runtime.batches import BatchForm, Recipe
+from dali_lab.runtime.collating import PlannedOutput
 from dali_lab.runtime.indexed import IndexedRecords
-from dali_lab.runtime.memory import pool_host_memory, release_freed_memory
-from dali_lab.runtime.prefetching import (
-    Delivery,
-    LoaderSource,
-    PipelineOptions,
-    Prefetcher,
-)
-from dali_lab.runtime.ranks import choose_shard, local_device_id
-from dali_lab.runtime.records import BadDataError
-from dali_lab.runtime.schedule import endless_stream, padded_epochs
+from dali_lab.runtime.pipelines import Pipelines
+from dali_lab.runtime.ranks import choose_shard
+from dali_lab.runtime.shares import Share
 
 # Looking at this many files takes under a millisecond on a local disk.
 FILES_CHECKED_EACH_EPOCH = 256
 
 
-class Recipe(NamedTuple):
-    """What a loader has to know of a pipeline function."""
-
-    define: Callable[..., Pipeline]
-    outputs: Sequence[str]
-    ragged: Sequence[str] = ()
-    """The outputs with one row for each object."""
-    arguments: Sequence[Any] = ()
-    gpu_only: Sequence[str] = ()
-    stateful: bool = False
-    """Whether a batch depends on those before it, as with DALI's random operators."""
-
-
 class Loader:
     """Each pass is one epoch, with a shuffle and draws of its own.
 
-    One pipeline serves all epochs. Only a stateful one is built again for each.
+    The shard and the GPU are chosen when a pass begins, since a trainer may start its
+    processes after the loader was made. One pipeline serves all epochs, unless it is
+    stateful.
     """
+
+    batch_sampler = None
+    """Lightning reads this of any loader that has a `sampler`."""
 
     def __init__(
         self,
@@ -68,6 +45,7 @@ class Loader:
         num_shards: int | str,
         annotations: str,
         options: Mapping[str, Any],
+        first_label: int | None = None,
         **decoding: Any,
     ) -> None:
         if batch_size < 1:
@@ -76,33 +54,29 @@ class Loader:
             raise ValueError(
                 f"last_batch is auto, partial, drop or pad: {last_batch!r}"
             )
-        if collate not in ("list", "padded", "torchvision"):
-            raise ValueError(f"collate is list, padded or torchvision: {collate!r}")
-        if collate == "torchvision" and (
-            framework != "torch" or "image" not in recipe.outputs
-        ):
-            raise ValueError("collate='torchvision' needs torch, and an image output.")
-        if annotations not in ("cpu", "gpu"):
-            raise ValueError(f"annotations is 'cpu' or 'gpu', not {annotations!r}.")
-        pool_host_memory()
-        self._recipe, self._records, self._collate = recipe, records, collate
-        self._shard, shards, from_rank = choose_shard(shard_id, num_shards)
-        gpu = local_device_id() if isinstance(device_id, str) else device_id
-        self._device, gpu = choose_device(device, gpu, recipe.gpu_only, depth=2)
-        self._decoding = Decoding(self._device, gpu, num_threads, **decoding)
-        self._options = {"num_threads": num_threads, "device_id": gpu}
-        self._options |= PipelineOptions(options)
-        self._choose_delivery(framework, annotations == self._device == "gpu")
-        self._prefetcher: Prefetcher | None = None
+        classes = records.classes if records else {}
+        form = BatchForm(recipe, classes, framework, collate, annotations, first_label)
+        self._pipelines = Pipelines(
+            form, records, device, device_id, num_threads, decoding, options
+        )
+        self._recipe, self._records = recipe, records
         self._seed, self._shuffle = seed, shuffle
-        self._batch_size, self._shards = batch_size, shards
-        if last_batch == "auto":  # a rank with fewer steps would leave the rest waiting
-            last_batch = "pad" if from_rank else "partial"
-        self._last_batch = last_batch
+        self._batch_size, self._last_batch = batch_size, last_batch
+        self._shard_options = shard_id, num_shards
         self._next_epoch = 0
         self._resume_at: int | None = None
         self._position = (0, 0)
-        self._total = self._count_samples()
+        self._loaded: Mapping[str, Any] | None = None
+        """A state that the next pass continues."""
+        self._reader_sizes: dict[int, int | None] = {}
+        choose_shard(shard_id, num_shards)
+        if not recipe.gpu_only:  # so that a fault of the data shows at once
+            self._share()
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """The name of each label in the batches."""
+        return dict(self._pipelines.form.classes)
 
     @property
     def epoch(self) -> int:
@@ -120,157 +94,133 @@ class Loader:
             self._next_epoch, self._resume_at = self._position
         else:
             self._next_epoch, self._resume_at, self._position = epoch, None, (epoch, 0)
+            self._loaded = None
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data, the same on every rank."""
+        if self._loaded:
+            return dict(self._loaded)
         epoch, step = self._position
-        return {"version": 1, "epoch": epoch, "step": step, **self._settings()}
+        data = self._records.fingerprint() if self._records else None
+        settings = self._settings(self._share())
+        return {"version": 1, "epoch": epoch, "step": step, **settings, "data": data}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass gives the batches that would have followed the saved one."""
+        """The next pass gives the batches that would have followed the saved one. A
+        state from between two epochs may be of another number of shards."""
         if state.get("version") != 1:
             raise ValueError("This is not the state of a loader of this version.")
-        for key, value in self._settings().items():
-            if key != "seed" and state[key] != value:
-                raise ValueError(f"The state has {key}={state[key]}, not {value}.")
-        if state["seed"] != self._seed:
-            self._prefetcher = None
-        self._seed, self._position = state["seed"], (state["epoch"], state["step"])
-        self._next_epoch, self._resume_at = self._position
-        if self._total is not None and state["step"] >= len(self):
+        share = self._share()
+        # The ranks may be yet to start. The pass then checks the number of shards.
+        later = (
+            share.shards == 1 < state["num_shards"] and self._shard_options[1] == "auto"
+        )
+        self._check_state({**state, "step": 0} if later else state, share)
+        saved = state.get("data")
+        if saved and self._records and saved != self._records.fingerprint():
+            warnings.warn(
+                "The state was saved with other images, or with these in another "
+                "order, so the loader does not continue with the same samples.",
+                stacklevel=2,
+            )
+        self._loaded, self._seed = dict(state), state["seed"]
+        self._position = self._next_epoch, self._resume_at = (
+            state["epoch"],
+            state["step"],
+        )
+        if self._is_finished(state, share):
             self._next_epoch, self._resume_at = state["epoch"] + 1, 0
 
     def __len__(self) -> int:
-        if self._total is None:
-            raise TypeError("The length of an external source is not known.")
-        if self._last_batch == "drop":
-            return self._total // self._shards // self._batch_size
-        longest = len(range(0, self._total, self._shards))
-        samples = longest if self._last_batch == "pad" else self._own(self._total)
-        return len(range(0, samples, self._batch_size))
+        return self._share().steps()
 
     def __iter__(self) -> Iterator[Any]:
+        pipelines, share = self._pipelines, self._share()
+        collator = pipelines.use_device()
         epoch, first = self._next_epoch, self._resume_at or 0
-        self._next_epoch, self._resume_at = epoch + 1, None
+        if self._loaded:
+            self._check_state(self._loaded, share)
+            if first and self._is_finished(self._loaded, share):
+                first = share.most_steps()
+        self._next_epoch, self._resume_at, self._loaded = epoch + 1, None, None
         self._position = (epoch, first)
-        if self._drop_stale_index(FILES_CHECKED_EACH_EPOCH):
-            self._prefetcher = None
-        own = self._build(epoch) if self._recipe.stateful else None
+        pipelines.drop_stale_index(FILES_CHECKED_EACH_EPOCH)
+        order = (share, self._seed, self._shuffle, epoch)
+        own = pipelines.build(*order) if self._recipe.stateful else None
         start = 0 if own else first
-        steps = (
-            itertools.count(start) if self._total is None else range(start, len(self))
-        )
-        for step in steps:
+        endless = share.total is None
+        for step in itertools.count(start) if endless else range(start, share.steps()):
             try:
-                outputs = own.next_outputs() if own else self._outputs_at(epoch, step)
+                outputs = (
+                    own.next_outputs() if own else pipelines.outputs_at(*order, step)
+                )
             except StopIteration:
                 return
+            made = (
+                len(x) for x in outputs.values() if not isinstance(x, PlannedOutput)
+            )
+            size = real = next(made, share.batch_size)
+            if (end := own.source.source_end if own and endless else None) is not None:
+                real = min(size, end - step * share.batch_size)
+            elif not endless:
+                real = min(size, share.samples() - step * share.batch_size)
+            if share.last_batch == "drop" and real < share.batch_size:
+                continue
             if step >= first:
                 self._position = (epoch, step + 1)
-                yield self._batch(outputs, step)
+                yield collator.batch(outputs, size, real, share.last_batch == "pad")
 
-    def _outputs_at(self, epoch: int, step: int) -> dict[str, Any]:
-        """From the pipeline that the epochs share, which is kept unless it fails."""
-        prefetcher, self._prefetcher = self._prefetcher or self._build(epoch), None
-        try:
-            prefetcher.seek(epoch, step)
-        except RuntimeError:  # in a batch that nobody asked for
-            return self._outputs_at(epoch, step)
-        try:
-            outputs = prefetcher.next_outputs()
-        except RuntimeError:
-            if self._drop_stale_index():
-                return self._outputs_at(epoch, step)
-            raise
-        self._prefetcher = prefetcher
-        return outputs
+    def _share(self) -> Share:
+        shard, shards, from_rank = choose_shard(*self._shard_options)
+        last_batch = self._last_batch
+        if last_batch == "auto":  # a rank with fewer steps would leave the rest waiting
+            last_batch = "pad" if from_rank else "partial"
+        total, dealt = self._count_samples(shards), self._records is not None
+        return Share(total, shard, shards, self._batch_size, last_batch, dealt)
 
-    def _drop_stale_index(self, most_files: int | None = None) -> bool:
-        stale = self._records is not None and self._records.drop_stale_index(most_files)
-        if stale and self._decoding.caches:
-            raise BadDataError(
-                "The data's files have changed, and cache='gpu' would give the old "
-                "images. Delete the loaders on this GPU, and make them again."
-            )
-        return stale
-
-    def _choose_delivery(self, framework: str, to_gpu: bool) -> None:
-        options, names = self._options, self._recipe.outputs
-        executor = ("exec_dynamic", "exec_async", "exec_pipelined")
-        reuses_outputs = any(options.get(name) is False for name in executor)
-        reuses_outputs |= isinstance(options.get("prefetch_queue_depth"), dict)
-        if reuses_outputs and self._device == "gpu":
+    def _count_samples(self, shards: int) -> int | None:
+        if self._records is not None:
+            return len(self._records)
+        if self._recipe.has_sources and shards > 1:
             raise ValueError(
-                "On a GPU the loader needs DALI's default executor, because the others "
-                "overwrite batches that are still in use. Use build() for those."
+                f"The loader cannot divide an external source among {shards} shards. "
+                "Give each rank its own part and its own seed, and pass num_shards=1."
             )
-        to_gpu &= framework != "numpy"
-        moved = [name for name in (*names, "count") if to_gpu and name != "index"]
-        padded = self._recipe.ragged if self._collate == "padded" else ()
-        # These options describe every output, so DALI has to see them all.
-        described = {"output_dtype", "output_ndim", "output_layout"} & set(options)
-        direct = not described and (framework == "torch" or not to_gpu)
-        self._delivery = Delivery(names, padded, moved, direct)
-        gpu = f"cuda:{options['device_id']}" if to_gpu else None
-        self._convert = tensor_converter(framework, reuses_outputs)
-        self._convert_to_gpu = tensor_converter(framework, torch_device=gpu)
+        if self._recipe.has_sources:  # building would take samples from the source
+            return None
+        if shards not in self._reader_sizes:
+            self._reader_sizes[shards] = self._pipelines.reader_size(shards)
+        return self._reader_sizes[shards]
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, share: Share) -> dict[str, Any]:
         return {
             "seed": self._seed,
             "shuffle": self._shuffle,
-            "batch_size": self._batch_size,
-            "num_shards": self._shards,
-            "last_batch": self._last_batch,
-            "samples": self._total,
+            "batch_size": share.batch_size,
+            "num_shards": share.shards,
+            "last_batch": share.last_batch,
+            "samples": share.total,
         }
 
-    def _count_samples(self) -> int | None:
-        if self._records is not None:
-            return len(self._records)
-        if self._recipe.arguments:  # building would take samples from the user's source
-            return None
-        readers = self._build(0).pipeline.reader_meta().values()
-        return min((reader["epoch_size"] for reader in readers), default=None)
-
-    def _own(self, total: int) -> int:
-        """How many of the samples are this shard's. DALI's readers cut, and we deal."""
-        shard, shards = self._shard, self._shards
-        if self._records is None:
-            return total * (shard + 1) // shards - total * shard // shards
-        return len(range(shard, total, shards))
-
-    def _build(self, epoch: int) -> Prefetcher:
-        release_freed_memory()
-        recipe, records, size = self._recipe, self._records, self._batch_size
-        shard, schedule = (self._shard, self._shards), endless_stream(size)
-        if records is not None:
-            schedule = padded_epochs(
-                len(records), size, self._seed, self._shuffle, *shard
-            )
-        steps = None if recipe.stateful or self._total is None else len(self)
-        settings = (records, self._seed, *shard, epoch, self._decoding)
-        source = LoaderSource(schedule, steps, self._delivery, *settings)
-        options = {"batch_size": size, "seed": source.seed_of(""), **self._options}
-        return Prefetcher(
-            source, recipe.define(source, self._device, *recipe.arguments, **options)
+    def _is_finished(self, state: Mapping[str, Any], share: Share) -> bool:
+        """Whether the state's epoch has no batch left."""
+        saved = share._replace(
+            shards=state["num_shards"],
+            batch_size=state["batch_size"],
+            last_batch=state["last_batch"],
         )
+        steps = saved.steps if saved == share else saved.most_steps
+        return share.total is not None and state["step"] >= steps()
 
-    def _batch(self, outputs: Mapping[str, Any], step: int) -> Any:
-        """The pipeline always gives full batches, so the padding is cut off here."""
-        made = (len(x) for x in outputs.values() if not isinstance(x, PlannedOutput))
-        size = real = next(made, self._batch_size)
-        if self._total is not None:
-            real = min(size, self._own(self._total) - step * self._batch_size)
-        count = size if self._last_batch == "pad" else real
-        lists = () if self._collate == "padded" else self._recipe.ragged
-        batch = {}
-        for name, output in outputs.items():
-            moved = name in self._delivery.to_gpu
-            convert = self._convert_to_gpu if moved else self._convert
-            batch[name] = collated(output, count, name not in lists, convert)
-        if self._last_batch == "pad":
-            batch["is_padding"] = self._convert(np.arange(size) >= real)
-        if self._collate == "torchvision":
-            return detection_pairs(batch, outputs["image"].layout())
-        return batch
+    def _check_state(self, state: Mapping[str, Any], share: Share) -> None:
+        free = {"seed"}
+        if state["num_shards"] != share.shards:
+            if state["step"] and not self._is_finished(state, share):
+                raise ValueError(
+                    f"The state has num_shards={state['num_shards']}, not "
+                    f"{share.shards}. That can change only between two epochs."
+                )
+            free |= {"num_shards", "batch_size", "last_batch"}
+        for key, value in self._settings(share).items():
+            if key not in free and state[key] != value:
+                raise ValueError(f"The state has {key}={state[key]}, not {value}.")

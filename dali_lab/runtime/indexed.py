@@ -1,9 +1,12 @@
 """A data set as a training run reads it: through its index, where that is enough."""
 
+import hashlib
 import json
 import os
 import warnings
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,9 +27,15 @@ from dali_lab.runtime.schedule import Numbers
 class IndexedRecords:
     """With an index at hand, the reader is opened only for a field that it lacks."""
 
-    def __init__(self, open_reader: Callable[[], Any], index: Columns | None) -> None:
-        self.open_reader, self.index = open_reader, index
+    def __init__(
+        self,
+        open_reader: Callable[[], Any],
+        find_index: Callable[[], Columns | None] = dict,
+    ) -> None:
+        self.open_reader, self.find_index = open_reader, find_index
+        self.index = index = find_index() or None
         self.reader = reader = None if index else open_reader()
+        self.digest = ""
         if index:
             facts = json.loads(index["data set facts"][0])
             self.storage, self.count = "path", len(index[OBJECT_COUNT])
@@ -38,6 +47,10 @@ class IndexedRecords:
             self.storage, self.count = reader.storage, len(reader)
             self.fields, self.classes = reader.fields, reader.classes
             self.flip_order = reader.flip_order
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process maps the index for itself."""
+        return {**vars(self), "index": None, "reader": None}
 
     def __len__(self) -> int:
         return self.count
@@ -67,9 +80,39 @@ class IndexedRecords:
         if self.storage != "path" or not set(fields) <= {"image", *PLANNED_FIELDS}:
             return None
         if self.index is None:
-            self.index, self.reader = self.opened().index_arrays(), None
+            index = None if self.reader else self.find_index()
+            if not index or len(index[OBJECT_COUNT]) != self.count:
+                index = self.opened().index_arrays()
+            self.index, self.reader = index, None
             release_freed_memory()
         return self.index
+
+    def fingerprint(self) -> str:
+        """A digest of some of the records' names and images, wherever they are kept."""
+        if not self.digest:
+            digest = hashlib.sha256()
+            for index in range(0, self.count, self.count // 1024 + 1):
+                digest.update(os.fsencode(self.file(index)))
+            for index in range(0, self.count, self.count // 8 + 1):
+                with (
+                    suppress(ValueError, OSError),
+                    warnings.catch_warnings(action="ignore"),
+                ):
+                    digest.update(self.image_bytes(index))
+            self.digest = digest.hexdigest()[:16]
+        return self.digest
+
+    def image_bytes(self, index: int) -> bytes:
+        image = (
+            self.index["image"][index]
+            if self.index
+            else self.record(index, ())["image"]
+        )
+        return (
+            Path(os.fsdecode(image)).read_bytes()
+            if self.storage == "path"
+            else bytes(image)
+        )
 
     def drop_stale_index(self, most_files: int | None = None) -> bool:
         """Whether files had changed. With `most_files`, it looks at an even sample."""

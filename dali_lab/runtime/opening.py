@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dali_lab.runtime.columns import Columns
 from dali_lab.runtime.indexed import IndexedRecords
 from dali_lab.runtime.readers.array_file import map_arrays
 from dali_lab.runtime.readers.indexing import has_current_stamps, index_file
@@ -32,6 +33,17 @@ def open_files(
     return records
 
 
+def already_open(records: Any) -> Any:
+    return records
+
+
+def cached_index(key: str) -> Columns | None:
+    """None unless the cache has one, and all its files are as they were."""
+    index = map_arrays(index_file(key))
+    current = index and all(has_current_stamps(index, x) for x in ("opening", "record"))
+    return index if current else None
+
+
 def open_records(
     reader: Callable[..., Any], data: Any, classes: Mapping[int, str], **options: Any
 ) -> IndexedRecords:
@@ -41,14 +53,11 @@ def open_records(
             raise BadDataError(
                 "The data has other classes. Open it with classes=CLASSES."
             )
-        return IndexedRecords(lambda: records, None)
+        return IndexedRecords(partial(already_open, records))
     options["classes"] = classes or None
     if not isinstance(data, str | os.PathLike) or "images" not in options:
-        records = reader(data, **options)
-        return IndexedRecords(lambda: records, None)
+        return IndexedRecords(partial(already_open, reader(data, **options)))
     path, images = Path(data).absolute(), options["images"]
     options["images"] = images and Path(images).absolute()
-    index = map_arrays(index_file(cache_key(reader, path, options)))
-    if index and not all(has_current_stamps(index, x) for x in ("opening", "record")):
-        index = None
-    return IndexedRecords(partial(open_files, reader, path, options), index)
+    find_index = partial(cached_index, cache_key(reader, path, options))
+    return IndexedRecords(partial(open_files, reader, path, options), find_index)

@@ -1,8 +1,9 @@
 """A loader's pipeline, which runs ahead of the loader and on into the next epoch."""
 
 import inspect
+import warnings
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nvidia.dali import Pipeline, fn, types
@@ -15,7 +16,14 @@ from dali_lab.runtime.plan import PlannedBatch
 from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.rows import row_count
 from dali_lab.runtime.schedule import Samples, Schedule
+from dali_lab.runtime.shares import Share
 from dali_lab.runtime.source import Source
+from dali_lab.runtime.user_sources import (
+    InEpoch,
+    in_full_batches,
+    is_callback,
+    single_samples,
+)
 
 
 class PipelineOptions(dict[str, Any]):
@@ -54,10 +62,14 @@ class LoaderSource(Source):
         samples_at: Schedule,
         steps: int | None,
         delivery: Delivery,
+        share: Share,
         *arguments: Any,
     ) -> None:
         super().__init__(self.samples_of, *arguments)
         self.samples_at, self.steps, self.delivery = samples_at, steps, delivery
+        self.share = share
+        self.source_end: int | None = None
+        """How many samples the user's external source had, once it has ended."""
         self.given, self.origin = 0, (0, self.first_epoch, 0)
         self.queue: deque[PlannedBatch | Exception] = deque()
         self.last_good: PlannedBatch | None = None
@@ -89,6 +101,33 @@ class LoaderSource(Source):
         else:
             self.queue.append(self.last_good)
         return self.last_good
+
+    @do_not_convert
+    def user_source(self, given: Any, **settings: Any) -> Any:
+        size, epoch = self.share.batch_size, self.first_epoch
+        by_sample = not settings.get("batch", not settings.get("parallel"))
+        endless = settings.get("cycle") in (True, "quiet")
+        if by_sample and not endless and not settings.get("parallel"):
+
+            def samples() -> Iterator[Any]:
+                yield from in_full_batches(
+                    single_samples(given, size, epoch), size, self.end_at
+                )
+
+            return samples
+        if by_sample and not endless and self.share.last_batch != "drop":
+            warnings.warn(
+                "DALI drops the last batch of a parallel source unless it is full. "
+                "Pass last_batch='drop' to accept that.",
+                stacklevel=2,
+            )
+        takes_info = is_callback(given) and inspect.signature(given).parameters
+        return InEpoch(given, epoch) if takes_info else given
+
+    def end_at(self, count: int) -> None:
+        self.source_end = (
+            count if self.source_end is None else min(count, self.source_end)
+        )
 
     @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:

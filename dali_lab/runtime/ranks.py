@@ -2,23 +2,61 @@
 
 import os
 import sys
+import warnings
 
 from dali_lab.runtime.devices import gpu_count
 
+# The rank and the number of processes, by torchrun, Horovod and Open MPI. They come
+# before SLURM's, since srun often starts one of these launchers on each node.
+RANK_VARIABLES = (
+    ("RANK", "WORLD_SIZE"),
+    ("HOROVOD_RANK", "HOROVOD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+)
+LOCAL_RANK_VARIABLES = (
+    "LOCAL_RANK",
+    "HOROVOD_LOCAL_RANK",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+)
+
 
 def process_rank() -> tuple[int, int] | None:
-    """(rank, number of processes) under torch.distributed or torchrun."""
+    """(rank, number of processes), from a framework or else from the launcher."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
-    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
-        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    jax = sys.modules.get("jax")
+    if jax and getattr(jax.distributed, "is_initialized", bool)():
+        return jax.process_index(), jax.process_count()
+    for rank, count in RANK_VARIABLES:
+        if rank in os.environ and count in os.environ:
+            return int(os.environ[rank]), int(os.environ[count])
+    return slurm_rank()
+
+
+def slurm_rank() -> tuple[int, int] | None:
+    """Only the tasks of one `srun` are ranks. A batch script sees the number of tasks
+    of the whole allocation, though it runs alone, and so does each job of an array."""
+    task = int(os.environ.get("SLURM_PROCID", "0"))
+    allocated = int(os.environ.get("SLURM_NTASKS", "1"))
+    started = os.environ.get("SLURM_STEP_NUM_TASKS")
+    in_shell = os.environ.get("SLURM_JOB_NAME") in ("bash", "interactive")
+    count = int(started) if started else allocated
+    if count > 1 and (task > 0 or (started and not in_shell)):
+        return task, count
+    if count > 1:
+        warnings.warn(
+            f"SLURM has {count} tasks, but this process seems to run alone, so it "
+            "reads all the data. Pass shard_id= and num_shards= to settle it.",
+            stacklevel=2,
+        )
     return None
 
 
 def choose_shard(shard_id: int | str, num_shards: int | str) -> tuple[int, int, bool]:
     """The shard, the number of shards, and whether they come from the rank."""
-    rank = process_rank() if "auto" in (shard_id, num_shards) else None
+    settled = "auto" not in (shard_id, num_shards) or num_shards == 1
+    rank = None if settled else process_rank()
     if rank is None and shard_id == "auto" and num_shards not in ("auto", 1):
         raise ValueError(f"num_shards={num_shards} needs a shard_id too.")
     own, count = rank or (0, 1)
@@ -30,5 +68,16 @@ def choose_shard(shard_id: int | str, num_shards: int | str) -> tuple[int, int, 
 
 
 def local_device_id() -> int:
-    rank = os.environ.get("LOCAL_RANK", (process_rank() or (0, 1))[0])
-    return int(rank) % max(gpu_count(), 1)  # a launcher may show each rank one GPU
+    """The GPU that PyTorch was told to use, or else that of the rank on its host."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if cuda and cuda.is_initialized() and cuda.current_device():
+        return int(cuda.current_device())
+    if (count := gpu_count()) < 2:  # a launcher may show each rank one GPU
+        return 0
+    for name in LOCAL_RANK_VARIABLES:
+        if name in os.environ:
+            return int(os.environ[name]) % count
+    rank = process_rank()
+    if rank and rank == slurm_rank():
+        return int(os.environ.get("SLURM_LOCALID", rank[0])) % count
+    return (rank[0] if rank else 0) % count

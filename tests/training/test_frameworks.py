@@ -103,6 +103,38 @@ def test_lightning_trains_and_resumes(make, net, tmp_path):
     assert mean_loss(net, make()) < 0.1
 
 
+def test_lightning_validates_tests_and_predicts(make, net):
+    import lightning
+
+    class Task(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.net, self.seen = net, []
+
+        def training_step(self, batch):
+            return loss_of(self.net, batch)
+
+        def validation_step(self, batch):
+            self.seen += batch["index"].tolist()
+
+        test_step = validation_step
+
+        def predict_step(self, batch):
+            return batch["index"].tolist()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 1.0)
+
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": False}
+    trainer, task = lightning.Trainer(accelerator="cpu", max_epochs=2, **quiet), Task()
+    loader = make(shuffle=False)
+    trainer.fit(task, make(), loader)
+    trainer.validate(task, loader)
+    trainer.test(task, loader)
+    assert task.seen == [*range(8), *list(range(11)) * 4]  # a check of two batches comes first
+    assert trainer.predict(task, loader) == [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10]]
+
+
 def test_keras(make, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     import keras

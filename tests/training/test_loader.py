@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -198,3 +199,88 @@ def test_dalis_own_readers_and_external_sources(tmp_path):
     assert indices(fed) == indices(fed) == list(range(5))
     with pytest.raises(TypeError, match="not known"):
         len(fed)
+
+
+@pytest.mark.parametrize("last_batch", ["partial", "pad", "drop"])
+def test_a_state_from_the_end_of_an_epoch_continues_on_more_ranks(make, last_batch):
+    before = make(2, shard_id=0, num_shards=2, last_batch=last_batch, seed=3)
+    list(before)
+    seen = []
+    for shard in range(5):
+        loader, fresh = (make(1, shard_id=shard, num_shards=5, seed=seed) for seed in (0, 3))
+        loader.load_state_dict(before.state_dict())
+        fresh.set_epoch(1)
+        seen += (own := indices(loader))
+        assert (loader.epoch, own) == (1, indices(fresh))
+    assert sorted(seen) == list(range(10))
+
+
+def test_a_state_from_within_an_epoch_needs_the_same_ranks(make, monkeypatch):
+    before = make(2, shard_id=1, num_shards=2, last_batch="pad")
+    rest = iter(before)
+    next(rest)
+    state = before.state_dict()
+    with pytest.raises(ValueError, match=r"num_shards=2, not 5\. .* only between two epochs"):
+        make(2, shard_id=0, num_shards=5).load_state_dict(state)
+    alone, early = make(2), make(2)
+    for loader in (alone, early):
+        loader.load_state_dict(state)
+    with pytest.raises(ValueError, match="num_shards=2, not 1"):
+        list(alone)
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert_same_batches(early, rest)
+
+
+def test_a_state_knows_its_data(make, tmp_path):
+    state = make().state_dict()
+    for other in (RECORDS[::-1], [{**each, "image": flat(20, 30)} for each in RECORDS]):
+        with pytest.warns(UserWarning, match="saved with other images"):
+            make(data=other).load_state_dict(state)
+
+    def on_files(folder):
+        (tmp_path / folder).mkdir()
+        for n, each in enumerate(RECORDS):
+            Image.fromarray(each["image"]).save(tmp_path / f"{folder}/{n}.png")
+        return make(
+            data=[{**x, "image": tmp_path / f"{folder}/{n}.png"} for n, x in enumerate(RECORDS)]
+        )
+
+    indexed = on_files("here")
+    list(indexed)
+    with warnings.catch_warnings(action="error"):
+        on_files("moved").load_state_dict(indexed.state_dict())
+        make(data=RECORDS[::-1]).load_state_dict({k: v for k, v in state.items() if k != "data"})
+
+
+@pytest.mark.parametrize("wired", [False, True])
+@pytest.mark.parametrize("steps", [[], [T.PadObjects(3)]])
+@pytest.mark.parametrize("collate", ["list", "padded", "torchvision"])
+def test_first_label_renumbers_the_classes(collate, steps, wired):
+    records = [
+        {"image": flat(8, 8), "boxes": [(1, 1, 5, 5)] * len(x), "labels": x} for x in ([9, 0], [4])
+    ]
+    sample = dl.read(dl.from_records(records, classes={0: "cat", 4: "dog", 9: "eel"}))
+    sample = sample.replace(labels=dl.fn.copy(sample.labels)) if wired else sample
+    graph = dl.Graph(T.Compose(steps)(sample))
+    with warnings.catch_warnings(action="error"):
+        loader = graph.loader(2, first_label=1, collate=collate, shuffle=False, device="cpu")
+    assert loader.classes == {1: "cat", 2: "dog", 3: "eel"}
+    (batch,) = loader
+    labels = [x["labels"] for x in batch[1]] if collate == "torchvision" else batch["labels"]
+    assert [[x for x in each.tolist() if x != -1] for each in labels] == [[3, 1], [2]]
+
+
+def test_class_0_is_not_handed_to_a_detector_in_silence():
+    def graph_of(classes, *steps):
+        records = [{"image": flat(8, 8), "boxes": [(1, 1, 5, 5)], "labels": [1]}]
+        return dl.Graph(T.Compose(steps)(dl.read(dl.from_records(records, classes=classes))))
+
+    options = {"collate": "torchvision", "device": "cpu"}
+    with pytest.warns(UserWarning, match=r"never learn the class 'cat'\. Pass first_label=1"):
+        assert graph_of(["cat", "dog"]).loader(1, **options).classes == {0: "cat", 1: "dog"}
+    with warnings.catch_warnings(action="error"):
+        for classes in (["__background__", "dog"], {1: "dog"}):
+            graph_of(classes).loader(1, **options)
+    with pytest.raises(dl.RunError, match="too late for BoxEncoder"):
+        graph_of(["cat", "dog"], T.BoxEncoder()).loader(1, first_label=1, device="cpu")

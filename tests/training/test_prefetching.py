@@ -135,7 +135,7 @@ def test_a_graph_without_pixels_has_a_loader(records):
 def test_a_loader_that_is_dropped_frees_its_pipeline(make):
     loader = make()
     next(iter(loader))
-    pipeline = weakref.ref(loader._prefetcher.pipeline)
+    pipeline = weakref.ref(loader._pipelines.kept[-1].pipeline)
     del loader
     gc.collect()
     assert pipeline() is None

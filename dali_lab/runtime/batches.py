@@ -1,0 +1,139 @@
+"""Turns a pipeline's outputs into the batches that a loader's options ask for."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from nvidia.dali import Pipeline
+
+from dali_lab.runtime.collating import collated, detection_pairs, tensor_converter
+from dali_lab.runtime.prefetching import Delivery
+
+
+class Recipe(NamedTuple):
+    """What a loader has to know of a pipeline function."""
+
+    define: Callable[..., Pipeline]
+    outputs: Sequence[str]
+    ragged: Sequence[str] = ()
+    """The outputs with one row for each object."""
+    arguments: Sequence[Any] = ()
+    gpu_only: Sequence[str] = ()
+    stateful: bool = False
+    """Whether a batch depends on those before it, as with DALI's random operators."""
+    has_sources: bool = False
+    """Whether it reads from an external source of the user's."""
+    encodes_labels: bool = False
+    """Whether it has matched the labels to anchors, with 0 for the background."""
+
+
+class BatchForm:
+    """The options that say what a batch looks like."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        classes: Mapping[int, str],
+        framework: str,
+        collate: str,
+        annotations: str,
+        first_label: int | None,
+    ) -> None:
+        if collate not in ("list", "padded", "torchvision"):
+            raise ValueError(f"collate is list, padded or torchvision: {collate!r}")
+        if collate == "torchvision" and (
+            framework != "torch" or "image" not in recipe.outputs
+        ):
+            raise ValueError("collate='torchvision' needs torch, and an image output.")
+        if annotations not in ("cpu", "gpu"):
+            raise ValueError(f"annotations is 'cpu' or 'gpu', not {annotations!r}.")
+        tensor_converter(framework)
+        self.recipe, self.framework, self.collate = recipe, framework, collate
+        self.follows_images = annotations == "gpu" or collate == "torchvision"
+        self.first_label, self.classes = first_label, dict(classes)
+        self.old_labels = np.array(sorted(classes), np.int64)
+        if first_label is not None:
+            self.check_renumbering(first_label)
+            names = map(self.classes.__getitem__, sorted(classes))
+            self.classes = dict(enumerate(names, first_label))
+        elif collate == "torchvision" and {"boxes", "labels"} <= set(recipe.outputs):
+            name = classes.get(0, "background")
+            if name.strip("_").lower() != "background":
+                warnings.warn(
+                    f"torchvision's detectors take label 0 for the background, so they "
+                    f"would never learn the class {name!r}. Pass first_label=1.",
+                    stacklevel=4,
+                )
+
+    def check_renumbering(self, first_label: int) -> None:
+        if not isinstance(first_label, int) or first_label < 0:
+            raise ValueError(
+                f"first_label is a whole number from 0, not {first_label!r}."
+            )
+        if not self.classes or "labels" not in self.recipe.outputs:
+            raise ValueError(
+                "first_label needs data with classes, and a labels output."
+            )
+        if self.recipe.encodes_labels:
+            raise ValueError(
+                "first_label comes too late for BoxEncoder, which gives the background "
+                "label 0. Open the data with classes={1: ..., 2: ...} instead."
+            )
+
+    def renumbered(self, tensor: Any) -> Any:
+        """Padding stays -1."""
+        labels = np.asarray(tensor.as_cpu() if hasattr(tensor, "as_cpu") else tensor)
+        places = self.old_labels.searchsorted(labels).clip(max=len(self.old_labels) - 1)
+        known = self.old_labels[places] == labels
+        if len(unknown := labels[~known & (labels != -1)]):
+            raise ValueError(
+                f"first_label cannot renumber {unknown[0]}: it is no class."
+            )
+        return np.where(known, places + self.first_label, labels).astype(labels.dtype)
+
+
+class Collator:
+    """Makes batches of one form, from a pipeline on one device."""
+
+    def __init__(
+        self, form: BatchForm, device_id: int | None, options: Mapping[str, Any]
+    ) -> None:
+        executor = ("exec_dynamic", "exec_async", "exec_pipelined")
+        reuses_outputs = any(options.get(name) is False for name in executor)
+        reuses_outputs |= isinstance(options.get("prefetch_queue_depth"), dict)
+        if reuses_outputs and device_id is not None:
+            raise ValueError(
+                "On a GPU the loader needs DALI's default executor, because the others "
+                "overwrite batches that are still in use. Use build() for those."
+            )
+        self.form, names, framework = form, form.recipe.outputs, form.framework
+        to_gpu = form.follows_images and device_id is not None and framework != "numpy"
+        moved = [name for name in (*names, "count") if to_gpu and name != "index"]
+        padded = form.recipe.ragged if form.collate == "padded" else ()
+        # These options describe every output, so DALI has to see them all.
+        described = {"output_dtype", "output_ndim", "output_layout"} & set(options)
+        direct = not described and (framework == "torch" or not to_gpu)
+        self.delivery = Delivery(names, padded, moved, direct)
+        self.convert = tensor_converter(framework, reuses_outputs)
+        self.move = tensor_converter(framework, torch_device=f"cuda:{device_id}")
+
+    def converter(self, name: str) -> Callable[[Any], Any]:
+        convert = self.move if name in self.delivery.to_gpu else self.convert
+        if name == "labels" and self.form.first_label is not None:
+            return lambda tensor: convert(self.form.renumbered(tensor))
+        return convert
+
+    def batch(self, outputs: Mapping[str, Any], size: int, real: int, pad: bool) -> Any:
+        """The outputs have `size` samples. Those past the `real` ones are padding."""
+        lists = () if self.form.collate == "padded" else self.form.recipe.ragged
+        count = size if pad else real
+        batch = {
+            name: collated(output, count, name not in lists, self.converter(name))
+            for name, output in outputs.items()
+        }
+        if pad:
+            batch["is_padding"] = self.convert(np.arange(size) >= real)
+        if self.form.collate == "torchvision":
+            return detection_pairs(batch, outputs["image"].layout())
+        return batch
