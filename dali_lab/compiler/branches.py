@@ -14,6 +14,7 @@ from dali_lab.compiler.samples import Pending, SampleState, Track
 from dali_lab.errors import GraphError
 from dali_lab.runtime import choices
 from dali_lab.runtime import steps as runtime
+from dali_lab.runtime.tensors import as_flag
 
 Result = TypeVar("Result")
 Selector = Callable[..., object] | None
@@ -157,6 +158,16 @@ class Branches:
         filler = next((step for step in real if step.traits.reveals), real[0])
         sampling = next((step.sampling for step in real if step.traits.resamples), ())
         code = self.merge(self._owner, codes)
-        return Pending(
-            code, Traits(**claims), self._ctx.code.depth, filler.fill, filler.mask_fill, sampling
-        )
+        traits, depth = Traits(**claims), self._ctx.code.depth
+        slanted = None if traits.slants else self._merge_slants(tracks, position)
+        return Pending(code, traits, depth, filler.fill, filler.mask_fill, sampling, slanted)
+
+    def _merge_slants(self, tracks: Sequence[Track], position: int) -> Expression | None:
+        steps = [track.steps[position] if track.steps[position:] else None for track in tracks]
+        if not any(step and (step.traits.slants or step.slanted) for step in steps):
+            return None
+        flags = [
+            (step and step.slanted) or call(as_flag, Literal(bool(step and step.traits.slants)))
+            for step in steps
+        ]
+        return self.merge(f"{self._owner}_slanted", flags)

@@ -78,15 +78,30 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
 
     fills = [step.fill for step in steps]
     options, masked = _fill_plan(steps, fills, crisp=NEAREST in sampling)
+    if "fill" in options and NEAREST not in sampling:
+        options |= _border(ctx, owner, track)
     options |= {} if plain else {"plain": Literal(False)}
     if not sampling and any(step.traits.shrinks for step in steps):
         ctx.conditionals = True
         code = call(resampling.warp_antialiased, pixels, extent, view, **options)
+    elif "border" in options:
+        ctx.conditionals = True
+        code = call(resampling.warp_with_border, pixels, view, **options)
     else:
         options |= {"nearest": Literal(True)} if NEAREST in sampling else {}
         code = call(resampling.warp, pixels, view, **options)
     filled = _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked})
     return ctx.code.let(hint, filled, "gpu")
+
+
+def _border(ctx: Context, owner: str, track: Track) -> dict[str, Expression]:
+    """If the warp's own border suits only the samples that take a branch, it says which."""
+    first, step = next(each for each in enumerate(track.steps) if each[1].traits.reveals)
+    if step.slanted is None:
+        return {}
+    (rest,) = views_from(ctx, owner, track.steps, [first])
+    canvas = call(resampling.canvas_view, track.canvas_before(first), rest)
+    return {"border": call(resampling.Border, step.slanted, canvas)}
 
 
 def _fill_plan(
@@ -106,7 +121,7 @@ def _fill_plan(
     ]
     if needed and needed[0] not in cut_before and len(set(fills[needed[0]])) == 1:
         first = needed[0]
-        if crisp or steps[first].traits.slants:
+        if crisp or steps[first].traits.slants or steps[first].slanted:
             return {"fill": literal(fills[first][0])}, needed[1:]
     return {}, needed
 
@@ -122,7 +137,6 @@ def _filled(
     rests = views_from(ctx, owner, track.steps, list(fills))
     for (position, fill), rest in zip(fills.items(), rests, strict=True):
         image = ctx.code.let(f"{hint}_unfilled", code, "gpu")
-        code = call(
-            resampling.fill_outside, image, track.canvas_before(position), rest, literal(fill)
-        )
+        canvas = call(resampling.canvas_view, track.canvas_before(position), rest)
+        code = call(resampling.paint_outside, image, canvas, literal(fill))
     return code

@@ -34,6 +34,8 @@ class Pending:
     fill: tuple[float, ...] = (0.0,)
     mask_fill: int = 0
     sampling: Sampling = ()
+    slanted: Expression | None = None
+    """Flags the samples that it slants, where its traits cannot claim that of all."""
 
     @property
     def extent(self) -> Expression:

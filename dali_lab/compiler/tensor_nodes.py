@@ -16,6 +16,7 @@ from dali_lab.compiler.expressions import (
     Name,
     Operator,
     call,
+    is_call_of,
 )
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.operations import Definition
@@ -24,10 +25,12 @@ from dali_lab.compiler.printer import printed
 from dali_lab.graph.model import Node
 from dali_lab.graph.operators import SYMBOLS
 from dali_lab.graph.values import Ref, Supplied
+from dali_lab.runtime import slicing
 from dali_lab.runtime.devices import decoder_device
 from dali_lab.runtime.plugins import file_digest, load_plugin_once
 from dali_lab.runtime.readers.tfrecord_io import tfrecord_indexes
 
+_WHOLE_AXIS = Operator(":", (Literal(None), Literal(None)))
 _SOURCE_SETTINGS = ("batch", "cycle", "parallel")
 _READS_OUTSIDE = ("readers", "io", "inputs", "external_source")
 
@@ -82,8 +85,8 @@ def lower_math(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
         # The plan takes an item of a draw, but leaves it to DALI to index objects.
         drawn = tensor_type(node.args["input_0"], ctx.analysis.type_of).draw is not None
         planned = drawn and len(inputs) == 1
-        indices = (_subscript(part, inputs) for part in parts)
-        code, device = Operator("[]", (whole.code, *indices), planned), whole.device
+        indices = [_subscript(part, inputs) for part in parts]
+        code, device = _indexed(whole, indices, planned=planned), whole.device
     else:
         # Plain numbers read better, but DALI needs one operand to be a node.
         plain = {k: literal(v) for k, v in node.args.items() if isinstance(v, int | float)}
@@ -95,6 +98,23 @@ def lower_math(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
             code = call(spec.op, *operands)
         device = max(tensor.device for tensor in inputs.values())  # "gpu" sorts after "cpu"
     return {"output": Tensor(ctx.code.let(node.name, code, device), output, device)}
+
+
+def _indexed(whole: Tensor, indices: Sequence[Expression], *, planned: bool) -> Expression:
+    """Slices with a step are taken first, and apart. Channels are too few to need that."""
+    code, axis, rest = whole.code, 0, []
+    for index in indices:
+        ends = index.values if isinstance(index, Operator) and index.symbol == ":" else ()
+        stepped = ends[2:] not in {(), (Literal(None),), (Literal(1),)}
+        if stepped and axis and (whole.type.layout or "")[axis:] == "C":
+            stepped = False
+        if stepped:
+            code = call(slicing.with_step, code, Literal(axis), *ends)
+        rest.append(_WHOLE_AXIS if stepped else index)
+        axis += index != Name("newaxis") and not is_call_of(index, "newaxis")
+    if code is not whole.code and set(rest) == {_WHOLE_AXIS}:
+        return code
+    return Operator("[]", (code, *rest), planned)
 
 
 def _subscript(part: str, inputs: Mapping[str, Tensor]) -> Expression:

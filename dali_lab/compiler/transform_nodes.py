@@ -87,7 +87,7 @@ class _Transform:
     def apply_if(self, flag: Expression, stage: stages.Stage, state: SampleState) -> SampleState:
         """Without an `if`, but for the taps, which report on just the samples that take it."""
         assert isinstance(stage, stages.Move)
-        state = self.move(replace(stage, traits=replace(stage.traits, slants=False)), state, flag)
+        state = self.move(stage, state, flag)
         if self.ctx.watches(self.name, "args"):
             Branches(self.ctx, self.name, [flag]).each(
                 lambda skipped: None if skipped else self.tap_arguments()
@@ -137,11 +137,12 @@ class _Transform:
         sampling = tuple(sorted(self.keywords(stage.sampling, state).items()))
         step = Pending(
             ctx.code.let(self.name, code),
-            stage.traits,
+            replace(stage.traits, slants=False) if flag else stage.traits,
             ctx.code.depth,
             stage.fill,
             stage.mask_fill,
             sampling,
+            flag if stage.traits.slants else None,
         )
         pictures = self.use.targets("picture")
         state = _resolved(

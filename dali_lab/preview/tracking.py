@@ -53,7 +53,10 @@ def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
             fields[ROW] = _row_numbers(make, own[lead])
         if cover and "image" in own and "sample" not in own:
             plane = make("math.index", input_0=own["image"], at=":, :, 0")
-            fields[COVER] = make("fn.ones_like", **{_first_input("fn.ones_like"): plane})
+            # Arithmetic stays on the image's device, which `fn.ones_like` does not.
+            fields[COVER] = make(
+                "math.mul", left=make("math.eq", left=plane, right=plane), right=1.0
+            )
         if fields and read:
             packs[node.name] = make("sample", sample=Ref(node.name, "sample"), **fields).node
         elif fields:

@@ -52,6 +52,12 @@ def mix_colours(
 
 
 @do_not_convert
+def hsv_in_own_type(image: DataNode, **arguments: Any) -> DataNode:
+    """`fn.hsv` gives uint8 for any input, which turns an image from 0 to 1 black."""
+    return fn.cast_like(fn.hsv(image, dtype=types.FLOAT, **arguments), image)
+
+
+@do_not_convert
 def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNode:
     """`fn.crop_mirror_normalize` with fixed arguments, after `mix_colours`."""
     if not is_on_cpu(mixed):

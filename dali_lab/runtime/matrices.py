@@ -5,7 +5,7 @@ from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.array_ops import Math, concatenate, sum_of
+from dali_lab.runtime.array_ops import Math, concatenate, sum_of, transposed
 from dali_lab.runtime.tensors import as_tensor
 
 IDENTITY = np.eye(2, dtype=np.float32)
@@ -52,3 +52,22 @@ def window_matrix(start: DataNode, end: DataNode, extent: DataNode) -> DataNode:
     """Takes `start` to (0, 0), and `end` to `extent`."""
     scale = extent / (end - start)
     return affine_matrix(scale * IDENTITY, -start * scale)
+
+
+@do_not_convert
+def cofactors(matrix: DataNode) -> DataNode:
+    """Of a 3x3 matrix."""
+
+    def rolled(values: DataNode, rows: int, columns: int) -> DataNode:
+        values = concatenate(values[rows:], values[:rows])
+        return concatenate(values[:, columns:], values[:, :columns], axis=1)
+
+    first = rolled(matrix, 1, 1) * rolled(matrix, 2, 2)
+    return first - rolled(matrix, 1, 2) * rolled(matrix, 2, 1)
+
+
+@do_not_convert
+def inverse_of(matrix: DataNode) -> DataNode:
+    """Of a 3x3 matrix."""
+    minors = cofactors(matrix)
+    return transposed(minors) / sum_of(matrix[0] * minors[0])

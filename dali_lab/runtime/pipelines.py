@@ -37,7 +37,8 @@ class Pipelines:
         self.decoding_options = decoding
         self.decoding = Decoding("gpu", None, num_threads, **decoding)
         self.collator: Collator | None = None
-        self.device, self.device_id = "cpu", None
+        self.device = "cpu"
+        self.device_id: int | None = None
         self.kept: tuple[object, int, Prefetcher] | None = None
         pool_host_memory()
         if device not in ("auto", "gpu") or not has_driver():

@@ -15,7 +15,7 @@ from dali_lab.runtime.collating import PlannedOutput, padded_output, padding_val
 from dali_lab.runtime.plan import PlannedBatch
 from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.rows import row_count
-from dali_lab.runtime.schedule import Samples, Schedule
+from dali_lab.runtime.schedule import Samples, Schedule, stable_hash
 from dali_lab.runtime.shares import Share
 from dali_lab.runtime.source import Source
 from dali_lab.runtime.user_sources import (
@@ -101,6 +101,32 @@ class LoaderSource(Source):
         else:
             self.queue.append(self.last_good)
         return self.last_good
+
+    @do_not_convert
+    def seed_from(self, written: int) -> int:
+        """It holds for epoch 0. Later epochs would otherwise repeat that one."""
+        if self.first_epoch == 0 or written < 0:
+            return written
+        return stable_hash(written, self.first_epoch) % 2**31
+
+    @do_not_convert
+    def shuffle_seed(self, written: int | None = None) -> int | None:
+        """All the shards must agree on it."""
+        if self.first_epoch == 0:
+            return written
+        return stable_hash(written, self.seed, self.first_epoch) % 2**31
+
+    @do_not_convert
+    def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
+        """What is written holds only for a loader that is not sharded itself."""
+        if self.num_shards == 1:
+            return shard_id, num_shards
+        if num_shards not in (1, self.num_shards):
+            raise ValueError(
+                f"A reader has num_shards={num_shards} written on it, and there are "
+                f"{self.num_shards} shards. Clear its shard_id and num_shards."
+            )
+        return self.shard_id, self.num_shards
 
     @do_not_convert
     def user_source(self, given: Any, **settings: Any) -> Any:

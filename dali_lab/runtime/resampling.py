@@ -1,7 +1,7 @@
 """Applies pending geometry to pixels."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from nvidia.dali import fn, newaxis, types
@@ -10,7 +10,7 @@ from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.array_ops import Math, min_of, transposed
 from dali_lab.runtime.devices import is_on_cpu
-from dali_lab.runtime.matrices import scale_matrix
+from dali_lab.runtime.matrices import inverse_of, scale_matrix
 from dali_lab.runtime.regions import window_in
 from dali_lab.runtime.steps import (
     AnyStep,
@@ -40,9 +40,13 @@ def warp(
         "fill_value": fill,
     }
     if isinstance(view, ProjectiveStep) or (plain and is_on_cpu(image)):
+        matrix = as_projective(view).matrix
+        if not is_on_cpu(image):
+            # CV-CUDA aborts if it has to invert over 1024 matrices, as for many masks.
+            matrix, options["inverse_map"] = inverse_of(matrix), True
         return fn.experimental.warp_perspective(
             image,
-            matrix=as_projective(view).matrix,
+            matrix=matrix,
             border_mode="replicate" if fill is None else "constant",
             **options,
         )
@@ -59,12 +63,31 @@ def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> Da
     return fn.reinterpret(moved, dtype=types.INT32)
 
 
+class Border(NamedTuple):
+    """For a view that puts the edges of its first canvas askew for some samples."""
+
+    slanted: DataNode
+    canvas: AnyStep
+    """From `canvas_view`."""
+
+
+def warp_with_border(
+    image: DataNode, view: AnyStep, fill: float, border: Border, plain: bool = True
+) -> DataNode:
+    """The warp's own fill blends into the edge pixels. That is right for a slanted
+    edge, and would darken a straight one where the image is enlarged."""
+    if border.slanted:
+        return warp(image, view, fill, plain=plain)
+    return paint_outside(warp(image, view, plain=plain), border.canvas, [fill])
+
+
 def warp_antialiased(
     image: DataNode,
     extent: DataNode,
     view: AnyStep,
     fill: float | None = None,
     plain: bool = True,
+    border: Border | None = None,
 ) -> DataNode:
     """Warps do not antialias, so samples that shrink a lot are resized first."""
     slopes = view.matrix
@@ -79,7 +102,10 @@ def warp_antialiased(
     size = smaller[::-1]
     if shrinks:
         image = fn.resize(image, size=size, subpixel_scale=False)
-    return warp(image, fuse(stretch_step(smaller, extent), view), fill, plain=plain)
+    view = fuse(stretch_step(smaller, extent), view)
+    if border is None or fill is None:
+        return warp(image, view, fill, plain=plain)
+    return warp_with_border(image, view, fill, border, plain)
 
 
 @do_not_convert
@@ -105,15 +131,18 @@ def scale_window(image: DataNode, view: Step) -> DataNode:
 
 
 @do_not_convert
-def fill_outside(
-    image: DataNode, extent: DataNode, view: AnyStep, fill: Sequence[float]
-) -> DataNode:
-    """Paints over what lay outside an earlier canvas, which `view` maps to this one."""
+def canvas_view(extent: DataNode, view: AnyStep) -> AnyStep:
+    """Stretches one pixel over an earlier canvas, which `view` maps to this one."""
+    return fuse(Step(scale_matrix(extent), extent), view)
+
+
+@do_not_convert
+def paint_outside(image: DataNode, canvas: AnyStep, fill: Sequence[float]) -> DataNode:
+    """Paints over what lay outside an earlier canvas, given as its `canvas_view`."""
     dot = types.Constant(
         np.ones((1, 1, 1), np.uint8), layout="HWC", device=image.device
     )
-    canvas = Step(scale_matrix(extent), extent)
-    inside = warp(dot, fuse(canvas, view), fill=0, nearest=True)
+    inside = warp(dot, canvas, fill=0, nearest=True)
     if not any(fill):
         return image * inside
     colour = fn.cast_like(

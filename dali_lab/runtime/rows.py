@@ -27,13 +27,13 @@ def row_count(value: DataNode) -> DataNode:
 
 @do_not_convert
 def row_numbers(value: DataNode) -> DataNode:
-    """0, 1, 2 and so on, one for each row. DALI counts up to 1024 * 1024 rows."""
+    """0, 1, 2 and so on, one for each row. DALI counts up to 4096 * 4096 rows."""
     if has_rows(value):
         slot = value.plan.add(places_in_samples, value.rows)
         return Planned(np.zeros(1, np.int32), value.plan, slot, value.rows)
     count = row_count(value)
-    digits = types.Constant(np.arange(1024, dtype=np.int32))
-    numbers = digits[: count // 1024 + 1, newaxis] * 1024 + digits[:count]
+    digits = types.Constant(np.arange(4096, dtype=np.int32))
+    numbers = digits[: count // 4096 + 1, newaxis] * 4096 + digits[:count]
     return fn.reshape(numbers, shape=[-1])[:count]
 
 

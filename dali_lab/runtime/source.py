@@ -227,30 +227,27 @@ class Source:
 
     @do_not_convert
     def seed_from(self, written: int) -> int:
-        """A seed that is written on a node holds for epoch 0. Each later epoch of a
-        loader has a new pipeline, which would otherwise repeat the first."""
-        if self.first_epoch == 0 or written < 0:
-            return written
-        return stable_hash(written, self.first_epoch) % 2**31
+        """The seed for an operator that has one written on its node."""
+        return written
 
     @do_not_convert
     def shuffle_seed(self, written: int | None = None) -> int | None:
-        """For a reader's `shuffle_after_epoch`, on which all the shards must agree."""
-        if self.first_epoch == 0:
-            return written
-        return stable_hash(written, self.seed, self.first_epoch) % 2**31
+        """The seed for a reader's `shuffle_after_epoch`."""
+        return written
 
     @do_not_convert
     def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
-        """For a reader with these written on its node. They hold for a lone process."""
-        if self.num_shards == 1:
-            return shard_id, num_shards
-        if num_shards not in (1, self.num_shards):
-            raise ValueError(
-                f"A reader has num_shards={num_shards} written on it, and there are "
-                f"{self.num_shards} shards. Clear its shard_id and num_shards."
+        """The shard of a reader that has these written on its node."""
+        if self.num_shards > 1 and (shard_id, num_shards) != (
+            self.shard_id,
+            self.num_shards,
+        ):
+            warnings.warn(
+                f"A reader reads shard {shard_id} of {num_shards}, as written on it, "
+                f"and not {self.shard_id} of {self.num_shards}.",
+                stacklevel=2,
             )
-        return self.shard_id, self.num_shards
+        return shard_id, num_shards
 
     @do_not_convert
     def user_source(self, given: Any, **_settings: Any) -> Any:

@@ -20,7 +20,7 @@ from dali_lab.runtime.array_ops import (
     sum_of,
 )
 from dali_lab.runtime.checks import required
-from dali_lab.runtime.matrices import scale_matrix
+from dali_lab.runtime.matrices import cofactors, scale_matrix
 from dali_lab.runtime.tensors import as_tensor
 
 MAX_SIDE = 32767  # the CPU's fast warp counts pixels in 16 bits
@@ -105,9 +105,7 @@ def determinant(step: AnyStep) -> DataNode:
     """Negative where the step mirrors."""
     rows = step.matrix
     if isinstance(step, ProjectiveStep):
-        shifted = [concatenate(rows[:, n:], rows[:, :n], axis=1) for n in (1, 2)]
-        cross = shifted[0][1] * shifted[1][2] - shifted[1][1] * shifted[0][2]
-        return sum_of(rows[0] * cross)
+        return sum_of(rows[0] * cofactors(rows)[0])
     return rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
 
 

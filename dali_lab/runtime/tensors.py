@@ -23,6 +23,11 @@ def as_tensor(value: Vector) -> DataNode:
 
 
 @do_not_convert
+def as_flag(value: bool) -> DataNode:
+    return Planned(np.array([value]))
+
+
+@do_not_convert
 def as_vector(*values: Scalar) -> DataNode:
     """Of float32, whatever the types of the values."""
     tensors = map(as_tensor, values)

@@ -11,7 +11,7 @@ from dali_lab.catalog.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Us
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Ref, Value
-from dali_lab.runtime.colour import mix_colours, shot_factor
+from dali_lab.runtime.colour import hsv_in_own_type, mix_colours, shot_factor
 from dali_lab.runtime.sizing import with_roi_inside
 from dali_lab.runtime.steps import MAX_AREA
 from dali_lab.transforms._base import Declared, declare
@@ -80,6 +80,8 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
         elif plain and spec.path in _COLOUR_MATRICES and not {"dtype", "image_type"} & set(args):
             args |= {"extent": Extent()} if use.painted() == ["image"] else {}
             yield Paint(mix_colours, {"operator": Constant(spec.op), **args}, gives_planes=True)
+        elif spec.path == "hsv" and not plain and "dtype" not in args:
+            yield Paint(hsv_in_own_type, args)
         elif {"roi_start", "roi_end"} <= set(args):
             args = {"operator": Constant(spec.op), "along": _resized_axes(spec, own(use)), **args}
             yield Paint(with_roi_inside, args, resizes=True)
@@ -94,6 +96,8 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
                 raise GraphError(
                     f"with these arguments it gives more than an image. Use {spec.op}."
                 )
+            if spec.path == "hsv" and "dtype" not in args:
+                return replace(output, dtype=image.dtype, draw=None)
             return replace(output, draw=None)
 
         return use.repainted(result)

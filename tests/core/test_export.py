@@ -222,4 +222,5 @@ def test_raw_readers_are_sharded_unless_told_otherwise(tmp_path):
         return np.concatenate(next_batch(module, pipeline)["label"]).tolist()
 
     assert labels() == [3, 4, 5]
-    assert labels(shard_id=0, num_shards=1) == [0, 1, 2]
+    with pytest.warns(UserWarning, match="shard 0 of 1, as written on it, and not 1 of 2"):
+        assert labels(shard_id=0, num_shards=1) == [0, 1, 2]

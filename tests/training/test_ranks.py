@@ -56,8 +56,9 @@ class Task(lightning.LightningModule):
 
 if __name__ == "__main__":
     quiet = dict(logger=False, enable_progress_bar=False, enable_checkpointing=False)
+    quiet["num_sanity_val_steps"] = 0
     lightning.Trainer(
-        accelerator="cpu", devices=2, strategy="STRATEGY", max_epochs=1, num_sanity_val_steps=0, **quiet
+        accelerator="cpu", devices=2, strategy="STRATEGY", max_epochs=1, **quiet
     ).fit(Task(), make(), make())
 """
 

@@ -155,6 +155,7 @@ def test_a_run_of_geometry_resamples_once():
     operators = [
         name for name, device in gpu_form(dl.Graph(T.Compose(steps)(sample))) if device == "gpu"
     ]
-    # The second warp is of a single pixel: it marks where the fill goes.
-    assert operators.count("WarpAffine") == 2
+    # One warp is for the rotated samples and one for the rest. The third is of a single pixel,
+    # and marks where the fill goes.
+    assert operators.count("WarpAffine") == 3
     assert "Resize" not in operators
