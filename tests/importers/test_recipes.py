@@ -141,11 +141,69 @@ def test_an_old_file_is_marked_and_its_old_arguments_are_not_dropped(tmp_path):
         "albumentations.augmentations.transforms.VerticalFlip",
         {"always_apply": True, "p": 0.5},
     )
-    path = written(tmp_path, flip, ("GaussNoise", {"var_limit": [10, 50]}), version="1.3.1")
+    path = written(tmp_path, flip, ("GaussNoise", {"grain": 3}), version="1.3.1")
     compose = from_albumentations(path, unsupported="skip")
     assert [row.status for row in compose.report] == ["approximate", "exact", "unsupported"]
-    assert "'var_limit'" in compose.report[2].detail
+    assert "'grain'" in compose.report[2].detail
     np.testing.assert_array_equal(run_one(compose, image=scene(9, 9))["image"], scene(9, 9)[::-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("Rotate", {"value": None, "mask_value": None}, {}),
+        ("Rotate", {"value": [1, 2, 3], "mask_value": 9}, {"fill": [1, 2, 3], "fill_mask": 9}),
+        ("PadIfNeeded", {"value": 70}, {"fill": 70}),
+        ("Affine", {"cval": 5, "cval_mask": 2, "mode": 0}, {"fill": 5, "fill_mask": 2}),
+        ("RandomResizedCrop", {"height": 32, "width": 48}, {"size": [32, 48]}),
+        ("RandomResizedCrop", {"height": None, "width": None, "size": [3, 4]}, {"size": [3, 4]}),
+        (
+            "GaussNoise",
+            {"var_limit": [4, 25], "mean": 51},
+            {"std_range": [2 / 255, 5 / 255], "mean_range": 0.2},
+        ),
+        ("Solarize", {"threshold": [51, 102]}, {"threshold_range": [0.2, 0.4]}),
+        ("RandomGamma", {"eps": None}, {}),
+        (
+            "ImageCompression",
+            {"quality_lower": 20, "quality_upper": 40, "compression_type": 0},
+            {"quality_range": [20, 40]},
+        ),
+        (
+            "CoarseDropout",
+            {"max_holes": 3, "min_holes": 2, "max_height": 8, "max_width": 6, "fill_value": 7},
+            {"num_holes_range": [2, 3], "hole_height_range": 8, "hole_width_range": 6, "fill": 7},
+        ),
+    ],
+)
+def test_arguments_of_version_1_do_what_their_successors_do(tmp_path, name, old, new):
+    record = {"image": scene(30, 40), "mask": np.ones((30, 40), np.int32)}
+    first, second = (
+        run_one(from_albumentations(written(tmp_path, (name, {"p": 1, **args}))), **record)
+        for args in (old, new)
+    )
+    np.testing.assert_equal(first, second)
+
+
+@pytest.mark.parametrize("limit", [(3, 7), 3, 5])
+def test_a_range_of_blur_sizes(tmp_path, limit):
+    path = written(tmp_path, ("GaussianBlur", {"p": 1, "blur_limit": limit, "sigma_limit": [1, 2]}))
+    image = np.zeros((41, 41, 3), np.uint8)
+    image[20, 20] = 255
+    graph = dl.Graph(from_albumentations(path)(dl.read(dl.from_records([{"image": image}] * 32))))
+    widths = {np.count_nonzero(each[20, :, 0]) for each in graph.run(range(32))["image"]}
+    assert widths >= ({3, 5, 7} if limit == (3, 7) else {1, limit})
+
+
+def test_floats_are_refused_by_the_transforms_that_are_translated_for_bytes(tmp_path):
+    image = np.full((9, 9, 3), 0.4, np.float32)
+    with pytest.raises(
+        dl.GraphError, match=r"HueSaturationValue: .* for uint8, and image is float32"
+    ):
+        run_one(from_albumentations(written(tmp_path, ("HueSaturationValue", {}))), image=image)
+    args = {"p": 1, "brightness_limit": [0.5, 0.5], "contrast_limit": 0, "brightness_by_max": False}
+    path = written(tmp_path, ("RandomBrightnessContrast", args), ("Blur", {"p": 1}))
+    np.testing.assert_allclose(run_one(from_albumentations(path), image=image)["image"], 0.6, 1e-5)
 
 
 def test_to_tensor_puts_channels_first_and_keeps_the_type(tmp_path):

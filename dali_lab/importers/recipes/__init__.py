@@ -4,6 +4,7 @@ import warnings
 from typing import Any, Literal
 
 from dali_lab import transforms as T
+from dali_lab.authoring.wires import Sample
 from dali_lab.errors import GraphError
 from dali_lab.importers.recipes.assembly import Assembly
 from dali_lab.importers.recipes.entries import read_recipe
@@ -14,6 +15,17 @@ class Compose(T.Compose):
     """A `T.Compose` that also has the `report` on its translation."""
 
     report: Report
+    _for_uint8: tuple[str, ...] = ()
+
+    def _apply(self, sample: Sample) -> Sample:
+        for field in sample._type.named("picture") if self._for_uint8 else ():
+            if (dtype := sample._type.fields[field].dtype) not in {"uint8", None}:
+                raise GraphError(
+                    f"it is translated for uint8, and {field} is {dtype}. Convert the images "
+                    "to uint8, from 0 to 255.",
+                    node=self._for_uint8[0],
+                )
+        return super()._apply(sample)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, T.Compose) and self._identity() == other._identity()
@@ -36,10 +48,10 @@ def from_albumentations(
     root, version = read_recipe(compose_or_path)
     assembly = Assembly(unsupported)
     if version and version.startswith(("0.", "1.")):
-        how = f"saved by Albumentations {version}, but read as 2.0.8 reads it"
+        how = f"saved by Albumentations {version}, and translated as 2.0.8 would run it"
         assembly.rows.append(graded(root.name, [how]))
     compose = Compose(assembly.recipe(root))
-    compose.report = Report(assembly.rows)
+    compose.report, compose._for_uint8 = Report(assembly.rows), tuple(assembly.for_uint8)
 
     missing = Report(row for row in compose.report if row.status == "unsupported")
     if missing and unsupported == "error":

@@ -13,6 +13,7 @@ from dali_lab.importers.recipes import colours, filters, geometry, sizes  # noqa
 from dali_lab.importers.recipes.base import TRANSLATIONS, Step, UnsupportedError
 from dali_lab.importers.recipes.boxes import _BoxParams
 from dali_lab.importers.recipes.entries import Entry
+from dali_lab.importers.recipes.older import current_arguments
 from dali_lab.importers.recipes.report import Row, graded
 from dali_lab.importers.recipes.wrapping import wrapped
 from dali_lab.transforms._base import Declared
@@ -41,6 +42,8 @@ class Assembly:
     checks: list[Step] = field(default_factory=list)
     """What filters the boxes after each transform that moves them."""
     floats_since: str | None = None
+    for_uint8: list[str] = field(default_factory=list)
+    """The transforms whose translations are wrong for any other type of image."""
 
     def recipe(self, root: Entry) -> list[Step]:
         last: list[Step] = []
@@ -104,14 +107,17 @@ class Assembly:
         if entry.name not in TRANSLATIONS:
             raise UnsupportedError(_REASONS.get(entry.name, "it has no counterpart"))
         kind = TRANSLATIONS[entry.name]
-        if unknown := [name for name in entry.args if name not in kind.model_fields]:
+        with _blamed(entry.name):
+            args, differences = current_arguments(entry.name, entry.args)
+        if unknown := [name for name in args if name not in kind.model_fields]:
             raise UnsupportedError(f"{unknown[0]!r} is no argument of it in Albumentations 2.0.8")
         if kind.needs_uint8 and self.floats_since:
             raise UnsupportedError(f"it is translated for uint8, but follows {self.floats_since}")
         with _blamed(entry.name):
-            translation = kind.model_validate(entry.args)
+            translation = kind.model_validate(args)
             step = translation.step()
-        self.rows.append(graded(entry.name, translation._differences))
+        self.rows.append(graded(entry.name, [*differences, *translation._differences]))
+        self.for_uint8 += [entry.name] * (kind.needs_uint8 and not kind.suits_floats)
         return step
 
     def fallback(self, entry: Entry, reason: str) -> Step:

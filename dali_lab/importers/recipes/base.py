@@ -43,6 +43,9 @@ class Translation(BaseModel):
     moves: ClassVar[bool] = False
     """Whether boxes can change, and so have to be filtered again."""
     needs_uint8: ClassVar[bool] = False
+    """Whether it is refused after the recipe has normalised the image."""
+    suits_floats: ClassVar[bool] = False
+    """Whether it is right, even so, for data whose images are floats from 0 to 1."""
 
     _differences: list[str] = PrivateAttr(default_factory=list)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dali_lab import transforms as T
 from dali_lab.authoring.namespaces import fn, math
-from dali_lab.authoring.wires import Wire
+from dali_lab.authoring.wires import Sample, Wire
 from dali_lab.graph.distributions import Choice
 from dali_lab.importers.recipes.base import (
     AroundOne,
@@ -28,9 +28,17 @@ class _OnBytes(Translation):
     needs_uint8: ClassVar[bool] = True
 
 
+class _OnAnyLevels(_OnBytes):
+    suits_floats: ClassVar[bool] = True
+
+
 def _bytes(levels: Wire) -> Wire:
     result: Wire = fn.cast(levels, dtype="UINT8")
     return result
+
+
+def _white(sample: Sample) -> int:
+    return 1 if "float" in (sample._type.fields["image"].dtype or "") else 255
 
 
 def _mixed(image: Wire, matrix: Any) -> Wire:
@@ -39,7 +47,7 @@ def _mixed(image: Wire, matrix: Any) -> Wire:
     return result
 
 
-class RandomBrightnessContrast(_OnBytes):
+class RandomBrightnessContrast(_OnAnyLevels):
     brightness_limit: AroundZero = (-0.2, 0.2)
     contrast_limit: AroundZero = (-0.2, 0.2)
     brightness_by_max: bool = True
@@ -52,7 +60,7 @@ class RandomBrightnessContrast(_OnBytes):
             brightness=between(self.contrast_limit, plus=1),
             brightness_shift=shift
             if self.brightness_by_max
-            else lambda sample: fn.reductions.mean(sample.image) / 255 * shift,
+            else lambda sample: fn.reductions.mean(sample.image) / _white(sample) * shift,
         )
 
 
@@ -78,11 +86,14 @@ def _shifted_hsv(image: Wire, hue: Any, saturation: Any, value: Any) -> Wire:
     # How far the colour is from red, in sixths: up to 3, through green or back through blue.
     far = (top - red + larger + smaller - 2 * bottom) / math.max(chroma, 1.0)
     sixths = far * (1 - 2 * (green < blue)) + hue
-    # Each channel is full within 1 of its own hue, and empty beyond 2.
-    away = abs((sixths + np.array([63, 61, 59], np.float32)) % 6 - 3)
     depth = math.clamp(chroma / math.max(top, 1.0) + saturation, 0.0, 1.0) * (chroma > 0)
+    level = math.clamp(top + value, 0.0, 255.0)
+    # Each channel is full within 1 of its own hue, and empty beyond 2. They are made one by one,
+    # since a remainder that is broadcast over the channels is suspected of being wrong on a GPU.
+    turn = sixths - 6 * math.floor(sixths / 6)
+    aways = 3 - abs(turn - 3), abs(turn - 2), abs(turn - 4)
     return _bytes(
-        math.clamp(top + value, 0.0, 255.0) * (1 - depth * math.clamp(away - 1, 0.0, 1.0))
+        fn.cat(*(level * (1 - depth * math.clamp(x - 1, 0.0, 1.0)) for x in aways), axis=2)
     )
 
 
@@ -139,7 +150,7 @@ class RandomGamma(_OnBytes):
         )
 
 
-class ToGray(_OnBytes):
+class ToGray(_OnAnyLevels):
     method: str = "weighted_average"
     num_output_channels: int = 3
 

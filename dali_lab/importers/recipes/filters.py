@@ -19,7 +19,7 @@ from dali_lab.importers.recipes.base import (
     between,
     size_of,
 )
-from dali_lab.importers.recipes.colours import _OnBytes
+from dali_lab.importers.recipes.colours import _OnAnyLevels, _OnBytes
 
 
 def _odd_sizes(span: Pair) -> Choice:
@@ -32,7 +32,7 @@ def _filtered(image: Wire, weights: Wire) -> Any:
     return fn.filter(image, weights / fn.reductions.sum(weights))
 
 
-class Blur(_OnBytes):
+class Blur(_OnAnyLevels):
     blur_limit: FromThree = (3, 7)
 
     def step(self) -> Step:
@@ -42,7 +42,7 @@ class Blur(_OnBytes):
         )
 
 
-class GaussianBlur(_OnBytes):
+class GaussianBlur(_OnAnyLevels):
     blur_limit: FromZero = (0, 0)
     sigma_limit: FromZero = (0.5, 3)
 
@@ -50,13 +50,13 @@ class GaussianBlur(_OnBytes):
         low, high = map(int, self.blur_limit)
         # An even size grows by one, and 0 follows from sigma.
         sizes = [size and size | 1 for size in range(low, high + 1)]
-        window = Choice(sizes) if low < high else sizes[0]
+        window = Choice(sizes) if low < high else sizes[0] or None
         if not any(self.sigma_limit) and not low:
             raise ValueError("sigma_limit and blur_limit cannot both be 0")
-        return T.GaussianBlur(sigma=between(self.sigma_limit), window_size=window or None)
+        return T.GaussianBlur(sigma=between(self.sigma_limit), window_size=window)
 
 
-class MotionBlur(_OnBytes):
+class MotionBlur(_OnAnyLevels):
     blur_limit: FromThree = (3, 7)
     allow_shifted: bool = True
     angle_range: Span = (0, 360)
