@@ -12,7 +12,7 @@ INSTALL = $(VENV)/bin/uv pip install --quiet \
 PACKAGE := --python $(VENV) --editable . --reinstall-package dali-lab
 SOURCES := pyproject.toml package-lock.json $(shell find widgets/src labextension/src -type f)
 
-.PHONY: lab test test-wheel test-frameworks fuzz bench lint lint-python lint-types lint-web images
+.PHONY: lab test test-gpu test-wheel test-frameworks fuzz bench lint lint-python lint-types lint-web images
 
 lab: $(VENV)/.package
 	$(VENV)/bin/jupyter lab example_notebooks/01_quickstart.ipynb $(ARGS)
@@ -21,6 +21,9 @@ lab: $(VENV)/.package
 test: $(VENV)/.tools
 	$(VENV)/bin/python -m compileall -q dali_lab
 	$(VENV)/bin/pytest -n 2 --dist loadgroup $(ARGS)
+
+test-gpu: $(VENV)/.tools
+	$(VENV)/bin/pytest -n 2 -m gpu $(ARGS)
 
 # The wheel takes the bundles that are already built, and goes into an environment of its own.
 test-wheel: $(VENV)/.tools

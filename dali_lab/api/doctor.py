@@ -40,6 +40,7 @@ def examine() -> Iterator[Finding]:
     yield Finding("dali-lab", "ok", f"{metadata.version('dali-lab')}, with {python}")
     yield _dali()
     yield _cupy()
+    yield from second_copies()
     gpus = gpu_count()
     if gpus:
         yield Finding("Driver", "ok", f"{gpus} GPU{'s' * (gpus > 1)}")
@@ -75,9 +76,25 @@ def _cupy() -> Finding:
         if gpu_count():
             cupy.arange(2).sum().get()
     except Exception as error:  # CuPy has many kinds of its own
-        remedy = "pip install cupy-cuda12x nvidia-cuda-nvrtc-cu12, and remove any other CuPy."
+        remedy = "pip install 'cupy-cuda12x<14.3' nvidia-cuda-nvrtc-cu12, and remove any other."
         return Finding("CuPy", "fault", str(error).strip().splitlines()[0], remedy)
     return Finding("CuPy", "ok", f"{cupy.__version__}, with NVRTC")
+
+
+def second_copies() -> Iterator[Finding]:
+    """The builds for two versions of CUDA overwrite each other's files."""
+    installed = {each.name.lower().replace("_", "-") for each in metadata.distributions()}
+    for subject, ours, stem in (
+        ("DALI", "nvidia-dali-cuda120", "nvidia-dali-cuda"),
+        ("CuPy", "cupy-cuda12x", "cupy-cuda"),
+    ):
+        others = sorted(name for name in installed - {ours} if name.startswith(stem))
+        if others and ours in installed:
+            remedy = (
+                f"pip uninstall -y {ours} && pip install --force-reinstall --no-deps "
+                f"{others[0]}=={metadata.version(others[0])}"
+            )
+            yield Finding(subject, "fault", f"both {ours} and {others[0]} are installed", remedy)
 
 
 def _decoder(gpus: int) -> Finding:

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.api import doctor
+from dali_lab.api.doctor import second_copies
 from dali_lab.cli import app
 from tests.helpers import reference_recipe
 
@@ -112,3 +113,16 @@ def test_the_doctors_comparison_sees_a_shift_of_one_pixel():
 def test_each_transform_agrees_on_both_devices():
     findings = map(doctor.compare_devices, doctor.comparable_transforms())
     assert [each for each in findings if each.status != "ok"] == []
+
+
+def test_the_doctor_names_a_second_build_of_dali(tmp_path, monkeypatch):
+    assert not list(second_copies())
+    (folder := tmp_path / "nvidia_dali_cuda130-2.4.0.dist-info").mkdir()
+    (folder / "METADATA").write_text("Name: nvidia-dali-cuda130\nVersion: 2.4.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    (finding,) = second_copies()
+    assert finding.status == "fault"
+    assert finding.remedy == (
+        "pip uninstall -y nvidia-dali-cuda120 && "
+        "pip install --force-reinstall --no-deps nvidia-dali-cuda130==2.4.0"
+    )

@@ -104,7 +104,7 @@ class Canvas:
         ahead = np.flatnonzero(seen[..., 2].min(1) > _NEAREST)
         pixels = self._flatten(seen[ahead]) * FINE
         for row, shape in zip(ahead.tolist(), pixels.tolist(), strict=True):
-            self.pen.polygon(shape, colours[row])
+            self.pen.polygon(list(map(tuple, shape)), colours[row])
 
     def glow(self, centre: Points, radius: float, colour: Colour, strength: float) -> None:
         """Adds a soft light over the finished picture."""

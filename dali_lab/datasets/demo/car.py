@@ -204,6 +204,6 @@ class Car:
         for (x, y), (u, v) in zip(self.plate * FINE - corner, targets, strict=True):
             rows += [(x, y, 1, 0, 0, 0, -u * x, -u * y), (0, 0, 0, x, y, 1, -v * x, -v * y)]
         mapping = np.linalg.solve(rows, np.ravel(targets)).tolist()
-        size = np.ceil(self.plate.max(0) * FINE - corner).astype(int).tolist()
+        size = tuple(np.ceil(self.plate.max(0) * FINE - corner).astype(int).tolist())
         ink = ink.transform(size, Image.Transform.PERSPECTIVE, mapping, Image.Resampling.BILINEAR)
         self.canvas.image.paste(_DARK, (int(corner[0]), int(corner[1])), ink)

@@ -1,0 +1,63 @@
+"""Transforms, imported recipes and the forms of a batch give on a GPU what they give on the CPU."""
+
+import albumentations as A
+import numpy as np
+import pytest
+import torch
+
+import dali_lab as dl
+from benchmarks.albumentations_import import CASES, HEIGHT, WIDTH
+from dali_lab import transforms as T
+from dali_lab.api.doctor import difference
+from dali_lab.compiler.lowering import lower
+from tests.fixtures import results
+from tests.helpers import read_all
+from tests.transforms.test_grid import RECORDS
+
+pytestmark = pytest.mark.gpu
+
+# DALI's own random operators draw differently on the two devices.
+GRAPHS = {name: x for name, x in results.graphs().items() if not lower(x._analyse()).stateful}
+
+
+def assert_agree(graph):
+    assert difference(graph.run(device="cpu"), graph.run(device="gpu")) == ""
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_transforms_and_control_nodes(name):
+    assert_agree(GRAPHS[name])
+
+
+def test_a_perspective_of_over_1024_masks():
+    assert_agree(dl.Graph(T.Perspective()(read_all(RECORDS[2:3]))))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_imported_transforms(name):
+    y, x = np.mgrid[:HEIGHT, :WIDTH]
+    image = (127 + 120 * np.dstack([np.sin(x / 20), np.cos(y / 15), np.sin(x / 31)])).astype("u1")
+    recipe = dl.from_albumentations(
+        A.Compose([getattr(A, name)(**CASES[name].args, p=1)])
+    )
+    graph = dl.Graph(recipe(read_all([{"image": image, "boxes": [(40, 30, 200, 150)]}])))
+    if lower(graph._analyse()).stateful:
+        pytest.skip("it has one of DALI's own random operators")
+    assert_agree(graph)
+
+
+def test_the_audit_measures_the_fill():
+    graph = GRAPHS["Rotate"]
+    on_cpu, on_gpu = (graph.audit(range(4), device=device) for device in ("cpu", "gpu"))
+    np.testing.assert_allclose(on_gpu.fill, on_cpu.fill, atol=0.01)
+
+
+@pytest.mark.parametrize("collate", ["list", "padded", "torchvision"])
+def test_each_form_of_a_batch(collate):
+    if not torch.cuda.is_available():
+        pytest.skip("needs PyTorch for CUDA")
+    graph = dl.Graph(T.RandomResizedCrop(32)(dl.read(dl.from_records(results.RECORDS))))
+    (plain,), (moved,) = (graph.loader(4, collate=collate, device=x) for x in ("cpu", "gpu"))
+    torch.testing.assert_close(moved, plain, check_device=False, atol=2, rtol=0)
+    if collate == "torchvision":
+        assert all(value.is_cuda for target in moved[1] for value in target.values())
