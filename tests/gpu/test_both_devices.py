@@ -37,9 +37,7 @@ def test_a_perspective_of_over_1024_masks():
 def test_imported_transforms(name):
     y, x = np.mgrid[:HEIGHT, :WIDTH]
     image = (127 + 120 * np.dstack([np.sin(x / 20), np.cos(y / 15), np.sin(x / 31)])).astype("u1")
-    recipe = dl.from_albumentations(
-        A.Compose([getattr(A, name)(**CASES[name].args, p=1)])
-    )
+    recipe = dl.from_albumentations(A.Compose([getattr(A, name)(**CASES[name].args, p=1)]))
     graph = dl.Graph(recipe(read_all([{"image": image, "boxes": [(40, 30, 200, 150)]}])))
     if lower(graph._analyse()).stateful:
         pytest.skip("it has one of DALI's own random operators")
