@@ -72,11 +72,11 @@ def test_a_slider_is_dragged_while_a_cell_runs(jupyter, subshells):
         editor.mouse.down()
         editor.mouse.move(box["x"] + box["width"] * 0.2, middle, steps=8)
         editor.mouse.up()
-        gain = float(slider.input_value())
         if subshells == "disabled":
             expect(editor.root.get_by_text("Waiting for the kernel")).to_be_visible()
         else:
-            eventually(lambda: abs(level(editor) - 200 * gain) < 1.5)
+            eventually(lambda: abs(level(editor) - 200 * float(slider.input_value())) < 1.5)
+        gain = float(slider.input_value())
     editor.settle()
     assert gain < 0.6
     assert abs(level(editor) - 200 * gain) < 1.5
