@@ -167,3 +167,8 @@ def python_function_settings(instance: Any) -> tuple[dict[str, Any], Any]:
     operator = operator_of(instance)
     given = {k: v for k, v in _private(operator, "_init_args").items() if not k.startswith("_")}
     return given, _private(operator, "_output_layouts")
+
+
+def has_inverse_map(instance: Any) -> bool:
+    """The argument `inverse_map` of a warp, which is true by default."""
+    return bool(_private(operator_of(instance), "_init_args").get("inverse_map", True))

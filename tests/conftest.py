@@ -26,6 +26,13 @@ def coco(shared_data):
     return dl.open_dataset(shared_data / "coco_train50/annotations/instances_train2017.json")
 
 
+def pytest_configure(config):
+    """Most tests expect the CPU's exact pixels, so only a run of the GPU's tests sees a GPU."""
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not any(Path("/dev").glob("nvidia[0-9]*")):
-        pytest.skip("needs an NVIDIA GPU")
+    found = item.config.option.markexpr == "gpu" and any(Path("/dev").glob("nvidia[0-9]*"))
+    if item.get_closest_marker("gpu") and not found:
+        pytest.skip("needs an NVIDIA GPU, and `-m gpu`")

@@ -77,7 +77,7 @@ def packed(base: SampleType, given: Mapping[str, TensorType]) -> SampleType:
 
 def _as_field(name: str, found: TensorType) -> TensorType:
     """The type that a tensor has once it is a field: coordinates are floats, images are HWC."""
-    found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None)
+    found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None, white=None)
     if name in {"boxes", "quads", "keypoints", "polygons", "matrix"}:
         return replace(found, dtype="float32")
     if (name == "image" or name.startswith("image_")) and found.layout == "":

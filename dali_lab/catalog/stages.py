@@ -50,6 +50,11 @@ class Extent:
 
 
 @dataclass(frozen=True)
+class White:
+    """The level of white in the image that a `Paint` gets, or None if that is not known."""
+
+
+@dataclass(frozen=True)
 class Outlines:
     """Points [N, P, 2] around each object, not clipped: from the boxes, or else the quads."""
 

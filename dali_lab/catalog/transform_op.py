@@ -56,8 +56,15 @@ class Use:
             self.targets("picture", "depth", "mask") if self.listed() else self.targets("picture")
         )
 
-    def repainted(self, change: Callable[[TensorType], TensorType]) -> SampleType:
-        changed = {name: change(self.sample.fields[name]) for name in self.painted()}
+    def repainted(
+        self, change: Callable[[TensorType], TensorType], *, keeps_levels: bool = True
+    ) -> SampleType:
+        changed = {}
+        for name in self.painted():
+            old = self.sample.fields[name]
+            new = change(old)
+            white = old.white_level if keeps_levels and new.dtype != "uint8" else None
+            changed[name] = replace(new, white=white)
         return replace(self.sample, fields={**self.sample.fields, **changed})
 
 

@@ -35,6 +35,12 @@ class TensorType:
     """Known to have at most four channels, which the fast warp on the CPU needs."""
     draw: Distribution | None = None
     """The distribution that the wire is a plain draw from."""
+    white: float | None = None
+    """The level of white in a picture that is not uint8, such as 255 after a cast to floats."""
+
+    @property
+    def white_level(self) -> float | None:
+        return 255.0 if self.dtype == "uint8" else self.white
 
     def __str__(self) -> str:
         rank = self.layout or ("" if self.ndim is None else f"rank {self.ndim}")

@@ -183,7 +183,9 @@ class _Transform:
                 function, source = stage.on_planes, track.planes
             if track.unchecked and not track.steps:
                 source = call(steps.check_image, source)
-            value = call(function, source, **self.keywords(stage.args, state, own))
+            white = image.type.white_level
+            args = {k: white if isinstance(v, stages.White) else v for k, v in stage.args.items()}
+            value = call(function, source, **self.keywords(args, state, own))
             code = self.ctx.code.let(hint, value, "gpu")
             planes = code if stage.gives_planes else None
             if planes:

@@ -1,4 +1,4 @@
-"""Checks a GPU pipeline against DALI's schemas, with no GPU.
+"""Checks a GPU pipeline against DALI's schemas and its operators' limits, with no GPU.
 
 DALI constructs a graph with an operator that has no GPU back end, or with an argument of the
 wrong type, and finds out only on the training machine.
@@ -6,19 +6,24 @@ wrong type, and finds out only on the training machine.
 
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
+
+from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab import dali_private, datasets
 from dali_lab.compiler.apart import apart
 from dali_lab.compiler.backends import Placed, verify
+from dali_lab.compiler.gpu_limits import limits_passed
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import Program
 from dali_lab.compiler.operations import Function
 from dali_lab.errors import GraphError
 from dali_lab.runtime.decoding import Decoding
+from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.schedule import endless_stream
-from dali_lab.runtime.source import Source
+from dali_lab.runtime.source import Record, Source
 
 
 def verify_program(program: Program) -> list[Placed]:
@@ -30,12 +35,34 @@ def verify_program(program: Program) -> list[Placed]:
         )
     arguments = (program.function, excerpt, program.outputs)
     # A plugin is never loaded here: it could not be loaded again once it had been rebuilt.
-    return apart(_verify_function, *arguments) if program.plugins else _verify_function(*arguments)
+    run = partial(apart, _verify_function) if program.plugins else _verify_function
+    placed, faults = run(*arguments)
+    for fault in dict.fromkeys(faults):  # The pipeline may still be of use on a CPU.
+        warnings.warn(f"The pipeline would fail on a GPU: {fault}", stacklevel=4)
+    return placed
 
 
-def _verify_function(function: Function, records: Any, names: Sequence[str]) -> list[Placed]:
+class _TypedSource(Source):
+    """Notes the type of each field that it feeds to DALI."""
+
+    def __init__(self, records: Any) -> None:
+        super().__init__(endless_stream(1), records, seed=0, decoding=Decoding("gpu"))
+        self.types: dict[str, str] = {}
+
+    @do_not_convert
+    def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:
+        record = super().read(fields, device, whole)
+        assert self.records is not None
+        fed = {name: node for name, node in record.items() if not isinstance(node, Planned)}
+        self.types |= {node.name: self.records.fields[name][0] for name, node in fed.items()}
+        return record
+
+
+def _verify_function(
+    function: Function, records: Any, names: Sequence[str]
+) -> tuple[list[Placed], list[str]]:
     # Only the graph is made, so the user's own objects need not be there, and are not touched.
-    source = Source(endless_stream(1), records, seed=0, decoding=Decoding("gpu"))
+    source = _TypedSource(records)
     arguments = [source, "gpu", *[_StandIn()] * len(function.parameters)]
     with loaded(function) as module, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -44,7 +71,8 @@ def _verify_function(function: Function, records: Any, names: Sequence[str]) -> 
         except (RuntimeError, TypeError, ValueError) as error:
             raise GraphError(f"DALI cannot make the GPU pipeline: {error}") from error
     outputs = zip(names, dali_private.output_nodes(pipeline), strict=True)
-    return verify(pipeline) + [Placed(f"output {name}", node.device) for name, node in outputs]
+    placed = verify(pipeline) + [Placed(f"output {name}", node.device) for name, node in outputs]
+    return placed, list(limits_passed(pipeline, source.types))
 
 
 class _StandIn:

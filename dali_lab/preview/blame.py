@@ -50,7 +50,10 @@ def explained(
                 job, sample = alone, sample_name(index, file)
                 failure = failure if found.fatal == failure.fatal == "time" else found
                 break
-    node = _node_in_trace(program, failure) or search.first_to_fail(job)
+    traced = _node_in_trace(program, failure)
+    # A GPU reports a fault at whichever later operator waits for it, which is often a copy.
+    is_sure = traced and (job.device == "cpu" or _is_decoding(failure))
+    node = traced if is_sure else search.first_to_fail(job) or traced
     if sample and node:
         sample += search.input_size(job, node) + search.arguments(job, node) * bool(failure.fatal)
     return RunError(": ".join(filter(None, [sample, _reason(failure)])), node=node)
@@ -102,8 +105,12 @@ class _Search:
         return {tap.name: column for tap, column in tapped if tap.fixed is None}
 
 
+def _is_decoding(failure: Failure) -> bool:
+    return "with_decoded_images" in failure.functions or "_decode" in failure.functions
+
+
 def _node_in_trace(program: Program, failure: Failure) -> str | None:
-    if "with_decoded_images" in failure.functions or "_decode" in failure.functions:
+    if _is_decoding(failure):
         operations = operations_in(program.function.body)
         return next(each.node for each in operations if is_call_of(each.value, "source.read"))
     return failure.node

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from nvidia.dali import Pipeline
 
 from dali_lab.preview.job import Excerpt
+from dali_lab.runtime.decoding import Decoding
 from dali_lab.runtime.schedule import Samples
 from dali_lab.runtime.source import Source
 
@@ -34,6 +35,11 @@ def with_decoded_images(records: Excerpt, device: str) -> Excerpt:
     return replace(records, storage="array", rows=rows)
 
 
+def replay_decoding(device: str) -> Decoding:
+    """Without the hardware decoder, which takes an image or not by its place in the batch."""
+    return Decoding(device, hw_decoder_load=0)
+
+
 def identity_of(image: Any) -> object:
     if isinstance(image, bytes):
         return hashlib.blake2b(image).digest()
@@ -42,7 +48,8 @@ def identity_of(image: Any) -> object:
 
 
 def _decode(records: Excerpt, indices: list[int], device: str) -> list[np.ndarray]:
-    source = Source(lambda *_: Samples(np.array(indices), np.array(indices) * 0), records, seed=0)
+    samples = Samples(np.array(indices), np.zeros(len(indices), np.int64))
+    source = Source(lambda *_: samples, records, seed=0, decoding=replay_decoding(device))
     device_id = 0 if device == "gpu" else None
     pipeline = Pipeline(len(indices), num_threads=4, device_id=device_id, prefetch_queue_depth=1)
     with pipeline:

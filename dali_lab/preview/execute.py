@@ -12,7 +12,7 @@ from dali_lab import dali_private
 from dali_lab.compiler.backends import check_chains
 from dali_lab.compiler.loading import loaded, node_of_file
 from dali_lab.errors import GraphError
-from dali_lab.preview.decoded import with_decoded_images
+from dali_lab.preview.decoded import replay_decoding, with_decoded_images
 from dali_lab.preview.job import Column, Failure, Job
 from dali_lab.preview.limits import ended_after
 from dali_lab.preview.reuse import Reuse
@@ -24,6 +24,8 @@ BUILD_SECONDS = 60.0
 """What building a pipeline may take beyond the time limit of running it."""
 
 _FRAME = re.compile(r'File "(.*?)", line \d+, in (\S+)')
+_CUDA_ERROR = re.compile(r"CUDA (runtime|driver) API error")
+"""After one of these, a process may be unable to use the GPU again."""
 _NOISE = re.compile(
     r'Assert on ".*?" failed:? ?|C\+\+ context: .*|Current pipeline object .*|\[/\S+\] ', re.S
 )
@@ -40,7 +42,7 @@ def execute(job: Job) -> list[Column] | Failure:
             return Failure(str(error), fatal="refused")
         except Exception as error:  # the user's own functions may raise anything
             failure = _failure(error)
-    return execute(replace(job, reuse=False)) if job.reuse else failure
+    return execute(replace(job, reuse=False)) if job.reuse and not failure.fatal else failure
 
 
 def _run(job: Job) -> list[Column] | Failure:
@@ -92,7 +94,8 @@ def _source(job: Job) -> Source:
     if job.records is not None:
         records = with_decoded_images(job.records, job.device)
         schedule = lambda *_: Samples(indices, np.full(len(indices), job.epoch))  # noqa: E731
-    return Source(schedule, records, job.seed, first_epoch=job.epoch)
+    decoding = replay_decoding(job.device)
+    return Source(schedule, records, job.seed, first_epoch=job.epoch, decoding=decoding)
 
 
 def _failure(error: Exception) -> Failure:
@@ -108,4 +111,5 @@ def _failure(error: Exception) -> Failure:
         " ".join(reason.split()),
         next(filter(None, (node_of_file(file) for file, _ in reversed(frames))), None),
         tuple(function for _, function in frames),
+        "crash" if _CUDA_ERROR.search(text) else None,
     )

@@ -68,6 +68,8 @@ class Column:
     layout: str = ""
     shapes: Sequence[tuple[int, ...] | None] = ()
     """The true shapes, where the values are thumbnails."""
+    device: str = "cpu"
+    """Where a later pipeline needs the values, if they are kept for one."""
 
     @property
     def nbytes(self) -> int:

@@ -2,13 +2,13 @@
 
 A statement's key is a digest of its record, the keys of the variables it reads, and the samples.
 A statement whose key is known is left out, and its tensors are fed in where others read them.
-Tensors on the GPU are not kept, since computing them again there costs less than copying them.
-Nor is what the plan computes: fed in, DALI would take over the arithmetic, and round otherwise.
+Tensors are kept in the host's memory, which leaves the GPU's to the user's model. What the plan
+computes is not kept: if it were fed in, DALI would take over the arithmetic, and round differently.
 """
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from dali_lab.compiler.loading import execute_statements
 from dali_lab.compiler.operations import UNUSED, Block, Operation, Statement, variables_read
 from dali_lab.preview.decoded import identity_of
 from dali_lab.preview.job import Column, Excerpt, Job
+from dali_lab.runtime.devices import to_device
 from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.source import Record
 
@@ -79,7 +80,7 @@ class Reuse:
 
     def keep(self, column_of: Callable[[DataNode], Column]) -> None:
         for key, made in self._made.items():
-            value = _mapped(made, DataNode, column_of)
+            value = _mapped(made, DataNode, lambda x: replace(column_of(x), device=x.device))
             if _size(value) <= MAX_BYTES:
                 _cache[key] = value
 
@@ -138,12 +139,12 @@ def _digest(job: Job, records: Excerpt) -> bytes:
 
 
 def _fed(column: Column) -> DataNode:
-    return fn.external_source(lambda: column.values, layout=column.layout)
+    return to_device(fn.external_source(lambda: column.values, layout=column.layout), column.device)
 
 
 def _is_worth_keeping(value: Any) -> bool:
     return not isinstance(value, Record) and not any(
-        node.device == "gpu" or isinstance(node, Planned) for node in _leaves(value, DataNode)
+        isinstance(node, Planned) for node in _leaves(value, DataNode)
     )
 
 

@@ -9,6 +9,7 @@ from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.array_ops import Math
+from dali_lab.runtime.checks import required
 from dali_lab.runtime.devices import is_on_cpu
 from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.tensors import Scalar, as_tensor
@@ -55,6 +56,40 @@ def mix_colours(
 def hsv_in_own_type(image: DataNode, **arguments: Any) -> DataNode:
     """`fn.hsv` gives uint8 for any input, which turns an image from 0 to 1 black."""
     return fn.cast_like(fn.hsv(image, dtype=types.FLOAT, **arguments), image)
+
+
+@do_not_convert
+def in_unit_range(
+    image: DataNode, operator: Callable[..., DataNode], white: float, **arguments: Any
+) -> DataNode:
+    """Applies an operator to the image's levels as floats from 0 to 1."""
+    for name in arguments.keys() & {"contrast_center", "salt_val", "pepper_val"}:
+        arguments[name] = arguments[name] / white
+    operator = hsv_in_own_type if operator is fn.hsv else operator
+    levels = fn.cast(image, dtype=types.FLOAT) / white
+    arguments = with_black_pepper(levels, operator, arguments)
+    return fn.cast_like(operator(levels, **arguments) * white, image)
+
+
+def check_unit_range(
+    image: DataNode, operator: Callable[..., DataNode], **arguments: Any
+) -> DataNode:
+    """It takes floats from 0 to 1, and the image has levels above 16. Divide the image
+    by 255 first, or keep it in uint8."""
+    top = fn.reductions.max(fn.cast(image, dtype=types.FLOAT)).cpu()
+    shape = required(top <= 16, image.shape(dtype=types.INT32), check_unit_range)
+    arguments = with_black_pepper(image, operator, arguments)
+    return operator(fn.reshape(image, shape=shape), **arguments)
+
+
+@do_not_convert
+def with_black_pepper(
+    image: DataNode, operator: Callable[..., DataNode], arguments: dict[str, Any]
+) -> dict[str, Any]:
+    """DALI's pepper is -1 in floats, which suits only an image with negative levels."""
+    if operator is not fn.noise.salt_and_pepper:
+        return arguments
+    return {"pepper_val": (fn.reductions.min(image).cpu() < 0) * -1.0, **arguments}
 
 
 @do_not_convert

@@ -63,14 +63,16 @@ class Loader:
         self._seed, self._shuffle = seed, shuffle
         self._batch_size, self._last_batch = batch_size, last_batch
         self._shard_options = shard_id, num_shards
-        self._next_epoch = 0
-        self._resume_at: int | None = None
         self._position = (0, 0)
+        """The epoch of the latest pass, and how many batches it has given."""
+        self._next_epoch = 0
         self._loaded: Mapping[str, Any] | None = None
         """A state that the next pass continues."""
         self._reader_sizes: dict[int, int | None] = {}
-        choose_shard(shard_id, num_shards)
-        if not recipe.gpu_only:  # so that a fault of the data shows at once
+        # Faults show at once. Counting a GPU-only graph's samples would start CUDA.
+        if recipe.gpu_only:
+            choose_shard(shard_id, num_shards)
+        else:
             self._share()
 
     @property
@@ -90,11 +92,9 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the epoch of the next pass. A loaded state of that epoch still holds."""
-        if self._resume_at is not None and epoch == self._position[0]:
-            self._next_epoch, self._resume_at = self._position
-        else:
-            self._next_epoch, self._resume_at, self._position = epoch, None, (epoch, 0)
-            self._loaded = None
+        self._next_epoch = epoch
+        if not (self._loaded and epoch == self._loaded["epoch"]):
+            self._position, self._loaded = (epoch, 0), None
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data, the same on every rank."""
@@ -124,12 +124,8 @@ class Loader:
                 stacklevel=2,
             )
         self._loaded, self._seed = dict(state), state["seed"]
-        self._position = self._next_epoch, self._resume_at = (
-            state["epoch"],
-            state["step"],
-        )
-        if self._is_finished(state, share):
-            self._next_epoch, self._resume_at = state["epoch"] + 1, 0
+        self._position = (state["epoch"], state["step"])
+        self._next_epoch = state["epoch"] + self._is_finished(state, share)
 
     def __len__(self) -> int:
         return self._share().steps()
@@ -137,12 +133,8 @@ class Loader:
     def __iter__(self) -> Iterator[Any]:
         pipelines, share = self._pipelines, self._share()
         collator = pipelines.use_device()
-        epoch, first = self._next_epoch, self._resume_at or 0
-        if self._loaded:
-            self._check_state(self._loaded, share)
-            if first and self._is_finished(self._loaded, share):
-                first = share.most_steps()
-        self._next_epoch, self._resume_at, self._loaded = epoch + 1, None, None
+        epoch, first = self._next_epoch, self._first_step(share)
+        self._next_epoch, self._loaded = epoch + 1, None
         self._position = (epoch, first)
         pipelines.drop_stale_index(FILES_CHECKED_EACH_EPOCH)
         order = (share, self._seed, self._shuffle, epoch)
@@ -169,6 +161,15 @@ class Loader:
             if step >= first:
                 self._position = (epoch, step + 1)
                 yield collator.batch(outputs, size, real, share.last_batch == "pad")
+
+    def _first_step(self, share: Share) -> int:
+        """Where the next pass starts, which is past 0 only for a loaded state."""
+        if not (state := self._loaded):
+            return 0
+        self._check_state(state, share)
+        if self._next_epoch != state["epoch"] or not state["step"]:
+            return 0
+        return share.most_steps() if self._is_finished(state, share) else state["step"]
 
     def _share(self) -> Share:
         shard, shards, from_rank = choose_shard(*self._shard_options)

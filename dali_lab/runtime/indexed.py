@@ -115,11 +115,14 @@ class IndexedRecords:
         )
 
     def drop_stale_index(self, most_files: int | None = None) -> bool:
-        """Whether files had changed. With `most_files`, it looks at an even sample."""
+        """Whether files had changed. With `most_files`, it looks at a random sample."""
         if self.index is None:
             return False
-        step = len(self.index["record files"]) // most_files + 1 if most_files else 1
-        if not has_current_stamps(self.index, "record", step):
+        count = len(self.index["record files"])
+        places: Any = slice(None)
+        if most_files and count > most_files:
+            places = np.random.default_rng().integers(count, size=most_files)
+        if not has_current_stamps(self.index, "record", places):
             self.index = None
         return self.index is None
 

@@ -40,7 +40,6 @@ class Pipelines:
         self.device = "cpu"
         self.device_id: int | None = None
         self.kept: tuple[object, int, Prefetcher] | None = None
-        pool_host_memory()
         if device not in ("auto", "gpu") or not has_driver():
             self.use_device()
 
@@ -72,14 +71,10 @@ class Pipelines:
         if records is not None:
             schedule = padded_epochs(len(records), size, seed, shuffle, *shard)
         steps = None if recipe.stateful or share.total is None else share.steps()
+        # Until a device is chosen, pipelines are built only to count samples.
         collator = self.collator or Collator(self.form, None, {})
-        settings = (
-            records,
-            seed,
-            *shard,
-            epoch,
-            self.decoding if self.collator else None,
-        )
+        decoding = self.decoding if self.collator else None
+        settings = (records, seed, *shard, epoch, decoding)
         source = LoaderSource(schedule, steps, collator.delivery, share, *settings)
         options = {"batch_size": size, "seed": source.seed_of(""), **self.options}
         pipeline = recipe.define(

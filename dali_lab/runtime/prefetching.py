@@ -31,10 +31,10 @@ class PipelineOptions(dict[str, Any]):
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         known = [*inspect.signature(Pipeline.__init__).parameters][1:]
-        for name in options.keys() - set(known):
+        if unknown := sorted(options.keys() - set(known)):
             raise TypeError(
-                f"{name!r} is neither an argument of this function nor one of DALI's "
-                f"pipeline options, which are {', '.join(known)}."
+                f"{unknown[0]!r} is neither an argument of this function nor one of "
+                f"DALI's pipeline options, which are {', '.join(known)}."
             )
         super().__init__(options)
 

@@ -15,6 +15,7 @@ from dali_lab.runtime.colour import hsv_in_own_type, mix_colours, shot_factor
 from dali_lab.runtime.sizing import with_roi_inside
 from dali_lab.runtime.steps import MAX_AREA
 from dali_lab.transforms._base import Declared, declare
+from dali_lab.transforms._levels import changes_levels, on_other_levels
 from dali_lab.transforms._params import COLOUR, FORMAT
 
 _PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
@@ -80,6 +81,8 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
         elif plain and spec.path in _COLOUR_MATRICES and not {"dtype", "image_type"} & set(args):
             args |= {"extent": Extent()} if use.painted() == ["image"] else {}
             yield Paint(mix_colours, {"operator": Constant(spec.op), **args}, gives_planes=True)
+        elif levels := on_other_levels(use, spec, args):
+            yield levels
         elif spec.path == "hsv" and not plain and "dtype" not in args:
             yield Paint(hsv_in_own_type, args)
         elif {"roi_start", "roi_end"} <= set(args):
@@ -100,7 +103,7 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
                 return replace(output, dtype=image.dtype, draw=None)
             return replace(output, draw=None)
 
-        return use.repainted(result)
+        return use.repainted(result, keeps_levels=not changes_levels(use, spec))
 
     return declare(
         name,

@@ -7,7 +7,7 @@ from dali_lab.catalog.arguments import varies
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
 from dali_lab.catalog.stages import Arg, Move, Paint, Seed, Stage, Traits
 from dali_lab.catalog.transform_op import SHARED_DRAWS, TARGETS, Use
-from dali_lab.catalog.types import SampleType
+from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import leaves
 from dali_lab.runtime import colour, turning
@@ -30,7 +30,10 @@ _OUTPUT = (
 
 
 def _converted(use: Use, dtype: str, layout: str | None) -> SampleType:
-    return use.repainted(lambda found: replace(found, dtype=dtype, layout=layout or found.layout))
+    def changed(found: TensorType) -> TensorType:
+        return replace(found, dtype=dtype, layout=layout or found.layout)
+
+    return use.repainted(changed, keeps_levels=False)
 
 
 def _in_other_units(use: Use) -> str | None:

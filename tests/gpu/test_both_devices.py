@@ -11,8 +11,9 @@ from dali_lab import transforms as T
 from dali_lab.api.doctor import difference
 from dali_lab.compiler.lowering import lower
 from tests.fixtures import results
-from tests.helpers import read_all
+from tests.helpers import flat, read_all
 from tests.transforms.test_grid import RECORDS
+from tests.ui.test_reuse import Strict, reused
 
 pytestmark = pytest.mark.gpu
 
@@ -48,6 +49,30 @@ def test_the_audit_measures_the_fill():
     graph = GRAPHS["Rotate"]
     on_cpu, on_gpu = (graph.audit(range(4), device=device) for device in ("cpu", "gpu"))
     np.testing.assert_allclose(on_gpu.fill, on_cpu.fill, atol=0.01)
+
+
+def test_a_replay_is_exact_without_the_hardware_decoder():
+    graph = dl.Graph(T.Flip(horizontal=True, p=0.5)(dl.read(dl.demo_dataset(), ["image"])))
+    batch = next(iter(graph.loader(16, framework="numpy", device="gpu", hw_decoder_load=0)))
+    again = graph.run(batch["index"].tolist()[::-1], device="gpu")["image"][::-1]
+    for one, other in zip(batch["image"], again, strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
+def test_an_error_names_its_node_and_not_a_later_copy():
+    image = read_all([{"image": flat(30, 40)}]).image
+    size = dl.math.add(np.float32([np.nan, np.nan]), 0.0)
+    with pytest.raises(dl.RunError) as caught:
+        dl.Graph(later=dl.fn.copy(dl.fn.resize(image, size=size, name="bad"))).run(device="gpu")
+    assert caught.value.node == "bad"
+
+
+def test_the_editor_reuses_what_lies_before_an_edit():
+    turned = T.Rotate((-20, 20))(dl.read(dl.demo_dataset(), ["image"]))
+    for hue in (10, 20):
+        graph = dl.Graph(T.Hue(hue=hue)(turned))
+        found = reused(graph, runner=Strict(), device="gpu")["outputs"]["image"].values
+        assert difference({"image": found}, graph.run(device="gpu")) == ""
 
 
 @pytest.mark.parametrize("collate", ["list", "padded", "torchvision"])

@@ -113,6 +113,15 @@ def test_labels_that_are_rewritten_between_epochs_are_used(tmp_path):
     assert boxes_of(loader) == [[(20, 10, 60, 30)], *BOXES[1:]]
 
 
+def test_a_rewrite_of_all_labels_is_noticed_in_a_set_too_large_to_check_whole(tmp_path):
+    root = written(tmp_path, "yolo", many_scenes(200))
+    loader = loader_of(export_of(root), 200)
+    boxes_of(loader)
+    for file in root.rglob("0*.txt"):
+        file.write_text("0 0.5 0.5 0.5 0.5\n")
+    assert boxes_of(loader) == [[(4, 2, 12, 6)]] * 200
+
+
 def test_an_image_that_is_replaced_during_an_epoch_keeps_its_boxes_on_it(tmp_path):
     root = written(tmp_path, "yolo", many_scenes(12))
     batches = iter(loader_of(export_of(root)))

@@ -102,3 +102,45 @@ def test_the_inverse_that_a_gpu_warps_by_is_numpys():
     matrix = np.float32([[0.9, 0.2, 31], [-0.1, -1.1, 400], [2e-4, -1e-4, 1]])
     found = inverse_of(as_tensor(matrix)).example[..., 0]
     assert_allclose(found, np.linalg.inv(matrix), rtol=1e-4)
+
+
+ON_LEVELS = [
+    T.Contrast(contrast=0.6),
+    T.Contrast(contrast=0.6, contrast_center=100),
+    T.Brightness(brightness=0.9, brightness_shift=0.1),
+    T.BrightnessContrast(contrast=1.2, brightness_shift=-0.1, contrast_center=90),
+    T.ColorTwist(contrast=0.7, hue=10),
+    T.Hsv(hue=10, value=0.9),
+]
+
+
+@pytest.mark.parametrize("dtype", ["FLOAT", "FLOAT16", "INT16", "UINT16"])
+def test_an_image_that_was_cast_changes_as_its_bytes_do(dtype):
+    sample = read_all([{"image": noise(9, 9) // 2 + 64}])
+    cast = T.Cast(dtype=dtype)(sample)
+    expected, found = (
+        dl.Graph(**{f"step_{n}": step(each).image for n, step in enumerate(ON_LEVELS)}).run()
+        for each in (sample, cast)
+    )
+    for name in expected:
+        assert found[name][0].dtype == np.dtype("float32" if dtype == "FLOAT" else dtype.lower())
+        assert_allclose(found[name][0], expected[name][0], atol=1.5, err_msg=name)
+
+
+def test_salt_is_white_in_an_image_that_was_cast():
+    steps = [T.Resize(20, dtype="FLOAT"), T.SaltAndPepperNoise(prob=0.5)]
+    levels = np.unique(run(steps, [{"image": flat(20, 20)}])["image"][0].round())
+    assert levels.tolist() == [0, 200, 255]
+
+
+def test_floats_that_are_not_from_0_to_1_are_refused_by_name():
+    step, image = T.Contrast(contrast=0.5), flat(4, 4).astype("f4")
+    assert_allclose(run(step, [{"image": image / 250}])["image"][0], 0.65)
+    with pytest.raises(dl.RunError, match=r"contrast: sample 0.* takes floats from 0 to 1"):
+        run(step, [{"image": image}])
+
+
+@pytest.mark.parametrize("step", [T.Equalize(), T.JpegCompressionDistortion(quality=50)])
+def test_a_transform_of_bytes_refuses_floats_by_name(step):
+    with pytest.raises(dl.GraphError, match="takes uint8 images, but image is float32"):
+        step(read_all([{"image": np.zeros((4, 4, 3), "f4")}]))

@@ -22,6 +22,7 @@ _SEQUENCES = {"Compose", "ReplayCompose", "Sequential"}
 _NEVER_FORCED = {"SomeOf", "RandomOrder", "OneOrOther"}
 """These keep their own `p` when a OneOf picks them."""
 _CONTAINERS = {*_SEQUENCES, *_NEVER_FORCED, "OneOf"}
+_ONLY_CHECKS = ("is_check_shapes", "strict", "save_key", "save_applied_params")
 _REASONS = {
     "MedianBlur": "DALI's T.MedianBlur runs on the GPU only",
     "Perspective": "T.Perspective is near, but moves the corners inward, not outward",
@@ -55,9 +56,13 @@ class Assembly:
             formatters = params.formatters()
             self.rows.append(graded("bbox_params", params._differences))
         if root.args.get("keypoint_params"):
-            how = "keypoints stay (x, y, visibility), and a mirror swaps the data's flip pairs"
+            how = (
+                "format and remove_invisible are ignored: keypoints stay (x, y, visibility), and "
+                "a mirror swaps the data's flip pairs"
+            )
             self.rows.append(graded("keypoint_params", [how]))
-        is_sequence = root.name in _SEQUENCES and root.children is not None
+        if is_sequence := root.name in _SEQUENCES and root.children is not None:
+            self.report_ignored(root, "bbox_params", "keypoint_params")
         steps = self.sequence(root.children or [] if is_sequence else [root], first=True) + last
         return ([T.Compose(steps, p=root.p)] if is_sequence and root.p < 1 else steps) + formatters
 
@@ -84,6 +89,7 @@ class Assembly:
         if entry.children is None:
             raise ValueError("it has no list of transforms")
         children = entry.children
+        self.report_ignored(entry, "n", "replace")
         if entry.name in _SEQUENCES or not children:
             return T.Compose(self.sequence(children), p=p)
         if entry.name == "OneOrOther":
@@ -102,6 +108,15 @@ class Assembly:
         if again:
             return T.Repeat(T.OneOf(options), count, p=p)
         return T.SomeOf(options, min(count, len(options)), p=p)
+
+    def report_ignored(self, container: Entry, *used: str) -> None:
+        """Names the container's other arguments, unless they are empty or change no result."""
+        ignored = [
+            f"{name} is ignored"
+            for name, value in container.args.items()
+            if value not in (None, {}, []) and name not in (*used, *_ONLY_CHECKS)
+        ]
+        self.rows += [graded(container.name, ignored)] if ignored else []
 
     def transform(self, entry: Entry) -> Step:
         if entry.name not in TRANSLATIONS:

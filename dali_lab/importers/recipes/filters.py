@@ -64,6 +64,8 @@ class MotionBlur(_OnAnyLevels):
 
     def step(self) -> Step:
         self.differs("the streak is centred and of full length, and may differ by a pixel")
+        self.differs("allow_shifted is ignored", when=self.allow_shifted)
+        self.differs("direction_range is ignored", when=any(self.direction_range))
         sizes = _odd_sizes(self.blur_limit)
         reach = max(sizes.values) // 2
         x = np.arange(-reach, reach + 1, dtype=np.float32)
@@ -131,6 +133,7 @@ class CoarseDropout(Translation):
         if isinstance(self.fill, str):
             raise UnsupportedError(f"fill={self.fill!r} has no counterpart")
         self.differs("boxes, keypoints and masks under a hole stay as they are")
+        self.differs("fill_mask is ignored", when=self.fill_mask is not None)
         return T.Repeat(self.computed(self._hole), self.num_holes_range)
 
     def _hole(self, sample: Sample) -> Sample:

@@ -43,11 +43,10 @@ def stamp_columns(kind: str, stamps: Mapping[str, int]) -> Columns:
     }
 
 
-def has_current_stamps(index: Columns, kind: str, step: int = 1) -> bool:
+def has_current_stamps(index: Columns, kind: str, places: Any = slice(None)) -> bool:
     """`kind` is "opening" or "record": what the files were read for."""
-    return are_unchanged(
-        index[f"{kind} files"][::step], index[f"{kind} stamps"][::step]
-    )
+    files, stamps = index[f"{kind} files"], index[f"{kind} stamps"]
+    return are_unchanged(files[places], stamps[places])
 
 
 def index_part(reader: Any, indices: range) -> Columns:
