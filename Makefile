@@ -12,7 +12,8 @@ INSTALL = $(VENV)/bin/uv pip install --quiet \
 PACKAGE := --python $(VENV) --editable . --reinstall-package dali-lab
 SOURCES := pyproject.toml package-lock.json $(shell find widgets/src labextension/src -type f)
 
-.PHONY: lab test test-gpu test-wheel test-frameworks fuzz bench lint lint-python lint-types lint-web images
+.PHONY: lab test test-slow test-gpu test-wheel test-oldest test-frameworks fuzz bench
+.PHONY: lint lint-python lint-types lint-web images
 
 lab: $(VENV)/.package
 	$(VENV)/bin/jupyter lab example_notebooks/01_quickstart.ipynb $(ARGS)
@@ -20,18 +21,27 @@ lab: $(VENV)/.package
 # The tests start hundreds of Pythons, which must not each compile the package.
 test: $(VENV)/.tools
 	$(VENV)/bin/python -m compileall -q dali_lab
-	$(VENV)/bin/pytest -n 2 --dist loadgroup $(ARGS)
+	$(VENV)/bin/pytest -n 2 --dist loadgroup -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.tools
+	$(VENV)/bin/pytest -n 2 --dist loadgroup -m slow $(ARGS)
 
 test-gpu: $(VENV)/.tools
 	$(VENV)/bin/pytest -n 2 -m gpu $(ARGS)
 
-# The wheel takes the bundles that are already built, and goes into an environment of its own.
-test-wheel: $(VENV)/.tools
+# The wheel takes the bundles that are already built, and goes into an environment of its own. That
+# has the newest version of each dependency, or for test-oldest the lowest that we allow.
+test-wheel: RESOLUTION := highest
+test-oldest: RESOLUTION := lowest-direct
+test-oldest: EDITOR_TESTS := tests/browser/test_quickstart.py
+test-wheel test-oldest: $(VENV)/.tools
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	SKIP_JUPYTER_BUILDER=1 $(VENV)/bin/hatchling build --directory "$$work"; \
 	$(VENV)/bin/uv venv --quiet --python $(VENV)/bin/python "$$work/venv"; \
-	$(INSTALL) --python "$$work/venv" "$$work"/*.whl; \
-	DALI_LAB_BUILT="$$work" $(VENV)/bin/pytest tests/release/installed.py $(ARGS)
+	$(INSTALL) --python "$$work/venv" --resolution $(RESOLUTION) -r pyproject.toml "$$work"/*.whl; \
+	env -u PYTHONDONTWRITEBYTECODE DALI_LAB_BUILT="$$work" \
+		DALI_LAB_JUPYTER_PYTHON="$$work/venv/bin/python" \
+		$(VENV)/bin/pytest tests/release/installed.py $(EDITOR_TESTS) $(ARGS)
 
 test-frameworks: $(VENV)/.tools
 	@$(INSTALL) --python $(VENV) jax tensorflow-cpu

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +38,8 @@ WithGpu = Annotated[bool, typer.Option("--gpu", help="With a CUDA back end, whic
 def main(context: typer.Context) -> None:
     """Builds NVIDIA DALI pipelines. Without a command, starts JupyterLab."""
     if context.invoked_subcommand is None:
+        if not find_spec("jupyterlab"):
+            sys.exit("error: JupyterLab is not installed. Run `pip install jupyterlab`.")
         as_root = ["--allow-root"] * (os.geteuid() == 0)  # as in most containers
         os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *as_root])
 

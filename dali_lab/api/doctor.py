@@ -2,16 +2,16 @@
 
 import platform
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from jupyter_core.paths import jupyter_path
 
 from dali_lab import datasets, transforms
 from dali_lab.api.graph import Graph
+from dali_lab.api.packages import Finding, builds_of, conflicts, installed_versions
 from dali_lab.authoring.wires import Sample, read
 from dali_lab.catalog.registry import specs
 from dali_lab.catalog.transform_op import TransformOp
@@ -26,21 +26,12 @@ _PIXEL_TOLERANCE = 0.01
 """The mean difference between devices, as a share of the values' range."""
 
 
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    status: str
-    """One of "ok", "note" and "fault"."""
-    detail: str
-    remedy: str = ""
-
-
 def examine() -> Iterator[Finding]:
     python = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
     yield Finding("dali-lab", "ok", f"{metadata.version('dali-lab')}, with {python}")
     yield _dali()
     yield _cupy()
-    yield from second_copies()
+    yield from conflicts()
     gpus = gpu_count()
     if gpus:
         yield Finding("Driver", "ok", f"{gpus} GPU{'s' * (gpus > 1)}")
@@ -70,31 +61,19 @@ def _dali() -> Finding:
 
 
 def _cupy() -> Finding:
+    if not builds_of("CuPy", installed_versions()):
+        detail = "is missing; on a GPU, the editor and array operators need it"
+        return Finding("CuPy", "note", detail, "pip install cupy-cuda12x, or cupy-cuda13x")
     try:
         cupy = import_module("cupy")
-        import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc")
+        if find_spec("cuda") and find_spec("cuda.pathfinder"):  # which came with CuPy 14
+            import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc")
         if gpu_count():
             cupy.arange(2).sum().get()
     except Exception as error:  # CuPy has many kinds of its own
         remedy = "pip install 'cupy-cuda12x<14.3' nvidia-cuda-nvrtc-cu12, and remove any other."
         return Finding("CuPy", "fault", str(error).strip().splitlines()[0], remedy)
-    return Finding("CuPy", "ok", f"{cupy.__version__}, with NVRTC")
-
-
-def second_copies() -> Iterator[Finding]:
-    """The builds for two versions of CUDA overwrite each other's files."""
-    installed = {each.name.lower().replace("_", "-") for each in metadata.distributions()}
-    for subject, ours, stem in (
-        ("DALI", "nvidia-dali-cuda120", "nvidia-dali-cuda"),
-        ("CuPy", "cupy-cuda12x", "cupy-cuda"),
-    ):
-        others = sorted(name for name in installed - {ours} if name.startswith(stem))
-        if others and ours in installed:
-            remedy = (
-                f"pip uninstall -y {ours} && pip install --force-reinstall --no-deps "
-                f"{others[0]}=={metadata.version(others[0])}"
-            )
-            yield Finding(subject, "fault", f"both {ours} and {others[0]} are installed", remedy)
+    return Finding("CuPy", "ok", cupy.__version__)
 
 
 def _decoder(gpus: int) -> Finding:
@@ -109,15 +88,18 @@ def _decoder(gpus: int) -> Finding:
 
 
 def _front_end() -> Iterator[Finding]:
+    versions = installed_versions()
     if any((Path(__file__).parents[1] / "ui/static").glob("*.js")):
-        yield Finding("Editor", "ok", f"built, with anywidget {metadata.version('anywidget')}")
+        yield Finding("Editor", "ok", f"built, with anywidget {versions.get('anywidget')}")
     else:
         yield Finding("Editor", "fault", "its bundle is missing", _REINSTALL)
-    folders = map(Path, jupyter_path("labextensions"))
+    if "jupyterlab" not in versions:
+        detail = "JupyterLab is missing, which only opening a .dalilab file in a tab needs"
+        yield Finding("Extension", "note", detail, "pip install jupyterlab")
+        return
+    folders = map(Path, import_module("jupyter_core.paths").jupyter_path("labextensions"))
     if any(any(folder.glob("*dali-lab*/**/package.json")) for folder in folders):
-        yield Finding(
-            "Extension", "ok", f"installed, for JupyterLab {metadata.version('jupyterlab')}"
-        )
+        yield Finding("Extension", "ok", f"installed, for JupyterLab {versions['jupyterlab']}")
     else:
         yield Finding("Extension", "fault", "JupyterLab cannot find it", _REINSTALL)
 

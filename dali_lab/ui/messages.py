@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import Context, copy_context
 from typing import Any, Protocol, TypeVar
 
 from dali_lab.errors import LabError
@@ -38,6 +39,10 @@ class Outbox:
         self._send, self._lock = send, threading.RLock()
         self._waiting: list[dict[str, Any]] = []
         self._holder: threading.Thread | None = None
+        self._command_context: Context | None = None
+        """ipykernel hands the next command to the shell that the last message was sent for. So
+        all are sent in the context of the latest command, or a running cell would block the next.
+        """
 
     def tell(self, kind: str, /, **content: Any) -> None:
         """News from another thread take along what is being held, which keeps the order."""
@@ -48,7 +53,7 @@ class Outbox:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        self._holder = threading.current_thread()
+        self._holder, self._command_context = threading.current_thread(), copy_context()
         try:
             yield
         finally:
@@ -60,7 +65,8 @@ class Outbox:
         buffers: list[bytes] = []
         waiting, self._waiting = self._waiting, []
         if waiting:
-            self._send({"messages": _packed(waiting, buffers)}, buffers)
+            context = (self._command_context or copy_context()).copy()
+            context.run(self._send, {"messages": _packed(waiting, buffers)}, buffers)
 
 
 def _packed(content: Any, buffers: list[bytes]) -> Any:

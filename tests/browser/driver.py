@@ -63,7 +63,9 @@ class Jupyter:
 
     def _restored(self):
         self.page.wait_for_function("window.jupyterapp")
-        self.page.evaluate("jupyterapp.restored.then(() => {})")
+        # Chromium may collect a promise that only Playwright waits for, so the page sets a flag.
+        self.page.evaluate("() => { jupyterapp.restored.then(() => window.isRestored = true); }")
+        self.page.wait_for_function("window.isRestored")
         self.page.locator("#jupyterlab-splash").wait_for(state="detached")
 
     def command(self, name, **args):

@@ -62,7 +62,8 @@ class Server:
 
 @contextmanager
 def serving(folder):
-    """JupyterLab at /lab and Notebook 7 at /notebooks, with no settings but their own."""
+    """JupyterLab at /lab and Notebook 7 at /notebooks, with no settings but their own.
+    DALI_LAB_JUPYTER_PYTHON may name the Python of another environment to run them in."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -76,8 +77,9 @@ def serving(folder):
         "JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
         "IPYTHONDIR": "ipython", "DALI_LAB_DRAFTS": "drafts",
     }  # fmt: skip
+    python = os.environ.get("DALI_LAB_JUPYTER_PYTHON", sys.executable)
     command = [
-        sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
+        python, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
         f"--port={port}", f"--IdentityProvider.token={server.token}", "--expose-app-in-browser",
         "--JupyterNotebookApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly",
         f"--ServerApp.root_dir={server.root}",

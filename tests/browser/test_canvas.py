@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driver import centre
@@ -281,6 +282,7 @@ def test_stop_ends_a_run_that_hangs(notebook, start):
     expect(editor.find(".dl-batch")).to_have_attribute("data-status", "fresh")
 
 
+@pytest.mark.slow
 def test_a_graph_of_200_nodes_can_be_edited(notebook, start):
     editor = start("chain(T.Resize(size=(48, 64)), *[flip, *[dim] * 10] * 18)")
     assert len(editor.names()) == 201

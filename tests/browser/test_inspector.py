@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driver import centre, eventually, numbers
@@ -191,6 +192,7 @@ def test_a_node_in_sight_is_shown_before_python_answers(notebook, start):
     editor.settle()
 
 
+@pytest.mark.slow
 def test_a_profile_gives_shares_and_advice(start):
     editor = start("chain(T.Resize((600, 600)), T.GaussianBlur(sigma=4), left_half)")
     editor.tab("Profile")

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.api import doctor
-from dali_lab.api.doctor import second_copies
+from dali_lab.api.packages import conflicts
 from dali_lab.cli import app
 from tests.helpers import reference_recipe
 
@@ -60,6 +60,7 @@ def test_a_mistake_is_a_message(saved, arguments, message):
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_bench_accounts_for_each_node_and_gives_advice(tmp_path):
     @dl.array_operator(layouts="HWC")
     def mirrored(image):
@@ -115,14 +116,27 @@ def test_each_transform_agrees_on_both_devices():
     assert [each for each in findings if each.status != "ok"] == []
 
 
-def test_the_doctor_names_a_second_build_of_dali(tmp_path, monkeypatch):
-    assert not list(second_copies())
-    (folder := tmp_path / "nvidia_dali_cuda130-2.4.0.dist-info").mkdir()
-    (folder / "METADATA").write_text("Name: nvidia-dali-cuda130\nVersion: 2.4.0\n")
+@pytest.mark.parametrize(
+    ("packages", "remedy"),
+    [
+        (
+            {"nvidia-dali-cuda130 2.4.0": ""},
+            "pip uninstall -y nvidia-dali-cuda120 && "
+            "pip install --force-reinstall --no-deps nvidia-dali-cuda130==2.4.0",
+        ),
+        ({"pillow 10.0": ""}, "pip install 'pillow>=11'"),
+        (
+            {"torch 2.16": "cuda-bindings>=13", "cuda-bindings 12.9": ""},
+            "pip install 'cuda-bindings>=13' 'cupy-cuda12x<14.3'",
+        ),
+    ],
+)
+def test_the_doctor_names_a_conflict_with_its_remedy(packages, remedy, tmp_path, monkeypatch):
+    assert not list(conflicts())
+    for package, needs in packages.items():
+        name, version = package.split()
+        (folder := tmp_path / f"{name.replace('-', '_')}-{version}.dist-info").mkdir()
+        lines = [f"Name: {name}", f"Version: {version}", needs and f"Requires-Dist: {needs}"]
+        (folder / "METADATA").write_text("\n".join(lines))
     monkeypatch.syspath_prepend(tmp_path)
-    (finding,) = second_copies()
-    assert finding.status == "fault"
-    assert finding.remedy == (
-        "pip uninstall -y nvidia-dali-cuda120 && "
-        "pip install --force-reinstall --no-deps nvidia-dali-cuda130==2.4.0"
-    )
+    assert [(each.status, each.remedy) for each in conflicts()] == [("fault", remedy)]

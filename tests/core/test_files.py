@@ -255,6 +255,7 @@ def test_a_feature_is_read_in_the_form_that_dali_gives_it():
     assert (repr(feature.default), feature.shape) == ("3.0", None)
 
 
+@pytest.mark.slow
 def test_what_is_too_large_to_load_cannot_be_built(tmp_path):
     draw = sum([dl.Uniform(0, 1)] * 40)
     with pytest.raises(dl.GraphError, match="limit of 40 operators"):

@@ -53,6 +53,7 @@ def random_step(rng, depth):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("DALI_LAB_RANDOM_GRAPHS", "8"))))
+@pytest.mark.slow
 def test_round_trips(seed, tmp_path):
     rng = random.Random(seed)
     data = dl.from_records(RECORDS, flip_pairs=[(0, 1)])
@@ -76,6 +77,7 @@ def test_round_trips(seed, tmp_path):
     graph.inspect(rng.choice(list(graph._model.nodes)))
 
 
+@pytest.mark.slow
 def test_a_long_chain(tmp_path):
     steps = [T.Flip(horizontal=True), T.Pad(left=1), T.Slice(start=(1, 0)), T.Transpose()] * 64
     graph = dl.Graph(

@@ -83,6 +83,7 @@ def constant(_, bad):
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("given", ["constant", "computed"])
+@pytest.mark.slow
 def test_the_node_and_the_sample_are_named(sample, case, given):
     def computed(good, bad):
         return dl.select(sample.index == 1, np.float32(good), np.float32(bad))

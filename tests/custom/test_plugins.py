@@ -14,6 +14,7 @@ from tests.helpers import assert_same_batch, flat, gpu_form, read_all, run_stand
 RECORDS = [{"image": flat(100, 200), "boxes": [(90, 40, 120, 60)] * (n % 3)} for n in range(8)]
 
 
+@pytest.mark.slow
 def test_from_a_new_plugin_to_an_export(tmp_path):
     folder = tmp_path / "turn_boxes"
     scaffold.create(folder, gpu=False)
@@ -43,6 +44,7 @@ def test_from_a_new_plugin_to_an_export(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@pytest.mark.slow
 def test_the_cuda_back_end_compiles_and_is_placed(tmp_path, monkeypatch):
     monkeypatch.setenv("NVCC_APPEND_FLAGS", "-arch=sm_80")  # all of them take minutes
     scaffold.create(tmp_path / "spin_boxes", gpu=True)

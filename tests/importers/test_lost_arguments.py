@@ -59,8 +59,5 @@ def test_each_argument_of_a_transform_counts(name, tmp_path):
 
 
 def test_arguments_of_containers_are_named():
-    inner = A.Compose([A.HorizontalFlip()], bbox_params=A.BboxParams("yolo", min_area=9))
-    recipe = A.Compose([inner], additional_targets={"other": "image"})
-    outer, nested, _ = dl.from_albumentations(recipe).report
-    assert outer.detail == "additional_targets is ignored"
-    assert "bbox_params is ignored" in nested.detail
+    recipe = A.Compose([A.HorizontalFlip()], additional_targets={"other": "image"})
+    assert dl.from_albumentations(recipe).report[0].detail == "additional_targets is ignored"

@@ -1,6 +1,7 @@
 """The built wheel, in an environment that has only what it declares, and no Node.js on PATH.
 
-`make test-wheel` makes both, and runs this file.
+`make test-wheel` makes both, with the newest versions of the dependencies, and runs this file.
+`make test-oldest` does so with the lowest versions that we allow.
 """
 
 import json
@@ -103,6 +104,24 @@ def test_from_data_to_a_running_export(run, tmp_path):
 
     run("dali-lab", "export", "flow.dalilab", "-o", "pipeline.py")
     run("python", "-c", TRAINING)
+
+
+WITHOUT_JUPYTER = """
+import sys
+for name in ("jupyterlab", "jupyter_core", "IPython", "ipywidgets", "anywidget", "bokeh"):
+    sys.modules[name] = None  # importing it now fails
+import dali_lab as dl
+import dali_lab.cli
+
+graph = dl.Graph(dl.read(dl.demo_dataset()))
+graph.export("pipeline.py")
+assert dl.load("pipeline.py") == graph
+assert next(iter(graph.loader(2, framework="numpy", device="cpu")))["boxes"][0].shape[1] == 4
+"""
+
+
+def test_the_demo_is_drawn_exported_and_loaded_without_jupyter(run):
+    run("python", "-c", WITHOUT_JUPYTER)
 
 
 def test_the_extension_is_enabled(run):

@@ -47,6 +47,12 @@ def test_cuda_packages_are_required_only_where_they_exist(here):
     assert [each.marker.evaluate(facts) for each in cuda] == [supported] * 3
 
 
+def test_those_with_their_own_cuda_packages_get_all_the_others():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    others = [x for x in project["dependencies"] if "cuda" not in x and "jupyterlab" not in x]
+    assert (ROOT / "requirements-own-cuda.txt").read_text().splitlines()[1:] == others
+
+
 def test_what_is_accepted_has_a_dali_wheel():
     dali = metadata.distribution("nvidia-dali-cuda120")
     assert refusal(this_platform()) == ""

@@ -141,6 +141,7 @@ def indices(loader):
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.slow
 def test_two_processes_share_the_records(module, tmp_path, name):
     pytest.importorskip(name.split()[0])
     (tmp_path / "train.py").write_text(PRELUDE + SCRIPTS[name])
