@@ -11,9 +11,17 @@ from dali_lab import transforms
 from dali_lab.api.graph import Graph, load
 from dali_lab.authoring.namespaces import fn, math
 from dali_lab.authoring.wires import Sample, read, select
-from dali_lab.datasets import demo_dataset, demo_tfrecord, from_records, open_dataset
+from dali_lab.datasets import (
+    concat,
+    demo_dataset,
+    demo_tfrecord,
+    from_dataset,
+    from_records,
+    open_dataset,
+)
 from dali_lab.errors import DataError, GraphError, LabError, RunError
 from dali_lab.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
+from dali_lab.runtime.source_frame import to_source
 
 if TYPE_CHECKING:
     from dali_lab.custom import array_operator, load_plugin, operator
@@ -32,9 +40,10 @@ _LAZY = {
 
 __all__ = [
     "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "Lab", "LabError", "Normal",
-    "RunError", "Sample", "Subset", "Uniform", "array_operator", "demo_dataset", "demo_tfrecord",
-    "fn", "from_albumentations", "from_dali", "from_records", "load", "load_plugin", "math",
-    "open_dataset", "operator", "read", "select", "transforms",
+    "RunError", "Sample", "Subset", "Uniform", "array_operator", "concat", "demo_dataset",
+    "demo_tfrecord", "fn", "from_albumentations", "from_dali", "from_dataset", "from_records",
+    "load", "load_plugin", "math", "open_dataset", "operator", "read", "select", "to_source",
+    "transforms",
 ]  # fmt: skip
 
 

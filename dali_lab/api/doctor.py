@@ -61,7 +61,7 @@ def _dali() -> Finding:
 
 
 def _cupy() -> Finding:
-    if not builds_of("CuPy", installed_versions()):
+    if not (builds := builds_of("CuPy", installed_versions())):
         detail = "is missing; on a GPU, the editor and array operators need it"
         return Finding("CuPy", "note", detail, "pip install cupy-cuda12x, or cupy-cuda13x")
     try:
@@ -71,7 +71,8 @@ def _cupy() -> Finding:
         if gpu_count():
             cupy.arange(2).sum().get()
     except Exception as error:  # CuPy has many kinds of its own
-        remedy = "pip install 'cupy-cuda12x<14.3' nvidia-cuda-nvrtc-cu12, and remove any other."
+        nvrtc = "nvidia-cuda-nvrtc" + "-cu12" * ("12" in builds[0])
+        remedy = f"pip install {nvrtc}, or else install {builds[0]} again."
         return Finding("CuPy", "fault", str(error).strip().splitlines()[0], remedy)
     return Finding("CuPy", "ok", cupy.__version__)
 

@@ -74,6 +74,7 @@ def _merge_tensors(options: list[TensorType], names: Sequence[str], owner: str) 
         next(filter(None, layouts), None if None in layouts else ""),
         few_channels=all(option.few_channels for option in options),
         white=options[0].white if len({option.white for option in options}) == 1 else None,
+        channels=options[0].channels,
     )
 
 

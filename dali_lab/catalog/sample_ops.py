@@ -12,6 +12,7 @@ from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.distributions import Expression, Uniform
 from dali_lab.graph.model import OUTPUT
 from dali_lab.graph.values import Value
+from dali_lab.runtime.records import SOURCE_FIELDS
 
 GROUP = "Data"
 DEFAULT_FIELDS = ("image", "boxes", "labels", "quads", "keypoints")
@@ -34,8 +35,15 @@ class ReadOp(NodeSpec):
             for name, found in offered.items()
             if found.ndim == 3 and (name == "image" or name.startswith("image_"))
         }
+        if channels := records.form.channels:
+            image = offered["image"]
+            white = 65535.0 if image.dtype == "uint16" else None
+            few = channels in {1, 3, 4}
+            offered["image"] = replace(image, few_channels=few, white=white, channels=channels)
         offered |= {"matrix": TensorType("float32", 2, ""), "index": TensorType("int64", 0, "")}
-        wanted = args.get("fields", tuple(name for name in DEFAULT_FIELDS if name in offered))
+        offered |= {k: TensorType(*v, "") for k, v in SOURCE_FIELDS.items() if k not in offered}
+        usual = [*DEFAULT_FIELDS, *["mask"] * (records.form.mask_ids == "labels")]
+        wanted = args.get("fields", tuple(name for name in usual if name in offered))
         wanted = (wanted,) if isinstance(wanted, str) else wanted
         for name in wanted:
             if name not in offered:
@@ -44,7 +52,8 @@ class ReadOp(NodeSpec):
                     f"It has {', '.join(offered)}."
                 )
         fields = in_field_order({name: offered[name] for name in (*wanted, "index")})
-        return sample_ports(SampleType(fields, tuple(records.flip_order)))
+        order, ignored = tuple(records.flip_order), records.form.ignore_index
+        return sample_ports(SampleType(fields, order, ignore_index=ignored))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,14 +79,14 @@ def packed(base: SampleType, given: Mapping[str, TensorType]) -> SampleType:
         if found.ndim not in {None, _RANKS.get(name, found.ndim)}:
             raise GraphError(f"{name} needs rank {_RANKS[name]}, not a wire of {found}.")
     if "boxes" in given:
-        base = SampleType(base.fields, base.flip_order)
+        base = SampleType(base.fields, base.flip_order, ignore_index=base.ignore_index)
     fields = {name: _as_field(name, found) for name, found in given.items()}
     return replace(base, fields=in_field_order({**base.fields, **fields}))
 
 
 def _as_field(name: str, found: TensorType) -> TensorType:
     """The type that a tensor has once it is a field: coordinates are floats, images are HWC."""
-    found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None, white=None)
+    found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None, white=None, channels=None)
     if name in {"boxes", "quads", "keypoints", "polygons", "matrix"}:
         return replace(found, dtype="float32")
     if (name == "image" or name.startswith("image_")) and found.layout == "":

@@ -64,7 +64,7 @@ class Use:
             old = self.sample.fields[name]
             new = change(old)
             white = old.white_level if keeps_levels and new.dtype != "uint8" else None
-            changed[name] = replace(new, white=white)
+            changed[name] = replace(new, white=white, channels=old.channels)
         return replace(self.sample, fields={**self.sample.fields, **changed})
 
 

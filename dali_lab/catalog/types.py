@@ -37,6 +37,8 @@ class TensorType:
     """The distribution that the wire is a plain draw from."""
     white: float | None = None
     """The level of white in a picture that is not uint8, such as 255 after a cast to floats."""
+    channels: int | None = None
+    """Those of a picture that was read with pixels="native"."""
 
     @property
     def white_level(self) -> float | None:
@@ -55,6 +57,8 @@ class SampleType:
     relative_boxes: bool = False
     sealed_by: str | None = None
     """The transform that gave the objects their final form, after which nothing may move them."""
+    ignore_index: int | None = None
+    """What geometry fills masks with, unless a transform says otherwise."""
 
     def role(self, name: str) -> Role:
         """How transforms treat a field, which its name decides."""

@@ -26,7 +26,7 @@ def module_text(program: Program) -> str:
     main, ending = _main(program)
     used = library.names_in(main + ending)
     in_order = [name for name in dict.fromkeys(re.findall(r"\w+", main + ending)) if name in used]
-    imports, helpers = library.inlined(in_order)
+    imports, helpers = library.inlined([*in_order, *interface.helpers_offered(program)])
     parts = [
         _DOCSTRING,
         "from __future__ import annotations",

@@ -26,13 +26,17 @@ def resampled(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> 
     if not track.steps:
         return track.base
     base = track.base.on("gpu")
+    if role == "picture" and base.type.dtype == "uint16":  # which only a resize takes
+        floats = replace(track, base=base.cast("float32"))
+        code = call("fn.cast_like", _picture(ctx, f"{hint}_floats", owner, floats), base.code)
+        return replace(base, code=ctx.code.let(hint, code, "gpu"))
     if role == "picture":
         return replace(base, code=_picture(ctx, hint, owner, replace(track, base=base)))
 
     # DALI warps only some types, and its projective warp fewer still.
     projective = any(step.traits.projective for step in track.steps)
-    floats = projective or "float" in (base.type.dtype or ("float" if role == "depth" else ""))
-    dtype = base.type.dtype if base.type.dtype == "uint8" else "float32" if floats else "int32"
+    as_floats = projective or "float" in (base.type.dtype or ("float" if role == "depth" else ""))
+    dtype = base.type.dtype if base.type.dtype == "uint8" else "float32" if as_floats else "int32"
     stack = role == "masks"
     pack = resampling.masks_to_frames if stack else resampling.map_to_image
     unpack = resampling.frames_to_masks if stack else resampling.image_to_map

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from dali_lab import datasets
+from dali_lab.compiler import data_code
 from dali_lab.compiler.lowering import Program
 from dali_lab.compiler.printer import call_text
+from dali_lab.runtime.source_frame import to_source
 
 _BUILD_DOC = '''    """The pipeline, which runs epoch after epoch without end.
 
@@ -22,9 +23,6 @@ _LOADER_DOC = '''    """Iterates dicts of tensors, one epoch a pass. "auto" goes
     annotations="gpu" puts them on the images' device. first_label=1 numbers the classes
     from 1, as `loader.classes` then shows. The rest is as for `build`.
     """'''
-_FILES_DOC = (
-    '    """The data at export, or other data in its format, with classes matched by name."""'
-)
 
 _COMMON = "num_threads: int = 4, seed: int = 0, shuffle: bool = True"
 _BUILD = f"device_id: int | None = 0, {_COMMON}, shard_id: int = 0, num_shards: int = 1"
@@ -40,13 +38,15 @@ _PASSED_ON = (
 
 
 def constants(program: Program) -> Iterator[str]:
-    yield f"__all__ = {['CLASSES'] * bool(program.data) + ['OUTPUTS', 'build', 'loader']!r}"
+    names = ["CLASSES"] * bool(program.data) + ["OUTPUTS", "build", "loader"]
+    yield f"__all__ = {[*names, *helpers_offered(program)]!r}"
     yield f"OUTPUTS = {program.outputs!r}"
-    if program.data and program.data.format != "records":
-        _, ref = datasets.opener_of(program.data)
-        yield f"DATA = {ref.path!r}"
-        yield from [f"IMAGES = {ref.images!r}"] if ref.images else []
-        yield from [f"SPLIT = {ref.split!r}"] if ref.split else []
+    yield from data_code.data_constants(program.data) if program.data else ()
+
+
+def helpers_offered(program: Program) -> list[str]:
+    """The runtime's functions that the module has for its user, and not for its pipeline."""
+    return [to_source.__name__] if "matrix" in program.outputs else []
 
 
 def functions(program: Program) -> Iterator[str]:
@@ -56,11 +56,10 @@ def functions(program: Program) -> Iterator[str]:
     more = "options_" if "options" in program.supplied else "options"
     last = [*(f"{name}: {_DECODING[name]} | None = None" for name in decoding), f"**{more}: object"]
     own, records = [f"{name}: object" for name in program.supplied], "None"
-    if program.data and program.data.format == "records":
-        own, records = ["data: object", *own], "open_data(data)"
-    elif program.data:
-        own = ["data: object = None", "images: str | None = None", "split: str | None = None", *own]
-        records = "open_data(data, images, split)"
+    if program.data:
+        parameters = data_code.data_parameters(program.data)
+        own = [*(f"{name}: {rest}" for name, rest in parameters.items()), *own]
+        records = call_text("open_data", *parameters)
     gpu_only = {"gpu_only": repr(list(program.gpu_only))} if program.gpu_only else {}
 
     yield _head("build", ['device: str = "auto"', _BUILD, *own, *last], "Pipeline")
@@ -98,30 +97,8 @@ def functions(program: Program) -> Iterator[str]:
     yield f"    recipe = {call_text('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
     options = {name: name for name in _PASSED_ON} | labels | decoding | {"options": more}
     yield f"    return {call_text('Loader', 'recipe', records, 'batch_size', **options)}"
-    yield from _open_data(program)
+    yield from data_code.open_data(program.data) if program.data else ()
 
 
 def _head(name: str, keywords: list[str], result: str) -> str:
     return f"def {name}(batch_size: int, *, {', '.join(keywords)}) -> {result}:"
-
-
-def _open_data(program: Program) -> Iterator[str]:
-    if program.data is None:
-        return
-    reader, ref = datasets.opener_of(program.data)
-    options = {key: repr(value) for key, value in sorted(ref.options.items()) if key != "classes"}
-    if ref.format == "records":
-        yield "def open_data(data: object) -> IndexedRecords:"
-        yield '    """`data` is the records, as dicts."""'
-    else:
-        options = {"images": "images", "split": "split", **options}
-        parameters = "data: object, images: str | None, split: str | None"
-        yield f"def open_data({parameters}) -> IndexedRecords:"
-        yield _FILES_DOC
-        if ref.images or ref.split:
-            yield "    if data is None and split is None:"
-            yield from ["        images = images or IMAGES"] if ref.images else []
-            yield from ["        split = SPLIT"] if ref.split else []
-        yield "    data = DATA if data is None else data"
-    yield f"    return {call_text('open_records', reader.__name__, 'data', 'CLASSES', **options)}"
-    yield f"CLASSES = {datasets.resolve(program.data).classes!r}"

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.control_ops import ChoiceOp
 from dali_lab.catalog.dali_op import DaliOp
@@ -30,7 +31,7 @@ from dali_lab.errors import GraphError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
-from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS
+from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS, SOURCE_FIELDS
 from dali_lab.runtime.tensors import as_tensor
 
 SECTIONS = ("inputs", "args", "outputs")
@@ -148,7 +149,7 @@ class _Lowering:
         else:
             on_gpu = any(tensor.device == "gpu" for tensor in result.values())
         decodes = "mixed" in getattr(spec, "backends", ()) or (
-            isinstance(spec, ReadOp) and node.args["data"].format != "records"
+            isinstance(spec, ReadOp) and not node.args["data"].is_in_memory
         )
         return "cpu" if not on_gpu else "mixed" if decodes else "gpu"
 
@@ -222,9 +223,11 @@ class _Lowering:
         on_gpu = bool(used) or self.ctx.watch is not None
         read = call("source.read", literal(stored), DEVICE if on_gpu else Literal("cpu"))
         record = self.ctx.record = self.ctx.code.let(node.name, read, "gpu" if on_gpu else "cpu")
+        own = datasets.resolve(node.args["data"])._records.fields
+        planned = {"index", *PLANNED_FIELDS, *SOURCE_FIELDS.keys() - own.keys()}
         tensors = {
             name: Tensor(
-                RecordField(record, name, in_plan=name in {"index", *PLANNED_FIELDS}),
+                RecordField(record, name, in_plan=name in planned),
                 found.fields[name],
             )
             for name in stored

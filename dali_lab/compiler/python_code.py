@@ -16,7 +16,7 @@ from dali_lab.compiler.library import names_in
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.names import PYTHON_NAMES, Namer, stem_of
 from dali_lab.compiler.printer import call_text, printed
-from dali_lab.datasets.formats import YOLO_TASKS
+from dali_lab.datasets import arguments_of
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.distributions import Choice, Distribution, Expression, Uniform
 from dali_lab.graph.model import OUTPUT, Node, free_name
@@ -209,19 +209,33 @@ class _Writer:
         )
 
     def data(self, ref: DataRef) -> str:
-        if ref.format == "records":
-            self.notes.append("# `data` is your data set from dl.from_records.")
+        if ref.is_in_memory:
+            maker = {"records": " from dl.from_records", "items": " from dl.from_dataset"}
+            self.notes.append(f"# `data` is your data set{maker.get(ref.format, '')}.")
             return "data"
+        if ref.parts:
+            return _derived_data(ref, list(map(self.data, ref.parts)))
         if ref.format == "demo":
             return "dl.demo_dataset()"
-        given = {"images": ref.images, "split": ref.split, "format": ref.format, **ref.options}
-        task = given.pop("task", None)
-        given["format"] = next((f for f, each in YOLO_TASKS.items() if each == task), ref.format)
-        return call_text(
-            "dl.open_dataset",
-            repr(ref.path),
-            **{k: repr(v) for k, v in given.items() if v is not None},
-        )
+        given = {name: repr(value) for name, value in arguments_of(ref).items()}
+        return call_text("dl.open_dataset", repr(ref.path), **given)
+
+
+def _derived_data(ref: DataRef, parts: list[str]) -> str:
+    options = {name: repr(value) for name, value in ref.options.items()}
+    match ref.format:
+        case "concat":
+            return call_text("dl.concat", f"[{', '.join(parts)}]", **options)
+        case "slice":
+            ends = ":".join(options.get(name, "") for name in ("start", "stop", "step"))
+            return f"{parts[0]}[{ends.removesuffix(':')}]"
+        case "pick":
+            return f"{parts[0]}[{options['indices']}]"
+        case "split":
+            return (
+                f"{parts[0]}.split({options['share']}, seed={options['seed']})[{options['part']}]"
+            )
+    return call_text(f"{parts[0]}.{ref.format}", **options)
 
 
 def _is_plain(word: str) -> bool:

@@ -40,7 +40,7 @@ def graph_in(module: str) -> Model:
 
 
 def _without_records(value: object) -> object:
-    return replace(value, records=()) if isinstance(value, DataRef) else value
+    return value.detached() if isinstance(value, DataRef) else value
 
 
 def _digest(text: str) -> str:

@@ -7,7 +7,6 @@ wrong type, and finds out only on the training machine.
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 from nvidia.dali.pipeline import do_not_convert
@@ -21,18 +20,15 @@ from dali_lab.compiler.lowering import Program
 from dali_lab.compiler.operations import Function
 from dali_lab.errors import GraphError
 from dali_lab.runtime.decoding import Decoding
+from dali_lab.runtime.indexed import LoaderRecords
 from dali_lab.runtime.planned import Planned
+from dali_lab.runtime.reading import Record
 from dali_lab.runtime.schedule import endless_stream
-from dali_lab.runtime.source import Record, Source
+from dali_lab.runtime.source import Source
 
 
 def verify_program(program: Program) -> list[Placed]:
-    excerpt = None
-    if program.data:
-        records = datasets.resolve(program.data)._records
-        excerpt = SimpleNamespace(
-            storage=records.storage, fields=records.fields, flip_order=records.flip_order
-        )
+    excerpt = program.data and _NoRecords(datasets.resolve(program.data)._records)
     arguments = (program.function, excerpt, program.outputs)
     # A plugin is never loaded here: it could not be loaded again once it had been rebuilt.
     run = partial(apart, _verify_function) if program.plugins else _verify_function
@@ -40,6 +36,14 @@ def verify_program(program: Program) -> list[Placed]:
     for fault in dict.fromkeys(faults):  # The pipeline may still be of use on a CPU.
         warnings.warn(f"The pipeline would fail on a GPU: {fault}", stacklevel=4)
     return placed
+
+
+class _NoRecords(LoaderRecords):
+    """Has a data set's fields and classes, which are enough to make a graph."""
+
+    def __init__(self, records: Any) -> None:
+        self.take_facts_of(records)
+        self.form = self.form._replace(indexed=False)
 
 
 class _TypedSource(Source):

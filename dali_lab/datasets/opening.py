@@ -3,26 +3,27 @@
 import json
 import os
 import threading
+import uuid
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from dali_lab.datasets.dataset import Dataset
-from dali_lab.datasets.detect import detect_format
-from dali_lab.datasets.formats import YOLO_TASKS, opener_of
+from dali_lab.datasets.deriving import as_data_error, derived_records
+from dali_lab.datasets.detect import detect_format, holds_only_labels
+from dali_lab.datasets.formats import YOLO_TASKS, check_encoding, opener_of
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef, digest_of
 from dali_lab.graph.values import plain_path
 from dali_lab.runtime.opening import open_files
 from dali_lab.runtime.readers.classes import ClassNames, class_table
-from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines
+from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines, reading_text_as
+from dali_lab.runtime.readers.items import ItemRecords
 from dali_lab.runtime.readers.memory import MemoryRecords
 from dali_lab.runtime.readers.tfrecord import read_label_map
-from dali_lab.runtime.records import BadDataError
 
 # A notebook works with a few sets at a time, and one of COCO's size takes about 100 MB.
 _MOST_KEPT = 8
@@ -46,14 +47,20 @@ def open_dataset(
     difficult: bool = True,
     frame: Literal["upright", "stored"] = "upright",
     features: Mapping[str, str] | None = None,
+    masks: PathName | None = None,
+    label_map: Mapping[Any, int] | None = None,
+    ignore_index: int | None = None,
+    encoding: str | None = None,
+    pixels: Literal["rgb", "native"] = "rgb",
 ) -> Dataset:
     """Opens annotated images, in whichever format they are.
 
     Args:
-        path: An annotation file, the data set's folder, or a pattern of TFRecord shards.
+        path: An annotation file, the data set's folder, or a pattern of shards.
         images: The images' folder, if it is not near the annotations.
         split: Such as "train" or "val", where there are several.
-        format: "coco", "voc", "yolo", "yolo-obb", "yolo-seg", "tfrecord", "csv" or "folder".
+        format: "coco", "voc", "yolo", "yolo-obb", "yolo-seg", "dota", "tfrecord", "webdataset",
+            "csv" for a table of boxes, "labels" for one of images' labels, "masks" or "folder".
         classes: Names in the order of their labels, a dict from label to name, or a file
             of names or a label map. The data's own classes are matched to them by name.
         on_error: "raise" when a bad record is read, or "skip" to check every record now
@@ -63,6 +70,12 @@ def open_dataset(
         difficult: Keep the objects flagged in the field `difficult`.
         frame: "stored" if the labelling tool ignored EXIF orientation.
         features: Other names for TFRecord features, such as `{"image": "jpeg"}`.
+        masks: The folder of class masks, if it is not near the images.
+        label_map: The label for each id, or each (r, g, b), in the masks.
+        ignore_index: The label of pixels that do not count. Geometry fills masks with it, and
+            what `label_map` does not list becomes it.
+        encoding: That of the annotations' text, such as "shift_jis".
+        pixels: "native" keeps the files' depth and channels, in place of 8-bit RGB.
     """
     if not isinstance(features, Mapping | None):
         raise DataError(f'features needs a dict, such as {{"image": "jpeg"}}, not {features!r}.')
@@ -73,17 +86,28 @@ def open_dataset(
         "difficult": difficult,
         "frame": frame,
         "features": features and dict(features),
+        "label_map": _as_pairs(label_map),
+        "ignore_index": ignore_index.item()
+        if isinstance(ignore_index, np.generic)
+        else ignore_index,
+        "encoding": encoding,
+        "pixels": pixels,
     }
-    path, images = _absolute(path), None if images is None else _absolute(images)
-    with _as_data_error():
-        kind = detect_format(Path(path)) if format is None else str(format).lower()
+    path = _absolute(path)
+    images, masks = (None if each is None else _absolute(each) for each in (images, masks))
+    check_encoding(encoding)
+    with as_data_error(), reading_text_as(encoding):
+        named = str(format).lower() if format is not None else "masks" if masks else None
+        kind = named or detect_format(Path(path), images)
+        kind = "labels" if kind == "csv" and holds_only_labels(Path(path)) else kind
         if classes is not None:
             options["classes"] = _as_json(_class_names(classes))
     if kind in YOLO_TASKS:
         kind, options["task"] = "yolo", YOLO_TASKS[kind]
-    if kind in ("voc", "yolo", "folder"):  # Their labels count from 0 as it is.
+    if kind in ("voc", "yolo", "folder", "dota", "masks"):  # Their labels count from 0 as it is.
         del options["contiguous_labels"]
-    return _open(DataRef(kind, path, images, None if split is None else str(split), options))
+    split = None if split is None else str(split)
+    return _open(DataRef(kind, path, images, split, options, masks=masks))
 
 
 def from_records(
@@ -101,7 +125,7 @@ def from_records(
         flip_pairs: The keypoints that swap in a mirror, such as `[(0, 1)]`.
         classes: Class names in the order of their labels, or a dict from label to name.
     """
-    with _as_data_error():
+    with as_data_error():
         reader = MemoryRecords(records, flip_pairs, classes)
     options: dict[str, Any] = {}
     if reader.flip_order:
@@ -118,6 +142,24 @@ def from_records(
     return _open(DataRef("records", options=options, records=items, digest=digest_of(items)))
 
 
+def from_dataset(
+    items: Any, to_record: Callable[[Any], Mapping[str, Any]] | None = None
+) -> Dataset:
+    """A data set from anything with `len()` and `[i]`, such as torchvision's or Hugging Face's.
+
+    An item is fetched when it is read. A loader fetches slow ones in worker processes.
+
+    Args:
+        items: Each is a dict as for `from_records`, or a pair of an image and its label.
+        to_record: Makes such a dict of an item.
+    """
+    if not (to_record is None or callable(to_record)):
+        raise DataError(f"to_record needs a function, not {to_record!r}.")
+    with as_data_error():
+        reader = ItemRecords(items if to_record is None else (items, to_record))
+    return _open(DataRef("items", digest=uuid.uuid4().hex, items=reader))
+
+
 def demo_dataset() -> Dataset:
     """Drawn street scenes with cars and licence plates, made on first use.
 
@@ -129,26 +171,36 @@ def demo_dataset() -> Dataset:
 def resolve(ref: DataRef) -> Dataset:
     """Opens `ref`, or gives the data set last opened for it if its files are unchanged."""
     with _lock:
-        data, stamps = _kept.get(_key(ref), (None, None))
+        data, stamps = _kept.get(key_of(ref), (None, None))
     if data is None or stamps != _stamps(data):
         return _open(ref)
     return _keep(data, stamps)
 
 
 def _open(ref: DataRef) -> Dataset:
-    with _as_data_error():
+    if ref.format == "items" and ref.items is None:
+        raise DataError(
+            "The data came from dl.from_dataset, which no file holds. Pass it again, as in "
+            'dl.load(path, objects={"read": data}).'
+        )
+    if ref.parts:
+        parts = list(map(resolve, ref.parts))
+        data = Dataset(ref, derived_records(ref, [part._records for part in parts]), parts)
+        return _keep(data, _stamps(data))
+    with as_data_error():
         opener, real = opener_of(ref)
-        if ref.format == "records":
-            records = opener(real.records, **real.options)
+        if ref.is_in_memory:
+            records = ref.items or opener(real.records, **real.options)
         else:
             options = {"images": real.images, "split": real.split, **real.options}
+            options |= {"masks": real.masks} if real.masks else {}
             records = open_files(opener, real.path, options)
     data = Dataset(ref, records)
     return _keep(data, _stamps(data))
 
 
 def _keep(data: Dataset, stamps: list[str]) -> Dataset:
-    key = _key(data._ref)
+    key = key_of(data._ref)
     with _lock:
         _kept[key] = data, stamps
         _kept.move_to_end(key)
@@ -157,15 +209,18 @@ def _keep(data: Dataset, stamps: list[str]) -> Dataset:
     return data
 
 
-def _key(ref: DataRef) -> str:
+def key_of(ref: DataRef) -> str:
+    """Text that two references share if they open the same data."""
     paths = [item["image"] for item in ref.records if isinstance(item.get("image"), str)]
     digest = ref.digest or digest_of(ref.records)
     parts = [ref.format, ref.path, ref.images, ref.split, ref.options, digest, paths]
+    parts += [ref.masks, *(json.loads(key_of(part)) for part in ref.parts)]
     return json.dumps(parts, sort_keys=True, default=str)
 
 
 def _stamps(data: Dataset) -> list[str]:
-    watched = data._records.sources[:_MOST_WATCHED]
+    most = _MOST_WATCHED // len(data._readers) + 1
+    watched = [path for reader in data._readers for path in reader.sources[:most]]
     return [file_stamp(path) if path.exists() else "" for path in watched]
 
 
@@ -198,11 +253,8 @@ def _absolute(path: PathName) -> str:
     return plain_path(os.path.expanduser(path))  # noqa: PTH111 ("~a" may be a file)
 
 
-@contextmanager
-def _as_data_error() -> Iterator[None]:
-    try:
-        yield
-    except BadDataError as error:
-        raise DataError(str(error)) from None
-    except OSError as error:
-        raise DataError(f"{error.filename}: {error.strerror}") from error
+def _as_pairs(label_map: Any) -> list[Any] | None:
+    """As JSON can hold it."""
+    if not isinstance(label_map, Mapping | None):
+        raise DataError(f"label_map needs a dict, such as {{255: 1}}, not {label_map!r:.60}.")
+    return [[np.asarray(x).tolist() for x in pair] for pair in (label_map or {}).items()] or None

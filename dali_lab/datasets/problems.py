@@ -1,6 +1,7 @@
 """Scanning a whole data set for faults."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from tqdm.auto import tqdm
@@ -12,10 +13,10 @@ from dali_lab.runtime.readers.yolo import YoloRecords
 from dali_lab.runtime.readers.yolo_layout import YOLO_NAME_FILES
 
 
-def find_problems(records: Reader) -> list[Problem]:
-    """Those of skipped records too. A place with a fatal fault gets no lesser one."""
+def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Problem]:
+    """Of these entries, or of all. A place with a fatal fault gets no lesser one."""
     problems = list(records.strays)
-    rows = range(len(records.names))
+    rows = range(len(records.names)) if rows is None else rows
     for row in tqdm(rows, "Checking", unit=" images", delay=1, leave=False):
         found = records.check(row)
         fatal = {problem.place for problem in found if problem.fatal}

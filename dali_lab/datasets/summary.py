@@ -2,19 +2,26 @@
 
 import base64
 import io
+import warnings
 from collections import Counter
+from collections.abc import Callable
 from html import escape
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from dali_lab.runtime.readers.base import Entry, Reader
+from dali_lab.runtime.readers.base import Reader
+from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import opened_image
+from dali_lab.runtime.readers.items import ItemRecords
+from dali_lab.runtime.readers.native_images import native_pixels
+from dali_lab.runtime.records import Records
 
 # Showing a set must not cost a scan of it.
 _MOST_RECORDS = 500
+_MOST_ITEMS = 50
 _MOST_CLASSES = 10
 _PICTURES = 6
 _PICTURE_HEIGHT = 120
@@ -23,31 +30,42 @@ _COLOURS = ["#22d3ee", "#f472b6", "#a3e635", "#fb923c", "#a78bfa", "#facc15", "#
 _MUTED = "color:var(--jp-ui-font-color2,#666)"
 
 
-def summary_html(title: str, records: Reader) -> str:
+def summary_html(
+    title: str, records: Records, origin: Callable[[int], tuple[Reader, int]], skipped: int
+) -> str:
+    """`origin` gives the reader that has a record, and the record's index there."""
     count = len(records)
-    places = np.linspace(0, count - 1, min(count, _MOST_RECORDS)).round().astype(int).tolist()
+    most = _MOST_ITEMS if isinstance(origin(0)[0], ItemRecords) else _MOST_RECORDS
+    places = np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
     fields = records.fields.keys() & {"boxes", "labels", "quads"}
     pictures: list[str] = []
     labels, sides, faulty = Counter[int](), [], 0
     for index in places:
-        entry = records.examine(records.rows[index], fields)
+        reader, own_index = origin(index)
+        entry = reader.examine(reader.rows[own_index], fields)
         faulty += bool(entry.problems)
         if any(problem.fatal for problem in entry.problems):
             continue
-        if "labels" in fields:
+        if reader is not records:
+            with warnings.catch_warnings(action="ignore"):
+                entry.values = records.record(index, fields)
+        if records.fields.get("labels") == ("float32", 1):
+            flags = entry.values.pop("labels")
+            labels.update(compress(sorted(records.classes), flags))
+        elif "labels" in fields:
             labels.update(np.ravel(entry.values["labels"]).tolist())
         if "boxes" in fields:
             boxes = entry.values["boxes"]
             sides += np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(1)).tolist()
         if len(pictures) < _PICTURES:
-            pictures.append(_picture(entry, records.file(index)))
+            pictures.append(_picture(entry, records.file(index), bool(records.form.channels)))
     facts = [f"{count:,} images"]
     if sampled := count > len(places):
         facts += [f"about {len(sides) * count / len(places):,.0f} objects"] * ("boxes" in fields)
     elif "boxes" in fields:
         facts.append(f"{len(sides):,} objects")
     facts += [f"{len(records.classes):,} classes"] * bool(records.classes)
-    facts += [f"{len(records.names) - count:,} skipped"] * (len(records.names) > count)
+    facts += [f"{skipped:,} skipped"] * bool(skipped)
     notes = [f"Fields: {', '.join(records.fields)}."]
     notes += [f"Charts cover {len(places)} images, evenly spread."] * sampled
     notes += [f"{faulty} of {len(places)} images have problems: see .problems."] * bool(faulty)
@@ -109,9 +127,15 @@ def _thumbnail(source: Any) -> tuple[Image.Image, float]:
     return small, small.width / image.width
 
 
-def _picture(entry: Entry, name: str) -> str:
+def _stretched(bands: np.ndarray) -> np.ndarray:
+    """The first three bands, or else the first, from 0 to 1."""
+    shown = np.nan_to_num(bands[..., [0, 1, 2] if bands.shape[2] > 2 else [0, 0, 0]].astype("f4"))
+    return np.asarray((shown - shown.min()) / (np.ptp(shown) or 1))
+
+
+def _picture(entry: Entry, name: str, native: bool) -> str:
     try:
-        image, scale = _thumbnail(entry.image)
+        image, scale = _thumbnail(_stretched(native_pixels(entry.image)) if native else entry.image)
     except (OSError, ValueError):
         return f'<span style="{_MUTED}">{escape(name)} cannot be shown</span>'
     boxes = entry.values.get("boxes", np.zeros((0, 4)))

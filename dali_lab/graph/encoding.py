@@ -151,10 +151,11 @@ def _sound(feature: Feature) -> Feature:
 
 def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
     body: dict[str, Any] = {"format": ref.format}
-    for key, path in (("path", ref.path), ("images", ref.images)):
+    for key, path in (("path", ref.path), ("images", ref.images), ("masks", ref.masks)):
         if path is not None:
             body[key] = encode(FilePath(path), base)["path"]
     body |= {"split": ref.split, "options": ref.options, "digest": ref.digest}
+    body["parts"] = [_encode_data(part, base) for part in ref.parts]
     body["records"] = [
         {key: _encode_field(item, base) for key, item in record.items()} for record in ref.records
     ]
@@ -163,16 +164,22 @@ def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
 
 def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
     paths: dict[str, Any] = {
-        key: _decode({"path": body[key]}, base).path for key in ("path", "images") if key in body
+        key: _decode({"path": body[key]}, base).path
+        for key in ("path", "images", "masks")
+        if key in body
     }
     records = tuple(
         {key: _decode_field(item, base) for key, item in record.items()}
         for record in body.get("records", ())
     )
     options = dict(body.get("options", {}))
-    if not all(isinstance(body.get(key, ""), str) for key in ("split", "digest")):
+    if (
+        not all(isinstance(body.get(key, ""), str) for key in ("format", "split", "digest"))
+        or "items" in body
+    ):
         raise ValueError(body)
-    paths.update(records=records, options=options)
+    parts = tuple(_decode_data(part, base) for part in body.get("parts", ()))
+    paths.update(records=records, options=options, parts=parts)
     if records:  # which may have been edited, or have moved
         paths["digest"] = digest_of(records)
     return DataRef(**(body | paths))

@@ -24,7 +24,10 @@ def with_decoded_images(records: Excerpt, device: str) -> Excerpt:
     """The same records with arrays for images, decoded by the code that an export runs."""
     if records.storage == "array":
         return records
-    keys = {index: (identity_of(row["image"]), device) for index, row in records.rows.items()}
+    keys = {
+        index: (identity_of(row["image"]), device, records.form.channels)
+        for index, row in records.rows.items()
+    }
     images = {index: _cache[key] for index, key in keys.items() if key in _cache}
     if missing := [index for index in keys if index not in images]:
         for index, image in zip(missing, _decode(records, missing, device), strict=True):

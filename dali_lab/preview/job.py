@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, TypeVar
 import numpy as np
 
 from dali_lab.compiler.operations import Function
+from dali_lab.runtime.records import DataForm
 
 Result = TypeVar("Result")
 
@@ -21,6 +22,8 @@ class Excerpt:
     classes: dict[int, str]
     flip_order: list[int]
     rows: Mapping[int, dict[str, Any]]
+    form: DataForm
+    ids: Mapping[int, int]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -30,6 +33,15 @@ class Excerpt:
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:  # noqa: ARG002
         return self.rows[index]
+
+    def source_ids(self, indices: np.ndarray) -> np.ndarray:
+        return np.array([self.ids[index] for index in indices.tolist()], np.int64)
+
+    def index_for(self, fields: Collection[str]) -> None:
+        """It has no index."""
+
+    def read_ahead(self, batches: object, fields: Collection[str]) -> None:
+        """Its records are read already."""
 
 
 @dataclass(frozen=True)

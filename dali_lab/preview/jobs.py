@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
@@ -62,9 +63,9 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
             rows = {index: records.record(index, program.fields) for index in indices}
         except BadDataError as error:
             raise DataError(str(error)) from None
-        excerpt = Excerpt(
-            records.storage, records.fields, records.classes, records.flip_order, rows
-        )
+        ids = dict(zip(indices, records.source_ids(np.array(indices)).tolist(), strict=True))
+        facts = records.storage, records.fields, records.classes, records.flip_order
+        excerpt = Excerpt(*facts, rows, records.form, ids)
     supplied = {node: _pickled(node, each) for node, each in objects.items()}
     job = Job(
         indices, seed, epoch, device, excerpt, supplied, limits.time_limit(), program.function

@@ -23,7 +23,7 @@ from dali_lab.preview.decoded import identity_of
 from dali_lab.preview.job import Column, Excerpt, Job
 from dali_lab.runtime.devices import to_device
 from dali_lab.runtime.planned import Planned
-from dali_lab.runtime.source import Record
+from dali_lab.runtime.reading import Record
 
 MAX_BYTES = 256 * 2**20
 
@@ -127,7 +127,7 @@ def _is_plain_tap(statement: Statement) -> bool:
 def _digest(job: Job, records: Excerpt) -> bytes:
     digest = hashlib.sha256()
     about = (job.indices, job.seed, job.epoch, job.device, records.fields, records.flip_order)
-    digest.update(repr(about).encode())
+    digest.update(repr((about, records.form, records.ids)).encode())
     for row in records.rows.values():
         for name, value in sorted(row.items()):
             if isinstance(value, np.ndarray | np.generic):

@@ -101,7 +101,8 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
         boxes, labels = matched[:, :4], matched[:, 4].astype(int)
     regions = None
     if (mask := values.get("mask")) is not None and mask.shape == size:
-        regions = (mask != 0) * (1 + (mask.astype(np.int64) - 1) % len(PALETTE))
+        shown = (mask != 0) & (mask != sample.ignore_index)
+        regions = shown * (1 + (mask.astype(np.int64) - 1) % len(PALETTE))
     elif len(masks := rows("masks", *size)):
         regions = masks.any(axis=0) * (1 + masks.argmax(axis=0) % len(PALETTE))
     names = tuple(report.classes.get(label, str(label)) for label in labels.tolist())
@@ -121,14 +122,15 @@ def pixel_boxes(boxes: np.ndarray, sample: SampleType, shape: tuple[int, ...]) -
 
 
 def as_picture(tensor: np.ndarray, layout: str) -> np.ndarray | None:
-    """uint8 RGB, or None if it is no image. Other types are stretched over the visible range."""
+    """uint8 RGB, or None if it is no image. Other types are stretched over the visible range, and
+    of many bands the first three are shown."""
     if layout in {"CHW", "HW"} and tensor.ndim == len(layout):
         tensor = tensor.transpose(1, 2, 0) if layout == "CHW" else tensor[..., None]
     elif layout != "HWC" and not (layout == "" and tensor.ndim == 3 and min(tensor.shape[:2]) > 17):
         return None
-    if tensor.ndim != 3 or tensor.shape[2] not in {1, 3, 4} or not tensor.size:
+    if tensor.ndim != 3 or not (layout or tensor.shape[2] in {1, 3, 4}) or not tensor.size:
         return None
-    tensor = tensor.repeat(3, axis=2) if tensor.shape[2] == 1 else tensor[..., :3]
+    tensor = tensor[..., [0, 0, 0]] if tensor.shape[2] < 3 else tensor[..., :3]
     if tensor.dtype == np.uint8:
         return tensor
     levels = tensor.astype(np.float32)

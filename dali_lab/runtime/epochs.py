@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from dali_lab.runtime.batches import BatchForm, Recipe
 from dali_lab.runtime.collating import PlannedOutput
-from dali_lab.runtime.indexed import IndexedRecords
+from dali_lab.runtime.indexed import LoaderRecords
 from dali_lab.runtime.pipelines import Pipelines
 from dali_lab.runtime.ranks import choose_shard
 from dali_lab.runtime.shares import Share
@@ -30,7 +30,7 @@ class Loader:
     def __init__(
         self,
         recipe: Recipe,
-        records: IndexedRecords | None,
+        records: LoaderRecords | None,
         batch_size: int,
         *,
         framework: str,

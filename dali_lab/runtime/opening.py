@@ -1,14 +1,15 @@
 """What an exported `build` does with its `data` argument."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dali_lab.runtime.columns import Columns
-from dali_lab.runtime.indexed import IndexedRecords
+from dali_lab.runtime.indexed import IndexedRecords, LoaderRecords
 from dali_lab.runtime.readers.array_file import map_arrays
+from dali_lab.runtime.readers.files import reading_text_as
 from dali_lab.runtime.readers.indexing import has_current_stamps, index_file
 from dali_lab.runtime.readers.watching import watch, watching
 from dali_lab.runtime.records import BadDataError
@@ -25,7 +26,7 @@ def open_files(
     reader: Callable[..., Any], path: Any, options: Mapping[str, Any]
 ) -> Any:
     """Opens the reader, and notes what its index will depend on."""
-    with watching() as stamps:
+    with watching() as stamps, reading_text_as(options.get("encoding")):
         records = reader(path, **options)
         for source in records.sources:
             watch(source)
@@ -37,27 +38,52 @@ def already_open(records: Any) -> Any:
     return records
 
 
-def cached_index(key: str) -> Columns | None:
+def cached_index(key: str, masks: bool) -> Columns | None:
     """None unless the cache has one, and all its files are as they were."""
-    index = map_arrays(index_file(key))
+    index = map_arrays(index_file(key, masks))
     current = index and all(has_current_stamps(index, x) for x in ("opening", "record"))
     return index if current else None
 
 
+def given_records(data: Any, classes: Mapping[int, str]) -> LoaderRecords | None:
+    """The records of a data set that dali_lab has opened. None for anything else."""
+    if (records := getattr(data, "_records", None)) is None:
+        return None
+    if classes and not records.classes.items() <= classes.items():
+        raise BadDataError("The data has other classes. Open it with classes=CLASSES.")
+    return as_loader_records(records)
+
+
+def as_loader_records(records: Any) -> LoaderRecords:
+    """A subset is one already, though its class is not this module's in an export."""
+    is_ready = hasattr(records, "index_for")
+    return records if is_ready else IndexedRecords(partial(already_open, records))
+
+
 def open_records(
     reader: Callable[..., Any], data: Any, classes: Mapping[int, str], **options: Any
-) -> IndexedRecords:
+) -> LoaderRecords:
     """Opens `data` with its classes mapped to these by name."""
-    if (records := getattr(data, "_records", None)) is not None:  # opened by dali_lab
-        if classes and not records.classes.items() <= classes.items():
-            raise BadDataError(
-                "The data has other classes. Open it with classes=CLASSES."
-            )
-        return IndexedRecords(partial(already_open, records))
+    if records := given_records(data, classes):
+        return records
     options["classes"] = classes or None
     if not isinstance(data, str | os.PathLike) or "images" not in options:
         return IndexedRecords(partial(already_open, reader(data, **options)))
-    path, images = Path(data).absolute(), options["images"]
-    options["images"] = images and Path(images).absolute()
+    path = Path(data).absolute()
+    for name in options.keys() & {"images", "masks"}:
+        options[name] = options[name] and Path(options[name]).absolute()
     find_index = partial(cached_index, cache_key(reader, path, options))
     return IndexedRecords(partial(open_files, reader, path, options), find_index)
+
+
+def data_for_parts(data: Any, exported: Sequence[Any]) -> list[Any]:
+    """For a pipeline on several data sets, each one's data. None keeps the exported."""
+    given = [None] * len(exported) if data is None else data
+    if not isinstance(given, list | tuple) or len(given) != len(exported):
+        raise BadDataError(
+            f"The pipeline reads {len(exported)} data sets, so data is a list of that "
+            "many, in which None stands for the one at export."
+        )
+    return [
+        old if new is None else new for new, old in zip(given, exported, strict=True)
+    ]

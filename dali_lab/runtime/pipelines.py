@@ -7,7 +7,7 @@ from typing import Any
 from dali_lab.runtime.batches import BatchForm, Collator
 from dali_lab.runtime.decoding import Decoding
 from dali_lab.runtime.devices import choose_device, has_driver
-from dali_lab.runtime.indexed import IndexedRecords
+from dali_lab.runtime.indexed import LoaderRecords
 from dali_lab.runtime.memory import pool_host_memory, release_freed_memory
 from dali_lab.runtime.prefetching import LoaderSource, PipelineOptions, Prefetcher
 from dali_lab.runtime.ranks import local_device_id
@@ -25,7 +25,7 @@ class Pipelines:
     def __init__(
         self,
         form: BatchForm,
-        records: IndexedRecords | None,
+        records: LoaderRecords | None,
         device: str,
         device_id: int | str | None,
         num_threads: int,

@@ -1,18 +1,65 @@
 """What every reader offers to a pipeline."""
 
+import os
 import warnings
-from collections.abc import Collection
-from typing import Any, Protocol
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Protocol
 
 IMAGE_EXTENT = "image extent"
 """Asked for like a field: the upright image's (width, height), without decoding it."""
+
+IMAGE_PLACE, MASK_PLACE = "image place", "mask place"
+"""Asked for like fields: the `Span` that DALI can decode for the image or the mask."""
+
+SOURCE_FIELDS = {"source_id": ("int64", 0), "source_size": ("int32", 1)}
+"""The fields that any data set gives when it is asked for them."""
 
 PLANNED_FIELDS = ("boxes", "labels", "quads", "keypoints", "crowd", "difficult")
 """The fields with rows of one shape, which the index holds and the plan moves."""
 
 
+def has_object_rows(name: str, kind: tuple[str, int]) -> bool:
+    """Float labels are not those of objects: they are the image's, one a class."""
+    return name in PLANNED_FIELDS and kind[1] > 0 and (name, kind[0]) != MULTI_LABEL
+
+
+MULTI_LABEL = ("labels", "float32")
+
+
+class Span(NamedTuple):
+    """A part of a file, or all of it."""
+
+    path: str
+    offset: int
+    size: int
+
+    def read(self) -> bytes:
+        with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123 (faster)
+            return os.pread(file.fileno(), self.size, self.offset)
+
+
+class DataForm(NamedTuple):
+    """What a pipeline has to know of a data set, besides the types of its fields."""
+
+    channels: int | None = None
+    """The images' own number of channels. None if they are decoded to 8-bit RGB."""
+    ignore_index: int | None = None
+    mask_ids: str = "own"
+    """What `mask` holds: the "labels", ids of its "own", or those of drawn "objects",
+    which are the labels, or the labels + 1 if 0 is a class."""
+    mask_files: bool = False
+    """Whether `mask` is kept as images, which DALI can decode."""
+    numbered_ids: bool = False
+    """Whether the annotations give each image a whole number as its id."""
+    indexed: bool = False
+    """Whether an index can say where each image is."""
+
+
 class BadDataError(ValueError):
     """The data cannot be read. The message names the file and the record."""
+
+    splits: Sequence[str] = ()
+    """The splits to choose from, if that is what is wrong."""
 
 
 def report_problem(message: str, fatal: bool) -> None:
@@ -39,7 +86,13 @@ class Records(Protocol):
     def flip_order(self) -> list[int]:
         """For each keypoint, the one it becomes in a mirror. Empty if none swap."""
 
+    @property
+    def form(self) -> DataForm: ...
+
     def __len__(self) -> int: ...
+
+    def source_ids(self, indices: Any) -> Any:
+        """For an array of indices, the images' ids. The indices stand in for text."""
 
     def file(self, index: int) -> str:
         """The name of a record's image, for messages."""

@@ -6,7 +6,7 @@ from nvidia.dali.pipeline import do_not_convert
 from dali_lab.runtime.array_ops import Math, in_sequence
 from dali_lab.runtime.devices import is_on_cpu
 from dali_lab.runtime.matrices import shift_matrix
-from dali_lab.runtime.source import Record
+from dali_lab.runtime.reading import Record
 from dali_lab.runtime.steps import Step, determinant
 from dali_lab.runtime.tensors import as_vector
 

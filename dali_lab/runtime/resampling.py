@@ -33,6 +33,12 @@ def warp(
 ) -> DataNode:
     """Without a `fill`, edge pixels repeat. A `plain` image is uint8 or float32 with
     at most four channels, for which the CPU has a warp that is several times faster."""
+    if isinstance(view, ProjectiveStep) and not plain:  # one band at a time
+        frames = fn.reshape(
+            fn.transpose(image, perm=[2, 0, 1])[:, :, :, newaxis], layout="FHWC"
+        )
+        bands = warp(frames, view, fill, nearest)[:, :, :, 0]
+        return fn.transpose(bands, perm=[1, 2, 0], output_layout="HWC")
     options = {
         "size": view.extent[::-1],
         "inverse_map": False,

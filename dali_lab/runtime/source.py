@@ -4,65 +4,25 @@ import inspect
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from nvidia.dali import fn, newaxis, types
+from nvidia.dali import types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
-from nvidia.dali.tensors import TensorListCPU
 
-from dali_lab.runtime.array_ops import cast
-from dali_lab.runtime.columns import (
-    FILE_SIZE,
-    OBJECT_COUNT,
-    Columns,
-    as_columns,
-    row_shape,
-)
 from dali_lab.runtime.decoding import Decoding
-from dali_lab.runtime.devices import decoder_device, to_device
-from dali_lab.runtime.image_cache import cache_budget, named_file_sizes
-from dali_lab.runtime.indexed import IndexedRecords, report_problems, take_records
-from dali_lab.runtime.plan import Plan, PlannedBatch, as_tensor_list, row_set
+from dali_lab.runtime.plan import Plan, PlannedBatch
 from dali_lab.runtime.planned import Planned
-from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS, Records
+from dali_lab.runtime.reading import Reading, Record, can_cache
+from dali_lab.runtime.records import Records
 from dali_lab.runtime.schedule import Samples, Schedule, stable_hash, uniform_numbers
 
 # The batches that are planned together have up to this many samples, and this many
 # numbers in the largest value. More would save little, and would delay a training step.
 MOST_SAMPLES_PLANNED = 512
 MOST_NUMBERS_PLANNED = 2**21
-
-
-class Record(dict[str, DataNode]):
-    """The fields of each record of a batch."""
-
-    extent: DataNode
-    """The image's (width, height), which takes no decoding."""
-    decode: Callable[..., DataNode] | None = None
-
-    @do_not_convert
-    def region(self, start: DataNode, end: DataNode) -> DataNode:
-        """The image from one (x, y) to another. Decodes no more, where that saves."""
-        cut = self.decode or partial(fn.slice, self["image"])
-        return cut(start=cast(start, "int32"), end=cast(end, "int32"), axis_names="WH")
-
-
-def as_batch(values: Any, layout: str) -> Any:
-    """A part of a column that is not planned, in the form that DALI takes fastest."""
-    if isinstance(values, np.ndarray):  # the system reads a path up to its first zero
-        return TensorListCPU(values.view(np.uint8).reshape(len(values), -1))
-    if isinstance(values[0], bytes):
-        return [np.frombuffer(each, np.uint8) for each in values]
-    return as_tensor_list(values, layout) if values[0].ndim else np.array(values)
-
-
-def unchanged_since_indexing(encoded: DataNode, size: DataNode) -> DataNode:
-    """Fails for a file whose size is no longer that in the index."""
-    return fn.reshape(encoded, size)
 
 
 class Source:
@@ -83,16 +43,13 @@ class Source:
         self.schedule, self.records, self.seed = schedule, records, seed
         self.shard_id, self.num_shards = shard_id, num_shards
         self.first_epoch, self.decoding = first_epoch, decoding or Decoding()
-        self.caches = self.decoding.caches and getattr(records, "storage", "") == "path"
-        if self.decoding.caches and not self.caches:
+        if self.decoding.caches and not can_cache(records):
             message = (
-                "cache='gpu' has no effect: it keeps image files that dl.read opens."
+                "cache='gpu' has no effect: it keeps RGB files that dl.read opens."
             )
             warnings.warn(message, stacklevel=3)
         self.plan = plan = Plan(self.next_batch)
-        self.index: Columns | None = None
-        self.reads_each_record = False
-        self.objects_per_record = 0.0
+        self.readings: list[Reading] = []
         self.ahead: dict[tuple[int, int], PlannedBatch] = {}
         self.streams: list[int] = []
         self.counts: list[int] = []
@@ -108,8 +65,8 @@ class Source:
             self.plan_ahead(number, resets)
         batch = values, start, stop = self.ahead.pop((number, resets))
         indices = values[0].indices[start:stop]
-        if self.index:
-            report_problems(self.index, indices)
+        for reading in self.readings:
+            reading.report_problems(batch)
         for slot, check in self.plan.checks:
             if not (flags := values[slot][..., start:stop]).all():
                 index = int(indices[flags.argmin() % len(indices)])
@@ -122,9 +79,13 @@ class Source:
         """Plans this batch, and more of the next ones as the pipeline keeps running."""
         plan, batches = self.plan, [self.schedule(number, resets)]
         size = len(batches[0].indices)
-        numbers = max(plan.sample_size, int(plan.row_size * self.objects_per_record))
+        objects = sum(each.objects_per_record for each in self.readings)
+        numbers = max(plan.sample_size, int(plan.row_size * objects))
         samples = min(MOST_SAMPLES_PLANNED, MOST_NUMBERS_PLANNED // numbers)
-        count = 1 if self.reads_each_record else min(samples // size, number + 1)
+        count = min(samples // size, number + 1)
+        for reading in [each for each in self.readings if not each.index]:
+            count = 1
+            reading.read_ahead(lambda n: self.schedule(number + n, resets).indices)
         batches += [self.schedule(number + n, resets) for n in range(1, count)]
         values = plan.run(Samples(*map(np.concatenate, zip(*batches, strict=True))))
         self.ahead = {
@@ -136,84 +97,10 @@ class Source:
     def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:
         """The fields of each record, with the image decoded on `device`. Unless the
         `whole` image is used, `Record.region` decodes its own part of it."""
-        records, plan = self.records, self.plan
-        assert records is not None
-        if missing := set(fields) - {"index", *records.fields}:
-            raise ValueError(f"The data has no {', '.join(sorted(missing))}.")
-        stored = [name for name in fields if name != "index"]
-        columns = plan.add(self.column_reader(records, stored), 0)
-        rows = plan.add(lambda found: row_set(found[OBJECT_COUNT]), columns)
-
-        def planned(name: str, example: NDArray[Any], rows: int | None) -> DataNode:
-            axes = (*range(1, example.ndim), 0)
-            slot = plan.add(lambda found: found[name].transpose(axes).copy(), columns)
-            return Planned(example, plan, slot, rows)
-
-        def field(name: str) -> DataNode:
-            if name == "index":
-                return Planned(np.zeros(1, np.int64), plan, plan.add(itemgetter(0), 0))
-            dtype, rank = records.fields[name]
-            if name in PLANNED_FIELDS:
-                example = np.ones((*row_shape(records, name), 1), dtype)
-                return planned(name, example, rows if rank else None)
-            picture = name.partition("_")[0] == "image" and rank == 3
-            encoded = name == "image" and records.storage != "array"
-            layout = "HWC" if picture and not encoded else ""
-            plan.keep(slot := plan.add(itemgetter(name), columns))
-            return plan.feed(
-                lambda b: as_batch(b.values[slot][b.start : b.stop], layout), layout
-            )
-
-        record = Record({name: field(name) for name in fields})
-        if "image" not in fields:
-            return record
-        record.extent = planned(IMAGE_EXTENT, np.ones((2, 1), np.float32), None)
-        image = record["image"]
-        if records.storage == "array":
-            record["image"] = to_device(image, device)
-            return record
-        options: dict[str, Any] = {"device": decoder_device(device)}
-        cache: dict[str, Any] = {}
-        if records.storage == "path":
-            image = fn.io.file.read(image)
-        if self.caches:
-            budget = cache_budget(self.decoding.device_id, self.decoding.cache_size)
-            cache = {"cache_size": budget, "cache_type": "threshold"}
-            image = unchanged_since_indexing(image, self.named_sizes(budget))
-        elif self.index:
-            size = planned(FILE_SIZE, np.ones(1, np.int64), None)
-            image = unchanged_since_indexing(image, cast(size, "int32")[newaxis])
-        if device == "gpu":
-            options["hw_decoder_load"] = self.decoding.hw_decoder_load
-        record["image"] = fn.decoders.image(image, **options, **cache)
-        if not whole and not cache:  # the cache holds only whole images
-            record.decode = partial(fn.decoders.image_slice, image, **options)
-        return record
-
-    def named_sizes(self, budget: int) -> DataNode:
-        assert isinstance(self.records, IndexedRecords)
-        sizes = named_file_sizes(self.records.index_for(["image"]) or {}, budget)
-        return self.plan.feed(
-            lambda batch: sizes(
-                batch.values[0].indices[batch.start : batch.stop].tolist()
-            )
-        )
-
-    def column_reader(
-        self, records: Records, fields: Sequence[str]
-    ) -> Callable[[Samples], Columns]:
-        """Takes the columns from the index, or else reads the records one by one."""
-        if isinstance(records, IndexedRecords) and (index := records.index_for(fields)):
-            self.index, self.objects_per_record = index, index[OBJECT_COUNT].mean()
-            kinds = {name: records.fields[name] for name in fields}
-            return lambda samples: take_records(index, kinds, samples.indices)
-        self.reads_each_record, wanted = True, (*fields, IMAGE_EXTENT)
-
-        def read_each(samples: Samples) -> Columns:
-            found = [records.record(n, wanted) for n in samples.indices.tolist()]
-            return as_columns(records, found, fields)
-
-        return read_each
+        assert self.records is not None
+        reading = Reading(self.records, self.plan, fields, self.decoding)
+        self.readings.append(reading)
+        return reading.record(device, whole)
 
     @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:

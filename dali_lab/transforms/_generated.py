@@ -16,11 +16,12 @@ from dali_lab.runtime.sizing import with_roi_inside
 from dali_lab.runtime.steps import MAX_AREA
 from dali_lab.transforms._base import Declared, declare
 from dali_lab.transforms._levels import changes_levels, on_other_levels
-from dali_lab.transforms._params import COLOUR, FORMAT
+from dali_lab.transforms._params import COLOUR, FORMAT, needs_rgb
 
 _PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
 _GROUPS = {"cast": FORMAT, "reshape": FORMAT}
 _COLOUR_MATRICES = {"color_twist", "hsv", "hue", "saturation"}
+_NEED_RGB = {*_COLOUR_MATRICES, "jpeg_compression_distortion"}
 _RESHAPING = ("shape", "rel_shape", "src_dims")
 _SIDES = (
     "size", "sizes", "output_size", "min_canvas_size", "crop", "crop_h", "crop_w",
@@ -71,6 +72,8 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
                 f"{spec.op} may move pixels, and dali_lab cannot move {', '.join(others)} with "
                 'them. Read fewer fields, or change the image alone with targets=["image"].'
             )
+        if spec.path in _NEED_RGB:
+            needs_rgb(use)
         args: dict[str, Value] = {key: Arg(key) for key in own(use)}
         args |= {"seed": Seed()} if spec.is_seeded else {}
         if spec.path == "noise.shot" and "factor" in args:

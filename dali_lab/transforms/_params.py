@@ -40,7 +40,7 @@ FILL = (
         vector=True,
         lengths=(1, 3),
     ),
-    Param("mask_fill", "int", 0, "What lies outside the `mask` field."),
+    Param("mask_fill", "int", None, "What lies outside `mask`: by default the ignore index, or 0."),
 )
 WARP_INTERP = enum_param(
     "interp_type", "INTERP_TYPE", default="INTERP_LINEAR", choices=("INTERP_LINEAR", "INTERP_NN"),
@@ -62,8 +62,18 @@ def given(use: Use, *names: str) -> dict[str, Arg]:
 
 def filled(use: Use, name: str = "fill_value") -> dict[str, Any]:
     """The `fill` and `mask_fill` of a `Move`."""
-    fill = use[name]
-    return {"fill": fill if isinstance(fill, tuple) else (fill,), "mask_fill": use["mask_fill"]}
+    fill = use[name] if isinstance(use[name], tuple) else (use[name],)
+    if len(fill) == 3:
+        needs_rgb(use, f"{name}=(r, g, b)")
+    mask_fill = use.given.get("mask_fill", use.sample.ignore_index or 0)
+    return {"fill": fill, "mask_fill": mask_fill}
+
+
+def needs_rgb(use: Use, what: str = "it") -> None:
+    for name in use.targets("picture"):
+        if (count := use.sample.fields[name].channels) not in {None, 3}:
+            channels = f"{count} channel{'s' * (count != 1)}"
+            raise GraphError(f"{what} needs RGB images, but {name} has {channels}.")
 
 
 def sampling(use: Use) -> dict[str, Arg]:

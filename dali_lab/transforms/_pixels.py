@@ -13,10 +13,10 @@ from dali_lab.graph.values import leaves
 from dali_lab.runtime import colour, turning
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._cropping import FILL_VALUES, WINDOW, window_of
-from dali_lab.transforms._params import COLOUR, FORMAT, given, number
+from dali_lab.transforms._params import COLOUR, FORMAT, given, needs_rgb, number
 
 _NORMALIZE = "fn.crop_mirror_normalize"
-_CHANNELS = {"vector": True, "lengths": (1, 3)}
+_CHANNELS = {"vector": True}
 _MEAN = number("mean", None, "Subtracted from each channel, in the image's own units.", **_CHANNELS)
 _STD = number(
     "std", None, "What each channel is then divided by.", **_CHANNELS, low=0, above_low=True
@@ -34,6 +34,14 @@ def _converted(use: Use, dtype: str, layout: str | None) -> SampleType:
         return replace(found, dtype=dtype, layout=layout or found.layout)
 
     return use.repainted(changed, keeps_levels=False)
+
+
+def _check_lengths(use: Use) -> None:
+    for name in use.targets("picture"):
+        count = use.sample.fields[name].channels or 3
+        for key in ("mean", "std"):
+            if isinstance(use[key], tuple) and len(use[key]) not in {1, count}:
+                raise GraphError(f"{key} needs 1 or {count} values, not {len(use[key])}.")
 
 
 def _in_other_units(use: Use) -> str | None:
@@ -62,6 +70,7 @@ def _in_other_units(use: Use) -> str | None:
 )
 def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     """Crops and mirrors if asked, then gives (image - mean) / std, by default as float CHW."""
+    _check_lengths(use)
     yield from window_of(use)
     if "mirror" in use:
         yield Move(turning.flip_step, {"horizontal": Arg("mirror")}, Traits())
@@ -85,14 +94,16 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
 )
 def Normalize(use: Use) -> Iterator[Stage]:
     """Gives (image - mean) / std as floats, in the layout that the image has."""
+    _check_lengths(use)
     yield Paint(_NORMALIZE, {**given(use, "mean", "std"), "output_layout": ""})
 
 
 @declare("ToTensor", FORMAT, [TARGETS], retype=lambda use: _converted(use, "float32", "CHW"))
 def ToTensor(use: Use) -> Iterator[Stage]:
-    """Gives float CHW. A uint8 image is scaled to between 0 and 1; a float one keeps its values."""
-    floats = (use.sample.fields["image"].dtype or "").startswith("float")
-    yield Paint(_NORMALIZE, {} if floats else {"std": 255.0}, on_planes=colour.normalize_planes)
+    """Gives float CHW. Whole levels are scaled to between 0 and 1; floats keep their values."""
+    image = use.sample.fields["image"]
+    args = {} if (image.dtype or "").startswith("float") else {"std": image.white or 255.0}
+    yield Paint(_NORMALIZE, args, on_planes=colour.normalize_planes)
 
 
 def needs_hwc(use: Use, dtype: str | None = None) -> None:
@@ -109,6 +120,7 @@ def needs_hwc(use: Use, dtype: str | None = None) -> None:
 def Grayscale(use: Use) -> Iterator[Stage]:
     """Takes the colour out, and keeps three channels."""
     needs_hwc(use)
+    needs_rgb(use)
     yield Paint(colour.grayscale, {})
 
 

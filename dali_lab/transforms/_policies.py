@@ -11,7 +11,7 @@ from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.values import Value
 from dali_lab.runtime import policies, turning
 from dali_lab.transforms._base import declare
-from dali_lab.transforms._params import COLOUR, FILL, count, filled
+from dali_lab.transforms._params import COLOUR, FILL, count, filled, needs_rgb
 from dali_lab.transforms._pixels import needs_hwc
 
 STEPS = (
@@ -93,6 +93,7 @@ _MAGNITUDE = count("m", 9, f"The strength, from 0 to {_BINS - 1}.", low=0, high=
 def RandAugment(use: Use) -> Iterator[Stage]:
     """Applies `n` steps, each drawn from fourteen, at strength `m`. Annotations follow."""
     needs_hwc(use, "uint8")
+    needs_rgb(use)
     magnitude = Call(policies.share_of, (Arg("m"), _BINS))
     for number in range(use["n"]):
         yield _round(use, f"step_{number + 1}", magnitude, _Limits(100, 0.3, 30, (0, 0.9), 4))
@@ -102,5 +103,6 @@ def RandAugment(use: Use) -> Iterator[Stage]:
 def TrivialAugment(use: Use) -> Iterator[Stage]:
     """Applies one of fourteen steps at a random, often great strength. Annotations follow."""
     needs_hwc(use, "uint8")
+    needs_rgb(use)
     magnitude = Call(policies.share_of, (Arg("m"), _BINS))
     yield _round(use, "step", magnitude, _Limits(32, 0.99, 135, (0.01, 0.99), 2))

@@ -66,7 +66,7 @@ def detached(model: Model) -> Model:
 
     def strip(_: Node, __: str, value: Value) -> Value:
         if isinstance(value, DataRef):
-            return replace(value, records=())
+            return value.detached()
         return replace(value, content=None) if isinstance(value, Supplied) else value
 
     return _mapped(model, strip)
@@ -86,8 +86,8 @@ def reattached(model: Model, live: Model) -> Model:
     data = data_of(live)
 
     def attach(node: Node, key: str, value: Value) -> Value:
-        if isinstance(value, DataRef) and value.format == "records" and not value.records:
-            return data if data and data.records else value
+        if isinstance(value, DataRef) and value.lacks_content:
+            return data if data and data.is_in_memory and not data.lacks_content else value
         twin = live.nodes[node.name].args.get(key) if node.name in live.nodes else None
         return twin if isinstance(value, Supplied) and isinstance(twin, Supplied) else value
 

@@ -12,7 +12,9 @@ from dali_lab.graph import edits, file
 from dali_lab.graph.encoding import decode
 from dali_lab.graph.model import OUTPUT, Model, checked_place
 from dali_lab.graph.values import Ref
+from dali_lab.runtime.records import SOURCE_FIELDS
 from dali_lab.ui import groups, palette, ports, structures, wiring
+from dali_lab.ui.data_picker import open_arguments
 from dali_lab.ui.drafts import detached, reattached
 from dali_lab.ui.graph_view import described
 from dali_lab.ui.history import Canvas, History
@@ -125,13 +127,13 @@ class Editing:
         self._commit(wiring.set_value(self._drawn, node, key, decode(value)), gesture)
 
     @command
-    def open_data(self, node: str, key: str, path: str | None, **options: str) -> None:
+    def open_data(self, node: str, key: str, path: str | None, **options: Any) -> None:
         """Without a path, the demo data. Fields that the new data lacks are no longer asked for."""
-        given: dict[str, Any] = {name: value for name, value in options.items() if value}
+        given = open_arguments(options)
         data = datasets.open_dataset(path, **given) if path else datasets.demo_dataset()
         model = edits.set_arg(self._drawn, node, key, data._ref)
         if isinstance(fields := model.node(node).args.get("fields"), tuple):
-            offered = {*data._records.fields, "index", "matrix"}
+            offered = {*data._records.fields, "index", "matrix", *SOURCE_FIELDS}
             model = edits.set_arg(model, node, "fields", tuple(f for f in fields if f in offered))
         self._commit(model)
 

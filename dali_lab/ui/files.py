@@ -1,9 +1,7 @@
-"""The commands that give code, write files and list folders."""
+"""The commands that give code and write files."""
 
 import os
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from dali_lab.api.graph import Graph
 from dali_lab.compiler.export import module_text
@@ -11,13 +9,9 @@ from dali_lab.compiler.lowering import lower
 from dali_lab.errors import LabError
 from dali_lab.graph.textfile import write_atomically
 from dali_lab.runtime.readers.files import file_stamp
-from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
 from dali_lab.ui.editing import Editing
 from dali_lab.ui.homes import typed_path
 from dali_lab.ui.messages import command
-
-_MOST_LISTED = 500
-_MOST_SCANNED = 20_000
 
 
 class Files:
@@ -52,26 +46,3 @@ class Files:
             write_atomically(target, self._graph.to_code())
         self._written[target] = file_stamp(target)
         return True
-
-    @command
-    def browse(self, path: str) -> dict[str, Any]:
-        """A folder as the kernel sees it, which may be on another machine than the browser."""
-        folder = typed_path(path)
-        try:
-            while not folder.is_dir():
-                folder = folder.parent
-            found = [p for p in islice(folder.iterdir(), _MOST_SCANNED) if p.name[0] != "."]
-            others = [each for each in found if each.suffix.lower() not in IMAGE_SUFFIXES]
-            listed = sorted((not each.is_dir(), each.name) for each in others)
-        except OSError as error:
-            raise LabError(f"Cannot list {folder}: {error.strerror}.") from None
-        return {
-            "folder": str(folder),
-            "parent": str(folder.parent),
-            "images": len(found) - len(others),
-            "unlisted": max(len(listed) - _MOST_LISTED, 0),
-            "entries": [
-                {"name": name, "path": str(folder / name), "folder": not is_file}
-                for is_file, name in listed[:_MOST_LISTED]
-            ],
-        }

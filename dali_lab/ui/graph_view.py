@@ -16,7 +16,9 @@ from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.encoding import encode
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import CODE, Code, Value
+from dali_lab.runtime.records import SOURCE_FIELDS
 from dali_lab.ui import groups, ports
+from dali_lab.ui.data_picker import typed_arguments
 from dali_lab.ui.history import Canvas
 from dali_lab.ui.palette import family_of
 
@@ -105,14 +107,17 @@ def _gives(analysis: Analysis, name: str) -> list[tuple[str, str]]:
 def _value(value: Value) -> Any:
     if not isinstance(value, DataRef):
         return encode(value)
-    source = {"format": value.format, "path": value.path, "images": value.images}
+    source = {"format": value.format, "path": value.path, "split": value.split}
     try:
         data = datasets.resolve(value)
     except LabError:  # which the node shows
-        return {"data": {**source, "split": value.split, "summary": "", "fields": []}}
+        given = {"split": value.split, "images": value.images}
+        options = {name: text for name, text in given.items() if text}
+        return {"data": {**source, "options": options, "summary": "", "fields": []}}
     summary = f"{len(data):,} images, {len(data.classes):,} classes"
-    fields = list(data._records.fields)
-    return {"data": {**source, "split": value.split, "summary": summary, "fields": fields}}
+    fields = [*data._records.fields, *(x for x in SOURCE_FIELDS if x not in data._records.fields)]
+    options = typed_arguments(value)
+    return {"data": {**source, "options": options, "summary": summary, "fields": fields}}
 
 
 def _devices(analysis: Analysis) -> Mapping[str, str]:

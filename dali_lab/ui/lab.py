@@ -17,6 +17,7 @@ from dali_lab.catalog import registry
 from dali_lab.errors import GraphError, LabError
 from dali_lab.ui import palette
 from dali_lab.ui.auditing import Auditing
+from dali_lab.ui.data_picker import DataPicker
 from dali_lab.ui.editing import Editing
 from dali_lab.ui.files import Files
 from dali_lab.ui.graph_view import graph_view
@@ -79,7 +80,7 @@ class Lab(AnyWidget):
         self._previews = Previews(editing.history.now.analysis, self._tell, self._settled)
         self._previews.sampling = sampling
         self._keeping = Keeping(home, editing, self._tell, self._lock)
-        parts = (editing, self._previews, self._keeping, Files(editing))
+        parts = (editing, self._previews, self._keeping, Files(editing), DataPicker())
         measures = (Auditing(self._previews, self._tell), Profiling(self._previews, self._tell))
         self._commands: dict[str, Callable[..., Any]] = {
             **commands_of(*parts, *measures),

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driver import centre, eventually, numbers
+from tests.datasets import sets
 
 # A red car on the left and a green sign on the right, on a grey that tells the index.
 SETUP = """
@@ -240,3 +241,32 @@ def test_pictures_have_the_pixels_that_their_size_on_screen_needs(start):
     assert shown > 320
     eventually(lambda: 0.8 * shown <= len(editor.pixels(editor.cell(0))) < 2 * shown)
     editor.type("Batch size", 8)
+
+
+def test_the_data_picker_offers_what_a_path_allows(start, notebook):
+    root = notebook.root / "streets"
+    for split in ("train", "val"):
+        sets.picture(root / f"images/{split}/a.png", size=(60, 90))
+        sets.put(root / f"masks/{split}/a.png", sets.encode(np.tri(60, 90, dtype="u1") * 255))
+    sets.picture(root / "images/val/b.png")
+    editor = start("dl.Graph(dl.read(data))")
+    editor.select("read")
+    editor.click("Choose data")
+    editor.field("Path").fill("streets")
+    findings = editor.find(".dl-findings")
+    expect(findings).to_contain_text("has several splits")
+    assert editor.field("format").locator("option").all_text_contents()[1:] == ["masks", "folder"]
+    editor.choose("split", "val")
+    expect(findings).to_contain_text("images/val/b.png: the image has no mask")
+
+    editor.root.get_by_text("More options").click()
+    editor.choose("on_error", "skip")
+    editor.field("label_map").fill("{255: 1}")
+    expect(findings).to_contain_text("1 images")
+    editor.page.screenshot(path="/tmp/picker.png")
+    editor.click("Open")
+    editor.page.screenshot(path="/tmp/picker2.png")
+    assert notebook.python("int(lab.graph.run()['mask'][0].sum())") == 60 * 61 // 2
+    editor.click("Choose data")
+    expect(editor.field("label_map")).to_have_value("{255: 1}")
+    editor.press("Escape")

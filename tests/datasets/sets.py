@@ -2,13 +2,17 @@
 
 import io
 import json
+import tarfile
 from pathlib import Path
 
 import numpy as np
 from nvidia.dali import Pipeline, fn
 from PIL import Image
 
+import dali_lab as dl
+from dali_lab import transforms as T
 from dali_lab.datasets.demo.tfrecord import encode_record
+from tests.helpers import assert_same_batch, exported
 
 COLOURS = {"cat": (255, 0, 0), "dog": (0, 255, 0)}
 # Each image's height and width, and its objects.
@@ -185,3 +189,43 @@ def assert_boxes_fit_pixels(data, scenes=SCENES):
         for box, label in zip(record["boxes"], record["labels"], strict=True):
             painted = np.abs(image - COLOURS[data.classes[label]]).max(2) < 100
             np.testing.assert_allclose(box, box_of(painted), atol=1e-3)
+
+
+def picture(path, level=128, size=(20, 30)):
+    """A flat RGB image, in the format of its name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", size[::-1], (level,) * 3).save(path)
+    return path
+
+
+def put_shard(path, members):
+    """`members` is pairs of a name, and bytes or text."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(path, "w") as shard:
+        for name, content in members:
+            data = content.encode() if isinstance(content, str) else content
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            shard.addfile(info, io.BytesIO(data))
+    return path
+
+
+def epoch_of(graph, folder=None, **options):
+    """Each field of every sample in order, from the loader of the graph or of its export."""
+    owner = exported(graph, folder) if folder else graph
+    batches = list(owner.loader(3, framework="numpy", device="cpu", shuffle=False, **options))
+    return {name: [np.array(x) for batch in batches for x in batch[name]] for name in batches[0]}
+
+
+def everywhere(data, folder, fields=None, steps=()):
+    """All samples, once a preview, an export, a saved graph and the code have agreed on them."""
+    graph = dl.Graph(T.Compose(list(steps))(dl.read(data, fields)))
+    batch = graph.run(range(len(data)), device="cpu")
+    given = {"data": data} if data._ref.is_in_memory else {}
+    assert_same_batch(epoch_of(graph, folder, **given), batch)
+    graph.save(folder / "saved.dalilab")
+    variables = dict(given)
+    exec(graph.to_code(), variables)
+    objects = {"read": data} if "items" in {x.format for x in data._ref.leaves()} else {}
+    assert dl.load(folder / "saved.dalilab", objects=objects) == variables["graph"] == graph
+    return batch

@@ -36,7 +36,7 @@ def spoiled(root, **change):
         ({"bbox": [float("nan"), 1, 2, 3]}, "not four finite numbers"),
         ({"bbox": [1, 2, float("inf"), 3]}, "not four finite numbers"),
         ({"bbox": [1, 2, 3]}, "not four finite numbers"),
-        ({"bbox": None}, "not four finite numbers"),
+        ({"bbox": None, "segmentation": []}, "not four finite numbers"),
         ({"category_id": 5}, "unknown class 5"),
         ({"segmentation": [[1, 2, 3, 4, 5, 1e9]]}, "segmentation is unreadable"),
         ({"segmentation": {"size": [40, 80], "counts": [5]}}, "do not add up"),
@@ -135,6 +135,8 @@ def test_a_set_shows_counts_classes_sizes_and_pictures(tmp_path):
 
 
 def test_a_bad_or_large_set_still_shows_itself(tmp_path):
-    assert "1 of 3 images have problems" in open_dataset(spoiled(tmp_path, bbox=[]))._repr_html_()
+    assert (
+        "1 of 3 images have problems" in open_dataset(spoiled(tmp_path, bbox=[1, 2]))._repr_html_()
+    )
     large = from_records([{"image": paint((4, 4), []), "boxes": [[0, 0, 1, 1]]}] * 1000)
     assert "about 1,000 objects" in large._repr_html_()

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 import dali_lab as dl
@@ -40,7 +41,9 @@ def assert_refused_or_sound(path, **options):
             if name != "image":
                 assert (record[name].dtype, record[name].ndim) == (dtype, ndim), name
                 assert np.isfinite(record[name]).all(), name
-                assert name == "mask" or not ndim or len(record[name]) == len(boxes), name
+                assert "boxes" not in record or name == "mask" or len(record[name]) == len(boxes)
+        if records.fields.get("labels") == ("float32", 1):
+            assert len(record.pop("labels")) == len(data.classes)
         assert set(np.ravel(record.get("labels", [])).tolist()) <= data.classes.keys()
 
 
@@ -187,3 +190,51 @@ def test_image_headers(rng, folder):
     assert size is None or sorted(size) == sorted(header[:2])
     sets.put(folder / "pets/a.jpg", content)
     assert_refused_or_sound(folder / "pets")
+
+
+@fuzzer(quick=30)
+def test_dota(rng, folder):
+    sets.picture(folder / "images/a.png")
+    lines = "gsd:0.1\n1 1 9 1 9 9 1 9 ship 0\n2 2 9 3 8 9 2 9 small-vehicle 1\n"
+    damage_one(rng, [sets.put(folder / "labelTxt/a.txt", lines)])
+    assert_refused_or_sound(folder, format="dota")
+
+
+@fuzzer(quick=40)
+def test_label_tables(rng, folder):
+    sets.write_images(folder)
+    tables = [
+        "file,labels,split\na.png,cat;dog,train\nb.png,dog,val\n",
+        "id,cat,dog\na,1,0\nb,0,1\n",
+    ]
+    damage_one(rng, [path := sets.put(folder / "labels.csv", rng.choice(tables))])
+    assert_refused_or_sound(rng.choice([path, folder]))
+
+
+@fuzzer(quick=30)
+def test_mask_folders(rng, folder):
+    sets.picture(folder / "images/a.png", size=(8, 8))
+    pixels = sets.paint((8, 8), [("cat", (1, 1, 5, 5))])
+    mask = sets.encode(rng.choice([pixels, pixels[..., 0]]), rng.choice(["PNG", "TIFF"]))
+    names = sets.put(folder / "labelmap.txt", "background:0,0,0::\ncat:255,0,0::\n")
+    damage_one(rng, [names, sets.put(folder / "masks/a.png", mask)])
+    assert_refused_or_sound(folder)
+
+
+@fuzzer(quick=40)
+def test_shards(rng, folder):
+    given = {"boxes": [[1, 1, 5, 5]], "labels": ["cat"], "keypoints": [[[2, 2, 2]]]}
+    text = json.dumps(damaged_json(rng, given) if rng.random() < 0.6 else given)
+    members = [("a.png", sets.encode(sets.paint((8, 8), []))), ("a.json", text)]
+    path = sets.put_shard(folder / "a.tar", members)
+    if rng.random() < 0.4:
+        path.write_bytes(damaged_bytes(rng, path.read_bytes()[:3072]))
+    assert_refused_or_sound(path, format="webdataset")
+
+
+@fuzzer(quick=30)
+def test_native_images(rng, folder):
+    pixels, encoded = np.ones((5, 6, 7), rng.choice(["u1", "u2", "f4"])), io.BytesIO()
+    tifffile.imwrite(encoded, pixels, photometric="minisblack", planarconfig="separate")
+    sets.put(folder / "a.tif", damaged_bytes(rng, encoded.getvalue()))
+    assert_refused_or_sound(folder, pixels="native")

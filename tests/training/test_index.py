@@ -173,12 +173,12 @@ import json, os, pathlib, runpy, signal, sys, time
 module = runpy.run_path(sys.argv[1])["loader"].__globals__
 build = module["build_index"]
 
-def slowly(reader):
+def slowly(*arguments):
     print("built", file=sys.stderr)
     time.sleep(2)
     if sys.argv[2] == "killed":
         pathlib.Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-    return build(reader)
+    return build(*arguments)
 
 module["build_index"] = slowly
 (batch,) = module["loader"](3, framework="numpy", device="cpu", shuffle=False)

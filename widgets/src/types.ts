@@ -89,8 +89,8 @@ export interface Schema {
 export interface DataSource {
   format: string;
   path: string | null;
-  images: string | null;
   split: string | null;
+  options: Record<string, string | boolean>;
   summary: string;
   fields: string[];
 }

@@ -19,6 +19,9 @@ class Compose(T.Compose):
 
     def _apply(self, sample: Sample) -> Sample:
         for field in sample._type.named("picture") if self._for_uint8 else ():
+            if (count := sample._type.fields[field].channels) not in {3, None}:
+                message = f"it is translated for RGB images, but {field} has {count} channels."
+                raise GraphError(message, node=self._for_uint8[0])
             if (dtype := sample._type.fields[field].dtype) not in {"uint8", None}:
                 raise GraphError(
                     f"it is translated for uint8, and {field} is {dtype}. Convert the images "

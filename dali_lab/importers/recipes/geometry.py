@@ -41,7 +41,7 @@ class _Filled(_Moving):
     def filling(self) -> dict[str, Any]:
         other = _BORDERS.get(self.border_mode, "has another mode")
         self.differs(f"the border is plain, where Albumentations {other}", when=self.border_mode)
-        return {"fill_value": self.fill, "mask_fill": self.fill_mask}
+        return {"fill_value": self.fill, "mask_fill": self.fill_mask or None}
 
 
 class _Interpolating(_Moving):

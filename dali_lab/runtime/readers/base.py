@@ -1,19 +1,47 @@
 """What all readers share: checking a record, and what to do about a bad one."""
 
+import os
 import warnings
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.files import Problem, bad_data, in_runs
+from dali_lab.runtime.readers.entries import (
+    Entry,
+    clip_entry_boxes,
+    with_room_for_points,
+)
+from dali_lab.runtime.readers.files import (
+    PathName,
+    Problem,
+    bad_data,
+    encoding_hint,
+    in_runs,
+    reading_text_as,
+)
 from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
-from dali_lab.runtime.readers.images import ImageHeader, image_header, upright_copy
+from dali_lab.runtime.readers.images import (
+    ImageHeader,
+    converted_copy,
+    image_header,
+    upright_png,
+    whole_file,
+)
 from dali_lab.runtime.readers.indexing import current_index
-from dali_lab.runtime.records import IMAGE_EXTENT, BadDataError, report_problem
+from dali_lab.runtime.readers.mask_images import MaskCoding
+from dali_lab.runtime.readers.native_images import native_header, upright_tiff
+from dali_lab.runtime.records import (
+    IMAGE_EXTENT,
+    IMAGE_PLACE,
+    MASK_PLACE,
+    BadDataError,
+    DataForm,
+    report_problem,
+)
 
 FIELD_TYPES = {
     "image": ("uint8", 3),
@@ -30,66 +58,8 @@ FIELD_TYPES = {
 PER_OBJECT_FIELDS = FIELD_TYPES.keys() - {"image", "mask"}
 
 
-@dataclass
-class Entry:
-    """One image and its objects, as a file wrote them."""
-
-    source: str
-    image: Any
-    values: dict[str, Any] = field(default_factory=dict)
-    place: Callable[[int], str] = "object {}".format
-    """Where in `source` an object is."""
-
-    size: tuple[float, float] | None = None
-    """The image's height and width, if the file gives them."""
-
-    file: str = ""
-    """Where the image is, even if `image` becomes an upright copy."""
-
-    extent: tuple[int, int] = (0, 0)
-    """The upright image's true width and height."""
-
-    relative: bool = False
-    shapes: Any = None
-    """Whatever the reader needs to draw masks."""
-
-    problems: list[Problem] = field(default_factory=list)
-
-    def report(self, row: int, message: str, fatal: bool = True) -> None:
-        self.problems.append(Problem(self.source, self.place(row), message, fatal))
-
-    def label(self, keys: Sequence[Any], labels: dict[Any, int]) -> None:
-        found = [labels.get(key) for key in keys]
-        for row in [row for row, label in enumerate(found) if label is None]:
-            self.report(row, f"unknown class {keys[row]!r}")
-        self.values["labels"] = np.array([label or 0 for label in found], np.int32)
-
-
-def clip_entry_boxes(entry: Entry, height: int, width: int) -> list[int] | None:
-    """Clips the boxes. Gives the rows that keep some area, unless all of them do."""
-    boxes = entry.values["boxes"]
-    clipped = np.minimum(np.maximum(boxes, 0), (width, height, width, height))
-    entry.values["boxes"] = clipped = clipped.astype(np.float32)
-    solid = clipped[:, 2:] > clipped[:, :2]
-    # Rounding and off-by-one conventions stay within this. Oriented boxes may overhang.
-    slack = np.inf if "quads" in entry.values else 1 + max(height, width) / 100
-    inside = np.abs(boxes - clipped) < slack
-    if solid.all() and inside.all():
-        return None
-    for row in np.flatnonzero(~(solid.all(1) & inside.all(1))).tolist():
-        box = boxes[row]
-        text = f"box ({', '.join(f'{value:g}' for value in box)})"
-        if not np.isfinite(box).all():
-            entry.report(row, f"{text} is not four finite numbers")
-        elif (box[2:] < box[:2]).any():
-            entry.report(row, f"{text} is inverted")
-        elif not solid[row].all():
-            message = f"{text} is empty within the {height}x{width} image; left out"
-            entry.report(row, message, fatal=False)
-        else:
-            message = f"{text} reaches far outside the {height}x{width} image; clipped"
-            entry.report(row, message, fatal=False)
-    return None if solid.all() else np.flatnonzero(solid.all(1)).tolist()
+def fits_source_id(value: Any) -> bool:
+    return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
 class Reader:
@@ -97,12 +67,27 @@ class Reader:
 
     storage = "path"
 
-    def __init__(self, on_error: str = "raise", frame: str = "upright") -> None:
+    def __init__(
+        self,
+        on_error: str = "raise",
+        frame: str = "upright",
+        pixels: str = "rgb",
+        encoding: str | None = None,
+        ignore_index: int | None = None,
+    ) -> None:
+        if pixels not in ("rgb", "native"):
+            raise BadDataError(f"pixels is 'rgb' or 'native', not {pixels!r}")
         if on_error not in ("raise", "skip"):
             raise BadDataError(f"on_error is 'raise' or 'skip', not {on_error!r}")
         if frame not in ("upright", "stored"):
             raise BadDataError(f"frame is 'upright' or 'stored', not {frame!r}")
         self.on_error, self.frame = on_error, frame
+        self.pixels, self.encoding = pixels, encoding
+        self.form = DataForm(ignore_index=ignore_index, indexed=self.storage == "path")
+        self.coding: MaskCoding | None = None
+        """How to read `Entry.mask`."""
+        self.ids: Sequence[Any] | None = None
+        """Each entry's id, if the annotations give one."""
         self.fields: dict[str, tuple[str, int]] = {}
         self.classes: dict[int, str] = {}
         self.flip_order: list[int] = []
@@ -134,11 +119,29 @@ class Reader:
     def offer(self, *fields: str) -> None:
         self.fields |= {name: FIELD_TYPES[name] for name in ("image", *fields)}
 
+    def offer_mask_files(self, coding: MaskCoding, ids: str) -> None:
+        self.offer("mask")
+        self.coding = coding
+        self.form = self.form._replace(mask_files=True, mask_ids=ids)
+
+    def offer_shapes(self) -> None:
+        """The fields that `draw_shapes` makes."""
+        self.offer("polygons", "masks", "mask")
+        self.form = self.form._replace(mask_ids="objects")
+
+    def leave_out(self, file: PathName, what: str, place: str = "") -> None:
+        """Reports something in the data that belongs to no record, or is not read."""
+        self.strays.append(Problem(str(file), place, what, fatal=False))
+
     def start(self, source: Path | str, names: Sequence[str]) -> None:
         """Ends a reader's set-up, given the name of each entry's image."""
         self.names, self.rows = names, range(len(names))
         if not names:
             raise bad_data(source, "holds no images")
+        if self.pixels == "native":
+            self.take_form_of_first_image(source)
+        if self.ids is not None and all(map(fits_source_id, self.ids)):
+            self.form = self.form._replace(numbered_ids=True)
         if self.strays:
             self.warn(f"{self.strays[0]} ({len(self.strays)} in all)")
         if self.on_error == "skip":
@@ -153,6 +156,15 @@ class Reader:
                     raise bad_data(source, message)
                 self.warn(f"{source}: {message}")
 
+    def take_form_of_first_image(self, source: Path | str) -> None:
+        for row in range(len(self.names)):
+            with suppress(OSError, ValueError):
+                _, dtype, channels = native_header(self.entry(row).image)
+                self.fields["image"] = (dtype, 3)
+                self.form = self.form._replace(channels=channels)
+                return
+        raise bad_data(source, f"has no readable image. {self.check(0)[0]}")
+
     def first_faults(self, rows: range) -> list[list[Problem]]:
         return [[each for each in self.check(row) if each.fatal][:1] for row in rows]
 
@@ -165,6 +177,17 @@ class Reader:
 
     def file(self, index: int) -> str:
         return self.names[self.rows[index]]
+
+    def id_of(self, index: int) -> Any:
+        """An image's name stands in for an id, without its extension."""
+        if self.ids is None:
+            return os.path.splitext(self.file(index))[0]  # noqa: PTH122
+        return self.ids[self.rows[index]]
+
+    def source_ids(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        if not self.form.numbered_ids:
+            return indices
+        return np.array([self.id_of(index) for index in indices.tolist()], np.int64)
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
         found, problems = self.record_and_problems(index, fields)
@@ -194,11 +217,18 @@ class Reader:
         }
         if IMAGE_EXTENT in fields:
             found[IMAGE_EXTENT] = np.array(entry.extent, np.float32)
+        if IMAGE_PLACE in fields:
+            found[IMAGE_PLACE] = entry.place_of_image or whole_file(entry.image)
+        if MASK_PLACE in fields:
+            found[MASK_PLACE] = entry.values[MASK_PLACE]
         return found, problems
 
-    def index_arrays(self) -> dict[str, NDArray[Any]]:
+    def read_ahead(self, batches: Iterable[Any], fields: Collection[str]) -> None:
+        """Tells of the records that are wanted next, for a reader that is slow."""
+
+    def index_arrays(self, masks: bool = False) -> dict[str, NDArray[Any]]:
         """The index as the files are now. Exports call this on an open data set."""
-        return current_index(self)
+        return current_index(self, masks)
 
     def check(self, row: int) -> list[Problem]:
         """Every problem of an entry. Looks closer at the image than `record` does."""
@@ -211,8 +241,9 @@ class Reader:
     ) -> Entry:
         entry = Entry(self.names[row], None)
         try:
-            entry = self.entry(row)
-            self.convert(entry, self.prepare_image(entry, thorough), fields)
+            with reading_text_as(self.encoding):
+                entry = self.entry(row)
+                self.convert(entry, self.prepare_image(entry, thorough), fields)
         except BadDataError as error:
             entry.problems.append(error.args[0])
         return entry
@@ -224,14 +255,41 @@ class Reader:
             entry.image if isinstance(entry.image, str) else entry.source
         )
         try:
-            header = image_header(entry.image, thorough)
+            header = self.header_of(entry.image, thorough)
             if header.needs_copy:
-                entry.image = upright_copy(entry.image)
+                self.copy_image(entry)
         except FileNotFoundError:
-            raise bad_data(file, "the image is missing") from None
+            hint = encoding_hint(Path(file).name)
+            raise bad_data(file, f"the image is missing{hint}") from None
         except (OSError, ValueError) as error:
             raise bad_data(file, f"the image is unreadable: {error}") from None
+        if header.pages > 1:
+            message = f"has {header.pages} pages, and only the first is read"
+            hint = "Pass pixels='native' if they are bands"
+            entry.problems.append(Problem(file, "", f"{message}. {hint}", False))
         return header
+
+    def header_of(self, image: str | bytes, thorough: bool) -> ImageHeader:
+        if self.pixels == "rgb":
+            return image_header(image, thorough)
+        header, *found = native_header(image, thorough)
+        if found != (first := [self.fields["image"][0], self.form.channels]):
+            forms = [f"{count} channels of {dtype}" for dtype, count in (found, first)]
+            raise ValueError(f"it has {forms[0]}, and the first image {forms[1]}")
+        return header
+
+    def copy_image(self, entry: Entry) -> None:
+        """Replaces the image by an upright one that DALI can decode."""
+        convert = upright_png if self.pixels == "rgb" else upright_tiff
+        suffix = ".png" if self.pixels == "rgb" else ".tif"
+        if isinstance(entry.image, str):
+            entry.image = converted_copy(whole_file(entry.image), "", convert, suffix)
+        elif entry.place_of_image:
+            copy = converted_copy(entry.place_of_image, "", convert, suffix)
+            entry.place_of_image = whole_file(copy)
+            entry.image = entry.place_of_image.read()
+        else:
+            entry.image = convert(entry.image)
 
     def convert(
         self, entry: Entry, image: ImageHeader, fields: Collection[str]
@@ -254,14 +312,21 @@ class Reader:
         for name in values.keys() & {"quads", "keypoints"}:
             for row in np.flatnonzero(~np.isfinite(values[name]).all((1, 2))).tolist():
                 entry.report(row, f"its {name} are not all finite numbers")
+        if "keypoints" in values and "boxes" in values:
+            values["boxes"] = with_room_for_points(values["boxes"], values["keypoints"])
         if "keypoints" in values and "keypoints" in fields:
             values["keypoints"] = points = values["keypoints"].copy()
             outside = (points[..., :2] < 0) | (points[..., :2] > (width, height))
             points[outside.any(-1), 2] = 0
         kept = clip_entry_boxes(entry, height, width) if "boxes" in values else None
+        entry.turn = image.orientation if on_stored else 1
         self.draw(entry, size, fields)
+        if self.coding and entry.mask and "mask" in fields:
+            values["mask"] = self.coding.labels(entry.mask, size)
+        if self.coding and entry.mask and MASK_PLACE in fields:
+            values[MASK_PLACE] = self.coding.for_dali(entry.mask, size, entry.turn)
         if kept is not None:
             for name in values.keys() & PER_OBJECT_FIELDS:
                 values[name] = values[name][kept] if values[name].ndim else values[name]
-        if on_stored and image.orientation > 1:
-            turn_upright(values, image.orientation, upright, self.flip_order)
+        if entry.turn > 1:
+            turn_upright(values, entry.turn, upright, self.flip_order)

@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.readers.base import Entry, Reader
+from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.classes import ClassNames, names_by_id, relabel
 from dali_lab.runtime.readers.coco_table import load_coco
+from dali_lab.runtime.readers.entries import Entry, enclosing_boxes, turned_corners
 from dali_lab.runtime.readers.files import (
     PathName,
-    Problem,
     bad_data,
     file_stamp,
     find_files,
     only_file,
 )
 from dali_lab.runtime.readers.locate import locate_images
-from dali_lab.runtime.readers.shapes import draw_shapes
+from dali_lab.runtime.readers.shapes import draw_shapes, outline_of_shape
 
 
 def find_coco_files(root: Path) -> list[Path]:
@@ -62,7 +62,7 @@ class CocoRecords(Reader):
         classes: ClassNames | None = None,
         contiguous_labels: bool = False,
         crowds: bool = False,
-        **checks: str,
+        **checks: Any,
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
@@ -83,14 +83,17 @@ class CocoRecords(Reader):
             *(n for n in ("quads", "keypoints") if n in columns),
         )
         if facts["shapes"] or (np.diff(columns["span"]) > len("[[], []]")).any():
-            self.offer("polygons", "masks", "mask")
+            self.offer_shapes()
         if "keypoints" in columns:
             self.name_keypoints(columns["keypoints"].shape[1])
         for place, image in facts["strays"]:
             where, message = f"annotations[{place}]", f"no image has the id {image!r}"
-            self.strays.append(
-                Problem(str(self.path), where, f"{message}; left out", False)
+            self.leave_out(self.path, f"{message}; left out", where)
+        for key in facts["unread"]:
+            self.leave_out(
+                self.path, f"its annotations have {key!r}, which is not read"
             )
+        self.ids = facts["ids"]
         self.start(self.path, facts["names"])
 
     def category_names(self) -> dict[Any, str]:
@@ -131,7 +134,31 @@ class CocoRecords(Reader):
         entry.label(
             [self.keys[k] for k in columns["kind"][objects].tolist()], self.labels
         )
+        if not (has_box := columns["has box"][objects]).all():
+            self.enclose_shapes(entry, np.flatnonzero(~has_box))
         return entry
+
+    def enclose_shapes(self, entry: Entry, rows: Any) -> None:
+        """Gives objects without a box the one around their shape or their keypoints."""
+        values = entry.values
+        for row, shape in zip(
+            rows, self.segmentations(entry.shapes[rows]), strict=True
+        ):
+            points = np.zeros((0, 2))
+            with suppress(ValueError, TypeError, KeyError, OverflowError):
+                points = outline_of_shape(shape, entry.size) if shape else points
+            if not len(points) and "quads" in values:
+                points = values["quads"][row][np.isfinite(values["quads"][row]).all(1)]
+            if not len(points) and "keypoints" in values:
+                points = values["keypoints"][row][
+                    values["keypoints"][row, :, 2] > 0, :2
+                ]
+            if len(points):
+                values["boxes"][row] = enclosing_boxes(points)
+            if "quads" in values and not np.isfinite(values["quads"][row]).all():
+                values["quads"][row] = turned_corners(
+                    values["boxes"][[row]], np.zeros(1)
+                )
 
     def draw(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]

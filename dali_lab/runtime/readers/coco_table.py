@@ -12,21 +12,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dali_lab.runtime.readers.classes import whole_number
+from dali_lab.runtime.readers.entries import enclosing_boxes, turned_corners
 from dali_lab.runtime.readers.files import (
     MAX_TABLE_BYTES,
+    TEXT_ENCODING,
     bad_data,
     cache_file,
-    decode_text,
     file_stamp,
     read_limited,
+    text_of,
     write_whole,
 )
+from dali_lab.runtime.records import BadDataError
 
 # Segmentations are most of a file, and most pipelines never ask for them. Each is
 # replaced by its place in the file before parsing, and read from there on demand.
 COCO_SEGMENTATION = re.compile(rb'"segmentation"\s*:\s*(\[[^"}]*\]|\{[^{}]*\})')
 # Smaller files parse in a few milliseconds.
 COCO_CACHE_BYTES = 2**20
+NO_BOX: tuple[Any, ...] = (None, [], [0, 0, 0, 0])
+UNREAD_KEYS = frozenset(
+    {"angle", "caption", "obb", "poly", "rbbox", "rbox", "segments_info"}
+)
+"""What other tools put in an annotation, and a user would miss."""
 
 
 def parse_coco(path: Path) -> Any:
@@ -34,8 +42,10 @@ def parse_coco(path: Path) -> Any:
     brief = COCO_SEGMENTATION.sub(lambda m: b'"@span":[%d,%d]' % m.span(1), data)
     try:
         with suppress(ValueError):
-            return json.loads(decode_text(brief))
-        return json.loads(decode_text(data))  # Fails again, at the true position.
+            return json.loads(text_of(path, brief))
+        return json.loads(text_of(path, data))  # Fails again, at the true position.
+    except BadDataError:
+        raise
     except ValueError as error:
         raise bad_data(path, f"is not valid JSON: {error}") from None
     except RecursionError:
@@ -51,6 +61,26 @@ def number_rows(rows: list[Any], width: int) -> NDArray[np.float64]:
         with suppress(ValueError, TypeError, OverflowError):
             table[place] = np.array(row, float).reshape(width)
     return table
+
+
+def rotation_of(annotation: dict[str, Any]) -> Any:
+    """In degrees. CVAT gives a turned box upright, and its angle as an attribute."""
+    attributes = annotation.get("attributes")
+    own = attributes if isinstance(attributes, dict) else {}
+    return own.get("rotation") or annotation.get("rotation") or 0
+
+
+def oriented_columns(objects: list[Any], boxes: NDArray[Any]) -> dict[str, Any]:
+    """If any object is turned or has a quad, all get one."""
+    angles = number_rows([rotation_of(o) for o in objects], 1)[:, 0]
+    given = np.array(["quad" in o for o in objects], bool)
+    if not (angles.any() or given.any()):
+        return {}
+    quads = turned_corners(boxes, angles)
+    boxes = np.where(angles[:, None] != 0, enclosing_boxes(quads), boxes)
+    rows = number_rows([o["quad"] for o in objects if "quad" in o], 8)
+    quads[given] = rows.reshape(-1, 4, 2)
+    return {"boxes": boxes, "quads": quads.astype(np.float32)}
 
 
 def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -75,6 +105,7 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         "place": np.arange(len(objects)),
         "kind": np.array(kinds, int),
         "boxes": boxes,
+        "has box": np.array([o.get("bbox") not in NO_BOX for o in objects], bool),
         "crowd": np.array([o.get("iscrowd") not in unflagged for o in objects], bool),
         "span": np.array([o.get("@span", (0, 0)) for o in objects], int).reshape(-1, 2),
     }
@@ -84,9 +115,7 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         lists = [row + [0, 0, 0] * (points - len(row) // 3) for row in lists]
         table = number_rows(lists, 3 * points).astype(np.float32)
         columns["keypoints"] = table.reshape(-1, points, 3)
-    if objects and all("quad" in o for o in objects):
-        table = number_rows([o["quad"] for o in objects], 8).astype(np.float32)
-        columns["quads"] = table.reshape(-1, 4, 2)
+    columns |= oriented_columns(objects, boxes)
     order = np.argsort(owners, kind="stable")
     columns = {name: column[order] for name, column in columns.items()}
     columns["starts"] = np.searchsorted(owners[order], np.arange(len(images) + 1))
@@ -99,6 +128,8 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
             for i in images
         ],
         "categories": [{**c, "id": whole_number(c["id"])} for c in categories],
+        "ids": list(rows),
+        "unread": sorted(UNREAD_KEYS.intersection({k for o in objects for k in o})),
         "keys": list(keys),
         "strays": [
             (n, objects[n]["image_id"]) for n in np.flatnonzero(owners < 0).tolist()
@@ -115,7 +146,7 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     stamp, large = file_stamp(path), path.stat().st_size > COCO_CACHE_BYTES
     if large:
-        kept = cache_file(f"coco 1 {path}", ".npz")
+        kept = cache_file(f"coco 2 {TEXT_ENCODING.get()} {path}", ".npz")
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
             with kept.open("rb") as file:
                 columns = dict(np.load(file))

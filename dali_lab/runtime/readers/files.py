@@ -5,10 +5,10 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from contextvars import copy_context
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,8 +27,13 @@ SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:train(?:val|ing)?|val(?:idation|id)?|eval|test(?:ing|-dev)?)"
     r"\d*(?![a-z])"
 )
+SPLIT_FOLDER = re.compile(
+    r"(train(?:val)?|val|test)(?:ing|id|idation)?\d*(?:_?(?:annot|labels?|masks?|images?))?"
+)
 
 PathName = str | os.PathLike[str]
+
+TEXT_ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
 
 
 class Problem(NamedTuple):
@@ -57,8 +62,20 @@ def read_limited(path: Path, limit: int) -> bytes:
         raise bad_data(path, f"cannot be read ({error.strerror})") from None
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8, or the UTF-16 and code page that Windows programs write."""
+@contextmanager
+def reading_text_as(encoding: str | None) -> Iterator[None]:
+    token = TEXT_ENCODING.set(encoding)
+    try:
+        yield
+    finally:
+        TEXT_ENCODING.reset(token)
+
+
+def decode_text(data: bytes, errors: str = "replace") -> str:
+    """In the encoding that the user gave, for which `errors` holds. Without one, it is
+    UTF-8, or the UTF-16 and code page that Windows programs write."""
+    if encoding := TEXT_ENCODING.get():
+        return data.decode(encoding, errors).removeprefix("\ufeff")
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         return data.decode("utf-16", "replace")
     try:
@@ -67,9 +84,33 @@ def decode_text(data: bytes) -> str:
         return data.decode("cp1252", "replace")
 
 
+def text_of(path: Path, data: bytes) -> str:
+    """The text in a file's bytes."""
+    try:
+        return decode_text(data, "strict")
+    except UnicodeError as error:
+        message = f"is not in the given encoding={TEXT_ENCODING.get()!r}: {error}"
+        raise bad_data(path, message) from None
+
+
+def read_text_file(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    return text_of(path, read_limited(path, limit))
+
+
+def encoding_hint(name: str) -> str:
+    """For a message on a name that was not found."""
+    hint = ". If the name is garbled, pass the annotations' encoding="
+    return "" if name.isascii() or TEXT_ENCODING.get() else hint
+
+
+def text_head(path: Path) -> str:
+    with path.open("rb") as file:
+        return decode_text(file.read(2**16))
+
+
 def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
     """The lines that hold something, stripped, each with its number."""
-    lines = enumerate(decode_text(read_limited(path, limit)).splitlines(), 1)
+    lines = enumerate(read_text_file(path, limit).splitlines(), 1)
     return [(n, text) for n, line in lines if (text := line.strip(" \t\xa0\0\x1a"))]
 
 
@@ -126,7 +167,17 @@ def choose_split(root: Path, names: Iterable[str], split: str | None) -> str:
         raise bad_data(root, f"has no split {split!r}. Pass its file, or the folder.")
     choices = " or ".join(f"split={name!r}" for name in names if name)
     fault = f"has no split {split!r}" if split else "has several splits"
-    raise bad_data(root, f"{fault}. " + (f"Pass {choices}." if choices else "Omit it."))
+    error = bad_data(
+        root, f"{fault}. " + (f"Pass {choices}." if choices else "Omit it.")
+    )
+    error.splits = [name for name in names if name]
+    raise error
+
+
+def split_named_in(parts: Iterable[str]) -> str:
+    """The split that the last of these folders to name one names, in a common form."""
+    found = [SPLIT_FOLDER.fullmatch(part.lower()) for part in parts]
+    return next((each[1] for each in reversed(found) if each), "")
 
 
 def files_of_split(root: Path, files: list[Path], split: str | None) -> list[Path]:

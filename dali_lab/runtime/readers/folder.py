@@ -1,9 +1,12 @@
 """Folders of images: flat, or one for each class."""
 
+import re
 from pathlib import Path
+from typing import Any
 
-from dali_lab.runtime.readers.base import Entry, Reader
+from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.classes import ClassNames, labels_by_name, named_classes
+from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.files import (
     SPLIT_WORD,
     PathName,
@@ -11,8 +14,23 @@ from dali_lab.runtime.readers.files import (
     bad_data,
     find_files,
     folders_of_split,
+    text_head,
 )
 from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt")
+
+
+def unread_annotations(files: list[Path], images: list[Path]) -> list[Path]:
+    """Those of the first few text files that name an image. A .txt has to do so in most
+    of its lines, since it may be a note."""
+    names, found = {image.name for image in images}, []
+    word = re.compile(r"[^\s,;|\"'<>/\\]+")
+    for file in [x for x in files if x.suffix.lower() in TABLE_SUFFIXES][:16]:
+        lines = [word.findall(line) for line in text_head(file).splitlines() if line]
+        count = sum(len(x) > 1 and not names.isdisjoint(x) for x in lines)
+        found += [file] * (count > (0.8 * len(lines) if file.suffix == ".txt" else 0))
+    return found
 
 
 class FolderRecords(Reader):
@@ -24,13 +42,14 @@ class FolderRecords(Reader):
         images: PathName | None = None,
         split: str | None = None,
         classes: ClassNames | None = None,
-        **checks: str,
+        **checks: Any,
     ) -> None:
         super().__init__(**checks)
         root = Path(images or path).absolute()
         if not root.exists():
             raise bad_data(root, "does not exist")
-        every = [root] if root.is_file() else find_files(root, IMAGE_SUFFIXES)
+        files = [root] if root.is_file() else find_files(root)
+        every = [x for x in files if x == root or x.suffix.lower() in IMAGE_SUFFIXES]
         self.files = folders_of_split(root, every, split)
         self.sources = [root, *dict.fromkeys(file.parent for file in self.files)]
         # Pass over the split's folder, and one that merely holds all the images.
@@ -52,6 +71,8 @@ class FolderRecords(Reader):
             self.classes = named_classes(filter(None, map(self.kind, every)), classes)
             self.fields["labels"] = ("int32", 0)
         self.labels = labels_by_name(self.classes)
+        for file in unread_annotations(files, every):
+            self.leave_out(file, "names some of the images, but is not read")
         self.start(root, ["/".join(file.parts[self.depth :]) for file in self.files])
 
     def kind(self, file: Path) -> str:

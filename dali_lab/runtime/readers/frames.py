@@ -24,6 +24,13 @@ def scale_to_pixels(record: dict[str, Any], height: int, width: int) -> None:
         record[name] = record[name] * scale[: record[name].shape[-1]]
 
 
+def upright_planes(planes: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """For an array whose last axes are the height and the width."""
+    swap, mirror_x, mirror_y = EXIF_MOVES.get(orientation, (False, False, False))
+    planes = planes.swapaxes(-1, -2) if swap else planes
+    return planes[..., :: 1 - 2 * mirror_y, :: 1 - 2 * mirror_x]
+
+
 def turn_upright(
     record: dict[str, Any], orientation: int, size: tuple[int, int], order: list[int]
 ) -> None:
@@ -43,7 +50,6 @@ def turn_upright(
         elif name in ("quads", "polygons", "keypoints"):
             record[name] = move(value)
         elif name in ("mask", "masks"):
-            pixels = value.swapaxes(-1, -2) if swap else value
-            record[name] = pixels[..., :: 1 - 2 * mirror_y, :: 1 - 2 * mirror_x]
+            record[name] = upright_planes(value, orientation)
     if order and "keypoints" in record and swap ^ mirror_x ^ mirror_y:
         record["keypoints"] = record["keypoints"][:, order]

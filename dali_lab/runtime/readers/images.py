@@ -6,13 +6,14 @@ import os
 import re
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dali_lab.runtime.readers.files import cache_file, file_stamp, write_whole
 from dali_lab.runtime.readers.watching import watch
+from dali_lab.runtime.records import Span
 
 # The largest aerial images in DOTA have about 800 million.
 MAX_PIXELS = 10**9
@@ -32,6 +33,8 @@ class ImageHeader(NamedTuple):
     needs_copy: bool = False
     """DALI cannot decode this file, or would not turn it upright."""
 
+    pages: int = 1
+
 
 def exif_orientation(tiff: bytes) -> int:
     order = "<" if tiff[:2] == b"II" else ">"
@@ -48,10 +51,11 @@ def exif_orientation(tiff: bytes) -> int:
 
 
 def jpeg_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader:
-    at, marker, size, orientation = 2, 0, None, 0
+    at, marker, size, orientation, has_stray_bytes = 2, 0, None, 0, False
     while marker != 0xDA:
         lead, marker, length = struct.unpack_from(">BBH", data, at)
         if lead != 0xFF or marker in (0, 0xFF):
+            has_stray_bytes |= (lead, marker) != (0xFF, 0xFF)  # which is padding
             at += 1
             continue
         if marker == 0xE1 and data[at + 4 : at + 8] == b"Exif" and not orientation:
@@ -63,7 +67,7 @@ def jpeg_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader:
         raise ValueError("it is cut short")
     if thorough and (stop := JPEG_STOP.search(data, at)) and stop[0] != b"\xff\xd9":
         raise ValueError("its data is damaged")
-    return ImageHeader(size[0], size[1], orientation or 1)
+    return ImageHeader(size[0], size[1], orientation or 1, has_stray_bytes)
 
 
 def png_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader | None:
@@ -110,7 +114,7 @@ def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
         if image.format == "TIFF" and turn > 4:  # Pillow gives its upright size.
             width, height = height, width
         if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
-            raise ValueError("it has 32-bit or signed samples; save it with 8 or 16")
+            raise ValueError("it has 32-bit or signed samples; pass pixels='native'")
         # DALI fails on a WebP with EXIF data, and garbles rare TIFFs and PNGs.
         plain = {
             "PNG": not getattr(image, "is_animated", False),
@@ -118,12 +122,14 @@ def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
             "WEBP": "exif" not in image.info,
             "PPM": image.mode in ("RGB", "L", "I"),
             "TIFF": image.mode in ("RGB", "RGBA", "L", "I;16")
-            and image.info.get("compression") != "lzma",
+            and image.info.get("compression") != "lzma"
+            and image.getexif().get(0x011C, 1) == 1,  # its bands are not in planes
         }.get(str(image.format))
+        pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
         if thorough:
             image.draft(None, (1, 1))
             image.load()
-        return ImageHeader(height, width, turn, needs_copy=turn > 1 or not plain)
+        return ImageHeader(height, width, turn, turn > 1 or not plain, pages)
 
 
 def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
@@ -163,23 +169,37 @@ def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
     return header
 
 
-def upright_png(data: bytes) -> bytes:
+def upright_pixels(image: Any) -> Any:
+    """A Pillow image as RGB, or as 16-bit grey, which converting would clip."""
     from PIL import ImageOps
 
-    with opened_image(data) as image:
-        upright = ImageOps.exif_transpose(image)
-    if not upright.mode.startswith("I;16"):  # DALI scales these; Pillow would clip.
-        upright = upright.convert("RGB")
+    upright = ImageOps.exif_transpose(image)
+    return upright if upright.mode.startswith("I") else upright.convert("RGB")
+
+
+def encoded_png(image: Any) -> bytes:
     encoded = io.BytesIO()
-    upright.save(encoded, "PNG", compress_level=1, exif=b"")
+    image.save(encoded, "PNG", compress_level=1, exif=b"")
     return encoded.getvalue()
 
 
-def upright_copy(image: str | bytes) -> str | bytes:
-    """The image as an upright PNG. That of a file is kept in the cache folder."""
-    if isinstance(image, bytes):
-        return upright_png(image)
-    copy = cache_file(f"{image} {file_stamp(Path(image))}", ".png")
+def upright_png(data: bytes) -> bytes:
+    with opened_image(data) as image:
+        upright = upright_pixels(image)
+    return encoded_png(upright.convert("I;16") if upright.mode == "I" else upright)
+
+
+def converted_copy(
+    source: Span, how: str, convert: Callable[[bytes], bytes], suffix: str = ".png"
+) -> str:
+    """The path of a copy in the cache folder. `how` tells the conversions apart."""
+    stamp = file_stamp(Path(source.path))
+    copy = cache_file(f"{source} {stamp} {how}", suffix)
     if not copy.exists():
-        write_whole(copy, upright_png(Path(image).read_bytes()))
+        write_whole(copy, convert(source.read()))
     return str(copy)
+
+
+def whole_file(path: str) -> Span:
+    """Raises FileNotFoundError if there is none."""
+    return Span(path, 0, (watch(path) or Path(path).stat()).st_size)

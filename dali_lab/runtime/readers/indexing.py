@@ -6,7 +6,7 @@ problems that were found, and the stamps of the files that it was made from.
 
 import fcntl
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,25 +15,32 @@ from typing import Any
 import numpy as np
 
 from dali_lab.runtime.columns import (
-    FILE_SIZE,
     OBJECT_COUNT,
     Columns,
     as_columns,
     as_text_array,
     join_rows,
+    starts_of,
 )
 from dali_lab.runtime.readers.array_file import map_arrays, save_arrays
 from dali_lab.runtime.readers.files import cache_file, in_runs
-from dali_lab.runtime.readers.watching import are_unchanged, watch, watching
-from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS
+from dali_lab.runtime.readers.watching import are_unchanged, watching
+from dali_lab.runtime.records import (
+    IMAGE_EXTENT,
+    IMAGE_PLACE,
+    MASK_PLACE,
+    PLANNED_FIELDS,
+    Span,
+)
 
 # Exports of different releases share the cache folder. Raise this number whenever the
 # layout of the index changes, or a reader gives another result for the same files.
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 
 
-def index_file(opened_as: str) -> Path:
-    return cache_file(f"index {INDEX_VERSION} {opened_as}", ".index")
+def index_file(opened_as: str, masks: bool) -> Path:
+    """Masks may have to be converted, so only an index of its own has their places."""
+    return cache_file(f"index {INDEX_VERSION} {masks} {opened_as}", ".index")
 
 
 def stamp_columns(kind: str, stamps: Mapping[str, int]) -> Columns:
@@ -49,43 +56,64 @@ def has_current_stamps(index: Columns, kind: str, places: Any = slice(None)) -> 
     return are_unchanged(files[places], stamps[places])
 
 
-def index_part(reader: Any, indices: range) -> Columns:
-    fields = [name for name in reader.fields if name in ("image", *PLANNED_FIELDS)]
-    wanted = {*fields, IMAGE_EXTENT}
-    with watching() as stamps:
-        results = [reader.record_and_problems(index, wanted) for index in indices]
-        statuses = [watch(found["image"]) if found else None for found, _ in results]
-    problems = [
-        (index, message, fatal)
-        for index, (_, own) in zip(indices, results, strict=True)
-        for message, fatal in own
-    ]
+def span_columns(name: str, spans: Sequence[Span | None]) -> Columns:
+    paths, offsets, sizes = zip(*(x or Span("", 0, 0) for x in spans), strict=True)
     return {
-        **as_columns(reader, [found for found, _ in results], fields),
-        **stamp_columns("record", stamps),
-        FILE_SIZE: np.array([getattr(each, "st_size", 0) for each in statuses]),
-        "file names": as_text_array(map(reader.file, indices)),
-        "problem records": np.array([each[0] for each in problems], np.int64),
-        "problem messages": as_text_array(each[1] for each in problems),
-        "problem is fatal": np.array([each[2] for each in problems], bool),
+        name: as_text_array(paths),
+        f"{name} offset": np.array(offsets, np.int64),
+        f"{name} size": np.array(sizes, np.int64),
     }
 
 
-def build_index(reader: Any) -> Columns:
+def index_part(reader: Any, masks: bool, indices: range) -> Columns:
+    fields = [name for name in reader.fields if name in PLANNED_FIELDS]
+    places = [IMAGE_PLACE] * reader.form.indexed + [MASK_PLACE] * masks
+    wanted = {*fields, *places, IMAGE_EXTENT}
+    found, problems = [], []
+    with watching() as stamps:
+        for index in indices:
+            record, own = reader.record_and_problems(index, wanted)
+            found.append({name: record[name] for name in wanted} if record else {})
+            problems.append(own)
+    listed = [problem for own in problems for problem in own]
+    columns = {
+        **as_columns(reader, found, fields),
+        **span_columns("image", [each.get(IMAGE_PLACE) for each in found]),
+        **stamp_columns("record", stamps),
+        "file names": as_text_array(map(reader.file, indices)),
+        "ids": reader.source_ids(np.array(indices)),
+        "problem count": np.array([len(own) for own in problems], np.int64),
+        "problem messages": as_text_array(message for message, _ in listed),
+        "problem is fatal": np.array([fatal for _, fatal in listed], bool),
+    }
+    if masks:
+        stored = [each.get(MASK_PLACE, (None, 8)) for each in found]
+        columns |= span_columns("mask", [span for span, _ in stored])
+        # Decoded to 16 bits, a mask of 8 has its ids multiplied by 257.
+        scales = [257 if bits == 8 else 1 for _, bits in stored]
+        columns["mask scale"] = np.array(scales, np.float32)
+    return columns
+
+
+def build_index(reader: Any, masks: bool) -> Columns:
     parts = in_runs(
-        partial(index_part, reader), len(reader), "Indexing", threaded=False
+        partial(index_part, reader, masks), len(reader), "Indexing", threaded=masks
     )
     index = {name: join_rows([x.pop(name) for x in parts]) for name in list(parts[0])}
     facts = {
         "fields": reader.fields,
         "classes": list(reader.classes.items()),
         "flip_order": reader.flip_order,
+        "form": reader.form,
+        "storage": reader.storage,
         "warnings": reader.warnings,
     }
     return {
         **index,
         **stamp_columns("opening", reader.opened_from),
-        "first rows": index[OBJECT_COUNT].cumsum() - index[OBJECT_COUNT],
+        **({"mask table": reader.coding.table} if masks else {}),
+        "first rows": starts_of(index[OBJECT_COUNT]),
+        "first problems": starts_of(index["problem count"]),
         "data set facts": as_text_array([json.dumps(facts, default=int)]),
     }
 
@@ -99,11 +127,11 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def current_index(reader: Any) -> Columns:
+def current_index(reader: Any, masks: bool) -> Columns:
     """From the cache if that is up to date. Of several ranks, one builds it."""
     if not reader.opened_as:
-        return build_index(reader)
-    path = index_file(reader.opened_as)
+        return build_index(reader, masks)
+    path = index_file(reader.opened_as, masks)
 
     def cached() -> Columns | None:
         index = map_arrays(path)
@@ -119,7 +147,7 @@ def current_index(reader: Any) -> Columns:
     with locked(path.with_suffix(".lock")):
         if index := cached():
             return index
-        index = build_index(reader)
+        index = build_index(reader, masks)
         with suppress(OSError):  # such as a full disk, which leaves it in memory
             save_arrays(path, index)
             return map_arrays(path) or index

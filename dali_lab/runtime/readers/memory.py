@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.base import FIELD_TYPES, PER_OBJECT_FIELDS, Entry, Reader
+from dali_lab.runtime.readers.base import FIELD_TYPES, PER_OBJECT_FIELDS, Reader
 from dali_lab.runtime.readers.classes import (
     ClassNames,
     class_table,
     labels_by_name,
     named_classes,
 )
+from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.files import MAX_TABLE_BYTES, bad_data, read_limited
-from dali_lab.runtime.readers.images import ImageHeader
+from dali_lab.runtime.readers.images import ImageHeader, upright_pixels
 from dali_lab.runtime.records import BadDataError
 
 # A letter stands for any length.
@@ -33,13 +34,25 @@ FIELD_SHAPES: dict[str, tuple[int | str, ...]] = {
 }
 
 
+def pixels_of_pillow(image: Any) -> NDArray[Any]:
+    """The pixels that its file would give."""
+    if image.mode == "F":
+        return np.asarray(image)
+    pixels = np.asarray(upright_pixels(image))
+    if pixels.dtype != np.uint8 and (pixels.astype(np.uint16) != pixels).any():
+        raise ValueError("has 32-bit or signed samples")
+    return pixels if pixels.dtype == np.uint8 else pixels.astype(np.uint16)
+
+
 def tidy_image(image: Any) -> Any:
     """An absolute path, bytes, or an RGB array of uint8 or float32."""
     if isinstance(image, str | os.PathLike):
         return str(Path(image).expanduser().absolute())
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
-    pixels = np.asarray(image.convert("RGB") if hasattr(image, "getbands") else image)
+    pixels = (
+        pixels_of_pillow(image) if hasattr(image, "getbands") else np.asarray(image)
+    )
     if pixels.ndim == 1 and pixels.dtype == np.uint8:
         return pixels.tobytes()
     shape = pixels.shape
@@ -52,6 +65,15 @@ def tidy_image(image: Any) -> Any:
         raise ValueError(f"is {pixels.dtype}, with values outside 0 to 255")
     rgb = pixels.repeat(3, 2) if pixels.shape[2] == 1 else pixels[..., :3]
     return np.ascontiguousarray(rgb, "f4" if pixels.dtype.kind == "f" else "u1")
+
+
+def as_encoded(image: Any) -> bytes:
+    """For a data set that has images as paths, bytes and arrays of uint8 alike."""
+    if isinstance(image, np.ndarray):
+        return b"P6 %d %d 255\n" % image.shape[1::-1] + image.tobytes()
+    return (
+        read_limited(Path(image), MAX_TABLE_BYTES) if isinstance(image, str) else image
+    )
 
 
 def tidy_field(name: str, value: Any) -> NDArray[Any]:
@@ -97,6 +119,16 @@ def tidy_record(place: int, record: Any) -> dict[str, Any]:
     return tidy
 
 
+def fit_masks(entry: Entry, size: tuple[int, int]) -> None:
+    for name in entry.values.keys() & {"mask", "masks"}:
+        value = entry.values[name]
+        if name == "masks" and not len(value):
+            entry.values[name] = np.zeros((0, *size), np.uint8)
+        elif value.shape[-2:] != size:
+            message = f"{name!r} has size {value.shape[-2:]}, and the image {size}"
+            raise bad_data(entry.source, message)
+
+
 def order_of_pairs(pairs: Iterable[Sequence[int]], count: int) -> list[int]:
     order = list(range(count))
     for pair in pairs:
@@ -119,7 +151,7 @@ class MemoryRecords(Reader):
         records: Iterable[Mapping[str, Any]],
         flip_pairs: Iterable[Sequence[int]] | None = None,
         classes: ClassNames | None = None,
-        **checks: str,
+        **checks: Any,
     ) -> None:
         super().__init__(**checks)
         if isinstance(records, Mapping | str) or not isinstance(records, Iterable):
@@ -151,6 +183,7 @@ class MemoryRecords(Reader):
             raise BadDataError("records: float images cannot be mixed with others")
         only = kinds.pop() if len(kinds) == 1 else "bytes"
         self.storage = {"str": "path", "bytes": "bytes"}.get(only, "array")
+        self.form = self.form._replace(indexed=self.storage == "path")
         self.fields["image"] = ("float32" if only == "float32" else "uint8", 3)
 
     def number_labels(self, classes: ClassNames | None) -> None:
@@ -203,18 +236,10 @@ class MemoryRecords(Reader):
 
     def prepare_image(self, entry: Entry, thorough: bool) -> ImageHeader:
         header = super().prepare_image(entry, thorough)
-        if self.storage == "bytes" and isinstance(entry.image, str):
-            entry.image = read_limited(Path(entry.image), MAX_TABLE_BYTES)
-        elif self.storage == "bytes" and isinstance(entry.image, np.ndarray):
-            ppm = b"P6 %d %d 255\n" % (header.width, header.height)
-            entry.image = ppm + entry.image.tobytes()
+        entry.image = (
+            as_encoded(entry.image) if self.storage == "bytes" else entry.image
+        )
         return header
 
     def draw(self, entry: Entry, size: tuple[int, int], fields: Any) -> None:  # noqa: ARG002
-        for name in entry.values.keys() & {"mask", "masks"}:
-            value = entry.values[name]
-            if name == "masks" and not len(value):
-                entry.values[name] = np.zeros((0, *size), np.uint8)
-            elif value.shape[-2:] != size:
-                message = f"{name!r} has size {value.shape[-2:]}, and the image {size}"
-                raise bad_data(entry.source, message)
+        fit_masks(entry, size)

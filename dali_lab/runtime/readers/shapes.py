@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.base import Entry
+from dali_lab.runtime.readers.entries import Entry
+from dali_lab.runtime.readers.images import MAX_PIXELS
 
 
 def mask_of_runs(runs: Any, size: tuple[int, int]) -> NDArray[np.uint8]:
@@ -117,6 +118,17 @@ def draw_shape(
         return np.concatenate(points) if len(rows) else corners, patch
     parts = shape_parts(shape or [], size) or [np.nan_to_num(corners)]
     return np.concatenate(parts), patch_of_polygons(parts if fill else [], size)
+
+
+def outline_of_shape(shape: Any, size: Any) -> NDArray[Any]:
+    """Points that reach as far as the shape does. `size` serves runs that have none."""
+    if not isinstance(shape, dict):
+        return np.concatenate(shape_parts(shape, (2**20, 2**20)))
+    height, width = map(int, shape.get("size", size))
+    if not 0 < height * width <= MAX_PIXELS:
+        raise ValueError("its size is no image's")
+    points, _ = draw_shape(shape, np.full(4, np.nan), (height, width), fill=False)
+    return points
 
 
 def draw_shapes(

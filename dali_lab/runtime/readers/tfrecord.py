@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.readers.base import Entry, Reader
+from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.classes import (
     ClassNames,
     labels_by_name,
@@ -17,15 +17,15 @@ from dali_lab.runtime.readers.classes import (
     relabel,
     whole_number,
 )
+from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.files import (
     PathName,
-    Problem,
     bad_data,
     files_of_split,
     find_files,
     read_lines,
 )
-from dali_lab.runtime.readers.png_masks import decode_mask
+from dali_lab.runtime.readers.mask_images import decode_mask
 from dali_lab.runtime.readers.tfrecord_io import (
     feature_text,
     read_example,
@@ -36,6 +36,7 @@ from dali_lab.runtime.records import BadDataError
 TFRECORD_FEATURES = {
     "image": "image/encoded",
     "filename": "image/filename",
+    "source_id": "image/source_id",
     "height": "image/height",
     "width": "image/width",
     "xmin": "image/object/bbox/xmin",
@@ -112,7 +113,7 @@ class TfRecords(Reader):
         crowds: bool = False,
         difficult: bool = True,
         features: Mapping[str, str] | None = None,
-        **checks: str,
+        **checks: Any,
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
@@ -168,7 +169,12 @@ class TfRecords(Reader):
         shards = re.search(r"-of-(\d+)", files[0].name)
         if root.is_dir() and shards and len(files) < int(shards[1]):
             message = f"holds {len(files)} of {int(shards[1])} shards"
-            self.strays.append(Problem(str(root), "", message, fatal=False))
+            self.leave_out(root, message)
+        for name in sorted(seen - set(self.features.values())):
+            if re.search("keypoint|segmentation|mask|angle|rotation|polygon", name):
+                self.leave_out(root, f"its feature {name!r} is not read")
+        if "source_id" in has:
+            self.ids = [whole_number(x) for survey in surveys for x in survey["ids"]]
         self.start(root, [name for survey in surveys for name in survey["names"]])
 
     def name_classes(
@@ -178,6 +184,20 @@ class TfRecords(Reader):
         maps = find_files(file.parent, {".pbtxt"}, depth=0)
         own = read_label_map(maps[0]) if len(maps) == 1 else {}
         self.sources += maps
+        named = {(key, text) for key, text in pairs if key is not None and text}
+        if wrong := [
+            x
+            for x in sorted(named, key=str)
+            if own.get(x[0], x[1]) != x[1] in own.values()
+        ]:
+            key, text = wrong[0]
+            message = (
+                f"calls class {key} {own[key]!r}, and the records {text!r}; left out"
+            )
+            self.leave_out(maps[0], message)
+            own = {}
+        if not own and len(dict(named)) < len(named):
+            self.leave_out(file, "its records give one class id several names")
         own = own or {key: text or str(key) for key, text in pairs if key is not None}
         if own:
             self.classes, self.labels = relabel(own, classes, contiguous)

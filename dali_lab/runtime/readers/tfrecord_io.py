@@ -193,27 +193,29 @@ def feature_text(value: Any) -> str:
 
 def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
     """A file's spans, image names, classes and features, cached until it changes."""
-    kept, stamp = cache_file(f"survey 1 {path} {features}", ".json"), file_stamp(path)
+    kept, stamp = cache_file(f"survey 2 {path} {features}", ".json"), file_stamp(path)
     with suppress(OSError, ValueError, KeyError):
         if (survey := json.loads(kept.read_bytes()))["stamp"] == stamp:
             return survey
     spans, names, seen, classes = tfrecord_spans(path), [], set[str](), {}
-    roles = ("filename", "label", "text", "image_label", "image_text")
+    ids = []
+    roles = ("filename", "source_id", "label", "text", "image_label", "image_text")
     wanted = {features[role] for role in roles}
     for place, span in enumerate(with_progress(spans, f"Indexing {path.name}")):
         example = {}
         with suppress(BadDataError):
             example = read_example(path, place, span, wanted)
         seen.update(example)
-        name, *lists = (
+        name, own_id, *lists = (
             [feature_text(v) for v in example.get(features[r], ())] for r in roles
         )
         names.append(name[0] if name and name[0] else f"{path.name}[{place}]")
+        ids.append(own_id[0] if own_id else names[-1])
         for scope, (labels, texts) in enumerate((lists[:2], lists[2:])):
             classes.update(
                 dict.fromkeys((scope, *p) for p in zip_longest(labels, texts))
             )
-    survey = {"stamp": stamp, "spans": spans, "names": names}
+    survey = {"stamp": stamp, "spans": spans, "names": names, "ids": ids}
     survey |= {"classes": list(classes), "features": sorted(seen)}
     with suppress(OSError):
         write_whole(kept, json.dumps(survey).encode())

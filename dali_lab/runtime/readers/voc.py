@@ -5,71 +5,43 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
 
 import numpy as np
 
-from dali_lab.runtime.readers.base import Entry, Reader
+from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.classes import ClassNames, labels_by_name, named_classes
+from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.files import (
-    MAX_NESTING,
     MAX_TEXT_BYTES,
     SPLIT_WORD,
     PathName,
+    Problem,
     bad_data,
     choose_split,
-    decode_text,
     find_files,
     folders_of_split,
-    parse_number,
     read_limited,
     read_lines,
     with_progress,
 )
+from dali_lab.runtime.readers.images import whole_file
 from dali_lab.runtime.readers.locate import ImageFolder, is_file, locate_images
-from dali_lab.runtime.readers.png_masks import decode_mask
+from dali_lab.runtime.readers.mask_images import (
+    LabelMap,
+    MaskCoding,
+    decode_mask,
+    read_class_list,
+)
+from dali_lab.runtime.readers.pairing import files_for_images, unclear_pairing
+from dali_lab.runtime.readers.voc_xml import (
+    parse_voc,
+    voc_angle,
+    voc_shape,
+    xml_numbers,
+    xml_text,
+)
 from dali_lab.runtime.readers.watching import watch_for
-from dali_lab.runtime.records import BadDataError
-
-
-def parse_voc(path: Path) -> Element:
-    """The file's tree, with each element's line number as its attribute "line"."""
-    data = read_limited(path, MAX_TEXT_BYTES)
-    builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
-
-    def start(tag: str, _: Any) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > MAX_NESTING:
-            raise bad_data(path, f"is nested deeper than the limit of {MAX_NESTING}")
-        line = parser.CurrentLineNumber
-        builder.start(tag.rpartition(":")[2].lower(), {"line": str(line)})
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag.rpartition(":")[2].lower())
-
-    def refuse(*_: Any) -> None:
-        raise bad_data(path, "declares XML entities, which are never expanded")
-
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse
-    declared = re.search(rb"""encoding=["'](?!(?i:utf))([\w-]+)""", data[:100])
-    try:
-        text = data.decode(declared[1].decode()) if declared else decode_text(data)
-        # A declaration is allowed only at the very start, where editors put blanks.
-        parser.Parse(re.sub(r"^(\s*)<\?xml[^>]*>", r"\1", text).rstrip("\0\x1a"), True)
-    except (expat.ExpatError, LookupError, UnicodeError) as error:
-        raise bad_data(path, f"is not valid XML: {error}") from None
-    root = builder.close()
-    if root.tag != "annotation":
-        raise bad_data(path, f"is not Pascal VOC: it starts with <{root.tag}>")
-    return root
-
-
-def xml_text(element: Element, path: str) -> str:
-    return element.findtext(path, "").strip()
+from dali_lab.runtime.records import MASK_PLACE, BadDataError
 
 
 def find_voc_files(root: Path, split: str | None) -> tuple[list[Path], list[Path]]:
@@ -100,19 +72,41 @@ def find_voc_files(root: Path, split: str | None) -> tuple[list[Path], list[Path
         lists = [choices[choose_split(root, choices, split)]] if choices else []
     if not lists:
         return folders_of_split(root, every, split), every
-    known, folder = {file.stem: file for file in every}, tree / "Annotations"
+    known, folder = {file.stem for file in every}, tree / "Annotations"
     if not (lines := read_lines(lists[0])):
         raise bad_data(lists[0], "lists no images")
-    files = []
+    listed = []
     for number, line in lines:
         if "\0" in line or len(Path(line).name) > 250:
             raise bad_data(lists[0], "is no name of an image", f"line {number}")
         # A list for one class marks each image 1, 0 or -1; some give file names.
         path = Path(line.replace("\\", "/"))
         keys = path.name, re.sub(r"\s+(-1|0|1)$", "", path.name), path.stem
-        found = filter(None, map(known.get, keys))
-        files.append(next(found, folder / f"{path}.xml"))
+        stem = next((key for key in keys if key in known), path.name)
+        listed.append(
+            (
+                number,
+                Path(
+                    "/listed", *path.parent.parts[path.is_absolute() :], f"{stem}.xml"
+                ),
+            )
+        )
+    paired, files = files_for_images([path for _, path in listed], every), []
+    for number, path in listed:
+        if len(found := paired.get(path, [folder / path.relative_to("/listed")])) > 1:
+            raise bad_data(lists[0], unclear_pairing(found), f"line {number}")
+        files += found
     return files, every
+
+
+def annotations_folder(file: Path) -> Path:
+    """The folder below which an XML file's folders are those of its image too."""
+    named = (x for x in file.parents[:4] if x.name.lower() in ("annotations", "labels"))
+    return next(named, file.parent)
+
+
+def voc_name(file: Path) -> str:
+    return str(file.relative_to(annotations_folder(file)).with_suffix(""))
 
 
 class VocRecords(Reader):
@@ -125,7 +119,8 @@ class VocRecords(Reader):
         split: str | None = None,
         classes: ClassNames | None = None,
         difficult: bool = True,
-        **checks: str,
+        label_map: LabelMap | None = None,
+        **checks: Any,
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
@@ -135,48 +130,91 @@ class VocRecords(Reader):
                 root, "holds no XML files" if root.exists() else "does not exist"
             )
         self.difficult = difficult
-        # All splits count, so that they agree on the labels.
-        names = set()
-        for file in with_progress(every if classes is None else (), "Finding classes"):
-            with suppress(BadDataError):
-                names |= {
-                    xml_text(o, "name") for o in parse_voc(file).findall("object")
-                }
-        self.classes = named_classes(names - {""}, classes)
+        self.offer("boxes", "labels", "difficult")
+        # All splits count, so that they agree on the labels and the fields.
+        self.classes = named_classes(self.survey(every, classes is None), classes)
         self.labels = labels_by_name(self.classes)
         groups: dict[Path, list[Path]] = {}
         for file in self.files:
             groups.setdefault(file.parent, []).append(file)
-        folders = {key: self.locate(files, images) for key, files in groups.items()}
-        self.images = [self.image_of(file, folders[file.parent]) for file in self.files]
-        self.sources = [root, *groups, *(f.path for f in folders.values()), *self.files]
-        self.offer("boxes", "labels", "difficult")
-        for name in ("mask", "masks"):
-            drawn = [watch_for(self.mask_file(file, name)) for file in self.files]
-            if any(drawn):
-                self.offer(name)
-            if all(drawn):
-                self.unchecked.remove(name)
+        names = list(map(voc_name, every))
+        self.folders = {
+            key: self.locate(own, images, names) for key, own in groups.items()
+        }
+        self.images = list(map(self.image_of, self.files))
+        self.sources = [
+            root,
+            *groups,
+            *(x.path for x in self.folders.values()),
+            *self.files,
+        ]
+        self.offer_masks(label_map)
         self.start(root, [Path(image).name for image in self.images])
 
-    def locate(self, files: list[Path], images: PathName | None) -> ImageFolder:
+    def survey(self, files: list[Path], find_names: bool) -> set[str]:
+        """Gives the class names, and notes which kinds of shape there are."""
+        names, unread = set[str](), {}
+        for file in with_progress(files, "Reading annotations"):
+            with suppress(ValueError):
+                data = read_limited(file, MAX_TEXT_BYTES).replace(b"\0", b"")
+                if find_names or re.search(rb"rotation|robndbox|polygon", data):
+                    objects = parse_voc(file).findall("object")
+                    names.update(xml_text(each, "name") for each in objects)
+                    if any(
+                        x.findall("polygon") and x.findall("bndbox") for x in objects
+                    ):
+                        unread[file] = "its polygons are read only as boxes"
+                    if any(map(voc_angle, objects)):
+                        self.offer("quads")
+        for file, message in list(unread.items())[:1]:
+            self.leave_out(file, message)
+        return names - {""}
+
+    def offer_masks(self, label_map: LabelMap | None) -> None:
+        drawn = {
+            name: [watch_for(self.mask_file(file, name)) for file in self.files]
+            for name in ("mask", "masks")
+        }
+        self.unchecked -= {name for name in drawn if all(drawn[name])}
+        self.offer(*["masks"] * any(drawn["masks"]))
+        if any(drawn["mask"]):
+            _, colours = read_class_list([annotations_folder(self.files[0]).parent])
+            coding = MaskCoding(label_map, self.form.ignore_index, colours)
+            self.offer_mask_files(coding, "own")
+        elif label_map:
+            raise bad_data(self.files[0], "has no mask for label_map= to apply to")
+
+    def locate(
+        self, files: list[Path], images: PathName | None, all_names: list[str]
+    ) -> ImageFolder:
+        """For XML files of one folder, whose images may lie beside them."""
+        beside = ImageFolder(files[0].parent)
+        if not images and any(is_file(beside.find(file.stem)) for file in files[:16]):
+            return beside
         with suppress(BadDataError):
-            return locate_images(files[0], [file.stem for file in files], images)
-        return locate_images(files[0], [self.name_in(f) for f in files[:16]], images)
+            return locate_images(
+                files[0], list(map(voc_name, files)), images, all_names
+            )
+        written = [self.name_in(file) for file in files]
+        return locate_images(files[0], written, images, [*all_names, *written])
 
     def name_in(self, file: Path) -> str:
+        """The file's <filename>, in the folders that the file itself is in."""
+        name = ""
         with suppress(BadDataError):
-            return xml_text(parse_voc(file), "filename") or file.stem
-        return file.stem
+            name = xml_text(parse_voc(file), "filename").replace("\\", "/")
+        own = Path(voc_name(file))
+        return name if "/" in name else str(own.parent / (name or own.name))
 
-    def image_of(self, file: Path, folder: ImageFolder) -> str:
+    def image_of(self, file: Path) -> str:
         """The XML file's own name goes first: renaming leaves <filename> stale."""
-        image = folder.find(file.stem)
+        folder = self.folders[file.parent]
+        image = folder.find(file.stem if folder.path == file.parent else voc_name(file))
         return image if is_file(image) else folder.find(self.name_in(file))
 
     def mask_file(self, file: Path, name: str) -> Path:
         folder = "SegmentationClass" if name == "mask" else "SegmentationObject"
-        return file.parent.parent / folder / f"{file.stem}.png"
+        return annotations_folder(file).parent / folder / f"{voc_name(file)}.png"
 
     def entry(self, row: int) -> Entry:
         tree = parse_voc(self.files[row])
@@ -188,29 +226,39 @@ class VocRecords(Reader):
         entry = Entry(str(self.files[row]), self.images[row], shapes=kept)
         entry.place = lambda n: f"line {objects[kept[n]].get('line')}"
         with suppress(ValueError):
-            height, width = (xml_text(tree, f"size/{s}") for s in ("height", "width"))
-            entry.size = parse_number(height), parse_number(width)
-        entry.values["boxes"] = boxes = np.zeros((len(kept), 4))
+            height, width = xml_numbers(tree, "size/height", "size/width")
+            entry.size = height, width
+        boxes, quads = np.zeros((len(kept), 4)), np.zeros((len(kept), 4, 2))
         for n, place in enumerate(kept):
-            for column, corner in enumerate(("xmin", "ymin", "xmax", "ymax")):
-                try:
-                    text = xml_text(objects[place], f"bndbox/{corner}")
-                    boxes[n, column] = parse_number(text)
-                except ValueError as error:
-                    entry.report(n, f"<{corner}>: {error}")
-        entry.values["difficult"] = np.array(hard, np.uint8)[kept]
+            try:
+                boxes[n], quads[n] = voc_shape(objects[place])
+            except ValueError as error:
+                entry.report(n, str(error))
+        entry.values = {"boxes": boxes, "difficult": np.array(hard, np.uint8)[kept]}
+        entry.values |= {"quads": quads} if "quads" in self.fields else {}
         entry.label([xml_text(objects[n], "name") for n in kept], self.labels)
+        self.check_filename(entry, xml_text(tree, "filename"))
         return entry
+
+    def check_filename(self, entry: Entry, name: str) -> None:
+        """Reports a <filename> that is of another image than the file's own name."""
+        image = Path(entry.image)
+        named = image.parent / name.replace("\\", "/").rpartition("/")[2]
+        if named != image and is_file(named) and is_file(image):
+            message = f"is read as {image.name}'s, though it names {named.name}"
+            entry.problems.append(Problem(entry.source, "", message, fatal=False))
 
     def draw(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
-        for name in self.fields.keys() & {"mask", "masks"} & set(fields):
-            file = self.mask_file(Path(entry.source), name)
-            if not file.exists():
+        asked = {"mask" if name == MASK_PLACE else name for name in fields}
+        for name in self.fields.keys() & {"mask", "masks"} & asked:
+            if not is_file(file := self.mask_file(Path(entry.source), name)):
                 hint = "A split such as 'Segmentation/train' lists the images with one."
                 raise bad_data(file, f"the mask is missing. {hint}")
+            if name == "mask":
+                entry.mask = whole_file(str(file))
+                continue
             ids = decode_mask(read_limited(file, MAX_TEXT_BYTES), size, file)
             # Objects are numbered from 1, in the XML file's order.
-            numbers = np.array(entry.shapes, int)[:, None, None] + 1
-            entry.values[name] = ids if name == "mask" else ids == numbers
+            entry.values[name] = ids == np.array(entry.shapes, int)[:, None, None] + 1

@@ -1,6 +1,8 @@
 """Where a YOLO data set keeps its images, labels and class names."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,13 @@ from dali_lab.runtime.readers.files import (
     SPLIT_WORD,
     bad_data,
     choose_split,
-    decode_text,
     find_files,
     folders_of_split,
-    read_limited,
     read_lines,
+    read_text_file,
+    split_named_in,
 )
-from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES, drops_too_much
 from dali_lab.runtime.readers.watching import watch_for
 
 # Aliases can multiply a file's content. Real files have one or two, or none.
@@ -29,9 +31,7 @@ def parse_yaml(path: Path) -> Any:
     """Every scalar stays text, so that a class may be called "no" or "007"."""
     import yaml
 
-    text = (
-        decode_text(read_limited(path, MAX_TEXT_BYTES)).rstrip("\0\x1a").expandtabs(2)
-    )
+    text = read_text_file(path).rstrip("\0\x1a").expandtabs(2)
     # In quotes, the backslashes of a Windows path would be escapes.
     text = re.sub(
         r'(?m)^((?:path|train|val|test) *: *".*)',
@@ -83,25 +83,47 @@ def find_yolo_settings(folder: Path) -> list[Path]:
     ]
 
 
-def relocate(written: str, bases: list[Path]) -> Path:
-    """A path as written or, failing that, the longest end of it found under a base."""
-    path = Path(written.replace("\\", "/"))
+def find_end_of(written: str, bases: list[Path]) -> tuple[tuple[str, ...], Path | None]:
+    """The longest end of a path that is found under a base, and the parts before it.
+    An end does not count if it lies in another split than the path names."""
     if "\0" in written:
         raise bad_data(bases[0], f"{written!r} is no file's name")
-    tails = [Path(*path.parts[start:]) for start in range(len(path.parts) or 1)]
-    for tail in tails:
+    parts = Path(written.replace("\\", "/")).parts
+    split = split_named_in(parts[-3:])
+    for start in range(len(parts) or 1):
         for base in bases:
-            if watch_for(base / tail):
-                return base / tail
-    return bases[0] / path
+            path = base.joinpath(*parts[start:])
+            fits = not start or split_named_in(path.parts[-3:]) in (split, "")
+            if (fits or not split) and watch_for(path):
+                return parts[:start], path
+    return (), None
+
+
+def relocate(paths: Sequence[str], bases: list[Path]) -> list[Path]:
+    """The paths of one file, each as written or by its end. An end is not taken if
+    another path leads to the same place, or if it drops more than the others do."""
+    ends = {text: find_end_of(text, bases) for text in paths}
+    usual = {dropped for dropped, found in ends.values() if found}
+    claims = Counter(found for _, found in set(ends.values()))
+    return [
+        found
+        if found
+        and not (dropped and (claims[found] > 1 or drops_too_much(dropped, usual)))
+        else bases[0] / text.replace("\\", "/")
+        for text in paths
+        for dropped, found in [ends[text]]
+    ]
+
+
+def listed_names(source: Path) -> list[str]:
+    return [line for _, line in read_lines(source, MAX_TABLE_BYTES)]
 
 
 def listed_images(source: Path, bases: list[Path]) -> list[Path]:
     """The images in a folder, or those that a text file lists."""
     if source.is_dir():
         return find_files(source, IMAGE_SUFFIXES)
-    lines = read_lines(source, MAX_TABLE_BYTES)
-    return [relocate(line, [source.parent, *bases]) for _, line in lines]
+    return relocate(listed_names(source), [source.parent, *bases])
 
 
 def yolo_settings(root: Path) -> tuple[dict[str, Any], Path | None]:
@@ -129,40 +151,75 @@ def yolo_settings(root: Path) -> tuple[dict[str, Any], Path | None]:
     return {}, None
 
 
+def split_sources(
+    settings: dict[str, Any], file: Path, split: str | None
+) -> tuple[dict[str, list[tuple[str, Path | None]]], list[Path]]:
+    """For each split, its folders and lists as written, each with where it is found.
+    Also gives the folders that paths may start from."""
+    lists = {
+        key: [str(x) for x in (value if isinstance(value, list) else [value])]
+        for key, value in settings.items()
+        if (SPLIT_WORD.fullmatch(key) or key == split) and key != "eval"  # a metric
+    }
+    written = str(settings.get("path", ".")).replace("\\", "/")
+    stated = [file.parent / written]
+    if "path" in settings:  # YOLOv5 keeps the file in data/, below where paths start.
+        stated.append(file.parent.parent / written)
+    bases = [*stated, file.parent, file.parent / Path(written).name]
+    names = [name for group in lists.values() for name in group]
+    for base in stated if "path" in settings else ():
+        if any(watch_for(base / x) for x in names if not x.startswith("/")):
+            bases = [base]
+            break
+    ends = {name: find_end_of(name, bases) for name in names}
+
+    def place_of(key: str, name: str) -> Path | None:
+        """An end of its path must not lead to the images of another split."""
+        dropped, found = ends[name]
+        others = [ends[x][1] for k in lists if k != key for x in lists[k] if x != name]
+        taken = found and any(x and x.is_relative_to(found) for x in others)
+        return None if dropped and taken else found
+
+    places = {key: [(x, place_of(key, x)) for x in lists[key]] for key in lists}
+    return places, bases
+
+
+def yolo_sources(
+    root: Path, settings: dict[str, Any], file: Path | None, split: str | None
+) -> tuple[list[tuple[str, Path | None]], list[Path]]:
+    """The folders and lists that name a split's images, as `split_sources` gives them.
+    There are none if the layout alone tells."""
+    if file and root in (file, file.parent):
+        splits, bases = split_sources(settings, file, split)
+        if splits:
+            return splits[choose_split(root, splits, split)], bases
+    if root.is_file() and root != file:
+        return [(root.name, root)], []
+    lists = {
+        path.stem: path
+        for path in find_files(root, {".txt"}, depth=0)
+        if SPLIT_WORD.fullmatch(path.stem.lower())
+        and not any(path.with_suffix(x).exists() for x in IMAGE_SUFFIXES)
+    }
+    chosen = lists and lists[choose_split(root, lists, split)]
+    return [(chosen.name, chosen)] if chosen else [], []
+
+
 def yolo_images(
     root: Path, settings: dict[str, Any], file: Path | None, split: str | None
 ) -> list[Path]:
     """The images of a split, in any of the layouts."""
     if YOLO_NAME_FILES.fullmatch(root.name):
         root = root.parent
-    lists = {
-        key: settings[key]
-        for key in settings
-        if SPLIT_WORD.fullmatch(key) or key == split
-    }
-    lists.pop("eval", None)  # In Darknet, the name of a metric.
-    if file and lists and root in (file, file.parent):
-        written = str(settings.get("path", ".")).replace("\\", "/")
-        bases = [file.parent / written, file.parent, file.parent / Path(written).name]
-        sources = lists[choose_split(root, lists, split)]
-        images = []
-        for name in sources if isinstance(sources, list) else [sources]:
-            if not (source := relocate(str(name), bases)).exists():
-                raise bad_data(
-                    file, f"{name!r} is not found. Pass its folder as images=."
-                )
-            images += listed_images(source, bases)
+    sources, bases = yolo_sources(root, settings, file, split)
+    images = []
+    for name, source in sources:
+        if source is None:
+            message = f"{name!r} is not found. Pass its folder as images=."
+            raise bad_data(file or root, message)
+        images += listed_images(source, bases)
+    if sources:
         return images
-    if root.is_file():
-        return listed_images(root, [])
-    texts = find_files(root, {".txt"}, depth=0)
-    if lists := {
-        p.stem: p
-        for p in texts
-        if SPLIT_WORD.fullmatch(p.stem.lower())
-        and not any(p.with_suffix(s).exists() for s in IMAGE_SUFFIXES)
-    }:
-        return listed_images(lists[choose_split(root, lists, split)], [])
     images = find_files(root, IMAGE_SUFFIXES)
     if not images and "labels" in root.parts:
         root = Path("/images/".join(f"{root}/".rsplit("/labels/", 1)))

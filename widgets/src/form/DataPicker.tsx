@@ -4,6 +4,7 @@ import { useEditor } from "../editor";
 import { useAnswer } from "../parts/hooks";
 import { FormDialog } from "../parts/Modal";
 import type { DataSource } from "../types";
+import { DataOptions, type Offer, type Options } from "./DataOptions";
 
 interface Listing {
   folder: string;
@@ -11,6 +12,33 @@ interface Listing {
   images: number;
   unlisted: number;
   entries: { name: string; path: string; folder: boolean }[];
+}
+
+interface Description extends Offer {
+  large?: boolean;
+  refusal?: string;
+  summary?: string;
+  problems: { text: string; fatal: boolean }[];
+}
+
+function Findings({ found, onCheck }: { found: Description; onCheck(): void }) {
+  if (found.large) {
+    return (
+      <button type="button" className="dl-link" onClick={onCheck}>
+        This is large. Look for its formats, splits and problems
+      </button>
+    );
+  }
+  return (
+    <>
+      <p className={found.summary ? "" : "dl-muted"}>{found.summary ?? found.refusal}</p>
+      {found.problems.map(({ text, fatal }) => (
+        <p key={text} className={fatal ? "dl-error" : "dl-muted"}>
+          {text}
+        </p>
+      ))}
+    </>
+  );
 }
 
 interface Props {
@@ -22,11 +50,16 @@ interface Props {
 export function DataPicker({ node, argument: key, source }: Props) {
   const editor = useEditor();
   const [path, setPath] = useState(source?.path ?? "");
-  const [options, setOptions] = useState({
-    split: source?.split ?? "",
-    images: source?.images ?? "",
-    format: "",
-  });
+  const [options, setOptions] = useState<Options>(source?.options ?? {});
+  const [checked, setChecked] = useState<string | null>(null);
+  const go = (target: string) => {
+    // Other options may be what the user came to keep, as when the data has moved.
+    const { format: _, split: __, ...others } = options;
+    setOptions(others);
+    setPath(target);
+  };
+  const asked = path ? { path, options, thorough: checked === path } : null;
+  const found = useAnswer<Description>("describe_data", asked);
   const { result: listing, error } = useAnswer<Listing>("browse", { path });
   const open = () =>
     editor.request("open_data", { node, key, path: path || listing?.folder, ...options });
@@ -34,7 +67,7 @@ export function DataPicker({ node, argument: key, source }: Props) {
     editor.run("open_data", { node, key, path: null }).then(() => editor.close());
 
   const entry = (name: string, target: string, Icon: typeof File) => (
-    <button key={name} type="button" aria-pressed={target === path} onClick={() => setPath(target)}>
+    <button key={name} type="button" aria-pressed={target === path} onClick={() => go(target)}>
       <Icon /> <span className="dl-clip">{name}</span>
     </button>
   );
@@ -46,7 +79,7 @@ export function DataPicker({ node, argument: key, source }: Props) {
           aria-label="Path"
           placeholder={listing?.folder}
           value={path}
-          onChange={(event) => setPath(event.target.value)}
+          onChange={(event) => go(event.target.value)}
         />
       </label>
       <div className="dl-listing">
@@ -56,17 +89,13 @@ export function DataPicker({ node, argument: key, source }: Props) {
         {!!listing?.images && <p className="dl-muted">{listing.images} images</p>}
         {error && <p className="dl-error">{error}</p>}
       </div>
-      <div className="dl-row">
-        {(["split", "images", "format"] as const).map((name) => (
-          <label key={name}>
-            {name}
-            <input
-              placeholder="automatic"
-              value={options[name]}
-              onChange={(event) => setOptions({ ...options, [name]: event.target.value })}
-            />
-          </label>
-        ))}
+      <DataOptions offer={found.result} options={options} onChange={setOptions} />
+      <div className="dl-findings" role="status" aria-busy={!!asked && !found.fresh}>
+        {asked && !found.fresh && <p className="dl-muted">Looking…</p>}
+        {asked && found.fresh && found.error && <p className="dl-error">{found.error}</p>}
+        {asked && found.fresh && !found.error && found.result && (
+          <Findings found={found.result} onCheck={() => setChecked(path)} />
+        )}
       </div>
       <button type="button" className="dl-link" onClick={openDemo}>
         Use the demo data
