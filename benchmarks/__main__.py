@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ("speed", "host", "growth", "editor")
+PARTS = ("speed", "host", "layouts", "growth", "editor")
 
 
 def main() -> None:

@@ -41,15 +41,19 @@ class Setting:
         return dl.Graph(self.recipe.ours()(dl.read(data, fields)))
 
 
-def exported(setting: Setting) -> Any:
+def export_of(graph: dl.Graph) -> Any:
     path = Path(_exports.name, f"export_{uuid.uuid4().hex}.py")
-    setting.graph().export(path)
+    graph.export(path)
     spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec
     assert spec.loader
-    module: Any = importlib.util.module_from_spec(spec)
-    sys.modules[path.stem] = module
+    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    return module
+
+
+def exported(setting: Setting) -> Any:
+    module = export_of(setting.graph())
     if not setting.cpu_operators:
         module.is_on_cpu = lambda _: False
     return module

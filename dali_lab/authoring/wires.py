@@ -178,7 +178,8 @@ def read(data: Dataset, fields: list[str] | None = None, *, name: str | None = N
     """The samples of a data set.
 
     By default they have `image`, `index`, and whichever of `boxes`, `labels`, `quads` and
-    `keypoints` the data has. `fields` names them exactly; `index` always comes.
+    `keypoints` the data has, and the `mask` of a folder of masks.
+    `fields` names them exactly; `index` always comes.
     """
     if isinstance(data, str | os.PathLike):
         raise GraphError(

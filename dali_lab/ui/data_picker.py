@@ -57,7 +57,7 @@ class DataPicker:
         summary = (
             f"{len(data):,} images, {len(data.classes):,} classes. "
             f"Fields: {', '.join(data._records.fields)}. "
-            f"Problems in {'all' if checked == len(data) else checked} of them: {len(problems):,}."
+            f"Problems{f' in {checked} of them' * (checked < len(data))}: {len(problems):,}."
         )
         folder = f"{target if target.is_dir() else target.parent}{os.sep}"
         listed = [{"text": str(x).replace(folder, ""), "fatal": x.fatal} for x in problems]

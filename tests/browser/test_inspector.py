@@ -263,9 +263,7 @@ def test_the_data_picker_offers_what_a_path_allows(start, notebook):
     editor.choose("on_error", "skip")
     editor.field("label_map").fill("{255: 1}")
     expect(findings).to_contain_text("1 images")
-    editor.page.screenshot(path="/tmp/picker.png")
     editor.click("Open")
-    editor.page.screenshot(path="/tmp/picker2.png")
     assert notebook.python("int(lab.graph.run()['mask'][0].sum())") == 60 * 61 // 2
     editor.click("Choose data")
     expect(editor.field("label_map")).to_have_value("{255: 1}")

@@ -18,10 +18,10 @@ const TEXTS = {
   images: "a folder",
   masks: "a folder",
   classes: "a file, or ['a', 'b']",
-  label_map: "{255: 1}",
-  ignore_index: "255",
-  encoding: "shift_jis",
-  features: "{'image': 'jpeg'}",
+  label_map: "such as {255: 1}",
+  ignore_index: "such as 255",
+  encoding: "such as shift_jis",
+  features: "such as {'image': 'x'}",
 };
 const CHOICES = { pixels: ["native"], on_error: ["skip"], frame: ["stored"] };
 const USUAL: Options = { pixels: "rgb", on_error: "raise", frame: "upright" };
