@@ -7,7 +7,7 @@ from dali_lab.platforms import require_dali as _require_dali
 
 _require_dali()
 
-from dali_lab import transforms
+from dali_lab import recipes, transforms
 from dali_lab.api.graph import Graph, load
 from dali_lab.authoring.namespaces import fn, math
 from dali_lab.authoring.wires import Sample, read, select
@@ -21,12 +21,15 @@ from dali_lab.datasets import (
 )
 from dali_lab.errors import DataError, GraphError, LabError, RunError
 from dali_lab.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
+from dali_lab.graph.distributions import Epoch as _Epoch
 from dali_lab.runtime.source_frame import to_source
 
 if TYPE_CHECKING:
     from dali_lab.custom import array_operator, load_plugin, operator
     from dali_lab.importers import from_albumentations, from_dali
     from dali_lab.ui.lab import Lab
+
+epoch = _Epoch(name="epoch")
 
 # Imported on first use: neither the preview's worker nor a training script needs them.
 _LAZY = {
@@ -41,9 +44,9 @@ _LAZY = {
 __all__ = [
     "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "Lab", "LabError", "Normal",
     "RunError", "Sample", "Subset", "Uniform", "array_operator", "concat", "demo_dataset",
-    "demo_tfrecord", "fn", "from_albumentations", "from_dali", "from_dataset", "from_records",
-    "load", "load_plugin", "math", "open_dataset", "operator", "read", "select", "to_source",
-    "transforms",
+    "demo_tfrecord", "epoch", "fn", "from_albumentations", "from_dali", "from_dataset",
+    "from_records", "load", "load_plugin", "math", "open_dataset", "operator", "read", "recipes",
+    "select", "to_source", "transforms",
 ]  # fmt: skip
 
 

@@ -62,13 +62,17 @@ class Graph:
         *,
         seed: int = 0,
         epoch: int = 0,
+        step: int | None = None,
         device: str = "auto",
     ) -> Batch:
-        """The outputs for these records, by default the first eight, as the export gives them."""
+        """The outputs for these records, by default the first eight, as the export gives them.
+
+        `step` is the batch's number in its epoch, on which draws with per="batch" depend.
+        """
         analysis = self._analyse()
-        report = probe(analysis, Selection(indices, seed, epoch, device))
+        report = probe(analysis, Selection(indices, seed, epoch, device, step or 0))
         if indices is not None:
-            warn_of_replay(report.program)
+            warn_of_replay(report.program, step)
         return Batch(analysis, report, OUTPUT)
 
     def inspect(
@@ -78,11 +82,13 @@ class Graph:
         *,
         seed: int = 0,
         epoch: int = 0,
+        step: int = 0,
         device: str = "auto",
     ) -> Inspection:
         """One node's inputs, arguments and outputs for each of these records."""
         self._model.node(name)
-        report = probe(self._analyse(), Selection(indices, seed, epoch, device), {name: SECTIONS})
+        selection = Selection(indices, seed, epoch, device, step)
+        report = probe(self._analyse(), selection, {name: SECTIONS})
         return Inspection(report, name)
 
     def audit(

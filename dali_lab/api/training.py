@@ -37,13 +37,18 @@ def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) ->
     return loader
 
 
-def warn_of_replay(program: Program) -> None:
+def warn_of_replay(program: Program, step: int | None) -> None:
     if program.data is None:
         message = "The graph has no dl.read, so indices are places in the stream of shard 0."
     elif program.stateful:
         message = (
             f"DALI draws the random numbers of {', '.join(program.stateful)} by batch, so they "
             "differ from those of a training run."
+        )
+    elif program.batch_draws and step is None:
+        message = (
+            f"The draws of {', '.join(program.batch_draws)} depend on the batch's number in its "
+            "epoch. Pass step= to replay those of a training run."
         )
     else:
         return

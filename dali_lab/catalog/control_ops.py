@@ -55,6 +55,8 @@ def merge_types(options: Sequence[Type], names: Sequence[str]) -> Type:
     if tensors:
         return _merge_tensors(tensors, names, "")
     _agreed("fields", [", ".join(sample.fields) for sample in samples], names)
+    if any(sample.has_mixed_labels for sample in samples):
+        samples = [x.with_mixed_labels() if x.has_image_label() else x for x in samples]
     _agreed("box format", [(sample.box_format, sample.relative_boxes) for sample in samples], names)
     fields = {
         field: _merge_tensors([sample.fields[field] for sample in samples], names, f"{field}'s ")

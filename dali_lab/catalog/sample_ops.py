@@ -42,6 +42,7 @@ class ReadOp(NodeSpec):
             offered["image"] = replace(image, few_channels=few, white=white, channels=channels)
         offered |= {"matrix": TensorType("float32", 2, ""), "index": TensorType("int64", 0, "")}
         offered |= {k: TensorType(*v, "") for k, v in SOURCE_FIELDS.items() if k not in offered}
+        offered.setdefault("sources", TensorType("int64", 1, ""))
         usual = [*DEFAULT_FIELDS, *["mask"] * (records.form.mask_ids == "labels")]
         wanted = args.get("fields", tuple(name for name in usual if name in offered))
         wanted = (wanted,) if isinstance(wanted, str) else wanted
@@ -79,7 +80,9 @@ def packed(base: SampleType, given: Mapping[str, TensorType]) -> SampleType:
         if found.ndim not in {None, _RANKS.get(name, found.ndim)}:
             raise GraphError(f"{name} needs rank {_RANKS[name]}, not a wire of {found}.")
     if "boxes" in given:
-        base = SampleType(base.fields, base.flip_order, ignore_index=base.ignore_index)
+        base = replace(base, box_format="ltrb", relative_boxes=False, sealed_by=None)
+    if "labels" in given and "float" not in (given["labels"].dtype or ""):
+        base = replace(base, has_mixed_labels=False)
     fields = {name: _as_field(name, found) for name, found in given.items()}
     return replace(base, fields=in_field_order({**base.fields, **fields}))
 

@@ -10,7 +10,7 @@ from dali_lab.catalog.arguments import TypeOf, check_value, varies
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.types import TensorType, Type
 from dali_lab.errors import GraphError, did_you_mean
-from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Expression, Subset
+from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Epoch, Expression, Subset
 from dali_lab.graph.values import Array, Code, Ref, Value, leaves
 
 Args = Mapping[str, Value]
@@ -122,6 +122,8 @@ def type_of_draw(draw: Distribution) -> TensorType:
     """The type that a distribution has where no argument asks for one."""
     if isinstance(draw, Expression):
         return TensorType(None, None, "")
+    if isinstance(draw, Epoch):
+        return TensorType("int32", 0, "", draw=draw)
     if isinstance(draw, Bernoulli | Subset):
         return TensorType("bool", int(isinstance(draw, Subset)), "", draw=draw)
     if isinstance(draw, Choice):

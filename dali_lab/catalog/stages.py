@@ -33,6 +33,14 @@ class Uniforms:
 
 
 @dataclass(frozen=True)
+class Beta:
+    """A draw from Beta(alpha, alpha)."""
+
+    name: str
+    alpha: float
+
+
+@dataclass(frozen=True)
 class Seed:
     """The node's seed for DALI's own random operators."""
 
@@ -112,6 +120,14 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Displace:
+    """A smooth warp: `function(**args)` gives the runtime's `Waves` or `Cells`."""
+
+    function: Callable[..., Any]
+    args: Mapping[str, Value]
+
+
+@dataclass(frozen=True)
 class Paint:
     """`function(image, **args)` gives a new image. Text names one of DALI's operators."""
 
@@ -120,7 +136,7 @@ class Paint:
     resizes: bool = False
     """Whether the image may come out in another size."""
     gives_planes: bool = False
-    """Whether the result is as `mix_colours` gives it: CHW on the CPU, and HWC on the GPU."""
+    """Whether the result is CHW on the CPU, where it may be floats, and uint8 HWC on the GPU."""
     on_planes: Callable[..., Any] | str | None = None
     """A function that does the same, and takes such an image as it is."""
 
@@ -166,4 +182,38 @@ class Pick:
     options: tuple[tuple["Stage", ...], ...]
 
 
-Stage = Move | Paint | Let | Keep | Put | Fit | Pick
+@dataclass(frozen=True)
+class Mosaic:
+    """The sample and three partners meet at a point of a new canvas."""
+
+    canvas: Value
+    centre: Value
+    fill: tuple[float, ...]
+    mask_fill: int
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The pictures are a weighted mean of the sample's and a partner's."""
+
+    weight: Value
+    """That of the sample."""
+
+
+@dataclass(frozen=True)
+class PasteWindow:
+    """A partner shows in a window, which is (left, top, right, bottom)."""
+
+    window: Value
+
+
+@dataclass(frozen=True)
+class PasteObjects:
+    """A share of a partner's objects are pasted by their masks."""
+
+    share: Value
+    uniform: Value
+
+
+Mix = Mosaic | Blend | PasteWindow | PasteObjects
+Stage = Move | Displace | Paint | Let | Keep | Put | Fit | Pick | Mix

@@ -8,7 +8,7 @@ from dali_lab.catalog.control_ops import merge_types
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.sample_ops import sample_type
 from dali_lab.catalog.spec import Args, NodeSpec
-from dali_lab.catalog.stages import Move, Pick, Stage
+from dali_lab.catalog.stages import Displace, Move, Pick, Stage
 from dali_lab.catalog.types import (
     RASTERS,
     SampleType,
@@ -23,7 +23,9 @@ from dali_lab.graph.values import Value
 MOVED_ROLES = (*RASTERS, "boxes", "points", "keypoints", "matrix")
 
 SAMPLE = Param("sample", "sample", required=True)
-P = Param("p", "float", 1.0, "The chance that a sample goes through it.", low=0, high=1)
+P = Param(
+    "p", "float", 1.0, "The chance that a sample goes through it.", per_sample=True, low=0, high=1
+)
 TARGETS = Param("targets", "str", vector=True, doc="The fields to change, if not all that it can.")
 SHARED_DRAWS = Param("shared_draws", "bool", True, "Whether extra images get the same draws.")
 
@@ -41,6 +43,11 @@ class Use:
 
     def __contains__(self, name: str) -> bool:
         return name in self.given
+
+    @property
+    def chance(self) -> Value:
+        """That of a sample going through the transform."""
+        return 1 if self.spec.uses_p_itself else self["p"]
 
     def targets(self, *roles: str) -> list[str]:
         """The fields with these roles that the transform may change."""
@@ -76,8 +83,12 @@ class TransformOp(NodeSpec):
     caution: Callable[[Use], str | None] | None = None
     """Why a use that is allowed is most likely a mistake."""
     needs: tuple[str, ...] = ("image",)
+    drawn_in_stages: Callable[[Use], tuple[str, ...]] = lambda _: ()
+    """The arguments that are drawn once for each of several attempts, and so have no one value."""
     positional: int = 0
     """How many of its arguments may be given without their names."""
+    uses_p_itself: bool = False
+    """Whether `p` is an argument of its stages, so that no sample skips the node."""
 
     def check_args(self, args: Args, type_of: TypeOf) -> dict[str, Value]:
         return self.without_defaults(super().check_args(args, type_of))
@@ -101,14 +112,13 @@ class TransformOp(NodeSpec):
                     f"the sample has no field {name!r}.{did_you_mean(name, fields)} "
                     f"It has {', '.join(fields)}."
                 )
-        if any(isinstance(stage, Move) for stage in flattened(self.plan(use))):
+        if any(isinstance(stage, Move | Displace) for stage in flattened(self.plan(use))):
             _check_movable(use)
         result = self.retype(use) if self.retype else use.sample
         result = replace(result, fields=in_field_order(result.fields))
-        if use["p"] < 1:
-            merge_types(
-                [result, use.sample], ["those it changes", f"those that p={use['p']} skips"]
-            )
+        if use.chance != 1:
+            written = f"={use.chance}" if isinstance(use.chance, float) else ""
+            merge_types([result, use.sample], ["those it changes", f"those that p{written} skips"])
         return sample_ports(result)
 
 

@@ -1,7 +1,7 @@
 """What is known of a wire before anything runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dali_lab.graph.distributions import Distribution
@@ -11,6 +11,11 @@ Role = Literal[
 ]
 RASTERS = ("picture", "depth", "mask", "masks")
 PER_OBJECT = ("boxes", "points", "keypoints", "masks", "object")
+
+TRACKED_ROWS = "object_lab_row"
+"""A field that only previews have: each object's row in the sample as it was read or packed."""
+TRACKED_COVER = "depth_lab_cover"
+"""Likewise: 1 where the image shows a record, and 0 where geometry has filled."""
 
 FIELD_ORDER = ("image", "boxes", "labels", "quads", "keypoints", "mask", "masks")
 
@@ -59,15 +64,36 @@ class SampleType:
     """The transform that gave the objects their final form, after which nothing may move them."""
     ignore_index: int | None = None
     """What geometry fills masks with, unless a transform says otherwise."""
+    has_mixed_labels: bool = False
+    """Whether `labels` has each class's share of the image, whatever objects there are."""
 
     def role(self, name: str) -> Role:
         """How transforms treat a field, which its name decides."""
         if name == "labels":
             has_objects = any(self.role(f) in PER_OBJECT for f in self.fields if f != name)
-            return "object" if has_objects and self.fields[name].ndim != 0 else "other"
+            has_rows = self.fields[name].ndim != 0 and not self.has_mixed_labels
+            return "object" if has_objects and has_rows else "other"
         by_prefix = (role for prefix, role in _PREFIXES.items() if name.startswith(prefix))
         by_layout: Role = "picture" if self.fields[name].layout in {"HWC", "CHW"} else "other"
         return _ROLES.get(name) or next(by_prefix, by_layout)
+
+    def has_image_label(self) -> bool:
+        """Whether `labels` is one class for the whole image, or floats that describe it."""
+        found = self.fields.get("labels")
+        if found is None or self.role("labels") == "object":
+            return False
+        return found.ndim == 0 or "float" in (found.dtype or "")
+
+    def loose_labels(self) -> list[str]:
+        """`labels`, if it has a row for each object but no other field does."""
+        is_loose = "labels" in self.named("other") and not self.has_image_label()
+        return ["labels"] if is_loose else []
+
+    def with_mixed_labels(self) -> "SampleType":
+        found = self.fields["labels"]
+        rank = found.ndim if "float" in (found.dtype or "") else 1
+        fields = {**self.fields, "labels": TensorType("float32", rank, "")}
+        return replace(self, fields=fields, has_mixed_labels=True)
 
     def named(self, *roles: str) -> list[str]:
         return [name for name in self.fields if self.role(name) in roles]

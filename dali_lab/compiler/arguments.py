@@ -25,7 +25,9 @@ from dali_lab.graph.distributions import (
     Bernoulli,
     Choice,
     Distribution,
+    Epoch,
     Normal,
+    Random,
     Subset,
     Uniform,
 )
@@ -87,7 +89,7 @@ def is_bounded(ctx: Context, value: Value) -> bool:
         isinstance(value, tuple)
         and any(isinstance(item, distributions.Expression) for item in value)
     )
-    return not computed and not any(isinstance(each, Ref | Normal) for each in given)
+    return not computed and not any(isinstance(each, Ref | Normal | Epoch) for each in given)
 
 
 def drawn(
@@ -96,7 +98,10 @@ def drawn(
     """The source hands each draw over in the argument's own type, where it can."""
     natural = type_of_draw(draw) if param.kind != "enum" else TensorType("int32", 0, "")
     dtype = param.tensor_dtype if param.tensor_dtype in DALI_DTYPES else natural.dtype
-    head = (SOURCE, Literal(key))
+    head: tuple[Expression, Expression] = (SOURCE, ctx.own_key(key))
+    if isinstance(draw, Random) and draw.per:
+        head = (replace(call("source.batches"), stays_planned=True), Literal(key))
+        ctx.batch_draws.append(ctx.code.node)
     shaped = {"shape": literal(shape)} if shape else {}
 
     def typed(default: str) -> dict[str, Expression]:
@@ -114,6 +119,8 @@ def drawn(
             wires = [each for each in draw.operands if isinstance(each, Ref)]
             scalar = all(ctx.tensor(each).type.ndim == 0 for each in wires)
             code, dtype = arithmetic(draw.operator, operands, scalar=scalar), None
+        case Epoch():
+            code = call(draws.current_epoch, SOURCE, **typed("int32"))
         case Uniform() if param.kind in {"int", "bool"}:
             code = call(
                 draws.draw_integer, *head, literal(draw.low), literal(draw.high), **typed("int32")
@@ -145,6 +152,16 @@ def drawn(
     return Tensor(let(key, code), replace(natural, dtype=dtype, draw=None))
 
 
+def taken_flag(ctx: Context, node: str, chance: Value) -> Expression:
+    """Whether each sample goes through a node that has this `p`."""
+    key = f"{node}.p"
+    if isinstance(chance, float):
+        return drawn(ctx, key, Bernoulli(chance), Param("p", "bool")).code
+    own = argument(ctx, f"{node}.chance", Param("p", "float"), chance, scalar=True, checked=True)
+    ctx.tap(node, "args", "p", own)
+    return ctx.code.let(key, call(draws.draw_with_chance, SOURCE, ctx.own_key(key), own))
+
+
 def arithmetic(operator: str, operands: Sequence[Expression], *, scalar: bool) -> Expression:
     """Only DALI finds out whether tensors that are not `scalar` fit each other."""
     symbol = SYMBOLS[operator]
@@ -168,7 +185,7 @@ def _per_sample(
     exact = isinstance(value, Uniform | Choice | Bernoulli)
     if (
         checked
-        and isinstance(value, Ref | distributions.Expression)
+        and isinstance(value, Ref | distributions.Expression | Epoch)
         and param.kind not in {"bool", "enum"}
     ):
         tensor = tensor.cast("float32")

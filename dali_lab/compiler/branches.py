@@ -1,94 +1,27 @@
-"""Writes `if` statements, and merges what their branches give. Pending geometry stays pending."""
+"""Merges the samples that the branches of an `if` give. Pending geometry stays pending."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import TypeVar
 
 from dali_lab.catalog.stages import Traits
-from dali_lab.catalog.types import RASTERS, SampleType, TensorType
-from dali_lab.compiler.context import Context, Tensor
-from dali_lab.compiler.expressions import Expression, Literal, Operator, call
+from dali_lab.catalog.types import RASTERS, Role, SampleType, TensorType
+from dali_lab.compiler.conditionals import Conditional, Selector
+from dali_lab.compiler.context import Tensor, is_stored
+from dali_lab.compiler.expressions import Expression, Literal, call, variables_in
 from dali_lab.compiler.fields import OUTLINE, outline_of
-from dali_lab.compiler.fusion import can_fuse, resampled
-from dali_lab.compiler.samples import Pending, SampleState, Track
-from dali_lab.errors import GraphError
-from dali_lab.runtime import choices
+from dali_lab.compiler.fusion import can_fuse
+from dali_lab.compiler.labels import with_label_vector
+from dali_lab.compiler.samples import NO_EXTENT, Pending, SampleState, Tile, Track
+from dali_lab.compiler.tiling import rendered
+from dali_lab.runtime import choices, compositing, tiles
 from dali_lab.runtime import steps as runtime
 from dali_lab.runtime.tensors import as_flag
 
-Result = TypeVar("Result")
-Selector = Callable[..., object] | None
 
-MAX_TESTS = 64
-"""On the way to one branch. DALI rewrites each `if` and `elif` by recursion."""
-MAX_DEPTH = 32
-
-
-def index_conditions(index: Expression, count: int) -> list[Expression]:
-    return [Operator("==", (index, Literal(number))) for number in range(count - 1)]
-
-
-class Branches:
-    """One `if`, with a branch for each condition and a last one for the remaining samples."""
-
-    def __init__(self, ctx: Context, owner: str, conditions: Sequence[Expression]) -> None:
-        self._tests = ctx.tests + len(conditions)
-        if ctx.code.depth >= MAX_DEPTH or self._tests > MAX_TESTS:
-            raise GraphError(
-                f"branches have a limit of {MAX_DEPTH} levels, and {MAX_TESTS} options in all "
-                "those levels.",
-                node=ctx.code.node,
-            )
-        ctx.conditionals = True
-        self._ctx, self._owner = ctx, owner
-        self._number = None
-        if ctx.code.is_planned(*conditions):
-            self._number = ctx.code.let(f"{owner}_branch", call(choices.branch_taken, *conditions))
-        self._scopes = ctx.code.branch(conditions, self._number)
-        self._merged: dict[tuple[Expression, ...], Expression] = {}
-
-    def each(self, body: Callable[[int], Result]) -> list[Result]:
-        """Runs `body` inside each branch, given the branch's number."""
-        results, outer = [], self._ctx.tests
-        self._ctx.tests = self._tests
-        for number, scope in enumerate(self._scopes):
-            with self._ctx.code.inside(scope):
-                results.append(body(number))
-        self._ctx.tests = outer
-        return results
-
-    def merge(
-        self,
-        hint: str,
-        codes: Sequence[Expression],
-        device: str = "cpu",
-        select: Selector = choices.select,
-    ) -> Expression:
-        """`select` merges them in the plan. It is None if they may differ in shape or type."""
-        key, code = tuple(codes), self._ctx.code
-        if len(set(key)) == 1:
-            return key[0]
-        if key in self._merged:
-            return self._merged[key]
-        if self._number and select and code.is_planned(*codes):
-            merged = code.let(hint, call(select, self._number, *codes))
-        else:
-            merged = code.variable(hint, device)
-            self.each(lambda number: code.assign(merged, codes[number]))
-        self._merged[key] = merged
-        return merged
-
-    def merge_tensors(
-        self, hint: str, options: Sequence[Tensor], merged: TensorType, select: Selector = None
-    ) -> Tensor:
-        if len({option.code for option in options}) == 1:
-            return options[0]
-        device = max(option.device for option in options)  # "gpu" sorts after "cpu"
-        codes = [option.with_layout(merged.layout or None).on(device).code for option in options]
-        select = choices.select if merged.ndim == 0 else select
-        return Tensor(self.merge(hint, codes, device, select), merged, device)
-
+class Branches(Conditional):
     def merge_samples(self, states: Sequence[SampleState], merged: SampleType) -> SampleState:
+        if merged.has_mixed_labels:
+            states = self.each(lambda i: with_label_vector(self._ctx, states[i]))
         tracks = {name: self._merge_field(name, states, merged) for name in merged.fields}
         extent = self.merge(f"{self._owner}_extent", [state.extent for state in states])
         image = tracks.get("image")
@@ -101,27 +34,75 @@ class Branches:
         tracks = [state.tracks[name] for state in states]
         if all(track == tracks[0] for track in tracks):
             return tracks[0]
-        found, unchecked = merged.fields[name], any(track.unchecked for track in tracks)
-        select: Selector = choices.select
-        if role in RASTERS and not self._stays_pending(tracks):
-            tracks = self.each(
-                lambda i: Track(resampled(ctx, hint, states[i].owner, role, tracks[i]))
-            )
-        elif role == "boxes" and any(track.base.type.ndim == 3 for track in tracks):
-            outlines = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
-            tracks = [replace(t, base=base) for t, base in zip(tracks, outlines, strict=True)]
-            found, select = OUTLINE, choices.select_outlines
-        select = None if unchecked or merged.sealed_by else select
-        base = self.merge_tensors(hint, [track.base for track in tracks], found, select)
-        if not any(track.steps for track in tracks):
-            return Track(base, unchecked=unchecked)
         tracks = [
             t if t.steps else replace(t, extent=s.extent)
             for t, s in zip(tracks, states, strict=True)
         ]
+        found, unchecked = merged.fields[name], any(track.unchecked for track in tracks)
+        select: Selector = choices.select
+        aligned = (
+            _with_tiles_in_all(tracks, ctx.code.depth) if any(t.tiles for t in tracks) else tracks
+        )
+        if role in RASTERS and not self._stays_pending(aligned):
+            aligned = self.each(
+                lambda i: Track(rendered(ctx, hint, states[i].owner, role, tracks[i]))
+            )
+        elif role == "boxes" and any(track.base.type.ndim == 3 for track in tracks):
+            outlines = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
+            aligned = [replace(t, base=base) for t, base in zip(tracks, outlines, strict=True)]
+            found, select = OUTLINE, choices.select_outlines
+        select = None if unchecked or merged.sealed_by else select
+        return replace(self._merge_tracks(hint, role, aligned, found, select), unchecked=unchecked)
+
+    def _merge_tracks(
+        self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType, select: Selector
+    ) -> Track:
+        parts = self._merge_tiles(hint, role, tracks, found) if tracks[0].tiles else ()
+        bases = [track.base for track in tracks]
+        base = parts[0].track.base if parts else self.merge_tensors(hint, bases, found, select)
         steps = [self._merge_step(tracks, i) for i in range(max(len(t.steps) for t in tracks))]
-        extent = self.merge(f"{hint}_extent", [track.extent for track in tracks])
-        return Track(base, tuple(steps), extent, unchecked=unchecked)
+        extents = [track.extent for track in tracks]
+        extent = (
+            self.merge(f"{hint}_extent", extents)
+            if len(set(extents)) == 1 or NO_EXTENT not in extents
+            else NO_EXTENT
+        )
+        return Track(
+            base, tuple(steps), extent, tiles=parts, clipped=any(t.clipped for t in tracks)
+        )
+
+    def _merge_tiles(
+        self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType
+    ) -> tuple[Tile, ...]:
+        """Every branch has the sample's own tile. Each other tile is empty in all branches but
+        its own, unless it was there before them."""
+
+        def merged(options: Sequence[Tile]) -> Tile:
+            if len(set(options)) == 1:
+                return options[0]
+            return Tile(
+                self._merge_tracks(hint, role, [x.track for x in options], found, None),
+                self.merge(f"{self._owner}_shift", [each.shift for each in options]),
+                self.merge(f"{self._owner}_window", [each.window for each in options]),
+                any(each.optional for each in options),
+            )
+
+        def absent(tile: Tile, own: Tile) -> Tile:
+            if role != "masks" and is_stored(tile.track.base) and self._is_hoisted(tile):
+                return replace(tile, window=call(tiles.empty_window), optional=True)
+            stand_in = compositing.no_masks if role == "masks" else compositing.first_pixel
+            base = replace(own.track.base, code=call(stand_in, own.track.base.code))
+            track = Track(base, extent=own.track.extent)
+            return Tile(track, own.shift, call(tiles.empty_window), optional=True)
+
+        others = dict.fromkeys(each for track in tracks for each in track.tiles[1:])
+        options = [[x if x in t.tiles else absent(x, t.tiles[0]) for t in tracks] for x in others]
+        return tuple(map(merged, [[track.tiles[0] for track in tracks], *options]))
+
+    def _is_hoisted(self, tile: Tile) -> bool:
+        """Whether the tile's geometry is computed before the `if`, for all the samples."""
+        steps = [step.code for step in tile.track.steps]
+        return self._ctx.code.is_planned(tile.shift, tile.track.extent, *steps)
 
     def _stays_pending(self, tracks: Sequence[Track]) -> bool:
         """Not if no branch adds geometry: those that have resampled would do so again."""
@@ -135,7 +116,12 @@ class Branches:
             }
             for i in range(max(len(track.steps) for track in tracks))
         ]
+        own = [step for track in tracks for tile in track.tiles[:1] for step in tile.track.steps]
+        if tracks[0].tiles and not (self._number and can_fuse(own)):
+            return False
+        tiled = [step for track in tracks for tile in track.tiles for step in tile.track.steps]
         plain = not any(step.sampling for step in inner)
+        plain &= all(_is_fixed(value) for step in tiled for _, value in step.sampling)
         return bool(inner) and plain and can_fuse(steps) and all(len(each) < 2 for each in fills)
 
     def _merge_step(self, tracks: Sequence[Track], position: int) -> Pending:
@@ -171,3 +157,20 @@ class Branches:
             for step in steps
         ]
         return self.merge(f"{self._owner}_slanted", flags)
+
+
+def _is_fixed(value: Expression) -> bool:
+    return not variables_in(value)
+
+
+def _with_tiles_in_all(tracks: Sequence[Track], depth: int) -> list[Track]:
+    """A track without tiles becomes a mosaic of one tile, which fills its canvas."""
+    first = next(track.steps[0] for track in tracks if track.tiles)
+
+    def tiled(track: Track) -> Track:
+        still = call(runtime.still_step, track.extent)
+        tile = Tile(replace(track, steps=()), still, call(tiles.whole_window, track.extent))
+        steps = (replace(first, code=still, depth=depth), *track.steps)
+        return replace(track, steps=steps, tiles=(tile,))
+
+    return [track if track.tiles else tiled(track) for track in tracks]

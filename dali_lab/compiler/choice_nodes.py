@@ -8,7 +8,8 @@ from dali_lab.catalog.control_ops import ChoiceOp
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.compiler.arguments import argument, input_tensor
-from dali_lab.compiler.branches import Branches, index_conditions
+from dali_lab.compiler.branches import Branches
+from dali_lab.compiler.conditionals import index_conditions
 from dali_lab.compiler.context import Context, Tensor
 from dali_lab.compiler.expressions import Literal, call
 from dali_lab.compiler.samples import SampleState

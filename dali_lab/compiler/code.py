@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dali_lab.compiler.expressions import PLAN, Expression, Variable
+from dali_lab.compiler.expressions import PLAN, Expression, Variable, variables_in
 from dali_lab.compiler.names import NUMBERED_KEYWORDS, PYTHON_NAMES, Namer, stem_of
 from dali_lab.compiler.operations import Block, Branching, Operation
 
@@ -63,6 +63,16 @@ class Code:
         results = tuple(self.variable(hint, device) for hint in hints)
         self._scope.block.append(Operation(results, value, self.node, device, pure))
         return results
+
+    def let_with_plan(
+        self, hint: str, value: Expression, *, planned: bool, device: str = "cpu"
+    ) -> Variable:
+        """For an operation that belongs with the plan's, though it takes or gives a record.
+        `planned` says whether its result is a planned tensor."""
+        result = self.variable(hint, PLAN if planned else device)
+        place = PLAN if planned or (self._scope.plans and not variables_in(value)) else device
+        self._scope.block.append(Operation((result,), value, self.node, place))
+        return result
 
     def let_in_place(self, hint: str, value: Expression) -> Variable:
         """For what has no inputs, and so can be written where it is used, if that is one place."""

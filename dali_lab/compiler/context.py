@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.params import DALI_DTYPES
@@ -20,6 +21,8 @@ from dali_lab.compiler.expressions import (
 from dali_lab.compiler.operations import Definition
 from dali_lab.graph.values import Ref, Supplied, Value
 from dali_lab.runtime import array_ops, devices
+
+PartnerPath = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,17 @@ class Context:
     watch: Mapping[str, Collection[str]] | None
     """The sections to tap, by node. None in an export."""
     tensor: Callable[[Ref], Tensor]
+    partner: Callable[[str, int], tuple[Variable, Any]]
+    """Lowers all that feeds a mixing node again, for its partner at a place. Gives the partner's
+    record and its `SampleState`."""
+    path: PartnerPath = ()
+    """The partner that operations are being made for. Empty for the sample itself."""
+    partners: list[PartnerPath] = field(default_factory=list)
+    partners_numbered: list[str] = field(default_factory=list)
+    """An item for each partner whose objects a preview has numbered."""
+    classes: dict[int, str] = field(default_factory=dict)
+    batch_draws: list[str] = field(default_factory=list)
+    """The nodes that draw once for a whole batch."""
     taps: list[Tap] = field(default_factory=list)
     supplied: dict[str, tuple[str, Supplied]] = field(default_factory=dict)
     """By the export's keyword for each of the user's objects: its node, and the object."""
@@ -84,6 +98,10 @@ class Context:
     """How many conditions the branches around the operations being made have."""
     record: Variable | None = None
     """What `dl.read` gives."""
+
+    def own_key(self, key: str) -> Literal:
+        """The key of a draw or a seed, which differs for each partner."""
+        return Literal("".join(f"{node}[{place}] " for node, place in self.path) + key)
 
     def watches(self, node: str, section: str) -> bool:
         return section in (self.watch or {}).get(node, ())

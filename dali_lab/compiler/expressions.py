@@ -138,11 +138,19 @@ SOURCE, DEVICE = Name("source"), Name("device")
 
 # The runtime's modules whose functions are written on its array functions alone.
 _PLANNED_MODULES = {
-    "array_ops", "checks", "choices", "cropping", "draws", "objects", "policies", "regions",
-    "rows", "sizing", "steps", "targets", "tensors", "turning",
+    "array_ops", "attempts", "checks", "choices", "cropping", "displacement", "draws", "mixing",
+    "objects", "photometric", "policies", "regions", "rows", "sizing", "steps", "targets",
+    "tensors", "tiles", "turning",
 }  # fmt: skip
 # Their exceptions, which call DALI whatever they are given.
-_DALI_ONLY = {"check_boxes", "check_points", "check_same_type", "emptied", "encode_boxes"}
+_DALI_ONLY = {
+    "check_boxes",
+    "check_points",
+    "check_same_type",
+    "emptied",
+    "encode_boxes",
+    "join_polygons",
+}
 
 
 def call(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType, TensorType
 from dali_lab.compiler.context import Context, Tensor, is_stored
 from dali_lab.compiler.expressions import Attribute, Expression, Items, Literal, Name, call
-from dali_lab.compiler.fusion import resampled
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.samples import (
     NO_EXTENT,
@@ -18,7 +17,8 @@ from dali_lab.compiler.samples import (
     views_from,
     views_until,
 )
-from dali_lab.runtime import objects, rows, steps
+from dali_lab.compiler.tiling import rendered
+from dali_lab.runtime import mixing, objects, rows, steps
 
 OUTLINE = TensorType("float32", 3, "")
 """The type of the boxes' base once it holds points around each object, not four numbers."""
@@ -40,7 +40,7 @@ def _field(ctx: Context, state: SampleState, name: str) -> Tensor:
     if role in PER_OBJECT and (kept := kept_rows(ctx, state)):
         track = _taken(ctx, hint if not track.steps else f"{hint}_kept", track, kept)
     if role in RASTERS:
-        return resampled(ctx, hint, state.owner, role, track)
+        return rendered(ctx, hint, state.owner, role, track)
     if not track.steps:
         return track.base
     base, view = track.base.on("cpu"), fused(ctx, state.owner, track.steps)
@@ -143,6 +143,13 @@ def with_checks(ctx: Context, state: SampleState) -> SampleState:
 
 
 def _taken(ctx: Context, hint: str, track: Track, kept: Expression) -> Track:
+    if track.tiles:
+        bases, tiles = [tile.track.base.code for tile in track.tiles], []
+        for place, tile in enumerate(track.tiles):
+            own = call(mixing.rows_of_part, kept, bases[place], *bases[:place])
+            taken = _taken(ctx, hint, tile.track, ctx.code.let(f"{hint}_rows", own))
+            tiles.append(replace(tile, track=taken))
+        return replace(track, tiles=tuple(tiles))
     code = call(rows.take_rows, track.base.code, kept)
     return replace(
         track, base=replace(track.base, code=ctx.code.let(hint, code, track.base.device))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dali_lab.catalog.types import Role
 from dali_lab.compiler.context import Context, Tensor, is_stored
-from dali_lab.compiler.expressions import Expression, Literal, Name, call
+from dali_lab.compiler.expressions import Expression, Literal, Name, RecordField, call
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.samples import Pending, Track, fused, reveals_after_cuts, views_from
 from dali_lab.runtime import regions, resampling
@@ -62,14 +62,10 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     is_window = all(step.is_window for step in steps) and image.type.dtype != "int32"
     pixels, extent = image.code, track.extent
     crops = any(step.traits.cuts and not step.traits.reveals for step in steps)
-    if (
-        ctx.record
-        and is_stored(image)
-        and crops
-        and not any(step.traits.projective for step in steps)
-    ):
+    if is_stored(image) and crops and not any(step.traits.projective for step in steps):
+        assert isinstance(image.code, RecordField)
         reach = {"reach": Literal(3)} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
-        region = call(_REGIONS[is_window], ctx.record, view, **reach if is_window else {})
+        region = call(_REGIONS[is_window], image.code.owner, view, **reach if is_window else {})
         hints = [f"{owner}_region{part}" for part in ("", "_extent", "_view")]
         pixels, extent, view = ctx.code.let_many(hints, region, "gpu")
     if is_window:
@@ -128,6 +124,19 @@ def _fill_plan(
         if crisp or steps[first].traits.slants or steps[first].slanted:
             return {"fill": literal(fills[first][0])}, needed[1:]
     return {}, needed
+
+
+def filled_later(
+    ctx: Context,
+    hint: str,
+    owner: str,
+    code: Expression,
+    track: Track,
+    fills: Sequence[tuple[float, ...]],
+) -> Expression:
+    """An image that has the fill of its first step, with those of the later steps painted on."""
+    _, places = _fill_plan(track.steps, fills, crisp=True)
+    return _filled(ctx, hint, owner, code, track, {i: fills[i] for i in places if i})
 
 
 def _filled(

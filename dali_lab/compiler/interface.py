@@ -19,7 +19,8 @@ _BUILD_DOC = '''    """The pipeline, which runs epoch after epoch without end.
 _LOADER_DOC = '''    """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
 
     last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
-    "padded" with a count, or in the (images, targets) of "torchvision".
+    or "padded" with a count. It can also be "torchvision", "yolo" or "detr" for the
+    batches of those trainers, or a function that gets each batch of lists.
     annotations="gpu" puts them on the images' device. first_label=1 numbers the classes
     from 1, as `loader.classes` then shows. The rest is as for `build`.
     """'''
@@ -80,7 +81,7 @@ def functions(program: Program) -> Iterator[str]:
     arguments = call_text("pipeline", "source", "device", *program.supplied, **options)[:-1]
     yield f"    return {arguments}, **PipelineOptions({more}))"
 
-    choices = ['framework: str = "torch"', 'last_batch: str = "auto"', 'collate: str = "list"']
+    choices = ['framework: str = "torch"', 'last_batch: str = "auto"', 'collate: object = "list"']
     choices += ['annotations: str = "cpu"']
     labels = {} if "first_label" in program.supplied else {"first_label": "first_label"}
     choices += [f"{name}: int | None = None" for name in labels]
@@ -93,6 +94,7 @@ def functions(program: Program) -> Iterator[str]:
         **({"stateful": "True"} if program.stateful or program.has_sources else {}),
         **({"has_sources": "True"} if program.has_sources else {}),
         **({"encodes_labels": "True"} if program.encodes_labels else {}),
+        **({"box_format": repr(program.box_format)} if program.box_format != "ltrb" else {}),
     }
     yield f"    recipe = {call_text('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
     options = {name: name for name in _PASSED_ON} | labels | decoding | {"options": more}

@@ -15,9 +15,9 @@ from dali_lab.compiler import library, passes
 from dali_lab.compiler.arguments import input_tensor
 from dali_lab.compiler.choice_nodes import lower_choice
 from dali_lab.compiler.code import Code
-from dali_lab.compiler.context import Context, Tap, Tensor
+from dali_lab.compiler.context import Context, PartnerPath, Tap, Tensor
 from dali_lab.compiler.custom_nodes import lower_custom
-from dali_lab.compiler.expressions import DEVICE, Literal, RecordField, Variable, call
+from dali_lab.compiler.expressions import DEVICE, SOURCE, Literal, RecordField, Variable, call
 from dali_lab.compiler.fields import field_of, with_fields
 from dali_lab.compiler.literals import literal
 from dali_lab.compiler.names import PYTHON_NAMES
@@ -31,12 +31,15 @@ from dali_lab.errors import GraphError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
+from dali_lab.runtime import partners
 from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS, SOURCE_FIELDS
 from dali_lab.runtime.tensors import as_tensor
 
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
 """A further section: a sample's `extent`, and its fields that take no pixel to compute."""
+
+MAX_PARTNERS = 64
 
 _MODULE_NAMES = {"pipeline", "build", "loader", "open_data", "tap", "source", "device"}
 """Names that a generated module gives a meaning of its own."""
@@ -64,6 +67,12 @@ class Program:
     """Whether it reads from an external source of the user's, which starts anew each epoch."""
     encodes_labels: bool
     """Whether its labels have been matched to anchors."""
+    box_format: str
+    """That of its output: "ltrb" for corners in pixels."""
+    partners: tuple[PartnerPath, ...]
+    """The other records that it reads for each sample."""
+    batch_draws: tuple[str, ...]
+    """The nodes that draw once for a whole batch."""
 
 
 def lower(analysis: Analysis, watch: Mapping[str, Collection[str]] | None = None) -> Program:
@@ -97,7 +106,7 @@ class _Lowering:
         for name in wanted:
             wanted += [within[name]] if name in within else []
         self.needed = {node.name for node in analysis.model.upstream(wanted)}
-        self.ctx = Context(analysis, Code(), watch, self.tensor)
+        self.ctx = Context(analysis, Code(), watch, self.tensor, self.partner)
         self.results: dict[str, SampleState | dict[str, Tensor]] = {}
         self.data: DataRef | None = None
         self.fields: set[str] = set()
@@ -107,6 +116,8 @@ class _Lowering:
         self.lower_branch(None)
         outputs = self.results[OUTPUT] if ctx.watch is None else {}
         assert isinstance(outputs, dict)
+        ref = ctx.analysis.nodes[OUTPUT].args.get("sample") if outputs else None
+        sample = self.sample(ref).type if ref else SampleType({})
         function = Function(
             ctx.code.body,
             tuple(tensor.code for tensor in outputs.values()),
@@ -122,13 +133,31 @@ class _Lowering:
             self.data,
             frozenset(self.fields),
             tuple(ctx.gpu_only),
-            self.ragged() if outputs else (),
+            _ragged(sample),
             tuple(dict.fromkeys(ctx.stateful)),
             tuple(ctx.plugins),
             {name: self.device_of(ctx.analysis.nodes[name]) for name in self.results},
             any("source" in ctx.analysis.nodes[node].args for node, _ in ctx.supplied.values()),
             any(ctx.analysis.nodes[name].op == "T.BoxEncoder" for name in self.results),
+            sample.box_format + " relative" * sample.relative_boxes,
+            tuple(dict.fromkeys(ctx.partners)),
+            tuple(dict.fromkeys(ctx.batch_draws)),
         )
+
+    def partner(self, name: str, place: int) -> tuple[Variable, SampleState]:
+        ctx, ref = self.ctx, self.ctx.analysis.nodes[name].args["sample"]
+        path = (*ctx.path, (name, place))
+        ctx.partners.append(path)
+        _check_partners(ctx, name, ctx.analysis.model.upstream([ref.node]))
+        other = _Lowering(ctx.analysis, [ref.node], [ref.node], None)
+        unwatched: dict[str, Collection[str]] | None = None if ctx.watch is None else {}
+        other.ctx = replace(
+            ctx, watch=unwatched, tensor=other.tensor, partner=other.partner, path=path
+        )
+        other.lower_branch(None)
+        ctx.conditionals |= other.ctx.conditionals
+        assert other.ctx.record
+        return other.ctx.record, other.sample(ref)
 
     def after_passes(self, function: Function) -> Function:
         function = passes.without_dead_code(passes.with_plan_outside_branches(function))
@@ -152,14 +181,6 @@ class _Lowering:
             isinstance(spec, ReadOp) and not node.args["data"].is_in_memory
         )
         return "cpu" if not on_gpu else "mixed" if decodes else "gpu"
-
-    def ragged(self) -> tuple[str, ...]:
-        ref = self.ctx.analysis.nodes[OUTPUT].args.get("sample")
-        sample = self.sample(ref).type if ref else SampleType({})
-        even = {"PadObjects": sample.fields, "BoxEncoder": ("boxes", "labels")}
-        return tuple(
-            n for n in sample.named(*PER_OBJECT) if n not in even.get(sample.sealed_by or "", ())
-        )
 
     def lower_branch(self, branch: Branch | None) -> None:
         for node in self.branches.get(branch, []):
@@ -220,11 +241,17 @@ class _Lowering:
         stored = [name for name in found.fields if name != "matrix"]
         self.fields.update([*stored, IMAGE_EXTENT])
         used = {Ref(node.name, port) for port in ("sample", "image")} & self.on_gpu
-        on_gpu = bool(used) or self.ctx.watch is not None
-        read = call("source.read", literal(stored), DEVICE if on_gpu else Literal("cpu"))
-        record = self.ctx.record = self.ctx.code.let(node.name, read, "gpu" if on_gpu else "cpu")
-        own = datasets.resolve(node.args["data"])._records.fields
-        planned = {"index", *PLANNED_FIELDS, *SOURCE_FIELDS.keys() - own.keys()}
+        on_gpu = bool(used or self.ctx.path) or self.ctx.watch is not None
+        ctx, device = self.ctx, "gpu" if on_gpu else "cpu"
+        given = literal(stored), DEVICE if on_gpu else Literal("cpu")
+        if ctx.path:
+            read = call(partners.read_partner, SOURCE, literal(ctx.path), *given)
+            record = ctx.code.let_with_plan("partner", read, planned=False, device=device)
+        else:
+            record = ctx.code.let(node.name, call("source.read", *given), device)
+        records = datasets.resolve(node.args["data"])._records
+        ctx.record, ctx.classes = record, records.classes
+        planned = {"index", *PLANNED_FIELDS, *{"sources", *SOURCE_FIELDS} - records.fields.keys()}
         tensors = {
             name: Tensor(
                 RecordField(record, name, in_plan=name in planned),
@@ -280,3 +307,22 @@ class _Lowering:
         if self.ctx.watches(node, section):
             for name, tensor in self.tensors_of(result).items():
                 self.ctx.tap(node, section, prefix + name, tensor.code)
+
+
+def _ragged(sample: SampleType) -> tuple[str, ...]:
+    even = {"PadObjects": sample.fields, "BoxEncoder": ("boxes", "labels")}
+    return tuple(
+        n for n in sample.named(*PER_OBJECT) if n not in even.get(sample.sealed_by or "", ())
+    )
+
+
+def _check_partners(ctx: Context, name: str, upstream: Sequence[Node]) -> None:
+    streams = [n.name for n in upstream if ".readers." in n.op or n.op == "fn.external_source"]
+    if streams or not any(node.op == "read" for node in upstream):
+        given = f", and {streams[0]} cannot give them" if streams else ""
+        raise GraphError(f"its partners are records that dl.read gives{given}.", node=name)
+    if len(ctx.partners) > MAX_PARTNERS:
+        raise GraphError(
+            f"a sample can have {MAX_PARTNERS} partners, counting those of its partners.",
+            node=name,
+        )

@@ -26,11 +26,12 @@ from dali_lab.compiler.operations import (
     Branching,
     Function,
     Operation,
+    operations_in,
     rewritten,
     variables_read,
     with_variables,
 )
-from dali_lab.runtime import checks, regions
+from dali_lab.runtime import checks, partners, regions
 
 
 def with_plan_outside_branches(function: Function) -> Function:
@@ -60,7 +61,8 @@ def _hoisted(block: Block) -> Block:
 
 
 def _has_checks(value: Expression) -> bool:
-    checking = library.callers_of(checks.required.__name__)
+    """A partner's record counts as a check: a sample that skips the node must not read it."""
+    checking = {*library.callers_of(checks.required.__name__), partners.read_partner.__name__}
     return any(isinstance(each, Name) and each.path in checking for each in walk(value))
 
 
@@ -89,8 +91,12 @@ def with_region_decoding(function: Function) -> Function:
     """Has the source decode just a region of the image, if nothing else of it is used."""
     finders = regions.warp_region.__name__, regions.window_region.__name__
     expressions = list(function.expressions())
-    whole = any(isinstance(each, RecordField) and each.name == "image" for each in expressions)
-    if whole or sum(is_call_of(each, *finders) for each in expressions) != 1:
+    reads = [each for each in operations_in(function.body) if is_call_of(each.value, "source.read")]
+    own: set[Expression] = {record for each in reads for record in each.results}
+    whole = any(
+        isinstance(x, RecordField) and x.name == "image" and x.owner in own for x in expressions
+    )
+    if whole or sum(is_call_of(x, *finders) and x.operands[1] in own for x in expressions) != 1:
         return function
 
     def changed(operation: Operation) -> Operation:

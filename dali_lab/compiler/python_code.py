@@ -18,7 +18,7 @@ from dali_lab.compiler.names import PYTHON_NAMES, Namer, stem_of
 from dali_lab.compiler.printer import call_text, printed
 from dali_lab.datasets import arguments_of
 from dali_lab.graph.data_ref import DataRef
-from dali_lab.graph.distributions import Choice, Distribution, Expression, Uniform
+from dali_lab.graph.distributions import Choice, Distribution, Epoch, Expression, Uniform
 from dali_lab.graph.model import OUTPUT, Node, free_name
 from dali_lab.graph.operators import SYMBOLS, spell
 from dali_lab.graph.values import Ref, Supplied, Value
@@ -162,6 +162,8 @@ class _Writer:
 
     def draw(self, node: Node) -> str:
         draw = node.args["distribution"]
+        if isinstance(draw, Epoch):
+            return self.value(draw.named(node.name))
         return f"{self.value(draw)[:-1]}, name={node.name!r})"
 
     def keywords(self, node: Node, keys: list[str]) -> dict[str, str]:
@@ -173,13 +175,14 @@ class _Writer:
         match value:
             case Ref():
                 return self.wire(value)
-            case Uniform() if param and param.kind in {"float", "int"} and not param.vector:
+            case Uniform(per=None) if param and param.kind in {"float", "int"} and not param.vector:
                 return repr((value.low, value.high))
             case Expression():
                 return f"({spell(value.operator, [self.value(each) for each in value.operands])})"
             case Choice():  # which alone may hold numbers that have no literal
+                per = {"per": repr(value.per)} if value.per else {}
                 lists = map(literal, filter(None, [value.values, value.weights]))
-                return call_text("dl.Choice", *map(printed, lists))
+                return call_text("dl.Choice", *map(printed, lists), **per)
             case Distribution():
                 return f"dl.{value!r}"
             case DataRef():

@@ -49,8 +49,8 @@ class Pending:
 
 @dataclass(frozen=True)
 class Track:
-    """A field as it was when last computed, and the steps since. Boxes stay on their track for
-    good, which is how their corners are carried."""
+    """A field as it was when last computed, and the steps since. Boxes are always recomputed
+    from their original corners."""
 
     base: Tensor
     steps: tuple[Pending, ...] = ()
@@ -61,9 +61,33 @@ class Track:
 
     unchecked: bool = False
     """Whether the base comes from a wire, and so may hold anything."""
+    tiles: tuple["Tile", ...] = ()
+    """The parts of a mosaic, which take the place of the base. The first step then stands still
+    on the mosaic's canvas, and has its fill."""
+    clipped: bool = False
+    """Whether the base is boxes that mixing may have cut to less than their objects' points."""
+
+    @property
+    def own_steps(self) -> tuple[Pending, ...]:
+        """Without the one that stands for a mosaic's canvas."""
+        return self.steps[1:] if self.tiles else self.steps
 
     def canvas_before(self, position: int) -> Expression:
         return self.steps[position - 1].extent if position else self.extent
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One record's raster in a mosaic."""
+
+    track: Track
+    """Its steps only crop, scale and flip."""
+    shift: Expression
+    """The step from the end of that track to the mosaic's canvas."""
+    window: Expression
+    """What it fills of the canvas."""
+    optional: bool = False
+    """Whether some samples lack it, and so have an empty window."""
 
 
 @dataclass(frozen=True)

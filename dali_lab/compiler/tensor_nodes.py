@@ -15,6 +15,7 @@ from dali_lab.compiler.expressions import (
     Literal,
     Name,
     Operator,
+    Variable,
     call,
     is_call_of,
 )
@@ -150,7 +151,8 @@ def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, Expression]:
         if param.is_input or name == "device":
             continue
         if isinstance(value, Supplied):
-            keywords[name] = parameter = ctx.code.variable(node.name)
+            known = (Variable(k) for k, each in ctx.supplied.items() if each == (node.name, value))
+            keywords[name] = parameter = next(known, None) or ctx.code.variable(node.name)
             ctx.supplied[parameter.name] = (node.name, value)
             if name == "source":
                 settings = {k: literal(node.args[k]) for k in _SOURCE_SETTINGS if k in node.args}
@@ -163,8 +165,10 @@ def _keywords(ctx: Context, node: Node, spec: DaliOp) -> dict[str, Expression]:
         keywords["index_path"] = call(tfrecord_indexes, *given)
     if spec.is_seeded:
         ctx.stateful.append(node.name)
-        own = call("source.seed_of", Literal(node.name))
-        keywords["seed"] = call("source.seed_from", keywords["seed"]) if "seed" in keywords else own
+        own = call("source.seed_of", ctx.own_key(node.name))
+        keywords["seed"] = own
+        if "seed" in node.args and not ctx.path:  # a partner would repeat the sample's numbers
+            keywords["seed"] = call("source.seed_from", literal(node.args["seed"]))
     if spec.is_reader:
         keywords |= _reader_keywords(ctx, node, keywords)
     return keywords

@@ -8,16 +8,19 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.transform_op import MOVED_ROLES, Use, flattened
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
 from dali_lab.compiler import fields
-from dali_lab.compiler.arguments import argument, drawn, is_bounded, tap_argument
-from dali_lab.compiler.branches import Branches, index_conditions
+from dali_lab.compiler.arguments import argument, drawn, is_bounded, taken_flag, tap_argument
+from dali_lab.compiler.branches import Branches
+from dali_lab.compiler.conditionals import index_conditions
 from dali_lab.compiler.context import Context, Tensor
-from dali_lab.compiler.expressions import Expression, Items, Literal, Name, call
+from dali_lab.compiler.displacing import displaced
+from dali_lab.compiler.expressions import SOURCE, Expression, Items, Name, call
 from dali_lab.compiler.fusion import can_fuse
 from dali_lab.compiler.literals import literal
+from dali_lab.compiler.mixing import Mixer
 from dali_lab.compiler.samples import Pending, SampleState, Track, extent_of
-from dali_lab.graph.distributions import Bernoulli, Choice, Distribution, Uniform
+from dali_lab.graph.distributions import Choice, Distribution, Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import array_ops, colour, objects, steps, tensors
+from dali_lab.runtime import array_ops, colour, draws, mixing, objects, steps, tensors
 
 _SETTINGS = {"sample", "p", "targets", "shared_draws"}
 
@@ -34,12 +37,12 @@ def lower_transform(
         start = _Transform(ctx, name, use, result).started  # before a branch can skip its check
         wired = [n for n in use.targets("mask", "masks") if state.tracks[n].unchecked]
         state = state.with_tracks({n: start(n, state) for n in wired if not state.tracks[n].steps})
-    if use["p"] == 1:
+    if use.chance == 1:
         return _Transform(ctx, name, use, result).apply(plan, state)
 
-    if not moves:
+    if not moves and not any(isinstance(stage, stages.Mosaic) for stage in plan):
         state = _resolved(ctx, state, use.painted() if use.spec.needs == ("image",) else [])
-    flag = drawn(ctx, f"{name}.p", Bernoulli(use["p"]), Param("p", "bool")).code
+    flag = taken_flag(ctx, name, use.chance)
     ctx.tap(name, "args", "applied", flag)
     if (transform := _Transform(ctx, name, use, result)).is_safe_step(plan):
         return transform.apply_if(flag, plan[0], state)
@@ -96,7 +99,7 @@ class _Transform:
 
     def tap_arguments(self) -> None:
         for key, value in self.given.items():
-            if key not in self.computed:
+            if key not in self.computed and key not in self.use.spec.drawn_in_stages(self.use):
                 tap_argument(self.ctx, self.name, self.use.spec.param(key), value, self.arg(key))
         for key, code in self.computed.items():
             self.ctx.tap(self.name, "args", key, code)
@@ -106,6 +109,10 @@ class _Transform:
             match stage:
                 case stages.Move():
                     state = self.move(stage, state)
+                case stages.Displace():
+                    code = call(stage.function, **self.keywords(stage.args, state))
+                    field = self.ctx.code.let(self.name, code)
+                    state = displaced(self.ctx, self.name, field, self.fitted(state))
                 case stages.Paint():
                     state = self.paint(stage, state)
                 case stages.Let():
@@ -123,7 +130,26 @@ class _Transform:
                     state = self.fit(stage.shape, state)
                 case stages.Pick():
                     state = self.pick(stage, state)
+                case _:
+                    state = self.mix(stage, state)
         return state
+
+    def mix(self, stage: stages.Mix, state: SampleState) -> SampleState:
+        def given(*values: Value) -> list[Expression]:
+            return [self.expression_of(each, state, "") for each in values]
+
+        partners = 3 if isinstance(stage, stages.Mosaic) else 1
+        mixer = Mixer(self.ctx, self.name, state, partners, self.result, self.fitted)
+        match stage:
+            case stages.Mosaic():
+                canvas, centre = given(stage.canvas, stage.centre)
+                return mixer.mosaic(stage, canvas, centre)
+            case stages.Blend():
+                return mixer.blend(*given(stage.weight))
+            case stages.PasteWindow():
+                return mixer.paste_window(*given(stage.window))
+            case stages.PasteObjects():
+                return mixer.paste_objects(*given(stage.share, stage.uniform))
 
     def move(
         self, stage: stages.Move, state: SampleState, flag: Expression | None = None
@@ -146,7 +172,7 @@ class _Transform:
         )
         pictures = self.use.targets("picture")
         state = _resolved(
-            ctx, state, [n for n in pictures if not can_fuse([*state.tracks[n].steps, step])]
+            ctx, state, [n for n in pictures if not can_fuse([*state.tracks[n].own_steps, step])]
         )
         moved = {}
         for name in self.use.targets(*MOVED_ROLES):
@@ -168,6 +194,11 @@ class _Transform:
             f"{self.name}_{name}_fit", call(steps.stretch_step, own, state.extent)
         )
         return Track(track.base, (Pending(code, stages.Traits(), self.ctx.code.depth),), own)
+
+    def fitted(self, state: SampleState) -> SampleState:
+        """With every raster about to have the canvas's size."""
+        names = [name for name in state.type.named(*RASTERS) if not state.tracks[name].steps]
+        return state.with_tracks({name: self.started(name, state) for name in names})
 
     def paint(self, stage: stages.Paint, state: SampleState) -> SampleState:
         painted = {}
@@ -213,7 +244,13 @@ class _Transform:
     def fit(self, shape: str, state: SampleState) -> SampleState:
         track = state.tracks["boxes"]
         if shape != "ellipse":
-            return state.with_tracks({"boxes": state.tracks[shape]})
+            points = state.tracks[shape]
+            if track.clipped:
+                limits = fields.outline_of(self.ctx, state, "boxes")
+                code = call(mixing.within_boxes, points.base.code, limits)
+                held = self.ctx.code.let(f"{self.name}_{shape}_held", code)
+                points = replace(points, base=replace(points.base, code=held), clipped=True)
+            return state.with_tracks({"boxes": points})
         if track.base.type.ndim == 3:  # fitted before, to something at least as tight
             return state
         code = call(objects.box_ellipses, track.base.on("cpu").code)
@@ -263,9 +300,13 @@ class _Transform:
             case stages.Uniforms():
                 key = f"{self.name}.{value.name}{own}"
                 return drawn(ctx, key, Uniform(0, 1), Param("", "float"), value.shape).code
+            case stages.Beta():
+                key = f"{self.name}.{value.name}"
+                code = call(draws.draw_beta, SOURCE, ctx.own_key(key), literal(value.alpha))
+                return ctx.code.let_in_place(key, code)
             case stages.Seed():
                 ctx.stateful.append(self.name)
-                return call("source.seed_of", Literal(self.name + own))
+                return call("source.seed_of", ctx.own_key(self.name + own))
             case stages.Field():
                 return fields.field_of(ctx, state, value.name).on("cpu").code
             case stages.Extent():

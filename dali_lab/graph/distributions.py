@@ -1,4 +1,4 @@
-"""Values that are drawn afresh for each sample."""
+"""Values that are drawn afresh for each sample or each batch, and the epoch."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Distribution(Operators["Distribution"]):
     def __repr__(self) -> str:
         parts = [
             f"{each.name}={value!r}" if each.default is None else repr(value)
-            for each in sorted(fields(self), key=lambda each: each.name == "name")
+            for each in sorted(fields(self), key=lambda each: (each.kw_only, each.name == "name"))
             if (value := getattr(self, each.name)) is not None
         ]
         return f"{type(self).__name__}({', '.join(parts)})"
@@ -51,51 +51,83 @@ class Distribution(Operators["Distribution"]):
 
 
 @dataclass(frozen=True, repr=False)
-class Uniform(Distribution):
+class Random(Distribution):
+    """With per="batch", all the samples of a batch share one draw, on every rank."""
+
+    per: str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.per not in (None, "sample", "batch"):
+            raise GraphError(
+                f"{type(self).__name__}: per is 'sample' or 'batch', not {self.per!r}."
+            )
+        if self.per == "sample":
+            object.__setattr__(self, "per", None)
+
+
+@dataclass(frozen=True, repr=False)
+class Epoch(Distribution):
+    """The number of the epoch, from 0. It takes arithmetic and comparisons, as in
+    `T.When(dl.epoch < 90, mosaic, letterbox)`."""
+
+    def named(self, name: str | None) -> "Epoch":
+        """The same value, from a node of another name."""
+        return Epoch(name=name)
+
+    def __repr__(self) -> str:
+        return "epoch" if self.name == "epoch" else f"epoch.named({self.name!r})"
+
+
+@dataclass(frozen=True, repr=False)
+class Uniform(Random):
     """Evenly between `low` and `high`. An integer argument gets integers, both ends included."""
 
     low: float
     high: float
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._set_numbers("low", "high")
         if self.low > self.high:
             raise GraphError(f"the range ({self.low}, {self.high}) has its low end last.")
 
 
 @dataclass(frozen=True, repr=False)
-class Normal(Distribution):
+class Normal(Random):
     """A bell curve. Draws past the bounds of the argument are clipped to them."""
 
     mean: float = 0
     std: float = 1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._set_numbers("mean", "std")
         if self.std < 0:
             raise GraphError(f"Normal: std must be at least 0, not {self.std}.")
 
 
 @dataclass(frozen=True, repr=False)
-class Bernoulli(Distribution):
+class Bernoulli(Random):
     """True with probability `p`."""
 
     p: float = 0.5
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._set_numbers("p")
         if not 0 <= self.p <= 1:
             raise GraphError(f"Bernoulli: p must be between 0 and 1, not {self.p}.")
 
 
 @dataclass(frozen=True, repr=False)
-class Choice(Distribution):
+class Choice(Random):
     """One of `values`, evenly or by `weights`."""
 
     values: Sequence[Any]
     weights: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not isinstance(self.values, list | tuple | range | np.ndarray) or not len(self.values):
             raise GraphError(f"Choice needs a list of at least one value, not {self.values!r}.")
         object.__setattr__(self, "values", _plain(self.values))
@@ -108,7 +140,7 @@ class Choice(Distribution):
 
 
 @dataclass(frozen=True, repr=False)
-class Subset(Distribution):
+class Subset(Random):
     """`size` flags, of which `count` (a number, or a range with both ends) are true."""
 
     size: int
@@ -116,6 +148,7 @@ class Subset(Distribution):
     weights: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         ends = _plain(self.count if isinstance(self.count, tuple | list) else [self.count] * 2)
         whole = len(ends) == 2 and all(isinstance(n, int) for n in (*ends, self.size))
         if not whole or not 0 <= ends[0] <= ends[1] <= self.size:

@@ -16,6 +16,7 @@ from dali_lab.graph.distributions import (
     Bernoulli,
     Choice,
     Distribution,
+    Epoch,
     Expression,
     Normal,
     Subset,
@@ -27,7 +28,7 @@ from dali_lab.graph.operators import SYMBOLS, UNARY
 from dali_lab.graph.values import Array, Feature, FilePath, Ref, Supplied, Value, plain_path
 
 _DISTRIBUTIONS = {
-    kind.__name__.lower(): kind for kind in (Uniform, Normal, Bernoulli, Choice, Subset)
+    kind.__name__.lower(): kind for kind in (Uniform, Normal, Bernoulli, Choice, Subset, Epoch)
 }
 _TAGS = (*_DISTRIBUTIONS, "wire", "math", "array", "path", "feature", "supplied", "data", "float")
 

@@ -46,7 +46,7 @@ def explained(
     reads = any(node.op == "read" or ".readers." in node.op for node in nodes)
     if reads and not any("source" in node.args for node in nodes):  # which is fed whole batches
         for index, file in list(zip(job.indices, files, strict=True))[:_MOST_SAMPLES]:
-            if isinstance(found := search.run(alone := _alone(job, index)), Failure):
+            if isinstance(found := search.run(alone := _alone(job, index, program)), Failure):
                 job, sample = alone, sample_name(index, file)
                 failure = failure if found.fatal == failure.fatal == "time" else found
                 break
@@ -59,7 +59,9 @@ def explained(
     return RunError(": ".join(filter(None, [sample, _reason(failure)])), node=node)
 
 
-def _alone(job: Job, index: int) -> Job:
+def _alone(job: Job, index: int, program: Program) -> Job:
+    if program.partners:
+        return replace(job, indices=[index])
     records = job.records and replace(job.records, rows={index: job.records.rows[index]})
     return replace(job, indices=[index], records=records)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from nvidia.dali import Pipeline
 
 from dali_lab.preview.job import Excerpt
 from dali_lab.runtime.decoding import Decoding
-from dali_lab.runtime.schedule import Samples
+from dali_lab.runtime.schedule import samples_in
 from dali_lab.runtime.source import Source
 
 MAX_BYTES = 512 * 2**20
@@ -20,8 +21,9 @@ MAX_BYTES = 512 * 2**20
 _cache: LRUCache[object, np.ndarray] = LRUCache(MAX_BYTES, lambda image: image.nbytes)
 
 
-def with_decoded_images(records: Excerpt, device: str) -> Excerpt:
-    """The same records with arrays for images, decoded by the code that an export runs."""
+def with_decoded_images(records: Excerpt, device: str, own: Collection[int]) -> Excerpt:
+    """The same records with arrays for images, decoded by the code that an export runs. Those
+    that are not the job's `own` are partners, and fail only when a sample uses them."""
     if records.storage == "array":
         return records
     keys = {
@@ -29,13 +31,21 @@ def with_decoded_images(records: Excerpt, device: str) -> Excerpt:
         for index, row in records.rows.items()
     }
     images = {index: _cache[key] for index, key in keys.items() if key in _cache}
-    if missing := [index for index in keys if index not in images]:
-        for index, image in zip(missing, _decode(records, missing, device), strict=True):
-            images[index] = image
-            if image.nbytes <= MAX_BYTES:
-                _cache[keys[index]] = image
-    rows = {index: {**row, "image": images[index]} for index, row in records.rows.items()}
-    return replace(records, storage="array", rows=rows)
+    missing, faults = [index for index in keys if index not in images], dict(records.faults)
+    try:
+        images |= _decode(records, missing, device)
+    except RuntimeError:
+        images |= _decode(records, [index for index in missing if index in own], device)
+        for index in [each for each in missing if each not in own]:
+            try:
+                images |= _decode(records, [index], device)
+            except RuntimeError:
+                faults[index] = f"record {index} ({records.file(index)}) cannot be decoded."
+    _cache.update(
+        {keys[n]: images[n] for n in missing if n in images and images[n].nbytes <= MAX_BYTES}
+    )
+    rows = {index: {**records.rows[index], "image": image} for index, image in images.items()}
+    return replace(records, storage="array", rows=rows, faults=faults)
 
 
 def replay_decoding(device: str) -> Decoding:
@@ -50,11 +60,13 @@ def identity_of(image: Any) -> object:
     return image, status.st_mtime_ns, status.st_size
 
 
-def _decode(records: Excerpt, indices: list[int], device: str) -> list[np.ndarray]:
-    samples = Samples(np.array(indices), np.zeros(len(indices), np.int64))
+def _decode(records: Excerpt, indices: list[int], device: str) -> dict[int, np.ndarray]:
+    if not indices:
+        return {}
+    samples = samples_in(np.array(indices))
     source = Source(lambda *_: samples, records, seed=0, decoding=replay_decoding(device))
     device_id = 0 if device == "gpu" else None
     pipeline = Pipeline(len(indices), num_threads=4, device_id=device_id, prefetch_queue_depth=1)
     with pipeline:
         pipeline.set_outputs(source.read(["image"], device)["image"])
-    return [np.array(image) for image in pipeline.run()[0].as_cpu()]
+    return dict(zip(indices, map(np.array, pipeline.run()[0].as_cpu()), strict=True))

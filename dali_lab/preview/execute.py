@@ -17,7 +17,7 @@ from dali_lab.preview.job import Column, Failure, Job
 from dali_lab.preview.limits import ended_after
 from dali_lab.preview.reuse import Reuse
 from dali_lab.preview.taps import Taps, column_of, key_of
-from dali_lab.runtime.schedule import Samples, Schedule, endless_stream
+from dali_lab.runtime.schedule import Schedule, endless_stream, samples_in
 from dali_lab.runtime.source import Source
 
 BUILD_SECONDS = 60.0
@@ -92,8 +92,8 @@ def _source(job: Job) -> Source:
     schedule: Schedule = endless_stream(len(indices), job.epoch)
     records = None
     if job.records is not None:
-        records = with_decoded_images(job.records, job.device)
-        schedule = lambda *_: Samples(indices, np.full(len(indices), job.epoch))  # noqa: E731
+        records = with_decoded_images(job.records, job.device, job.indices)
+        schedule = lambda *_: samples_in(indices, job.epoch, job.step)  # noqa: E731
     decoding = replay_decoding(job.device)
     return Source(schedule, records, job.seed, first_epoch=job.epoch, decoding=decoding)
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypeVar
 import numpy as np
 
 from dali_lab.compiler.operations import Function
-from dali_lab.runtime.records import DataForm
+from dali_lab.runtime.records import BadDataError, DataForm
 
 Result = TypeVar("Result")
 
@@ -24,14 +24,21 @@ class Excerpt:
     rows: Mapping[int, dict[str, Any]]
     form: DataForm
     ids: Mapping[int, int]
+    files: Mapping[int, str]
+    count: int
+    """How many records the whole data set has."""
+    faults: Mapping[int, str]
+    """Why a partner cannot be read, which matters only to a sample that uses it."""
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return self.count
 
     def file(self, index: int) -> str:
-        return str(index)
+        return self.files[index]
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:  # noqa: ARG002
+        if index in self.faults:
+            raise BadDataError(self.faults[index])
         return self.rows[index]
 
     def source_ids(self, indices: np.ndarray) -> np.ndarray:
@@ -57,6 +64,7 @@ class Job:
     seconds: float
     """The time limit."""
     function: Function
+    step: int = 0
     parameters: tuple[str, ...] = ()
     """For each further parameter of the function, the node whose object it takes."""
     taps: int = 0

@@ -16,7 +16,9 @@ from dali_lab.errors import DataError, GraphError, RunError
 from dali_lab.preview import feeds, limits
 from dali_lab.preview.job import Excerpt, Job
 from dali_lab.runtime.devices import choose_device, gpu_count
+from dali_lab.runtime.partners import partner_indices
 from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.schedule import Samples, samples_in
 
 DEFAULT_COUNT = 8
 
@@ -29,6 +31,7 @@ class Selection:
     seed: int = 0
     epoch: int = 0
     device: str = "auto"
+    step: int = 0
 
 
 def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
@@ -57,20 +60,31 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
         for node in nodes
     }
 
-    excerpt = None
-    if records is not None:
-        try:
-            rows = {index: records.record(index, program.fields) for index in indices}
-        except BadDataError as error:
-            raise DataError(str(error)) from None
-        ids = dict(zip(indices, records.source_ids(np.array(indices)).tolist(), strict=True))
-        facts = records.storage, records.fields, records.classes, records.flip_order
-        excerpt = Excerpt(*facts, rows, records.form, ids)
+    samples_run = samples_in(np.array(indices), epoch)
+    excerpt = None if records is None else _excerpt(records, program, samples_run, seed)
     supplied = {node: _pickled(node, each) for node, each in objects.items()}
     job = Job(
         indices, seed, epoch, device, excerpt, supplied, limits.time_limit(), program.function
     )
-    return with_program(job, program)
+    return with_program(replace(job, step=_whole("step", selection.step)), program)
+
+
+def _excerpt(records: Any, program: Program, samples: Samples, seed: int) -> Excerpt:
+    own = samples.indices.tolist()
+    others = (partner_indices(samples, path, seed, len(records)) for path in program.partners)
+    indices = list(dict.fromkeys([*own, *(n for each in others for n in each.tolist())]))
+    rows, faults = {}, {}
+    for index in indices:
+        try:
+            rows[index] = records.record(index, program.fields)
+        except BadDataError as error:
+            if index in own:
+                raise DataError(str(error)) from None
+            faults[index] = str(error)
+    ids = dict(zip(indices, records.source_ids(np.array(indices)).tolist(), strict=True))
+    files = {index: records.file(index) for index in indices}
+    facts = records.storage, records.fields, records.classes, records.flip_order
+    return Excerpt(*facts, rows, records.form, ids, files, len(records), faults)
 
 
 def with_program(job: Job, program: Program) -> Job:

@@ -126,8 +126,16 @@ def _is_plain_tap(statement: Statement) -> bool:
 
 def _digest(job: Job, records: Excerpt) -> bytes:
     digest = hashlib.sha256()
-    about = (job.indices, job.seed, job.epoch, job.device, records.fields, records.flip_order)
-    digest.update(repr((about, records.form, records.ids)).encode())
+    about = (
+        job.indices,
+        job.seed,
+        job.epoch,
+        job.step,
+        job.device,
+        records.fields,
+        records.flip_order,
+    )
+    digest.update(repr((about, records.form, records.ids, records.count)).encode())
     for row in records.rows.values():
         for name, value in sorted(row.items()):
             if isinstance(value, np.ndarray | np.generic):

@@ -7,7 +7,7 @@ import numpy as np
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.catalog.types import SampleType
+from dali_lab.catalog.types import TRACKED_COVER, SampleType
 from dali_lab.compiler.lowering import SUMMARY
 from dali_lab.graph import edits
 from dali_lab.graph.model import OUTPUT, Node, free_name
@@ -16,7 +16,7 @@ from dali_lab.preview.job import Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
 from dali_lab.preview.scenes import pixel_boxes
-from dali_lab.preview.tracking import COVER, identities, loss_reason, tracked
+from dali_lab.preview.tracking import identities, loss_reason, tracked
 
 DEFAULT_COUNT = 500
 BATCH_SIZE = 50
@@ -96,7 +96,7 @@ def survey(
                 _compare(finding, name, seen[analysis.nodes[name].args["sample"].node], seen[name])
             for key, name in measures.items():
                 measured = np.asarray(report.nodes[name]["outputs"]["output"].values[place])
-                if key == COVER:
+                if key == TRACKED_COVER:
                     finding.fill = 1 - float(measured)
                 else:
                     sides = enumerate(measured.tolist())
@@ -111,7 +111,7 @@ def _with_measures(analysis: Analysis) -> tuple[Analysis, dict[str, str]]:
     for key, ref in analysis.nodes[OUTPUT].wires():
         op = "math.shape"
         if key == "sample":
-            key, op, ref = COVER, "fn.reductions.mean", Ref(ref.node, COVER)  # noqa: PLW2901
+            key, op, ref = TRACKED_COVER, "fn.reductions.mean", Ref(ref.node, TRACKED_COVER)  # noqa: PLW2901
         if ref.port in analysis.ports[ref.node]:
             name = measures[key] = free_name("measure", model.nodes)
             model = edits.add(model, Node(name, op, {"input": ref}))

@@ -16,7 +16,7 @@ from dali_lab.compiler.backends import operators_of
 from dali_lab.compiler.loading import loaded
 from dali_lab.preview.job import Job
 from dali_lab.preview.limits import ended_after
-from dali_lab.runtime.schedule import Samples
+from dali_lab.runtime.schedule import samples_in
 from dali_lab.runtime.source import Source
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 8
@@ -63,7 +63,7 @@ def _stages(whole: Pipeline, starts: list[tuple[int, str]], job: Job) -> Iterato
 
 def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
     indices = np.array(job.indices)
-    source = Source(lambda *_: Samples(indices, indices * 0), job.records, job.seed)
+    source = Source(lambda *_: samples_in(indices), job.records, job.seed)
     # A source gives its few batches over and over.
     objects = [each * 100 if isinstance(each, list) else each for each in job.objects()]
     options = {"num_threads": threads, "device_id": 0 if job.device == "gpu" else None}

@@ -12,17 +12,11 @@ from dali_lab.catalog.analysis import Analysis, analyse
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.stages import Keep, Move
 from dali_lab.catalog.transform_op import TransformOp, flattened
-from dali_lab.catalog.types import PER_OBJECT, SampleType
+from dali_lab.catalog.types import PER_OBJECT, TRACKED_COVER, TRACKED_ROWS, SampleType
 from dali_lab.graph import edits
 from dali_lab.graph.model import Model, Node, free_name
 from dali_lab.graph.values import Array, Ref, Value
 from dali_lab.preview.wording import describe
-
-ROW = "object_lab_row"
-"""Each object's row in the sample as it was read or packed."""
-
-COVER = "depth_lab_cover"
-"""1 where the image shows the original, and 0 where geometry has filled."""
 
 _DIGITS = np.arange(16, dtype=np.int32)
 """DALI has no arange. Four of these number 65,536 objects; a longer one is slow to compile."""
@@ -31,7 +25,7 @@ _Make = Callable[..., Ref]
 
 
 def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
-    """The graph with `ROW`, and with `COVER` if asked. Just the graph, if it cannot carry them."""
+    """The graph with `TRACKED_ROWS`, and with `TRACKED_COVER` if asked, if it can carry them."""
     model = analysis.model
     added: dict[str, Node] = {}
 
@@ -50,11 +44,11 @@ def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
         own = {n: Ref(node.name, n) for n in sample.fields} if read else node.args
         fields = {}
         if lead := next((name for name in sample.named(*PER_OBJECT) if name in own), None):
-            fields[ROW] = _row_numbers(make, own[lead])
+            fields[TRACKED_ROWS] = _row_numbers(make, own[lead])
         if cover and "image" in own and "sample" not in own:
             plane = make("math.index", input_0=own["image"], at=":, :, 0")
             # Arithmetic stays on the image's device, which `fn.ones_like` does not.
-            fields[COVER] = make(
+            fields[TRACKED_COVER] = make(
                 "math.mul", left=make("math.eq", left=plane, right=plane), right=1.0
             )
         if fields and read:
@@ -87,9 +81,9 @@ def _row_numbers(make: _Make, rows: Value) -> Ref:
 
 def identities(values: Mapping[str, np.ndarray], count: int) -> list[int] | None:
     """The first row of each of a sample's `count` objects. None if rows are no longer objects."""
-    if ROW not in values:
+    if TRACKED_ROWS not in values:
         return list(range(count))
-    rows = values[ROW][: values.get("count")]
+    rows = values[TRACKED_ROWS][: values.get("count")]
     return rows.tolist() if len(rows) == count else None
 
 

@@ -46,6 +46,7 @@ class Math:
     ceil = float_function(np.ceil, math.ceil)
     floor = float_function(np.floor, math.floor)
     sqrt = float_function(np.sqrt, math.sqrt)
+    exp = float_function(np.exp, math.exp)
     sin = float_function(np.sin, math.sin)
     cos = float_function(np.cos, math.cos)
     sin_degrees = of_degrees(np.sin, math.sin)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from nvidia.dali import Pipeline
 
-from dali_lab.runtime.collating import collated, detection_pairs, tensor_converter
+from dali_lab.runtime.collating import collated, tensor_converter
 from dali_lab.runtime.prefetching import Delivery
+from dali_lab.runtime.trainers import detection_pairs, detr_batch, yolo_batch
 
 
 class Recipe(NamedTuple):
@@ -26,6 +27,22 @@ class Recipe(NamedTuple):
     """Whether it reads from an external source of the user's."""
     encodes_labels: bool = False
     """Whether it has matched the labels to anchors, with 0 for the background."""
+    box_format: str = "ltrb"
+    """That of its boxes. "ltrb" is corners in pixels."""
+
+
+TRAINER_FORMS = {"torchvision": detection_pairs, "yolo": yolo_batch, "detr": detr_batch}
+
+
+def check_detections(recipe: Recipe, collate: str) -> None:
+    places = {"boxes", "quads"} if collate == "yolo" else {"boxes"}
+    if recipe.box_format != "ltrb" or ("count" in recipe.outputs and not recipe.ragged):
+        raise ValueError(
+            f"collate={collate!r} gives the objects their final form. Leave out "
+            "FormatBoxes, PadObjects and BoxEncoder."
+        )
+    if "labels" not in recipe.ragged or places.isdisjoint(recipe.ragged):
+        raise ValueError(f"collate={collate!r} needs boxes, with a label for each.")
 
 
 class BatchForm:
@@ -36,21 +53,27 @@ class BatchForm:
         recipe: Recipe,
         classes: Mapping[int, str],
         framework: str,
-        collate: str,
+        collate: Any,
         annotations: str,
         first_label: int | None,
     ) -> None:
-        if collate not in ("list", "padded", "torchvision"):
-            raise ValueError(f"collate is list, padded or torchvision: {collate!r}")
-        if collate == "torchvision" and (
+        if not callable(collate) and collate not in ("list", "padded", *TRAINER_FORMS):
+            raise ValueError(
+                "collate is list, padded, torchvision, yolo, detr or a function: "
+                f"{collate!r}"
+            )
+        self.trainer_form = None if callable(collate) else TRAINER_FORMS.get(collate)
+        if self.trainer_form and (
             framework != "torch" or "image" not in recipe.outputs
         ):
-            raise ValueError("collate='torchvision' needs torch, and an image output.")
+            raise ValueError(f"collate={collate!r} needs torch, and an image output.")
+        if collate in ("yolo", "detr"):
+            check_detections(recipe, collate)
         if annotations not in ("cpu", "gpu"):
             raise ValueError(f"annotations is 'cpu' or 'gpu', not {annotations!r}.")
         tensor_converter(framework)
         self.recipe, self.framework, self.collate = recipe, framework, collate
-        self.follows_images = annotations == "gpu" or collate == "torchvision"
+        self.follows_images = annotations == "gpu" or collate in ("torchvision", "detr")
         self.first_label, self.classes = first_label, dict(classes)
         self.old_labels = np.array(sorted(classes), np.int64)
         if first_label is not None:
@@ -84,6 +107,9 @@ class BatchForm:
     def renumbered(self, tensor: Any) -> Any:
         """Padding stays -1."""
         labels = np.asarray(tensor.as_cpu() if hasattr(tensor, "as_cpu") else tensor)
+        if labels.dtype.kind == "f":  # a column for each class
+            widths = [(0, 0)] * (labels.ndim - 1) + [(self.first_label or 0, 0)]
+            return np.pad(labels, widths)
         places = self.old_labels.searchsorted(labels).clip(max=len(self.old_labels) - 1)
         known = self.old_labels[places] == labels
         if len(unknown := labels[~known & (labels != -1)]):
@@ -127,6 +153,7 @@ class Collator:
     def batch(self, outputs: Mapping[str, Any], size: int, real: int, pad: bool) -> Any:
         """The outputs have `size` samples. Those past the `real` ones are padding."""
         lists = () if self.form.collate == "padded" else self.form.recipe.ragged
+        lists = (*lists, "sources")
         count = size if pad else real
         batch = {
             name: collated(output, count, name not in lists, self.converter(name))
@@ -134,6 +161,6 @@ class Collator:
         }
         if pad:
             batch["is_padding"] = self.convert(np.arange(size) >= real)
-        if self.form.collate == "torchvision":
-            return detection_pairs(batch, outputs["image"].layout())
-        return batch
+        if self.form.trainer_form:
+            return self.form.trainer_form(batch, outputs["image"].layout())
+        return self.form.collate(batch) if callable(self.form.collate) else batch

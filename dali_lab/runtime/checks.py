@@ -31,7 +31,7 @@ def checking_only(*flags: DataNode) -> Iterator[None]:
 
 
 def required(
-    condition: DataNode, value: DataNode, check: Callable[..., Any]
+    condition: DataNode, value: DataNode, check: Callable[..., Any], partner: Any = None
 ) -> DataNode:
     """`value`, for samples that meet the condition. Others stop the pipeline, for the
     reason in the docstring of `check`, which is the calling function.
@@ -39,17 +39,17 @@ def required(
     Inside one of DALI's branches nothing is planned, because DALI hands this function
     copies that hold just the samples in the branch.
     """
-    return checked(condition, value, check)
+    return checked(condition, value, check, partner)
 
 
 @do_not_convert
 def checked(
-    condition: DataNode, value: DataNode, check: Callable[..., Any]
+    condition: DataNode, value: DataNode, check: Callable[..., Any], partner: Any = None
 ) -> DataNode:
     for flag in CHECKED_SAMPLES.get():
         condition = condition | (flag == 0)
     if isinstance(condition, Planned) and condition.plan and not condition.rows:
-        condition.plan.checks.append((condition.slot, check))
+        condition.plan.checks.append((condition.slot, check, partner))
         condition.plan.keep(condition.slot)
         return value
     if (

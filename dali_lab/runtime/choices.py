@@ -98,4 +98,5 @@ def chosen_places(branch: NDArray[Any], rows: RowSet, *options: RowSet) -> Any:
 
 
 def joined_and_taken(places: NDArray[Any], *options: NDArray[Any]) -> NDArray[Any]:
-    return np.concatenate(options, axis=-1).take(places, axis=-1)
+    filled = [each for each in options if each.shape[-1]]  # the others may lack a shape
+    return np.concatenate(filled or options[:1], axis=-1).take(places, axis=-1)

@@ -89,22 +89,3 @@ def collated(
         samples = output.as_cpu()
         return convert(np.stack([np.asarray(samples[i]) for i in range(count)]))
     return [convert(output[i]) for i in range(count)]
-
-
-def detection_pairs(batch: dict[str, Any], layout: str) -> tuple[list[Any], list[Any]]:
-    """(images, targets) as torchvision's detectors take them."""
-    images = [
-        image if layout == "CHW" else image.permute(2, 0, 1) for image in batch["image"]
-    ]
-    images = [image if image.is_floating_point() else image / 255 for image in images]
-    targets = []
-    for place in range(len(images)):
-        target = {
-            name: rows[place].to(images[place].device)
-            for name, rows in batch.items()
-            if name != "image"
-        }
-        if "labels" in target:
-            target["labels"] = target["labels"].long()
-        targets.append(target)
-    return images, targets

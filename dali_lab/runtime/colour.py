@@ -103,7 +103,10 @@ def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNo
 
 @do_not_convert
 def channels_last(mixed: DataNode) -> DataNode:
-    return fn.transpose(mixed, perm=[1, 2, 0]) if is_on_cpu(mixed) else mixed
+    """In uint8, where the planes may have been floats."""
+    if not is_on_cpu(mixed):
+        return mixed
+    return fn.crop_mirror_normalize(mixed, dtype=types.UINT8, output_layout="HWC")
 
 
 @do_not_convert
@@ -136,3 +139,9 @@ def grayscale(image: DataNode) -> DataNode:
     """Three equal channels, weighted as in ITU-R BT.601."""
     weights = [0.299, 0.587, 0.114] * 3
     return fn.cast_like(fn.coord_transform(image, M=weights), image)
+
+
+@do_not_convert
+def erase_window(image: DataNode, window: DataNode, value: Any) -> DataNode:
+    start, size = window[:2], window[2:] - window[:2]
+    return fn.erase(image, anchor=start, shape=size, axis_names="WH", fill_value=value)

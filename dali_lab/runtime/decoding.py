@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
 
 # COCO photos a second on an H200: by its hardware decoder, and by the hybrid decoder
 # for each CPU core, which has to undo the Huffman coding.
@@ -57,3 +59,5 @@ class Decoding:
             warnings.warn("cache='gpu' has no effect on the CPU.", stacklevel=3)
         self.caches = bool(cache) and device == "gpu"
         self.device_id, self.cache_size = device_id, cache_size
+        self.file_sizes: Callable[[Sequence[int]], Any] | None = None
+        """From `named_file_sizes`, for the decoders of one data set to share."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.source import Source
 
 
@@ -75,7 +76,7 @@ def draw_subset(
     count: tuple[int, int],
     weights: Sequence[float] | None = None,
 ) -> DataNode:
-    """`size` flags. The earliest of exponential clocks are the ones that are set."""
+    """`size` flags, set by weighted sampling without replacement."""
 
     def pick(u: NDArray[np.float64]) -> NDArray[np.bool_]:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -84,3 +85,34 @@ def draw_subset(
         return np.asarray(clocks.argsort(axis=1).argsort(axis=1) < wanted)
 
     return source.draw(key, (size + 1,), pick)
+
+
+@do_not_convert
+def draw_with_chance(source: Source, key: str, p: DataNode) -> DataNode:
+    """As `draw_flag`, for a probability that differs by sample."""
+    return (draw_uniform(source, key, 0, 1) < p) | (p >= 1)
+
+
+@do_not_convert
+def draw_beta(source: Source, key: str, alpha: float) -> DataNode:
+    """From Beta(alpha, alpha), as the share that one of two gamma variates has."""
+    shifted = alpha + 2 / 3
+
+    def beta(u: NDArray[np.float64]) -> NDArray[np.float32]:
+        # Marsaglia and Tsang's method, which accepts over 95% of its attempts.
+        logs = np.log1p(-u)
+        normal = np.sqrt(-2 * logs[..., 0]) * np.cos(2 * np.pi * u[..., 1])
+        cube = np.maximum(1 + normal / np.sqrt(9 * shifted), 1e-9) ** 3
+        accepted = logs[..., 2] < normal**2 / 2 + shifted * (1 - cube + np.log(cube))
+        taken = np.take_along_axis(cube, accepted.argmax(-1)[..., None], -1)[..., 0]
+        log_gamma = np.log(taken) + logs[..., 0, 3] / alpha
+        odds = np.tanh((log_gamma[:, 0] - log_gamma[:, 1]) / 2)
+        return np.asarray((1 + odds) / 2, np.float32)
+
+    return source.draw(key, (2, 5, 4), beta)
+
+
+@do_not_convert
+def current_epoch(source: Source, dtype: str = "int32") -> DataNode:
+    slot = source.plan.add(lambda samples: samples.epochs.astype(dtype), 0)
+    return Planned(np.zeros(1, dtype), source.plan, slot)

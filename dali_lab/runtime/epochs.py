@@ -35,7 +35,7 @@ class Loader:
         *,
         framework: str,
         last_batch: str,
-        collate: str,
+        collate: Any,
         device: str,
         device_id: int | str | None,
         num_threads: int,

@@ -57,7 +57,7 @@ class LoaderRecords:
     def source_ids(self, indices: Numbers) -> Numbers:
         raise NotImplementedError
 
-    def origin(self, index: int) -> tuple["IndexedRecords", int]:
+    def origin(self, index: int) -> tuple[Any, int]:
         """The data set of one format that a record comes from, and its index there."""
         raise NotImplementedError
 
@@ -153,7 +153,7 @@ class IndexedRecords(LoaderRecords):
         )
         return np.asarray(ids)
 
-    def origin(self, index: int) -> tuple["IndexedRecords", int]:
+    def origin(self, index: int) -> tuple[Any, int]:
         return self, index
 
     def read_ahead(self, batches: Iterable[Numbers], fields: Collection[str]) -> None:
@@ -213,7 +213,7 @@ def take_records(
     return columns | {x: index[x].take(rows, axis=0) for x in object_columns(fields)}
 
 
-def report_problems(index: Columns, indices: Numbers) -> None:
+def report_problems(index: Columns, indices: Numbers, only_fatal: bool = False) -> None:
     """Warns of what indexing found in these records, or raises it."""
     if len(index["problem is fatal"]):
         starts, counts = (
@@ -221,5 +221,5 @@ def report_problems(index: Columns, indices: Numbers) -> None:
             index["problem count"][indices],
         )
         for row in ranges_of(starts, counts):
-            message = os.fsdecode(index["problem messages"][row])
-            report_problem(message, index["problem is fatal"][row])
+            if (fatal := index["problem is fatal"][row]) or not only_fatal:
+                report_problem(os.fsdecode(index["problem messages"][row]), fatal)

@@ -1,5 +1,6 @@
 """Builds a loader's pipelines, on the device that this process should use."""
 
+import copy
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -73,7 +74,7 @@ class Pipelines:
         steps = None if recipe.stateful or share.total is None else share.steps()
         # Until a device is chosen, pipelines are built only to count samples.
         collator = self.collator or Collator(self.form, None, {})
-        decoding = self.decoding if self.collator else None
+        decoding = copy.copy(self.decoding) if self.collator else None
         settings = (records, seed, *shard, epoch, decoding)
         source = LoaderSource(schedule, steps, collator.delivery, share, *settings)
         options = {"batch_size": size, "seed": source.seed_of(""), **self.options}

@@ -73,8 +73,9 @@ class Plan:
         self.formulas: dict[tuple[Callable[..., Any], tuple[int, ...]], int] = {}
         self.results: set[int] = set()
         """The slots that are read after `run`."""
-        self.checks: list[tuple[int, Callable[..., Any]]] = []
-        """Slots of flags that must be true, each with the function that says why."""
+        self.checks: list[tuple[int, Callable[..., Any], Any]] = []
+        """Slots of flags that must be true, each with the function that says why, and
+        the reading of the partner that it is about, if any."""
         self.sample_size = self.row_size = 1
         """The most numbers that any value has for one sample, and for one row."""
         self.program: list[tuple[Any, ...]] | None = None

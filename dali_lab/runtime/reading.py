@@ -1,8 +1,7 @@
 """Brings the fields of records into a pipeline, from the index or one by one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import count
 from operator import itemgetter
 from typing import Any
 
@@ -36,6 +35,8 @@ class Record(dict[str, DataNode]):
 
     extent: DataNode
     """The image's (width, height), which takes no decoding."""
+    device = "cpu"
+    """Where the image is decoded."""
     decode: Callable[..., DataNode] | None = None
 
     @do_not_convert
@@ -72,12 +73,19 @@ class Reading:
         plan: Plan,
         fields: Sequence[str],
         decoding: Decoding,
+        found: dict[object, dict[str, Any]],
         samples: int = 0,
     ) -> None:
-        if missing := set(fields) - {"index", *SOURCE_FIELDS, *records.fields}:
+        if missing := set(fields) - {
+            "index",
+            "sources",
+            *SOURCE_FIELDS,
+            *records.fields,
+        }:
             raise ValueError(f"The data has no {', '.join(sorted(missing))}.")
         self.records, self.plan, self.decoding = records, plan, decoding
-        self.fields, self.samples = fields, samples
+        self.fields, self.found, self.samples = fields, found, samples
+        self.feeds: dict[str, DataNode] = {}
         self.stored = [name for name in fields if name in records.fields]
         self.index: Columns | None = records.index_for(self.stored)
         self.objects_per_record = self.index[OBJECT_COUNT].mean() if self.index else 0
@@ -86,12 +94,22 @@ class Reading:
         plan.keep(samples)
 
     def columns_of(self, samples: Samples) -> Columns:
-        records, wanted = self.records, (*self.stored, IMAGE_EXTENT)
+        records = self.records
         if self.index:
             kinds = {name: records.fields[name] for name in self.stored}
             return take_records(self.index, kinds, samples.indices)
-        found = [records.record(index, wanted) for index in samples.indices.tolist()]
+        found = [self.unindexed(index) for index in samples.indices.tolist()]
         return as_columns(records, found, self.stored)
+
+    def unindexed(self, index: int) -> dict[str, Any]:
+        wanted = (*self.stored, IMAGE_EXTENT)
+        if (index, wanted) not in self.found:
+            self.found[index, wanted] = self.records.record(index, wanted)
+        return self.found[index, wanted]
+
+    def indices_for(self, samples: Samples) -> Numbers:
+        """The records that it may read for these samples."""
+        return samples.indices
 
     def indices_in(self, batch: PlannedBatch) -> Numbers:
         return np.asarray(batch.values[self.samples].indices[batch.start : batch.stop])
@@ -100,15 +118,23 @@ class Reading:
         if self.index:
             report_problems(self.index, self.indices_in(batch))
 
-    def read_ahead(self, indices_of_batch: Callable[[int], Numbers]) -> None:
-        wanted = (*self.stored, IMAGE_EXTENT)
-        self.records.read_ahead(map(indices_of_batch, count()), wanted)
+    def read_ahead(self, batches: Iterable[Numbers]) -> None:
+        self.records.read_ahead(batches, (*self.stored, IMAGE_EXTENT))
 
     def record(self, device: str, whole: bool) -> Record:
         record = Record({x: self.field(x) for x in self.fields if x != "image"})
-        record.extent = self.planned(IMAGE_EXTENT, np.ones((2, 1), np.float32))
         if "image" in self.fields:
-            self.add_image(record, device, whole)
+            record["image"] = self.image(device)
+        return self.completed(record, device, whole)
+
+    def completed(self, record: Record, device: str, whole: bool) -> Record:
+        record.extent = self.planned(IMAGE_EXTENT, np.ones((2, 1), np.float32))
+        records, record.device = self.records, device
+        is_plain = records.storage != "array" and not records.form.channels
+        if is_plain and not whole and not (self.decoding.caches and can_cache(records)):
+            record.decode = lambda **window: fn.decoders.image_slice(
+                self.encoded("image"), **self.decoder_options(device), **window
+            )
         return record
 
     def planned(self, name: str, example: NDArray[Any], rows: int | None = None) -> Any:
@@ -119,19 +145,23 @@ class Reading:
         return Planned(example, self.plan, slot, rows)
 
     def fed(self, name: str, layout: str = "") -> DataNode:
-        self.plan.keep(slot := self.plan.add(itemgetter(name), self.columns))
-        return self.plan.feed(
-            lambda batch: as_batch(
-                batch.values[slot][batch.start : batch.stop], layout
-            ),
-            layout,
-        )
+        def part(batch: PlannedBatch) -> Any:
+            return as_batch(batch.values[slot][batch.start : batch.stop], layout)
+
+        if name not in self.feeds:
+            self.plan.keep(slot := self.plan.add(itemgetter(name), self.columns))
+            self.feeds[name] = self.plan.feed(part, layout)
+        return self.feeds[name]
 
     def field(self, name: str) -> DataNode:
         records, plan = self.records, self.plan
         if name == "source_size" and name not in records.fields:
             extent = self.planned(IMAGE_EXTENT, np.ones((2, 1), np.float32))
             return cast(extent[::-1], "int32")
+        if name == "sources" and name not in records.fields:
+            slot = plan.add(itemgetter(0), self.samples)
+            rows = plan.add(lambda indices: row_set(np.ones_like(indices)), slot)
+            return Planned(np.zeros(1, np.int64), plan, slot, rows)
         if name not in records.fields:
             slot = plan.add(itemgetter(0), self.samples)
             slot = slot if name == "index" else plan.add(records.source_ids, slot)
@@ -183,31 +213,27 @@ class Reading:
             )
         return fn.reshape(fn.squeeze(labels, axes=[2]), layout="")
 
-    def add_image(self, record: Record, device: str, whole: bool) -> None:
+    def decoder_options(self, device: str) -> dict[str, Any]:
+        load = {"hw_decoder_load": self.decoding.hw_decoder_load}
+        return {"device": decoder_device(device), **(load if device == "gpu" else {})}
+
+    def image(self, device: str) -> DataNode:
         records = self.records
         if records.storage == "array":
-            record["image"] = to_device(self.fed("image", "HWC"), device)
-            return
+            return to_device(self.fed("image", "HWC"), device)
         if records.form.channels:  # Only the CPU's decoder takes any number of bands.
             dtype = types.to_dali_type(np.dtype(records.fields["image"][0]))
             native = {"output_type": types.ANY_DATA, "dtype": dtype}
-            image = fn.decoders.image(self.encoded("image"), **native)
-            record["image"] = to_device(image, device)
-            return
-        options: dict[str, Any] = {"device": decoder_device(device)}
-        if device == "gpu":
-            options["hw_decoder_load"] = self.decoding.hw_decoder_load
-        if self.decoding.caches and can_cache(records):  # which holds only whole images
-            record["image"] = self.cached_image(options)
-            return
-        encoded = self.encoded("image")
-        record["image"] = fn.decoders.image(encoded, **options)
-        if not whole:
-            record.decode = partial(fn.decoders.image_slice, encoded, **options)
+            return to_device(fn.decoders.image(self.encoded("image"), **native), device)
+        if self.decoding.caches and can_cache(records):
+            return self.cached_image(self.decoder_options(device))
+        return fn.decoders.image(self.encoded("image"), **self.decoder_options(device))
 
     def cached_image(self, options: dict[str, Any]) -> DataNode:
         budget = cache_budget(self.decoding.device_id, self.decoding.cache_size)
-        sizes = named_file_sizes(self.records.whole_index(), budget)
+        if (sizes := self.decoding.file_sizes) is None:
+            sizes = named_file_sizes(self.records.whole_index(), budget)
+            self.decoding.file_sizes = sizes
         named = self.plan.feed(lambda batch: sizes(self.indices_in(batch).tolist()))
         encoded = unchanged_since_indexing(fn.io.file.read(self.fed("image")), named)
         return fn.decoders.image(

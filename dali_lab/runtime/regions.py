@@ -4,7 +4,6 @@ from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.array_ops import Math, in_sequence
-from dali_lab.runtime.devices import is_on_cpu
 from dali_lab.runtime.matrices import shift_matrix
 from dali_lab.runtime.reading import Record
 from dali_lab.runtime.steps import Step, determinant
@@ -42,7 +41,7 @@ def window_region(record: Record, view: Step, reach: int = 1) -> Region:
 @do_not_convert
 def warp_region(record: Record, view: Step) -> Region:
     """A turned window spans most of the image, so on a GPU it is not worth finding."""
-    if not is_on_cpu(record["image"]):
+    if record.device != "cpu":
         return record["image"], record.extent, view
     across, down, shift = view.matrix[:, 0], view.matrix[:, 1], view.matrix[:, 2]
     area, half = determinant(view), view.extent / 2

@@ -13,10 +13,20 @@ Numbers = NDArray[np.int64]
 
 
 class Samples(NamedTuple):
-    """Each sample's record and epoch."""
+    """Each sample's record and epoch, and the epoch and step of its batch."""
 
     indices: Numbers
     epochs: Numbers
+    batches: Numbers
+    """The epoch times `MOST_STEPS`, plus the step."""
+
+
+MOST_STEPS = 2**32
+
+
+def samples_in(indices: Numbers, epoch: int = 0, step: int = 0) -> Samples:
+    batch = (epoch * MOST_STEPS + step) % 2**63
+    return Samples(indices, np.full(len(indices), epoch), np.full(len(indices), batch))
 
 
 Schedule = Callable[[int, int], Samples]
@@ -44,7 +54,7 @@ def uniform_numbers(
     streams: Sequence[int], counts: Sequence[int], samples: Samples
 ) -> list[NDArray[np.float64]]:
     """Of each stream, [samples, count] numbers in [0, 1), whatever else is drawn."""
-    indices, epochs = samples
+    indices, epochs, _ = samples
     states = splitmix64(np.array(streams, np.uint64), epochs[:, None])
     states = splitmix64(states, indices[:, None]).repeat(counts, axis=1)
     ends = np.cumsum(counts)
@@ -59,9 +69,7 @@ def shard_order(
     """A shard's records in one epoch. Together the shards have each record once."""
     order = np.arange(count)
     if shuffle:
-        (keys,) = uniform_numbers(
-            [stable_hash(seed)], [1], Samples(order, np.array([epoch]))
-        )
+        (keys,) = uniform_numbers([stable_hash(seed)], [1], samples_in(order, epoch))
         order = np.argsort(keys[:, 0], kind="stable")
     return order[shard_id::num_shards].copy()
 
@@ -108,7 +116,10 @@ def endless_epochs(
         epochs += resets
         spanned = range(epochs[0], epochs[-1] + 1)
         runs = [order_in(epoch)[places[epochs == epoch]] for epoch in spanned]
-        return Samples(np.concatenate(runs), epochs)
+        # Shards may differ in length, so batches are numbered by the longest one.
+        epoch, step = divmod(number, -(-count // (batch_size * num_shards)))
+        samples = samples_in(np.concatenate(runs), epoch + resets, step)
+        return samples._replace(epochs=epochs)
 
     return batch
 
@@ -116,8 +127,8 @@ def endless_epochs(
 def endless_stream(batch_size: int, epoch: int = 0) -> Schedule:
     """Without records, a sample's index is its place in the shard's stream."""
     places = np.arange(batch_size)
-    return lambda number, resets: Samples(
-        number * batch_size + places, np.full(batch_size, epoch + resets)
+    return lambda number, resets: samples_in(
+        number * batch_size + places, epoch + resets, number
     )
 
 
@@ -136,6 +147,6 @@ def padded_epochs(
     def batch(step: int, epoch: int) -> Samples:
         order = order_in(epoch) if shard_id < count else np.zeros(1, np.int64)
         indices = order[(step * batch_size + places) % len(order)]
-        return Samples(indices, np.full(batch_size, epoch))
+        return samples_in(indices, epoch, step)
 
     return batch

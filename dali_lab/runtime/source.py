@@ -1,10 +1,12 @@
 """Where Python hands DALI what a batch needs: file names, annotations and draws."""
 
+import copy
 import inspect
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +19,22 @@ from dali_lab.runtime.plan import Plan, PlannedBatch
 from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.reading import Reading, Record, can_cache
 from dali_lab.runtime.records import Records
-from dali_lab.runtime.schedule import Samples, Schedule, stable_hash, uniform_numbers
+from dali_lab.runtime.schedule import (
+    Samples,
+    Schedule,
+    samples_in,
+    stable_hash,
+    uniform_numbers,
+)
 
 # The batches that are planned together have up to this many samples, and this many
 # numbers in the largest value. More would save little, and would delay a training step.
 MOST_SAMPLES_PLANNED = 512
 MOST_NUMBERS_PLANNED = 2**21
+
+
+def batch_numbers(stream: int, count: int, samples: Samples) -> list[NDArray[Any]]:
+    return uniform_numbers([stream], [count], samples_in(samples.batches))
 
 
 class Source:
@@ -50,10 +62,13 @@ class Source:
             warnings.warn(message, stacklevel=3)
         self.plan = plan = Plan(self.next_batch)
         self.readings: list[Reading] = []
+        self.found: dict[object, dict[str, Any]] = {}
+        """The records without an index that were read for the batch being planned."""
         self.ahead: dict[tuple[int, int], PlannedBatch] = {}
         self.streams: list[int] = []
         self.counts: list[int] = []
         self.uniform = plan.add(partial(uniform_numbers, self.streams, self.counts), 0)
+        self.per_batch = False
         plan.keep(0)
 
     def next_batch(self, info: types.BatchInfo) -> PlannedBatch:
@@ -67,11 +82,12 @@ class Source:
         indices = values[0].indices[start:stop]
         for reading in self.readings:
             reading.report_problems(batch)
-        for slot, check in self.plan.checks:
+        for slot, check, partner in self.plan.checks:
             if not (flags := values[slot][..., start:stop]).all():
-                index = int(indices[flags.argmin() % len(indices)])
+                index = int(indices[place := flags.argmin() % len(indices)])
                 file = f" ({self.records.file(index)})" if self.records else ""
                 reason = f"{check.__name__} encountered: {inspect.getdoc(check)}"
+                reason += f" {partner.described(batch, place)}." if partner else ""
                 raise RuntimeError(f"Sample {index}{file}: {reason}")
         return batch
 
@@ -83,11 +99,14 @@ class Source:
         numbers = max(plan.sample_size, int(plan.row_size * objects))
         samples = min(MOST_SAMPLES_PLANNED, MOST_NUMBERS_PLANNED // numbers)
         count = min(samples // size, number + 1)
-        for reading in [each for each in self.readings if not each.index]:
+        if slow := [each for each in self.readings if not each.index]:
             count = 1
-            reading.read_ahead(lambda n: self.schedule(number + n, resets).indices)
+            coming = (self.schedule(number + n, resets) for n in itertools.count())
+            wanted = ([each.indices_for(x) for each in slow] for x in coming)
+            slow[0].read_ahead(map(np.concatenate, wanted))
         batches += [self.schedule(number + n, resets) for n in range(1, count)]
         values = plan.run(Samples(*map(np.concatenate, zip(*batches, strict=True))))
+        self.found.clear()
         self.ahead = {
             (number + n, resets): PlannedBatch(values, n * size, (n + 1) * size)
             for n in range(len(batches))
@@ -98,7 +117,7 @@ class Source:
         """The fields of each record, with the image decoded on `device`. Unless the
         `whole` image is used, `Record.region` decodes its own part of it."""
         assert self.records is not None
-        reading = Reading(self.records, self.plan, fields, self.decoding)
+        reading = Reading(self.records, self.plan, fields, self.decoding, self.found)
         self.readings.append(reading)
         return reading.record(device, whole)
 
@@ -150,15 +169,27 @@ class Source:
     ) -> DataNode:
         """`convert` turns a batch of uniform numbers of `shape` into values."""
         # The places in two shards' streams are not the same records.
-        stream = stable_hash(self.seed, key, 0 if self.records else self.shard_id)
-        number = len(self.streams)
-        self.streams.append(stream)
-        self.counts.append(int(np.prod(shape)))
+        shard = 0 if self.records or self.per_batch else self.shard_id
+        stream, size = stable_hash(self.seed, key, shard), int(np.prod(shape))
+        if self.per_batch:
+            number, uniform = 0, self.plan.add(partial(batch_numbers, stream, size), 0)
+        else:
+            number, uniform = len(self.streams), self.uniform
+            self.streams.append(stream)
+            self.counts.append(size)
         example = convert(np.zeros((1, *shape)))
         axes = (*range(1, example.ndim), 0)
 
         def values(uniform: Sequence[NDArray[np.float64]]) -> NDArray[Any]:
             return convert(uniform[number].reshape(-1, *shape)).transpose(axes).copy()
 
-        slot = self.plan.add(values, self.uniform)
-        return Planned(example.transpose(axes), self.plan, slot)
+        return Planned(
+            example.transpose(axes), self.plan, self.plan.add(values, uniform)
+        )
+
+    @do_not_convert
+    def batches(self) -> Self:
+        """The same source, but each draw depends on (seed, epoch, step, key) alone."""
+        source = copy.copy(self)
+        source.per_batch = True
+        return source

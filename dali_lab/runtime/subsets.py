@@ -9,7 +9,12 @@ from numpy.typing import NDArray
 from dali_lab.runtime.columns import OBJECT_COUNT, Columns, ranges_of
 from dali_lab.runtime.indexed import LoaderRecords
 from dali_lab.runtime.records import MULTI_LABEL, BadDataError
-from dali_lab.runtime.schedule import Numbers, Samples, stable_hash, uniform_numbers
+from dali_lab.runtime.schedule import (
+    Numbers,
+    samples_in,
+    stable_hash,
+    uniform_numbers,
+)
 from dali_lab.runtime.views import RelabelledRecords, SelectedRecords
 
 MOST_RECORDS = 2**31
@@ -17,8 +22,7 @@ MOST_RECORDS = 2**31
 
 def fixed_draws(numbers: Numbers, *key: object) -> NDArray[np.float64]:
     """One in [0, 1) for each number, which is the same on every machine."""
-    samples = Samples(numbers, np.zeros(1, np.int64))
-    return uniform_numbers([stable_hash(*key)], [1], samples)[0][:, 0]
+    return uniform_numbers([stable_hash(*key)], [1], samples_in(numbers))[0][:, 0]
 
 
 def selected(records: LoaderRecords, places: Numbers, how: str) -> LoaderRecords:

@@ -105,6 +105,7 @@ def affine_step(
     rotate: Scalar = 0,
     translate_x: Scalar = 0,
     translate_y: Scalar = 0,
+    size: Vector | None = None,
 ) -> Step:
     """Scales, shears and rotates about the centre, then shifts by a share of a side."""
     centre = extent / 2
@@ -115,8 +116,10 @@ def affine_step(
             slopes = Math.tan_degrees(as_vector(*angles))
             matrices.append(matrix_about(shear_part(slopes), centre))
     turn = turn_matrix(as_tensor(rotate), centre)
-    shift = shift_matrix(extent * as_vector(translate_x, translate_y))
-    return Step(in_sequence(*matrices, turn, shift), extent)
+    canvas = extent if size is None else swapped(size)
+    offset = canvas * as_vector(translate_x, translate_y)
+    shift = shift_matrix(offset if size is None else offset + canvas / 2 - centre)
+    return Step(in_sequence(*matrices, turn, shift), canvas)
 
 
 @do_not_convert

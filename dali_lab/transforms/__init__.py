@@ -6,6 +6,7 @@ Besides those named here, each of DALI's operators that maps an image to an imag
 
 from dali_lab import errors as _errors
 from dali_lab.transforms import _base, _generated
+from dali_lab.transforms._colour import HueSaturationValue, PhotometricDistort, RandomErasing
 from dali_lab.transforms._control import Compose, OneOf, Repeat, SomeOf, When
 from dali_lab.transforms._cropping import (
     BoxSafeCrop,
@@ -13,9 +14,12 @@ from dali_lab.transforms._cropping import (
     Crop,
     RandomBBoxCrop,
     RandomCrop,
+    RandomIoUCrop,
     RandomResizedCrop,
     Slice,
 )
+from dali_lab.transforms._distorting import Elastic, GridDistortion
+from dali_lab.transforms._mixing import CopyPaste, CutMix, MixUp, Mosaic
 from dali_lab.transforms._objects import BoxEncoder, FilterBoxes, FormatBoxes, PadObjects
 from dali_lab.transforms._pixels import CropMirrorNormalize, Grayscale, Jitter, Normalize, ToTensor
 from dali_lab.transforms._policies import RandAugment, TrivialAugment
@@ -33,11 +37,13 @@ from dali_lab.transforms._turning import (
 _GENERATED = _generated.generate()
 
 __all__ = [
-    "Affine", "BoxEncoder", "BoxSafeCrop", "CenterCrop", "Compose", "Crop", "CropMirrorNormalize",
-    "FilterBoxes", "Flip", "FormatBoxes", "Grayscale", "Jitter", "Letterbox", "Normalize", "OneOf",
-    "Pad", "PadObjects", "Perspective", "RandAugment", "RandomBBoxCrop", "RandomCrop",
-    "RandomResizedCrop", "Repeat", "Resize", "Rotate", "Rotate90", "Slice", "SomeOf", "ToTensor",
-    "Transpose", "TrivialAugment", "WarpAffine", "When", "ZoomOut",
+    "Affine", "BoxEncoder", "BoxSafeCrop", "CenterCrop", "Compose", "CopyPaste", "Crop",
+    "CropMirrorNormalize", "CutMix", "Elastic", "FilterBoxes", "Flip", "FormatBoxes", "Grayscale",
+    "GridDistortion", "HueSaturationValue", "Jitter", "Letterbox", "MixUp", "Mosaic", "Normalize",
+    "OneOf", "Pad", "PadObjects", "Perspective", "PhotometricDistort", "RandAugment",
+    "RandomBBoxCrop", "RandomCrop", "RandomErasing", "RandomIoUCrop", "RandomResizedCrop", "Repeat",
+    "Resize", "Rotate", "Rotate90", "Slice", "SomeOf", "ToTensor", "Transpose", "TrivialAugment",
+    "WarpAffine", "When", "ZoomOut",
 ]  # fmt: skip
 __all__ += list(_GENERATED)
 

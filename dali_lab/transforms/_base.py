@@ -120,7 +120,8 @@ class Declared(Transform):
         return result
 
     def _shown(self, key: str, value: Value) -> str:
-        if isinstance(value, Uniform) and not value.name and not self._spec.param(key).vector:
+        plain = isinstance(value, Uniform) and not (value.name or value.per)
+        if plain and not self._spec.param(key).vector:
             return repr((value.low, value.high))
         return super()._shown(key, value)
 
@@ -148,6 +149,7 @@ def declare(
     params: Sequence[Param],
     *,
     doc: str | None = None,
+    chance: Param = P,
     **details: Any,
 ) -> Callable[[Callable[[Use], Iterable[Stage]]], type[Declared]]:
     """Turns a function that lists a transform's stages into its class, and adds it to the catalog.
@@ -159,12 +161,12 @@ def declare(
             op=f"T.{name}",
             group=group,
             doc=summary,
-            params=(SAMPLE, *params, P),
+            params=(SAMPLE, *params, chance),
             plan=plan,
             **details,
         )
         register(spec)
-        own = [*params, P, NAME]
+        own = [*params, chance, NAME]
         kinds = [_Parameter.POSITIONAL_OR_KEYWORD] * spec.positional + [
             _Parameter.KEYWORD_ONLY
         ] * len(own)

@@ -36,7 +36,7 @@ class _Control(Transform):
     _stem: str
     """What its nodes are called, unless it has a name."""
 
-    def __init__(self, p: float, name: str | None, **args: Any) -> None:
+    def __init__(self, p: Any, name: str | None, **args: Any) -> None:
         if name is not None:
             check_name(name)
         self.name = name
@@ -51,7 +51,7 @@ class _Control(Transform):
             )
             if self._depth > MAX_NESTING:
                 raise GraphError(f"transforms can be nested {MAX_NESTING} deep, and no more.")
-        self._args |= {} if chance == 1 else {"p": chance}
+        self._args |= {} if isinstance(chance, float) and chance == 1 else {"p": chance}
 
     def _checked(self, **args: Any) -> dict[str, Any]:
         return {"transforms": _steps(args["transforms"])}
@@ -60,7 +60,9 @@ class _Control(Transform):
         result = self._always(sample)
         if "p" not in self._args:
             return result
-        return self._when(Bernoulli(self._args["p"]), result, sample, "_p")
+        chance = traced(self._args["p"], sample)
+        taken = Bernoulli(chance) if isinstance(chance, float) else chance > Uniform(0, 1)
+        return self._when(taken, result, sample, "_p")
 
     def _always(self, sample: Sample) -> Sample:
         raise NotImplementedError
@@ -83,7 +85,7 @@ class Compose(_Control):
     _stem = "compose"
 
     def __init__(
-        self, transforms: Sequence[Step], *, p: float = 1.0, name: str | None = None
+        self, transforms: Sequence[Step], *, p: Any = 1.0, name: str | None = None
     ) -> None:
         super().__init__(p, name, transforms=transforms)
 
@@ -116,7 +118,7 @@ class OneOf(_Control):
         transforms: Sequence[Step],
         weights: Sequence[float] | None = None,
         *,
-        p: float = 1.0,
+        p: Any = 1.0,
         name: str | None = None,
     ) -> None:
         super().__init__(p, name, transforms=transforms, weights=weights)
@@ -150,13 +152,15 @@ class SomeOf(_Control):
         n: int | tuple[int, int],
         weights: Sequence[float] | None = None,
         *,
-        p: float = 1.0,
+        p: Any = 1.0,
         name: str | None = None,
     ) -> None:
         super().__init__(p, name, transforms=transforms, n=n, weights=weights)
 
     def _checked(self, **args: Any) -> dict[str, Any]:
         steps, n = _steps(args["transforms"]), args["n"]
+        if isinstance(n, Uniform) and n.per:
+            raise GraphError("n is drawn for each sample, so it cannot have per='batch'.")
         n = (int(n.low), int(n.high)) if isinstance(n, Uniform) else n
         subset = Subset(len(steps), n, args["weights"])
         return {
@@ -180,7 +184,7 @@ class Repeat(_Control):
     _stem = "repeat"
 
     def __init__(
-        self, transform: Step, times: Any, *, p: float = 1.0, name: str | None = None
+        self, transform: Step, times: Any, *, p: Any = 1.0, name: str | None = None
     ) -> None:
         super().__init__(p, name, transform=transform, times=times)
 
@@ -193,7 +197,9 @@ class Repeat(_Control):
     def _always(self, sample: Sample) -> Sample:
         times = self._args["times"]
         if isinstance(times, Uniform):
-            times = Choice(range(int(times.low), int(times.high) + 1), name=times.name)
+            times = Choice(
+                range(int(times.low), int(times.high) + 1), name=times.name, per=times.per
+            )
         counts = times.values if isinstance(times, Choice) else [times]
         drawn = self._draw(times) if isinstance(times, Choice) and not times.name else times
         for number in range(max(counts)):
@@ -220,7 +226,7 @@ class When(_Control):
         then: Step,
         otherwise: Step | None = None,
         *,
-        p: float = 1.0,
+        p: Any = 1.0,
         name: str | None = None,
     ) -> None:
         super().__init__(p, name, condition=condition, then=then, otherwise=otherwise)

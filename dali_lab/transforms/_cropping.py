@@ -4,12 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dali_lab.catalog.params import Param
-from dali_lab.catalog.stages import Arg, Call, Extent, Let, Move, Outlines, Stage, Traits, Uniforms
+from dali_lab.catalog.stages import (
+    Arg,
+    Call,
+    Extent,
+    Keep,
+    Let,
+    Move,
+    Outlines,
+    Redraws,
+    Stage,
+    Traits,
+    Uniforms,
+)
 from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import cropping
+from dali_lab.runtime import attempts, cropping
 from dali_lab.runtime.tensors import as_vector
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._params import (
@@ -23,6 +35,7 @@ from dali_lab.transforms._params import (
     dtype_of,
     filled,
     given,
+    log_range,
     number,
     sampling,
     with_dtype,
@@ -140,19 +153,39 @@ def RandomCrop(use: Use) -> Iterator[Stage]:
         number(
             "aspect_ratio", Uniform(0.75, 1.333), "The window's width over its height.", **_ASPECT
         ),
+        Param(
+            "sampling",
+            "str",
+            "shrink",
+            "torchvision draws the ratio by its logarithm, tries ten windows, then the centre.",
+            choices=("shrink", "torchvision"),
+        ),
         *FILTERS,
         TARGETS,
     ],
     positional=3,
+    drawn_in_stages=lambda use: ("scale", "aspect_ratio") * (use["sampling"] == "torchvision"),
 )
 def RandomResizedCrop(use: Use) -> Iterator[Stage]:
     """Cuts out a window of random size and shape at a random place, and resizes it. A window
-    that does not fit in the image shrinks until it does."""
+    that does not fit in the image shrinks until it does, unless `sampling` says otherwise."""
+    traits = replace(SCALES, cuts=True)
+    if use["sampling"] == "torchvision":
+        search = {
+            "extent": Extent(),
+            "scales": Redraws("scale", attempts.ATTEMPTS),
+            "ratios": log_range(use, "aspect_ratio"),
+            "uniform": Uniforms("attempts", (attempts.ATTEMPTS + 2,)),
+        }
+        yield Let(("window",), attempts.resized_crop_window, search)
+        window = {"window": Arg("window"), "size": Arg("size")}
+        yield Move(attempts.resized_window_step, window, traits, sampling=sampling(use))
+        return
     args = {name: Arg(name) for name in ("size", "scale", "aspect_ratio")}
     yield Move(
         cropping.random_resized_crop_step,
         {**args, "uniform": Uniforms("position", (2,))},
-        replace(SCALES, cuts=True),
+        traits,
         sampling=sampling(use),
     )
 
@@ -272,4 +305,47 @@ def RandomBBoxCrop(use: Use) -> Iterator[Stage]:
         "all_boxes": use["all_boxes_above_threshold"],
     }
     yield Let(("window",), cropping.iou_window, args)
+    yield Move(cropping.window_crop_step, {"window": Arg("window")}, Traits(cuts=True))
+
+
+@declare(
+    "RandomIoUCrop",
+    CROPS,
+    [
+        Param("min_scale", "float", 0.3, "The least share of each side.", **_SCALE),
+        Param("max_scale", "float", 1.0, "The largest share of each side.", **_SCALE),
+        Param("min_aspect_ratio", "float", 0.5, "The least width over height.", **_ASPECT),
+        Param("max_aspect_ratio", "float", 2.0, "The largest width over height.", **_ASPECT),
+        Param(
+            "sampler_options",
+            "float",
+            (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0),
+            "The least IoU with a box, of which one is drawn. 1 leaves the image whole.",
+            vector=True,
+            low=0,
+        ),
+        Param("trials", "int", 40, "Windows to try before drawing another IoU.", low=1, high=200),
+    ],
+    positional=6,
+)
+def RandomIoUCrop(use: Use) -> Iterator[Stage]:
+    """SSD's crop as torchvision defines it. Objects whose centre is outside are dropped."""
+    if not use.sample.named("boxes", "points"):
+        raise GraphError("the sample has neither boxes nor quads.")
+    ranges = {name: (use[f"min_{name}"], use[f"max_{name}"]) for name in ("scale", "aspect_ratio")}
+    for name, (low, high) in ranges.items():
+        if low > high:
+            raise GraphError(f"min_{name} is larger than max_{name}.")
+    options = use["sampler_options"]
+    if options == ():
+        raise GraphError("sampler_options needs at least one value.")
+    objects = {"extent": Extent(), "outlines": Outlines()}
+    search = {
+        "uniform": Uniforms("windows", (attempts.IOU_ROUNDS * use["trials"], 4)),
+        "choices": Uniforms("options", (attempts.IOU_ROUNDS,)),
+        "thresholds": options if isinstance(options, tuple) else (options,),
+        "trials": use["trials"],
+    }
+    yield Let(("window",), attempts.iou_crop_window, {**objects, **search, **ranges})
+    yield Keep(attempts.centred_rows, {**objects, "window": Arg("window")})
     yield Move(cropping.window_crop_step, {"window": Arg("window")}, Traits(cuts=True))

@@ -8,6 +8,7 @@ from dali_lab.catalog.stages import Arg, Constant, Paint, Stage
 from dali_lab.catalog.transform_op import Use
 from dali_lab.catalog.types import SampleType
 from dali_lab.errors import GraphError
+from dali_lab.graph.distributions import Uniform
 from dali_lab.runtime.steps import MAX_SIDE
 
 GEOMETRY, CROPS, COLOUR, OBJECTS, FORMAT = "Geometry", "Crop and pad", "Pixels", "Objects", "Format"
@@ -102,3 +103,13 @@ def at_most_one(use: Use, *groups: tuple[str, ...]) -> None:
     found = [name for group in groups for name in [n for n in group if n in use][:1]]
     if len(found) > 1:
         raise GraphError(f"give {found[0]} or {found[1]}, not both.")
+
+
+def log_range(use: Use, name: str) -> tuple[float, float]:
+    """The ends of an argument whose logarithm is drawn evenly."""
+    value = use[name]
+    if isinstance(value, float):
+        return value, value
+    if not isinstance(value, Uniform) or value.per:
+        raise GraphError(f"{name} is drawn by its logarithm, so it takes a number or a range.")
+    return value.low, value.high

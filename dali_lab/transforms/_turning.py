@@ -1,6 +1,7 @@
 """Transforms that rotate, mirror and warp."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import (
@@ -183,15 +184,27 @@ _AFFINE = (
 )
 
 
-@declare("Affine", GEOMETRY, [*_AFFINE, BOX_FIT, *FILL, WARP_INTERP, TARGETS])
+@declare(
+    "Affine",
+    GEOMETRY,
+    [
+        *_AFFINE,
+        replace(SIZE, doc="The result's (height, width), if not that of the image."),
+        BOX_FIT,
+        *FILL,
+        WARP_INTERP,
+        Param("antialias", "bool", True, "Filter an image that shrinks a lot, before warping it."),
+        TARGETS,
+    ],
+)
 def Affine(use: Use) -> Iterator[Stage]:
-    """Scales, shears, rotates and shifts, in that order, about the centre of the same canvas."""
+    """Scales, shears, rotates and shifts, in that order, about the centre."""
     yield from _fit(use)
     traits = Traits(
-        cuts=True, reveals=True, resamples=True, turns=True,
-        shrinks="scale" in use, slants=_is_slanted(use["rotate"]),
+        cuts=True, reveals=True, resamples=True, shrinks="scale" in use,
+        turns=bool(given(use, "rotate", "shear_x", "shear_y")), slants=_is_slanted(use["rotate"]),
     )  # fmt: skip
-    args = given(use, *(param.name for param in _AFFINE))
+    args = given(use, *(param.name for param in _AFFINE), "size")
     yield Move(turning.affine_step, args, traits, **filled(use), sampling=sampling(use))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.control_ops import ChoiceOp
 from dali_lab.catalog.registry import spec_of
+from dali_lab.catalog.types import TRACKED_ROWS
 from dali_lab.compiler.lowering import SECTIONS
 from dali_lab.errors import LabError
 from dali_lab.graph.model import OUTPUT
@@ -17,7 +18,7 @@ from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
 from dali_lab.preview.scenes import Scene, scenes_at
 from dali_lab.preview.survey import dataset_of
-from dali_lab.preview.tracking import ROW, loss_reason, tracked
+from dali_lab.preview.tracking import loss_reason, tracked
 from dali_lab.preview.wording import describe
 from dali_lab.ui.pictures import objects_of, scene_view
 
@@ -139,7 +140,7 @@ def _columns(analysis: Analysis, report: Report, node: str) -> Iterator[dict[str
 
 
 def _own(columns: Mapping[str, Column]) -> dict[str, Column]:
-    return {name: column for name, column in columns.items() if name not in {ROW, "index"}}
+    return {name: column for name, column in columns.items() if name not in {TRACKED_ROWS, "index"}}
 
 
 def _shape(value: np.ndarray | None) -> str | None:

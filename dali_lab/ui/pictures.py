@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from dali_lab.catalog.types import TRACKED_ROWS
 from dali_lab.preview.scenes import PALETTE, Scene, colour_of, rgb_of
-from dali_lab.preview.tracking import ROW, identities
+from dali_lab.preview.tracking import identities
 from dali_lab.preview.wording import describe
 
 _LINE_POINTS = 256
@@ -22,7 +23,7 @@ def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
     if not scene.values:
         return None
     if scene.picture is None:
-        return {"values": [_value(k, v) for k, v in scene.values.items() if k != ROW]}
+        return {"values": [_value(k, v) for k, v in scene.values.items() if k != TRACKED_ROWS]}
     height, width = scene.size
     image = Image.fromarray(scene.picture)
     if side:  # by a whole factor, which is several times faster

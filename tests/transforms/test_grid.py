@@ -19,6 +19,7 @@ ROWS = {
     "Clahe": {"tiles_x": 1, "tiles_y": 1, "clip_limit": 2},
     "Letterbox": {"size": (32, 48), "fill_value": (1, 2, 3)},
     "LookupTable": {"keys": [0, 1], "values": [1, 0]},
+    "Mosaic": {"size": (40, 48)},
     "MultiPaste": {"output_size": (50, 50), "shapes": np.int32([[1, 1]]), **IMAGE_ALONE},
     "Pad": {"left": (0, 5), "bottom": 3},
     "PadObjects": {"max_objects": 2000},
@@ -36,6 +37,7 @@ ROWS = {
     "Debayer": {"blue_position": (0, 0), **IMAGE_ALONE},
 }
 NEEDS_MOSAIC = {"Debayer"}
+MIXING = {"Mosaic", "MixUp", "CutMix", "CopyPaste"}
 
 
 def record(height, width, count):
@@ -70,6 +72,10 @@ def test_awkward_samples(name, branch):
     sample = read_all(RECORDS, flip_pairs=[(0, 1)])
     if name in NEEDS_MOSAIC:
         sample = sample.replace(image=dl.fn.resize(sample.image, size=(8, 8))[:, :, :1])
+    if name == "MixUp":
+        sample = read_all([{k: v for k, v in x.items() if k != "mask"} for x in RECORDS])
+    if name in MIXING - {"Mosaic"}:
+        sample = T.Resize((20, 24))(sample)
     # Inside a branch of its own, DALI rewrites the runtime's code and splits all its inputs.
     index = dl.fn.copy(sample.index) if branch == "in DALI" else sample.index
     step = T.When(lambda _: index != 1, make(name), make(name)) if branch else make(name)
@@ -91,7 +97,8 @@ def check(name, result, source):
     image, boxes, rows = result["image"], result["boxes"], len(result["quads"])
     assert image.ndim == 3
     assert image.size
-    assert rows <= len(source["boxes"]) or name == "PadObjects"
+    assert rows <= len(source["boxes"]) or name in {"PadObjects", *MIXING}
+    result.setdefault("mask", np.zeros(image.shape[:2]))
     assert result["quads"].shape == (rows, 4, 2)
     assert result["keypoints"].shape == (rows, 2, 3)
     assert result["masks"].shape == (rows, *result["mask"].shape)

@@ -4,8 +4,8 @@ from bokeh.models import ColumnDataSource
 
 import dali_lab as dl
 from dali_lab import transforms as T
+from dali_lab.catalog.types import TRACKED_ROWS
 from dali_lab.preview.jobs import Selection
-from dali_lab.preview.tracking import ROW
 from dali_lab.preview.worker import shared_pool
 from dali_lab.ui.batch_view import inspect_node
 from tests.helpers import flat, reference_recipe
@@ -73,7 +73,7 @@ def test_following_objects_changes_nothing_that_the_inspector_shows():
         graph.run(),
     )
     for place, scene in enumerate(shown.after):
-        assert len(scene.values[ROW]) == len(batch["boxes"][place])
+        assert len(scene.values[TRACKED_ROWS]) == len(batch["boxes"][place])
         for name in batch:
             np.testing.assert_array_equal(scene.values[name], batch[name][place], strict=True)
 

@@ -1,0 +1,144 @@
+"""The recipes that well-known models are trained with, each as a plain `T.Compose`.
+
+With `train=False`, each gives its validation form. Boxes stay corners in pixels, which is what a
+loader's `collate` converts. The manual names each recipe's source, and what differs from it.
+"""
+
+from dali_lab import transforms as _T
+from dali_lab.graph.distributions import Choice as _Choice
+from dali_lab.graph.distributions import Epoch as _Epoch
+from dali_lab.graph.distributions import Uniform as _Uniform
+from dali_lab.transforms._base import Transform as _Transform
+
+__all__ = ["detr", "imagenet", "large_scale_jitter", "rtdetr", "segmentation", "yolo"]
+
+_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+
+
+def _flip() -> _Transform:
+    return _T.Flip(horizontal=True, p=0.5)
+
+
+def _normalize() -> _Transform:
+    return _T.CropMirrorNormalize(mean=_MEAN, std=_STD)
+
+
+def _until(epoch: int | None, early: _Transform, late: _Transform | None = None) -> _Transform:
+    return early if epoch is None else _T.When(_Epoch(name="epoch") < epoch, early, late)
+
+
+def yolo(
+    size: int = 640, *, train: bool = True, close_mosaic_at: int | None = None, mixup: float = 0.0
+) -> _T.Compose:
+    """Ultralytics' defaults: mosaic, zoom and shift, a flip and HSV. Levels are from 0 to 1.
+
+    From the epoch `close_mosaic_at` on, there is no mosaic and no `MixUp`. Ultralytics closes them
+    ten epochs before the end. `mixup` is the chance of `MixUp`.
+    """
+    if not train:
+        return _T.Compose([_T.Letterbox(size, fill_value=114, antialias=False), _T.ToTensor()])
+    mosaic, pad = _T.Mosaic(2 * size, fill_value=114), _T.Pad(size=size, fill_value=114)
+    shift = (-0.1, 0.1)
+    return _T.Compose([
+        _T.Resize(resize_longer=size, subpixel_scale=False, antialias=False),
+        _until(close_mosaic_at, mosaic, pad),
+        _T.Affine(
+            scale=(0.5, 1.5), translate_x=shift, translate_y=shift, size=size,
+            fill_value=114, antialias=False,
+        ),
+        _T.FilterBoxes(min_side=2, min_visibility=0.1),
+        *([_until(close_mosaic_at, _T.MixUp(32, p=mixup))] if mixup else []),
+        _flip(),
+        _T.HueSaturationValue(hue=(-5.4, 5.4), saturation=(0.3, 1.7), value=(0.6, 1.4)),
+        _T.ToTensor(),
+    ])  # fmt: skip
+
+
+def rtdetr(size: int = 640, *, train: bool = True, stop_at: int | None = None) -> _T.Compose:
+    """RT-DETR's: colour changes, zooming out, SSD's crop and a flip, at one of several sizes for
+    each batch. Levels are from 0 to 1.
+
+    From the epoch `stop_at` on, only the flip and the one `size` remain.
+    """
+    if not train:
+        return _T.Compose([_T.Resize(size), _T.ToTensor()])
+    steps = [-5, -4, -3, -2, -1, 0, 0, 0, 1, 2, 3, 4, 5]
+    sizes = _Choice([round(size * (1 + step / 20)) for step in steps], per="batch")
+    strong = _T.Compose([
+        _T.PhotometricDistort(),
+        _T.ZoomOut((1, 4), p=0.5),
+        _T.RandomIoUCrop(p=0.8),
+        _T.FilterBoxes(min_side=1),
+        _T.Resize(sizes),
+    ])  # fmt: skip
+    return _T.Compose([_until(stop_at, strong, _T.Resize(size)), _flip(), _T.ToTensor()])
+
+
+def detr(size: int = 800, *, train: bool = True) -> _T.Compose:
+    """DETR's: a flip, and for half the samples a crop, with the shorter side resized to at most
+    `size`. Images differ in size, and `collate="detr"` pads them."""
+
+    def scaled(*sides: int) -> list[int]:
+        return [round(side * size / 800) for side in sides]
+
+    longest, least, most = scaled(1333, 384, 600)
+    if not train:
+        resize = _T.Resize(resize_shorter=size, max_size=longest, subpixel_scale=False)
+        return _T.Compose([resize, _normalize()])
+    crop = _T.Compose([
+        _T.Resize(resize_shorter=_Choice(scaled(400, 500, 600)), subpixel_scale=False),
+        _T.RandomCrop([_Uniform(least, most)] * 2, out_of_bounds_policy="trim_to_shape"),
+    ], p=0.5)  # fmt: skip
+    sides = _Choice(scaled(*range(480, 801, 32)))
+    resize = _T.Resize(resize_shorter=sides, max_size=longest, subpixel_scale=False)
+    return _T.Compose([_flip(), crop, resize, _normalize()])
+
+
+def large_scale_jitter(
+    size: int = 1024, *, train: bool = True, copy_paste: float = 0.0
+) -> _T.Compose:
+    """Detectron2's: a zoom from 0.1 to 2, a square crop or padding, and a flip. Levels are from 0
+    to 1. `copy_paste` is the chance of `CopyPaste`, which needs the field `masks`."""
+    if not train:
+        return _T.Compose([_T.Letterbox(size, position=0, fill_value=128), _T.ToTensor()])
+    return _T.Compose([
+        _flip(),
+        _T.Resize(resize_longer=(0.1 * size, 2.0 * size), subpixel_scale=False),
+        _T.RandomCrop(size, out_of_bounds_policy="trim_to_shape"),
+        _T.Pad(size=size, position=0, fill_value=128),
+        *([_T.CopyPaste(share=(0, 1), p=copy_paste)] if copy_paste else []),
+        _T.ToTensor(),
+    ])  # fmt: skip
+
+
+def imagenet(size: int = 224, *, train: bool = True, strong: bool = False) -> _T.Compose:
+    """torchvision's: a random resized crop and a flip.
+
+    `strong` adds what its newer weights are trained with: TrivialAugment, erasing, and `MixUp` or
+    `CutMix`. The label is then a vector over the classes.
+    """
+    if not train:
+        resize = _T.Resize(resize_shorter=round(size * 256 / 224), subpixel_scale=False)
+        return _T.Compose([resize, _T.CenterCrop(size), _normalize()])
+    crop = _T.RandomResizedCrop(size, aspect_ratio=(3 / 4, 4 / 3), sampling="torchvision")
+    if not strong:
+        return _T.Compose([crop, _flip(), _normalize()])
+    mix = _T.OneOf([_T.MixUp(0.2), _T.CutMix(1.0)])
+    return _T.Compose(
+        [crop, _flip(), _T.TrivialAugment(), _normalize(), _T.RandomErasing(p=0.1), mix]
+    )
+
+
+def segmentation(size: int = 480, *, train: bool = True) -> _T.Compose:
+    """torchvision's for class maps: a zoom from 0.5 to 2, a flip and a square crop. Padding has the
+    data's ignore index in `mask`, or else 255."""
+    base = round(size * 520 / 480)
+    if not train:
+        return _T.Compose([_T.Resize(resize_shorter=base, subpixel_scale=False), _normalize()])
+    return _T.Compose([
+        _T.Resize(resize_shorter=(base / 2, base * 2), subpixel_scale=False),
+        _flip(),
+        _T.Pad(size=size, position=0),
+        _T.RandomCrop(size),
+        _normalize(),
+    ])  # fmt: skip
