@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ("speed", "host", "layouts", "growth", "editor")
+PARTS = ("speed", "host", "mosaic", "layouts", "growth", "editor")
 
 
 def main() -> None:
@@ -18,10 +18,11 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "gpu"], help="gpu runs the GPU's rows alone")
     options, rest = parser.parse_known_args()
     failed = []
-    for part in ["gpu"] if options.device == "gpu" else options.part or PARTS:
+    for part in ["gpu", "mosaic"] if options.device == "gpu" else options.part or PARTS:
         print(f"\n## {part.title()}\n", flush=True)
         # A process each, so that none inherits another's cores, caches or memory.
         command = [sys.executable, "-m", f"benchmarks.{part}", options.folder]
+        command += ["--device", "gpu"] * (part == "mosaic" and options.device == "gpu")
         if subprocess.run(command + rest * (part in {"speed", "gpu"}), check=False).returncode:
             failed.append(part)
     if failed:

@@ -47,15 +47,15 @@ def coco_photos(data: Path, scratch: Path, *, masks: bool = False) -> tuple[Path
     return repeated(annotations, data / "coco_train50/train2017", folder, masks=masks)
 
 
-def tiny_images(folder: Path, count: int = RECORDS) -> tuple[Path, Path]:
-    """8x8 images with 7 boxes, so that all the time goes to the host's overhead."""
+def tiny_images(folder: Path, count: int = RECORDS, boxes: int = 7) -> tuple[Path, Path]:
+    """8x8 images with some boxes, so that all the time goes to the host's overhead."""
     (folder / "images").mkdir(parents=True)
     images, objects = [], []
     for number in range(count):
         Image.new("RGB", (8, 8), (number % 256, 90, 200)).save(folder / f"images/{number}.jpg")
         images.append({"id": number, "file_name": f"{number}.jpg", "width": 8, "height": 8})
         box = {"image_id": number, "category_id": 1, "iscrowd": 0, "bbox": [2, 2, 4, 4]}
-        objects += [{**box, "id": 7 * number + each} for each in range(7)]
+        objects += [{**box, "id": boxes * number + each} for each in range(boxes)]
     coco = {"images": images, "annotations": objects, "categories": [{"id": 1, "name": "box"}]}
     (folder / "set.json").write_text(json.dumps(coco))
     return folder / "set.json", folder / "images"

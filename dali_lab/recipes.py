@@ -102,10 +102,10 @@ def large_scale_jitter(
     if not train:
         return _T.Compose([_T.Letterbox(size, position=0, fill_value=128), _T.ToTensor()])
     return _T.Compose([
-        _flip(),
         _T.Resize(resize_longer=(0.1 * size, 2.0 * size), subpixel_scale=False),
         _T.RandomCrop(size, out_of_bounds_policy="trim_to_shape"),
         _T.Pad(size=size, position=0, fill_value=128),
+        _flip(),
         *([_T.CopyPaste(share=(0, 1), p=copy_paste)] if copy_paste else []),
         _T.ToTensor(),
     ])  # fmt: skip
@@ -129,16 +129,16 @@ def imagenet(size: int = 224, *, train: bool = True, strong: bool = False) -> _T
     )
 
 
-def segmentation(size: int = 480, *, train: bool = True) -> _T.Compose:
-    """torchvision's for class maps: a zoom from 0.5 to 2, a flip and a square crop. Padding has the
-    data's ignore index in `mask`, or else 255."""
+def segmentation(size: int = 480, *, train: bool = True, ignore_index: int = 255) -> _T.Compose:
+    """torchvision's for class maps: a zoom from 0.5 to 2, a flip and a square crop. Padding has
+    `ignore_index` in `mask`."""
     base = round(size * 520 / 480)
     if not train:
         return _T.Compose([_T.Resize(resize_shorter=base, subpixel_scale=False), _normalize()])
     return _T.Compose([
         _T.Resize(resize_shorter=(base / 2, base * 2), subpixel_scale=False),
         _flip(),
-        _T.Pad(size=size, position=0),
+        _T.Pad(size=size, position=0, mask_fill=ignore_index),
         _T.RandomCrop(size),
         _normalize(),
     ])  # fmt: skip

@@ -21,6 +21,7 @@ for place, (image, quads) in enumerate(zip(batch["image"], batch["quads"])):
 gains = graph.inspect("darken", range(16)).args["brightness"]
 assert {gain is None for gain in gains} == {True, False}
 """,
+    "08_train_yolo": "assert losses[-1] < losses[0], losses",
     "07_export_and_train": "assert errors['with'] < 0.6 * errors['without'], errors",
 }
 
@@ -28,6 +29,8 @@ assert {gain is None for gain in gains} == {True, False}
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 @pytest.mark.slow
 def test_notebook(path, tmp_path, monkeypatch):
+    if "yolo" in path.stem:
+        pytest.importorskip("ultralytics")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)

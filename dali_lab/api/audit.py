@@ -28,6 +28,7 @@ class Audit:
         image_sizes: "before" and "after" the graph, as (height, width).
         box_sizes: The same for boxes.
         lost: How many objects each (node, class name) lost.
+        gained: How many objects each (node, class name) brought in from partners.
         clipped: How many boxes each (node, class name) brought to the edge of the frame.
         empty: Whether the sample comes out with no objects.
         fill: The share of each image that is fill; NaN where that cannot be followed.
@@ -43,6 +44,7 @@ class Audit:
         self.image_sizes = self._sides(lambda seen: [seen.size])
         self.box_sizes = self._sides(lambda s: (s.boxes[:, 2:] - s.boxes[:, :2])[:, ::-1])
         self.lost = Counter(event for each in found for event in each.lost)
+        self.gained = Counter(event for each in found for event in each.gained)
         self.clipped = Counter(event for each in found for event in each.clipped)
         self.empty = np.array([not (each.after and len(each.after.boxes)) for each in found])
         self.fill = np.array([each.fill for each in found], float)
@@ -71,9 +73,10 @@ class Audit:
 
     def _headlines(self) -> dict[str, str]:
         lines = {"samples": f"{len(self.indices):,}"}
-        if objects := len(self.box_sizes["before"]):
+        if objects := len(self.box_sizes["before"]) + self.gained.total():
             lines |= {
-                "objects": f"{objects:,}",
+                "objects": f"{len(self.box_sizes['before']):,}",
+                **({"gained": f"{self.gained.total():,}"} if self.gained else {}),
                 "lost": f"{self.lost.total():,} ({self.lost.total() / objects:.1%})",
                 "clipped": f"{self.clipped.total():,}",
                 "empty images": f"{self.empty.mean():.1%}",
@@ -84,7 +87,8 @@ class Audit:
 
     def _table(self) -> list[list[str]]:
         rows = [["measure", "value"], *map(list, self._headlines().items())]
-        for verb, counts in (("lost", self.lost), ("clipped", self.clipped)):
+        events = {"gained": self.gained, "lost": self.lost, "clipped": self.clipped}
+        for verb, counts in events.items():
             rows += [
                 [f"{node}: {name} {verb}", f"{count:,}"]
                 for (node, name), count in counts.most_common(10)

@@ -18,7 +18,7 @@ _BINS = 20
 _MOST_BARS = 8
 # These read on a light page and on a dark one, so that the plots need no theme.
 _INK = "#858c99"
-_COLOURS = {"before": "#9aa3b2", "lost": "#e5566d", "clipped": "#e8a33d"}
+_COLOURS = {"before": "#9aa3b2", "gained": "#3fb68b", "lost": "#e5566d", "clipped": "#e8a33d"}
 _ACCENT = "#4c8bf5"
 
 
@@ -28,7 +28,7 @@ def draw_audit(findings: Sequence[Finding]) -> LayoutDOM:
 
 
 def _plots(findings: Sequence[Finding]) -> Iterator[figure]:
-    for verb in ("lost", "clipped"):
+    for verb in ("gained", "lost", "clipped"):
         events = [(event, f.index) for f in findings for event in getattr(f, verb)]
         if events:
             yield _ranking(f"Objects {verb}", events, _COLOURS[verb])

@@ -141,7 +141,7 @@ def sample_operators() -> Iterator[NodeSpec]:
     yield DrawOp(
         op="draw",
         group=GROUP,
-        doc="One random value for each sample, which several nodes can share.",
+        doc="A random value for each sample or batch, or the epoch. Nodes can share it.",
         params=(Param("distribution", "draw", required=True, suggested=Uniform(0, 1)),),
     )
     yield OutputOp(

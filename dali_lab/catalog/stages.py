@@ -58,6 +58,11 @@ class Extent:
 
 
 @dataclass(frozen=True)
+class ReadsRecords:
+    """Whether the sample comes from `dl.read`."""
+
+
+@dataclass(frozen=True)
 class White:
     """The level of white in the image that a `Paint` gets, or None if that is not known."""
 

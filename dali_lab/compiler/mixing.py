@@ -68,7 +68,7 @@ class Mixer:
             for place, state in enumerate(self.samples)
         ]
         placed = [
-            fields.settled(ctx, self.with_steps(state, self.pending(shift, _PLACES_AND_CUTS)))
+            self.with_steps(state, self.pending(shift, _PLACES_AND_CUTS))
             for state, (shift, _) in zip(self.samples, placings, strict=True)
         ]
         still = ctx.code.let(name, call(steps.still_step, canvas))
@@ -78,7 +78,7 @@ class Mixer:
         tracks = self.joined_objects(placed, canvas)
         for field in own.type.named(*RASTERS):
             parts = [
-                Tile(self.upright(field, state), shift, window)
+                Tile(self.upright(field, fields.settled(ctx, state)), shift, window)
                 for state, (shift, window) in zip(placed, placings, strict=True)
             ]
             tracks[field] = Track(parts[0].track.base, (first,), canvas, tiles=tuple(parts))

@@ -311,6 +311,8 @@ class _Transform:
                 return fields.field_of(ctx, state, value.name).on("cpu").code
             case stages.Extent():
                 return state.extent
+            case stages.ReadsRecords():
+                return literal(ctx.record is not None)
             case stages.Outlines():
                 return fields.moved_outlines(ctx, state)
             case stages.Constant():

@@ -1,7 +1,7 @@
 """Each sample at a node as something to draw: a picture, and annotations in its pixels."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Scene:
     """[H, W]: 0 for the background, and else the number of a colour."""
     pictured: str = ""
     """Which of the values the picture shows."""
+    caption: str = ""
+    """The class of the whole image, or the shares of its classes."""
     size: tuple[int, ...] = ()
     """The height and width that the annotations go by. The picture may be a thumbnail."""
 
@@ -68,6 +70,20 @@ def scenes_at(
     ]
 
 
+def partner_scenes(analysis: Analysis, report: Report, node: str, place: int) -> list[Scene]:
+    """The partners of one sample, as they reach a mixing node. Its "inputs" and "args" have to be
+    in the report."""
+    sections, found = report.nodes[node], analysis.ports[node].get("sample")
+    if "sources" not in sections["args"] or not isinstance(found, SampleType):
+        return []
+    sources, scenes = sections["args"]["sources"].values[place], []
+    for number, index in enumerate([] if sources is None else sources[1:].tolist(), 1):
+        own = [x for x in sections["inputs"].items() if x[0].startswith(f"partner_{number}.")]
+        columns = {name.partition(".")[2]: column for name, column in own}
+        scenes.append(replace(_scene(report, columns, place, found), index=index, file=""))
+    return scenes
+
+
 def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: SampleType) -> Scene:
     values = {
         name: value
@@ -93,7 +109,8 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
     first = max(columns[pictured].layout.find("H"), 0)
     size = columns[pictured].shape(place)[first : first + 2]
     boxes = pixel_boxes(rows("boxes", 4), sample, size)
-    labels = rows("labels").astype(int)
+    labels, caption = rows("labels"), _caption(values.get("labels"), report.classes)
+    labels = labels[: 0 if caption else None].astype(int)
     if sample.sealed_by == "BoxEncoder":  # a row for each anchor, most of them background
         matched = np.unique(
             np.column_stack([boxes, labels[: len(boxes)]])[labels[: len(boxes)] > 0], axis=0
@@ -107,7 +124,18 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
         regions = masks.any(axis=0) * (1 + masks.argmax(axis=0) % len(PALETTE))
     names = tuple(report.classes.get(label, str(label)) for label in labels.tolist())
     quads, keypoints = rows("quads", 4, 2), rows("keypoints", -1, 3)
-    return Scene(*head, picture, boxes, labels, names, quads, keypoints, regions, pictured, size)
+    shapes: Any = boxes, labels, names, quads, keypoints, regions
+    return Scene(*head, picture, *shapes, pictured, caption, size)
+
+
+def _caption(label: np.ndarray | None, classes: Mapping[int, str]) -> str:
+    if label is not None and label.ndim == 0:
+        return classes.get(label.item(), f"{label.item():g}")
+    if label is None or label.dtype.kind != "f" or label.shape != (len(classes),):
+        return ""
+    shares = sorted(zip(label.tolist(), sorted(classes), strict=True), reverse=True)
+    named = [classes[n] + f" {share:.2f}" * (share != 1) for share, n in shares if share]
+    return " + ".join(named) or "no class"
 
 
 def pixel_boxes(boxes: np.ndarray, sample: SampleType, shape: tuple[int, ...]) -> np.ndarray:

@@ -49,6 +49,7 @@ class Finding:
     before: Objects | None = None
     after: Objects | None = None
     lost: list[tuple[str, str]] = field(default_factory=list)
+    gained: list[tuple[str, str]] = field(default_factory=list)
     clipped: list[tuple[str, str]] = field(default_factory=list)
     fill: float | None = None
 
@@ -160,4 +161,6 @@ def _compare(finding: Finding, node: str, before: Objects | None, after: Objects
     if before and after and before.ids is not None and after.ids is not None:
         names, kept = dict(zip(before.ids, before.names, strict=False)), set(after.ids)
         finding.lost += [(node, name) for each, name in names.items() if each not in kept]
-        finding.clipped += [(node, names[each]) for each in after.on_edge() - before.on_edge()]
+        now = dict(zip(after.ids, after.names, strict=False))
+        finding.gained += [(node, name) for each, name in now.items() if each not in names]
+        finding.clipped += [(node, now[each]) for each in after.on_edge() - before.on_edge()]

@@ -10,7 +10,7 @@ import numpy as np
 
 from dali_lab.catalog.analysis import Analysis, analyse
 from dali_lab.catalog.registry import spec_of
-from dali_lab.catalog.stages import Keep, Move
+from dali_lab.catalog.stages import Keep, Mosaic, Move, PasteObjects, PasteWindow
 from dali_lab.catalog.transform_op import TransformOp, flattened
 from dali_lab.catalog.types import PER_OBJECT, TRACKED_COVER, TRACKED_ROWS, SampleType
 from dali_lab.graph import edits
@@ -94,6 +94,8 @@ def loss_reason(analysis: Analysis, name: str) -> str | None:
     if not isinstance(spec, TransformOp):
         return None
     stages = {type(each) for each in flattened(spec.plan(spec.use(node.args, analysis.type_of)))}
+    if stages & {Mosaic, PasteWindow, PasteObjects}:
+        return "left the frame" if Mosaic in stages else "was covered by the partner"
     if Move in stages:
         return "left the frame" + ", or lay too far outside it" * (Keep in stages)
     limits = [f"{key}={describe(value)}" for key, value in node.args.items() if key != "sample"]

@@ -6,10 +6,13 @@ from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.array_ops import Math, cast
+from dali_lab.runtime.array_ops import Math, cast, stack
 from dali_lab.runtime.devices import is_on_cpu
-from dali_lab.runtime.tensors import Scalar, as_tensor
+from dali_lab.runtime.hsv_numpy import shift_hsv_in_numpy
+from dali_lab.runtime.planned import Planned
+from dali_lab.runtime.tensors import Scalar, as_tensor, as_vector
 
+LEAST_PIXELS_FOR_NUMPY = 100 * 100
 LUMA = (0.2989, 0.587, 0.114)
 
 
@@ -78,12 +81,29 @@ def shift_hsv(
 
 @do_not_convert
 def shift_hsv_to_planes(
-    image: DataNode, hue: Scalar = 0, saturation: Scalar = 1, value: Scalar = 1
+    image: DataNode,
+    extent: DataNode,
+    uses_python: bool,
+    hue: Scalar = 0,
+    saturation: Scalar = 1,
+    value: Scalar = 1,
 ) -> DataNode:
-    """For uint8. On the CPU the result is float CHW, since rounding is slow there."""
+    """For uint8. On the CPU the result is CHW, and may be floats, since DALI rounds
+    slowly there.
+
+    A pipeline that `uses_python` for its records loses nothing by calling NumPy here.
+    Any other stays serialisable.
+    """
     if not is_on_cpu(image):
         return shift_hsv(image, hue, saturation, value)
     planes = fn.crop_mirror_normalize(image, dtype=types.UINT8)
+    is_fixed = isinstance(extent, Planned) and not extent.plan
+    if uses_python and not (
+        is_fixed and extent.example.prod() < LEAST_PIXELS_FOR_NUMPY
+    ):
+        order, sixths = split_hue(hue)
+        factors = as_vector(sixths, saturation, value)
+        return shift_hsv_in_numpy(planes, stack(*order), factors)
     return joined_planes(hsv_levels(planes, hue, saturation, value, 255))
 
 

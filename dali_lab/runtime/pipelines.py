@@ -33,6 +33,7 @@ class Pipelines:
         decoding: Mapping[str, Any],
         options: Mapping[str, Any],
     ) -> None:
+        pool_host_memory()
         self.form, self.records, self.wanted = form, records, (device, device_id)
         self.options = {"num_threads": num_threads, **PipelineOptions(options)}
         self.decoding_options = decoding
@@ -65,7 +66,6 @@ class Pipelines:
         return self.collator
 
     def build(self, share: Share, seed: int, shuffle: bool, epoch: int) -> Prefetcher:
-        pool_host_memory()
         release_freed_memory()
         recipe, records, size = self.form.recipe, self.records, share.batch_size
         schedule, shard = endless_stream(size), (share.shard, share.shards)

@@ -63,7 +63,7 @@ def detr_batch(batch: dict[str, Any], layout: str) -> dict[str, Any]:
 def yolo_batch(batch: dict[str, Any], layout: str) -> dict[str, Any]:
     """What the loss of an Ultralytics model takes. Quads give turned boxes."""
     torch, images = import_module("torch"), float_planes(batch.pop("image"), layout)
-    if isinstance(images, list):
+    if not torch.is_tensor(images):
         raise ValueError(
             "collate='yolo' needs images of one size. End the graph with Letterbox."
         )

@@ -11,6 +11,7 @@ from dali_lab.catalog.stages import (
     Extent,
     Let,
     Paint,
+    ReadsRecords,
     Redraws,
     Stage,
     Uniforms,
@@ -60,8 +61,10 @@ def HueSaturationValue(use: Use) -> Iterator[Stage]:
     """Changes hue, saturation and value in true HSV, which `Hsv` only approximates."""
     args: dict[str, Value] = dict(given(use, "hue", "saturation", "value"))
     paint = _on_rgb(use, hsv.shift_hsv, args)
-    in_bytes = all(use.sample.fields[name].dtype == "uint8" for name in use.painted())
-    yield Paint(hsv.shift_hsv_to_planes, args, gives_planes=True) if in_bytes else paint
+    if all(use.sample.fields[name].dtype == "uint8" for name in use.painted()):
+        args |= {"extent": Extent(), "uses_python": ReadsRecords()}
+        paint = Paint(hsv.shift_hsv_to_planes, args, gives_planes=True)
+    yield paint
 
 
 @declare(

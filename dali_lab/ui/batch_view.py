@@ -16,11 +16,11 @@ from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.job import Column, Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
-from dali_lab.preview.scenes import Scene, scenes_at
+from dali_lab.preview.scenes import Scene, partner_scenes, scenes_at
 from dali_lab.preview.survey import dataset_of
 from dali_lab.preview.tracking import loss_reason, tracked
 from dali_lab.preview.wording import describe
-from dali_lab.ui.pictures import objects_of, scene_view
+from dali_lab.ui.pictures import objects_of, partner_views, scene_view
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,12 @@ class Inspected:
         lost = []
         if before and reason and after.picture is not None and None not in kept:
             lost = [each for each in objects_of(before) if each["id"] not in {*kept, None}]
-        label = view.get("label") if view else None
+        partners = partner_scenes(self.analysis, self.report, self.node, place) if compare else []
         return {
             "index": after.index,
             "file": after.file,
-            "caption": "" if label is None else self.report.classes.get(label, str(label)),
+            "caption": after.caption,
+            "partners": partner_views(partners, side),
             "after": view,
             "before": scene_view(before, side) if compare and before and view else None,
             "lost": [{"id": each["id"], "name": each["name"], "reason": reason} for each in lost],

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.registry import spec_of
+from dali_lab.compiler.lowering import SECTIONS
 from dali_lab.errors import LabError
 from dali_lab.graph import edits
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.job import Column, Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
-from dali_lab.preview.scenes import scenes_at
+from dali_lab.preview.scenes import partner_scenes, scenes_at
 from dali_lab.preview.wording import describe
+from dali_lab.transforms._mixing import MIXING
 from dali_lab.ui.batch_view import taken
-from dali_lab.ui.pictures import scene_view
+from dali_lab.ui.pictures import partner_views, scene_view
 
 Card = dict[str, Any]
 
@@ -39,7 +42,7 @@ def make_cards(
     while waiting := [name for name in waiting if name in analysis.nodes]:
         part = [name for name in waiting if (name in feeding) == (waiting[0] in feeding)][:count]
         try:
-            watch = dict.fromkeys(part, ("args", "outputs"))
+            watch = {n: SECTIONS if _mixes(analysis, n) else ("args", "outputs") for n in part}
             report = probe(analysis, selection, watch, runner, thumbnail=_SIDE, reuse=True)
         except LabError as error:
             if error.node not in analysis.nodes and len(part) > 1:
@@ -53,6 +56,10 @@ def make_cards(
         waiting = [name for name in waiting if name not in part]
         size = max(sum(c.nbytes for c in report.nodes[name]["outputs"].values()) for name in part)
         count = max(1, min(_MOST_NODES, _MOST_BYTES // (size + 1)))
+
+
+def _mixes(analysis: Analysis, name: str) -> bool:
+    return spec_of(analysis.nodes[name].op).group == MIXING
 
 
 def _without(analysis: Analysis, name: str) -> Analysis:
@@ -76,6 +83,7 @@ def _card(analysis: Analysis, report: Report, name: str, focus: int) -> Card:
     }
     return {
         "scene": scene_view(scenes_at(analysis, report, name, places=[shown])[0], _SIDE),
+        "partners": partner_views(partner_scenes(analysis, report, name, place), _SIDE // 2),
         "onPath": place in came,
         "came": len(came),
         "of": len(report.indices),

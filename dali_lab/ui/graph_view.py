@@ -115,7 +115,10 @@ def _value(value: Value) -> Any:
         options = {name: text for name, text in given.items() if text}
         return {"data": {**source, "options": options, "summary": "", "fields": []}}
     summary = f"{len(data):,} images, {len(data.classes):,} classes"
-    fields = [*data._records.fields, *(x for x in SOURCE_FIELDS if x not in data._records.fields)]
+    fields = [
+        *data._records.fields,
+        *(x for x in (*SOURCE_FIELDS, "sources") if x not in data._records.fields),
+    ]
     options = typed_arguments(value)
     return {"data": {**source, "options": options, "summary": summary, "fields": fields}}
 

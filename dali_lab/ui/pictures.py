@@ -28,15 +28,17 @@ def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
     image = Image.fromarray(scene.picture)
     if side:  # by a whole factor, which is several times faster
         image = image.reduce(max(min(max(image.size) // side, *image.size), 1))
-    label = scene.values.get("labels")
     return {
         "image": _encoded(image, "JPEG" if side else "PNG"),
         "width": width,
         "height": height,
         "regions": None if scene.regions is None else _regions(scene.regions, image.size),
         "objects": objects_of(scene),
-        "label": int(label) if label is not None and label.ndim == 0 else None,
     }
+
+
+def partner_views(scenes: list[Scene], side: int) -> list[dict[str, Any]]:
+    return [{"index": each.index, "scene": scene_view(each, side)} for each in scenes]
 
 
 def objects_of(scene: Scene) -> list[dict[str, Any]]:

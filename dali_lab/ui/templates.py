@@ -1,5 +1,6 @@
 """Graphs to start from, on the demo data. Each docstring is shown on its tile."""
 
+from dali_lab import recipes
 from dali_lab import transforms as T
 from dali_lab.authoring.wires import Sample, read
 from dali_lab.datasets import demo_dataset
@@ -28,9 +29,37 @@ def classification() -> Sample:
 
 
 def segmentation() -> Sample:
-    """A class map that moves with the pixels."""
-    crop = T.RandomResizedCrop(size=(512, 512), scale=(0.5, 1.0))
-    return _ending(crop)(read(demo_dataset(), fields=["image", "mask"]))
+    """torchvision's recipe for class maps."""
+    return recipes.segmentation()(read(demo_dataset(), fields=["image", "mask"]))
+
+
+def yolo() -> Sample:
+    """Mosaic until epoch 90, zoom, flip and HSV."""
+    return recipes.yolo(close_mosaic_at=90)(_detections())
+
+
+def rtdetr() -> Sample:
+    """SSD's crop and colours, with a size for each batch."""
+    return recipes.rtdetr()(_detections())
+
+
+def detr() -> Sample:
+    """Crops and many sizes, in the image's own shape."""
+    return recipes.detr()(_detections())
+
+
+def large_scale_jitter() -> Sample:
+    """A zoom from 0.1 to 2, and objects pasted by their masks."""
+    return recipes.large_scale_jitter(512, copy_paste=0.5)(_detections("masks"))
+
+
+def imagenet() -> Sample:
+    """torchvision's recipe for classification."""
+    return recipes.imagenet()(read(demo_dataset(), fields=["image", "labels"]))
+
+
+def _detections(*more: str) -> Sample:
+    return read(demo_dataset(), fields=["image", "boxes", "labels", *more])
 
 
 def pose() -> Sample:
@@ -46,4 +75,6 @@ def empty() -> Sample:
     return read(demo_dataset())
 
 
-TEMPLATES = {each.__name__: each for each in (detection, classification, segmentation, pose, empty)}
+_OWN = (detection, classification, segmentation, pose)
+_RECIPES = (yolo, rtdetr, detr, large_scale_jitter, imagenet)
+TEMPLATES = {each.__name__: each for each in (*_OWN, *_RECIPES, empty)}

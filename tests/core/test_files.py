@@ -358,7 +358,7 @@ def test_data_options_written_out_at_their_defaults_change_nothing(tmp_path):
     assert "options" not in saved
     defaults = dl.open_dataset.__kwdefaults__
     saved["options"] = {
-        key: defaults[key] for key in defaults.keys() - {"images", "split", "format"}
+        key: defaults[key] for key in defaults.keys() - {"images", "masks", "split", "format"}
     }
     path.write_text(json.dumps(document))
     assert dl.load(path) == graph

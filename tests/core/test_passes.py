@@ -13,6 +13,7 @@ from dali_lab.compiler.expressions import PLAN
 from dali_lab.compiler.loading import execute_statements, loaded
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.operations import Operation
+from dali_lab.runtime.indexed import IndexedRecords
 from dali_lab.runtime.planned import Planned
 from dali_lab.runtime.schedule import endless_stream
 from dali_lab.runtime.source import Source
@@ -63,7 +64,8 @@ def test_each_operation_is_on_the_device_that_its_record_says(name):
             if isinstance(node := names.get(each.name), DataNode) and each.device != "gpu"
         )
 
-    source = Source(endless_stream(1), dl.from_records(results.RECORDS, [(0, 1)])._records, 0)
+    reader = dl.from_records(results.RECORDS, [(0, 1)])._records
+    source = Source(endless_stream(1), IndexedRecords(lambda: reader), 0)
     with loaded(function, execute) as module:
         module["pipeline"](source, "gpu", batch_size=1, num_threads=1, device_id=None)
     assert found

@@ -35,7 +35,34 @@ def test_fixed_parameters_give_the_same_pixels_and_boxes(name):
 
 
 def test_every_translation_is_measured():
-    assert set(TRANSLATIONS) - set(CASES) == {"ToTensorV2"}  # which needs PyTorch
+    """The first needs PyTorch, and the others have no fixed form, so their spread is measured."""
+    unfixed = {"ToTensorV2", "ElasticTransform", "GridDistortion", "Erasing"}
+    assert set(TRANSLATIONS) - set(CASES) == unfixed
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        A.ElasticTransform(alpha=600, sigma=12, p=1),
+        A.ElasticTransform(alpha=200, sigma=20, noise_distribution="uniform", p=1),
+        A.GridDistortion(p=1),
+    ],
+)
+def test_distortions_shift_pixels_about_as_far(transform):
+    places = np.dstack([*np.mgrid[:HEIGHT, :WIDTH], np.zeros((HEIGHT, WIDTH))]).astype(np.float32)
+    recipe = A.Compose([transform], seed=0)
+    theirs = [recipe(image=places)["image"] for _ in range(32)]
+    ours = run(from_albumentations(recipe), [{"image": places}] * 32)["image"]
+    shifts = [np.std((np.array(each) - places)[:, 30:-30, 30:-30, :2]) for each in (ours, theirs)]
+    assert shifts[0] == pytest.approx(shifts[1], rel=0.3)
+
+
+def test_a_recipe_that_skips_is_told_of_the_steps_that_it_gains():
+    recipe = A.Compose([A.ElasticTransform(), A.GridDistortion(), A.Erasing()])
+    report = from_albumentations(recipe, unsupported="skip").report
+    assert [row.transform for row in report if "would skip it" in row.detail] == [
+        type(each).__name__ for each in recipe.transforms
+    ]
 
 
 @pytest.mark.parametrize(
@@ -129,8 +156,11 @@ def statistics(images, boxes):
         A.RandomSizedCrop((20, 40), (24, 24), w2h_ratio=1.2),
         A.PadIfNeeded(90, 90, position="random"),
         A.BBoxSafeRandomCrop(),
+        A.RandomResizedCrop((24, 24)),
+        A.Erasing(scale=(0.02, 0.15), ratio=(0.5, 2)),
         A.RandomBrightnessContrast(),
         A.HueSaturationValue(),
+        A.HueSaturationValue(40, 0, 0),
         A.ColorJitter(),
         A.RGBShift(),
         A.RandomGamma(),
@@ -146,7 +176,9 @@ def statistics(images, boxes):
 )
 def test_ranges_give_the_same_spread(transform):
     count, record = 300, {"image": scene(40, 56), "boxes": np.float32([[12, 9, 40, 30]])}
-    if isinstance(transform, A.CoarseDropout):  # whose holes cut boxes only in Albumentations
+    if isinstance(
+        transform, A.CoarseDropout | A.Erasing
+    ):  # whose holes cut boxes only in Albumentations
         record["boxes"] = np.zeros((0, 4), np.float32)
     recipe = A.Compose([transform], A.BboxParams("pascal_voc"))
     recipe.set_random_state(np.random.default_rng(0), random.Random(0))

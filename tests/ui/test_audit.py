@@ -9,6 +9,7 @@ from dali_lab.preview.jobs import Selection
 from dali_lab.preview.worker import shared_pool
 from dali_lab.ui.batch_view import inspect_node
 from tests.helpers import flat, reference_recipe
+from tests.transforms.painted import read_painted
 
 # Within the left half, across its edge, and outside it.
 BOXES = [(10, 20, 50, 60), (80, 10, 130, 30), (150, 30, 180, 90)]
@@ -85,3 +86,12 @@ def test_raw_operators_report_their_draws_and_shapes():
     assert set(angles) == {0, 90}
     assert found.args["rotate"]["angle"].tolist() == angles.tolist()
     assert found.args["output"]["turned.shape[0]"].tolist() == np.where(angles, 200, 100).tolist()
+
+
+def test_objects_that_mixing_gains_and_loses_add_up():
+    steps = [T.Mosaic(100, p=0.7), T.RandomCrop(40), T.CutMix(1), T.FilterBoxes(min_side=5)]
+    graph = dl.Graph(T.Compose(steps)(read_painted(fields=["image", "boxes", "labels"])))
+    audit = graph.audit(range(8))
+    assert {node for node, _ in audit.gained} == {"mosaic", "cut_mix"}
+    left = sum(map(len, graph.run()["boxes"]))
+    assert 7 * 3 + audit.gained.total() - audit.lost.total() == left

@@ -123,12 +123,18 @@ export interface Tensor {
 
 export type Scene = PictureScene | { values: Tensor[] };
 
+export interface Partner {
+  index: number;
+  scene: Scene | null;
+}
+
 export interface Sample {
   index: number;
   file: string;
   caption: string;
   after: Scene | null;
   before: Scene | null;
+  partners: Partner[];
   lost: { id: number; name: string; reason: string }[];
 }
 
@@ -153,6 +159,7 @@ export interface Card {
   stamp: number;
   error?: string;
   scene?: Scene | null;
+  partners?: Partner[];
   onPath?: boolean;
   came?: number;
   of?: number;

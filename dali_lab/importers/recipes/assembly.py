@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from dali_lab import transforms as T
 from dali_lab.errors import GraphError
-from dali_lab.importers.recipes import colours, filters, geometry, sizes  # noqa: F401 (they register)
+from dali_lab.importers.recipes import colours, distortions, filters, geometry, sizes  # noqa: F401
 from dali_lab.importers.recipes.base import TRANSLATIONS, Step, UnsupportedError
 from dali_lab.importers.recipes.boxes import _BoxParams
 from dali_lab.importers.recipes.entries import Entry
@@ -131,6 +131,10 @@ class Assembly:
         with _blamed(entry.name):
             translation = kind.model_validate(args)
             step = translation.step()
+        if kind.is_new and self.unsupported != "error":
+            differences.append(
+                f"it is translated, where the first release would {self.unsupported} it"
+            )
         self.rows.append(graded(entry.name, [*differences, *translation._differences]))
         self.for_uint8 += [entry.name] * (kind.needs_uint8 and not kind.suits_floats)
         return step
@@ -156,7 +160,7 @@ def _by_chance(step: Step, p: float) -> Step:
     if p == 1:
         return step
     if isinstance(step, Declared):
-        return type(step)(**step._args, p=p)
+        return type(step)(**{**step._args, "p": p})
     return T.Compose([step], p=p)
 
 

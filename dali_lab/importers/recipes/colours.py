@@ -71,13 +71,15 @@ class HueSaturationValue(_OnBytes):
 
     def step(self) -> Step:
         # OpenCV counts hue in steps of two degrees, which is 30 to a sixth of the circle.
+        if not any((*self.sat_shift_limit, *self.val_shift_limit)):
+            return T.HueSaturationValue(between(self.hue_shift_limit, 2))
         hue = between(self.hue_shift_limit, 1 / 30)
         saturation, value = between(self.sat_shift_limit, 1 / 255), between(self.val_shift_limit)
         return self.painted(_shifted_hsv, hue, saturation, value)
 
 
 def _shifted_hsv(image: Wire, hue: Any, saturation: Any, value: Any) -> Wire:
-    """`fn.hsv` turns hue in YIQ, which for small shifts is no nearer than leaving it alone."""
+    """It adds to the saturation and the value, which `T.HueSaturationValue` multiplies."""
     levels = fn.cast(image, dtype="FLOAT")
     red, green, blue = (levels[:, :, channel : channel + 1] for channel in range(3))
     larger, smaller = math.max(green, blue), math.min(green, blue)
@@ -107,11 +109,11 @@ class ColorJitter(_OnBytes):
         spans = self.brightness, self.contrast, self.saturation
         changes = sum(span != (1, 1) for span in spans) + any(self.hue)
         self.differs("the order is brightness, contrast, saturation, hue", when=changes > 1)
-        return self.painted(self._jittered, *map(between, spans), between(self.hue, 6))
+        jitter = self.painted(self._jittered, *map(between, spans))
+        hue = T.HueSaturationValue(between(self.hue, 360))
+        return T.Compose([jitter, hue]) if any(self.hue) else jitter
 
-    def _jittered(
-        self, image: Wire, brightness: Any, contrast: Any, saturation: Any, hue: Any
-    ) -> Wire:
+    def _jittered(self, image: Wire, brightness: Any, contrast: Any, saturation: Any) -> Wire:
         if self.brightness != (1, 1):
             image = fn.brightness(image, brightness=brightness)
         if self.contrast != (1, 1):
@@ -120,7 +122,7 @@ class ColorJitter(_OnBytes):
         if self.saturation != (1, 1):
             grey = np.array([_LUMA] * 3, np.float32)
             image = _mixed(image, saturation * (np.eye(3, dtype=np.float32) - grey) + grey)
-        return _shifted_hsv(image, hue, 0.0, 0.0) if any(self.hue) else image
+        return image
 
 
 class RGBShift(_OnBytes):

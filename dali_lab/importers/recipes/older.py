@@ -10,6 +10,7 @@ _CROP_FILLS = {"pad_mode": "border_mode", "pad_cval": "fill", "pad_cval_mask": "
 _RENAMED = {
     **dict.fromkeys(("Rotate", "SafeRotate", "ShiftScaleRotate", "PadIfNeeded"), _FILLS),
     **dict.fromkeys(("Crop", "CenterCrop", "RandomCrop"), _CROP_FILLS),
+    **dict.fromkeys(("ElasticTransform", "GridDistortion"), _FILLS),
     "Affine": {"cval": "fill", "cval_mask": "fill_mask", "mode": "border_mode"},
     "CoarseDropout": {"fill_value": "fill", "mask_fill_value": "fill_mask"},
 }

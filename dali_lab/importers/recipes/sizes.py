@@ -153,11 +153,12 @@ class RandomResizedCrop(_Resizing):
     ratio: Span = (3 / 4, 4 / 3)
 
     def step(self) -> Step:
-        self.differs(
-            "the ratio is uniform, not log-uniform, and a window too large is shrunk, not redrawn"
-        )
         return T.RandomResizedCrop(
-            self.size, between(self.scale), between(self.ratio), **self.filters()
+            self.size,
+            between(self.scale),
+            between(self.ratio),
+            sampling="torchvision",
+            **self.filters(),
         )
 
 

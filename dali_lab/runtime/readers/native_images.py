@@ -52,7 +52,7 @@ def tiff_bands(image: str | bytes) -> Iterator[list[Any]]:
         except ValueError:
             raise
         except Exception as error:  # a damaged file can give nearly any kind
-            raise ValueError(f"it is damaged ({error})") from None
+            raise ValueError(f"it is damaged ({error})") from error
 
 
 def tiff_orientation(page: Any) -> int:

@@ -17,6 +17,7 @@ export function Control(props: ControlProps) {
   const mode = modeOf(value);
   if (mode === "fixed") return <Fixed {...props} />;
   if (mode === "wire") return <span className="dl-wired">{bodyOf<End>(value).join(" · ")}</span>;
+  if (mode === "epoch") return <span className="dl-muted">The number of the epoch, from 0.</span>;
   if (tagOf(value) === "supplied") return <code>{bodyOf<string>(value)}</code>;
   if (mode === "other") return <Text {...props} />;
 

@@ -1,10 +1,10 @@
-import { FolderOpen, Lock, RotateCcw } from "lucide-react";
+import { FolderOpen, Layers, Lock, RotateCcw } from "lucide-react";
 import { useState } from "react";
 import { useEditor, useEditorState } from "../editor";
 import { IconButton } from "../parts/IconButton";
 import type { DataSource, GraphNode, Param, Value } from "../types";
 import { Control } from "./Control";
-import { bodyOf, converted, MODES, type Mode, modeOf, modesFor, tagOf } from "./values";
+import { bodyOf, converted, isRandom, MODES, type Mode, modeOf, modesFor, tagOf } from "./values";
 
 interface Props {
   node: GraphNode;
@@ -42,6 +42,7 @@ export function Field({ node, param }: Props) {
   ) : (
     <Control param={param} value={value} onChange={onChange} />
   );
+  const body = isRandom(mode) ? bodyOf<{ per?: string }>(value) : {};
   const inline = param.kind === "bool" && mode === "fixed" && !param.vector;
   return (
     <div className="dl-field" data-set={key in node.args} data-name={key}>
@@ -52,6 +53,14 @@ export function Field({ node, param }: Props) {
         <span className="dl-spacer" />
         {key in node.args && !param.required && (
           <IconButton label={`Reset ${key}`} icon={RotateCcw} onClick={() => onChange(null)} />
+        )}
+        {isRandom(mode) && (
+          <IconButton
+            label={`One ${key} for each batch`}
+            icon={Layers}
+            aria-pressed={!!body.per}
+            onClick={() => onChange({ [mode]: { ...body, per: body.per ? null : "batch" } })}
+          />
         )}
         {modes.length > 1 ? (
           <select

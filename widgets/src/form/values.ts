@@ -8,6 +8,7 @@ export const MODES = {
   normal: "normal",
   bernoulli: "chance",
   choice: "choice",
+  epoch: "epoch",
   wire: "wire",
   other: "formula",
 };
@@ -28,10 +29,12 @@ export function modeOf(value: Value): Mode {
   return tag in MODES ? (tag as Mode) : "other";
 }
 
+export const isRandom = (mode: Mode) => ["uniform", "normal", "bernoulli", "choice"].includes(mode);
+
 export const isNumeric = (param: Param) => ["float", "int", "tensor", "draw"].includes(param.kind);
 
 export function modesFor(param: Param): Mode[] {
-  if (param.kind === "draw") return ["uniform", "normal", "bernoulli", "choice"];
+  if (param.kind === "draw") return ["uniform", "normal", "bernoulli", "choice", "epoch"];
   if (!param.perSample) return ["fixed"];
   if (param.kind === "bool") return ["fixed", "bernoulli", "wire"];
   if (!isNumeric(param)) return ["fixed", "choice", "wire"];
@@ -63,6 +66,7 @@ export function converted(param: Param, value: Value, mode: Mode): Value {
   const fixed = [present, param.default, param.suggested].find(
     (each) => each !== null && each !== undefined && modeOf(each) === "fixed",
   );
+  if (mode === "epoch") return { epoch: {} };
   if (mode === "bernoulli") return { bernoulli: { p: 0.5 } };
   if (param.kind === "bool") return fixed ?? true;
   if (!isNumeric(param) || Array.isArray(fixed)) {

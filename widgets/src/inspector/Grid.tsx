@@ -4,6 +4,7 @@ import { useEditor, useEditorState } from "../editor";
 import { useSize } from "../parts/hooks";
 import { IconButton } from "../parts/IconButton";
 import type { Batch, Sample } from "../types";
+import { Partners } from "./Partners";
 import { SceneView } from "./SceneView";
 
 const GAP = 8;
@@ -80,7 +81,7 @@ interface CellProps {
 
 function Cell({ sample, draws, compare, height }: CellProps) {
   const editor = useEditor();
-  const { index, file, caption, before, after, lost } = sample;
+  const { index, file, caption, before, partners, after, lost } = sample;
   const sampling = useEditorState((state) => state.view?.sampling);
   const [lit, onLight] = useState<number | null>(null);
   const pins = sampling?.pinned ?? [];
@@ -100,7 +101,10 @@ function Cell({ sample, draws, compare, height }: CellProps) {
       >
         {compare && before && (
           <>
-            <SceneView scene={before} lost={lost.map((each) => each.id)} {...{ lit, onLight }} />
+            <div className="dl-before" data-count={1 + partners.length}>
+              <SceneView scene={before} lost={lost.map((each) => each.id)} {...{ lit, onLight }} />
+              <Partners partners={partners} />
+            </div>
             <ArrowRight />
           </>
         )}

@@ -1,4 +1,5 @@
 import { useEditor, useEditorState } from "../editor";
+import { Partners } from "./Partners";
 import { SceneView } from "./SceneView";
 
 /** One sample at every node that it goes through. */
@@ -55,6 +56,11 @@ export function Journey() {
               <span className="dl-muted">
                 {size} {card.dtype}
               </span>
+              {!!card.partners?.length && (
+                <div className="dl-partners">
+                  <Partners partners={card.partners} />
+                </div>
+              )}
               {Object.entries(card.drawn ?? {}).map(([key, value]) => (
                 <span key={key} className="dl-draw">
                   <span className="dl-clip">{key}</span> <b>{value}</b>

@@ -1,0 +1,91 @@
+"""True HSV for large images on the CPU, where DALI's arithmetic takes four times as
+long as NumPy's. The formula is that of `hsv_levels`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from nvidia.dali import Pipeline, fn
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+
+DEPTH_SCALE = 16
+"""Depths are int16, in this many parts of a level."""
+PIXELS_AT_A_TIME = 2**19
+
+
+class HsvShifter:
+    """Holds one thread's working arrays. New ones would cost more than the work."""
+
+    def __init__(self) -> None:
+        kinds = [*["u1"] * 3, *["i2"] * 6, *["f4"] * 3]
+        self.arrays = [np.zeros(PIXELS_AT_A_TIME, kind) for kind in kinds]
+
+    def shifted(self, planes: NDArray[Any], order: Any, factors: Any) -> NDArray[Any]:
+        rows = planes.reshape(3, -1)
+        result = np.empty_like(rows)
+        for start in range(0, rows.shape[1], PIXELS_AT_A_TIME):
+            part = slice(start, start + PIXELS_AT_A_TIME)
+            self.shift([rows[n, part] for n in order], result[:, part], *factors)
+        return result.reshape(planes.shape)
+
+    def shift(
+        self, channels: list[Any], out: Any, sixths: Any, saturation: Any, value: Any
+    ) -> None:
+        red, green, blue = channels
+        top, bottom, chroma, *arrays = (each[: len(red)] for each in self.arrays)
+        turn, most, upper, depth, change, zero, level, slope, floats = arrays
+        np.maximum(np.maximum(red, green, out=top), blue, out=top)
+        np.minimum(np.minimum(red, green, out=bottom), blue, out=bottom)
+        level[:], floats[:] = top, np.subtract(top, bottom, out=chroma)
+
+        np.multiply(level, 1 / max(saturation, 1e-9), out=slope)
+        slope += np.float32(1e-20)
+        np.maximum(slope, floats, out=slope)
+        level *= value
+        if value > 1:
+            level.clip(0, 255, out=level)
+        np.divide(level, slope, out=slope)
+        slope *= np.float32(-1 / DEPTH_SCALE)
+        level += np.float32(0.5)
+
+        turn[:] = np.multiply(floats, sixths * DEPTH_SCALE, out=floats)
+        np.multiply(chroma, np.int16(DEPTH_SCALE), out=most)
+        np.add(red, green, out=upper, dtype=np.int16)
+        upper += np.subtract(blue, bottom, out=bottom)
+        upper *= DEPTH_SCALE
+        upper += turn
+        turn *= 2
+        for n, channel in enumerate(channels):
+            np.multiply(channel, np.int16(-2 * DEPTH_SCALE), out=depth)
+            depth += upper
+            np.greater(channels[n - 1], channels[n - 2], out=top.view(bool))
+            depth -= np.multiply(turn, top, out=change)
+            floats[:] = np.minimum(np.maximum(depth, zero, out=depth), most, out=depth)
+            floats *= slope
+            out[n] = np.add(floats, level, out=floats)
+
+
+@do_not_convert
+def shift_hsv_in_numpy(planes: DataNode, order: DataNode, factors: DataNode) -> Any:
+    """It uses as many threads as the pipeline has, since NumPy releases the GIL."""
+    threads = Pipeline.current().num_threads
+    idle: SimpleQueue[HsvShifter] = SimpleQueue()
+    for _ in range(threads):
+        idle.put(HsvShifter())
+
+    def shift_sample(*arguments: Any) -> NDArray[Any]:
+        shifter = idle.get()
+        try:
+            return shifter.shifted(*arguments)
+        finally:
+            idle.put(shifter)
+
+    def shift_batch(*columns: Any) -> list[NDArray[Any]]:
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(shift_sample, *columns))
+
+    options = {"batch_processing": True, "output_layouts": "CHW"}
+    return fn.python_function(planes, order, factors, function=shift_batch, **options)
