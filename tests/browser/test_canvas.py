@@ -142,8 +142,8 @@ def test_an_area_selects_a_wire_moves_and_the_editor_fills_the_screen(notebook, 
 def test_an_argument_becomes_a_port(notebook, start):
     editor = start("chain(T.Rotate(angle=5))")
     editor.select("rotate")
-    expect(editor.find(".dl-field[data-name=p]")).to_contain_text("fixed")
-    expect(editor.field("p mode")).to_have_count(0)
+    expect(editor.find(".dl-field[data-name=keep_size]")).to_contain_text("fixed")
+    expect(editor.field("keep_size mode")).to_have_count(0)
     editor.choose("angle mode", "wire")
     editor.drag(editor.input("rotate", "angle"), editor.free_spot(0.2))
     editor.pick("draw")

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 import dali_lab as dl
 from dali_lab import transforms as T
+from dali_lab.ui.templates import TEMPLATES
 from tests.browser.driver import centre, eventually, run_module
 
 DIRTY = re.compile("jp-mod-dirty")
@@ -46,7 +47,7 @@ def test_from_the_launcher_to_a_running_export(jupyter):
     page.locator(".jp-LauncherCard", has_text="DALI Pipeline").click()
     page.evaluate("jupyterapp.shell.collapseLeft()")
     tiles = editor.find(".dl-templates strong")
-    expect(tiles).to_have_text(["detection", "classification", "segmentation", "pose", "empty"])
+    expect(tiles).to_have_text([*TEMPLATES, "empty"])
     tiles.last.click()
 
     editor.select("read")

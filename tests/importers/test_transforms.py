@@ -43,7 +43,7 @@ def test_every_translation_is_measured():
 @pytest.mark.parametrize(
     "transform",
     [
-        A.ElasticTransform(alpha=600, sigma=12, p=1),
+        A.ElasticTransform(alpha=300, sigma=12, p=1),
         A.ElasticTransform(alpha=200, sigma=20, noise_distribution="uniform", p=1),
         A.GridDistortion(p=1),
     ],
@@ -55,6 +55,12 @@ def test_distortions_shift_pixels_about_as_far(transform):
     ours = run(from_albumentations(recipe), [{"image": places}] * 32)["image"]
     shifts = [np.std((np.array(each) - places)[:, 30:-30, 30:-30, :2]) for each in (ours, theirs)]
     assert shifts[0] == pytest.approx(shifts[1], rel=0.3)
+
+
+def test_an_elastic_warp_that_would_fold_the_image_is_said_to_be_weaker():
+    with pytest.warns(UserWarning, match="approximately"):
+        recipe = dl.from_albumentations(A.Compose([A.ElasticTransform(alpha=600, sigma=12)]))
+    assert "it shifts less" in str(recipe.report)
 
 
 def test_a_recipe_that_skips_is_told_of_the_steps_that_it_gains():

@@ -18,7 +18,7 @@ from dali_lab.compiler import interface, library
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.printer import function_text
 from tests.helpers import exported, noise
-from tests.transforms.test_grid import CONTROL, NEEDS_MOSAIC, ROWS, make
+from tests.transforms.test_grid import CONTROL, MIXING, NEEDS_MOSAIC, ROWS, make
 
 NAN, INF = float("nan"), float("inf")
 SOUND = {
@@ -30,7 +30,7 @@ SOUND = {
 }
 ON_CPU = [
     name
-    for name in sorted(set(T.__all__) - CONTROL - NEEDS_MOSAIC)
+    for name in sorted(set(T.__all__) - CONTROL - NEEDS_MOSAIC - MIXING)
     if not spec_of(f"T.{name}").gpu_only
 ]
 # Each takes seconds to build, and is made of steps that other transforms have too.

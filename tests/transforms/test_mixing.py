@@ -282,7 +282,7 @@ def test_a_bad_partner_matters_only_to_a_sample_that_uses_it(coco, tmp_path, kee
 
 def test_partners_of_another_size_are_named(coco):
     graph = dl.Graph(T.MixUp(1, name="blend")(dl.read(coco())))
-    message = r"0\.jpg.*differ in size.*partner at blend is record \d \(\d\.jpg\)"
+    message = r"(?s)0\.jpg.*differ in size.*partner at blend is record \d \(\d\.jpg\)"
     with pytest.raises(dl.RunError, match=message):
         graph.run([0])
     with pytest.raises(RuntimeError, match=message):

@@ -55,7 +55,7 @@ def branches(step):
 
 STEPS = {
     **{
-        name: partial(make, name)
+        name: partial(make, name, p=1)
         for name in sorted(set(T.__all__) - CONTROL - NEEDS_MOSAIC)
         if "p" in [param.name for param in spec_of(f"T.{name}").params]
         and not spec_of(f"T.{name}").gpu_only
@@ -66,10 +66,10 @@ STEPS = {
 
 @pytest.mark.parametrize("name", STEPS)
 def test_a_sample_that_takes_a_branch_gets_the_pixels_that_it_gets_without_one(name):
-    records = [
-        {"image": noise(30, 40, n), "boxes": [(5, 5, 20, 20)], "labels": [1]} for n in range(3)
-    ]
-    sample = dl.read(dl.from_records(records))
+    objects = {"boxes": [(5, 5, 20, 20)], "labels": [1]}
+    if name == "CopyPaste":
+        objects["masks"] = np.pad(np.ones((1, 15, 15), np.uint8), [(0, 0), (5, 10), (5, 20)])
+    sample = read_all([{"image": noise(30, 40, n), **objects} for n in range(3)])
     step = partial(STEPS[name], name="step")
     keeps_type = step()(sample)._type == sample._type
     # A transform that changes the sample's type has to be on both sides.

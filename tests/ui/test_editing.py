@@ -155,5 +155,6 @@ def test_every_operator_can_be_added_drawn_and_given_a_form():
 def test_every_template_runs(name):
     editor = editing(dl.Graph())
     editor.use_template(name)
-    field = {"segmentation": "mask", "pose": "keypoints", "classification": "labels"}
+    field = {"segmentation": "mask", "pose": "keypoints"}
+    field |= dict.fromkeys(["classification", "imagenet"], "labels")
     assert {"image", field.get(name, "boxes")} <= set(result(editor).run([0]))

@@ -19,6 +19,8 @@ from dali_lab.importers.recipes.geometry import LINEAR, _Interpolating
 _NOISE_SPREADS = {"gaussian": 1 / 4.8, "uniform": 1 / math.sqrt(3)}
 """Gaussian noise is divided by its largest value, which for a photo is about 4.8 deviations."""
 _APPROXIMATE_WINDOW = 17
+_FULL_SHIFT = 1 / 28
+"""Above this share of its spacing, `T.Elastic` scales a typical draw down."""
 
 
 class _Distorting(_Interpolating):
@@ -50,7 +52,11 @@ class ElasticTransform(_Distorting):
         width = 2 * math.sqrt(math.pi) * self.sigma
         width = min(width, _APPROXIMATE_WINDOW) if self.approximate else width
         shift = self.alpha * _NOISE_SPREADS[self.noise_distribution] / width
-        return T.Elastic(round(shift, 6), round(1.25 * width, 1))
+        spacing = 1.25 * width
+        self.differs(
+            "it shifts less, so that the image cannot fold", when=shift > spacing * _FULL_SHIFT
+        )
+        return T.Elastic(round(shift, 6), round(spacing, 1))
 
 
 class GridDistortion(_Distorting):
