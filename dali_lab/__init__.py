@@ -9,6 +9,7 @@ _require_dali()
 
 from dali_lab import recipes, transforms
 from dali_lab.api.graph import Graph, load
+from dali_lab.authoring.drafts import bypassed
 from dali_lab.authoring.namespaces import fn, math
 from dali_lab.authoring.wires import Sample, read, select
 from dali_lab.datasets import (
@@ -43,10 +44,10 @@ _LAZY = {
 
 __all__ = [
     "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "Lab", "LabError", "Normal",
-    "RunError", "Sample", "Subset", "Uniform", "array_operator", "concat", "demo_dataset",
-    "demo_tfrecord", "epoch", "fn", "from_albumentations", "from_dali", "from_dataset",
-    "from_records", "load", "load_plugin", "math", "open_dataset", "operator", "read", "recipes",
-    "select", "to_source", "transforms",
+    "RunError", "Sample", "Subset", "Uniform", "array_operator", "bypassed", "concat",
+    "demo_dataset", "demo_tfrecord", "epoch", "fn", "from_albumentations", "from_dali",
+    "from_dataset", "from_records", "load", "load_plugin", "math", "open_dataset", "operator",
+    "read", "recipes", "select", "to_source", "transforms",
 ]  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from dali_lab.api.results import html_table, text_table
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import RunError
 from dali_lab.preview.jobs import Selection
-from dali_lab.preview.survey import DEFAULT_COUNT, Finding, Objects, spread, survey
+from dali_lab.preview.survey import DEFAULT_COUNT, Finding, Objects, pixel_shares, spread, survey
 
 if TYPE_CHECKING:
     from bokeh.models import LayoutDOM
@@ -32,6 +32,8 @@ class Audit:
         clipped: How many boxes each (node, class name) brought to the edge of the frame.
         empty: Whether the sample comes out with no objects.
         fill: The share of each image that is fill; NaN where that cannot be followed.
+        pixel_shares: "before" and "after" the graph, each class's share of all pixels of `mask`.
+        lost_classes: For each class, how many images had it in `mask` before, and not after.
     """
 
     def __init__(self, findings: Iterable[Finding]) -> None:
@@ -48,6 +50,8 @@ class Audit:
         self.clipped = Counter(event for each in found for event in each.clipped)
         self.empty = np.array([not (each.after and len(each.after.boxes)) for each in found])
         self.fill = np.array([each.fill for each in found], float)
+        self.pixel_shares = {side: pixel_shares(found, side) for side in ("before", "after")}
+        self.lost_classes = Counter(name for each in found for name in each.lost_classes())
 
     @classmethod
     def _run(cls, analysis: Analysis, selection: Selection) -> Self:
@@ -71,19 +75,23 @@ class Audit:
 
         return draw_audit(self._findings)
 
-    def _headlines(self) -> dict[str, str]:
-        lines = {"samples": f"{len(self.indices):,}"}
-        if objects := len(self.box_sizes["before"]) + self.gained.total():
-            lines |= {
-                "objects": f"{len(self.box_sizes['before']):,}",
-                **({"gained": f"{self.gained.total():,}"} if self.gained else {}),
-                "lost": f"{self.lost.total():,} ({self.lost.total() / objects:.1%})",
-                "clipped": f"{self.clipped.total():,}",
-                "empty images": f"{self.empty.mean():.1%}",
+    def _measures(self) -> dict[str, tuple[float, str]]:
+        """The main numbers, each with its format."""
+        found: dict[str, tuple[float, str]] = {"samples": (len(self.indices), ",")}
+        before, gained, lost = len(self.box_sizes["before"]), self.gained.total(), self.lost.total()
+        if before + gained:
+            found |= {"objects": (before, ",")} | ({"gained": (gained, ",")} if gained else {})
+            found |= {"lost": (lost, ","), "share lost": (lost / (before + gained), ".1%")}
+            found |= {
+                "clipped": (self.clipped.total(), ","),
+                "empty images": (self.empty.mean(), ".1%"),
             }
-        if not np.isnan(self.fill).any():
-            lines["fill"] = f"{self.fill.mean():.1%}"
-        return lines
+        if self.pixel_shares["before"]:
+            found["classes lost"] = self.lost_classes.total(), ","
+        return found | ({} if np.isnan(self.fill).any() else {"fill": (self.fill.mean(), ".1%")})
+
+    def _headlines(self) -> dict[str, str]:
+        return {name: format(*measure) for name, measure in self._measures().items()}
 
     def _table(self) -> list[list[str]]:
         rows = [["measure", "value"], *map(list, self._headlines().items())]
@@ -93,6 +101,12 @@ class Audit:
                 [f"{node}: {name} {verb}", f"{count:,}"]
                 for (node, name), count in counts.most_common(10)
             ]
+        before, after = self.pixel_shares.values()
+        for name in list({**before, **after})[:20]:
+            shares = f"{before.get(name, 0):.2%} to {after.get(name, 0):.2%}"
+            rows.append(
+                [f"pixels: {name}", f"{shares}, lost from {self.lost_classes[name]} images"]
+            )
         return rows + [
             [f"{node}: {name}", f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}"]
             for node, args in self.args.items()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dali_lab.api import files
+from dali_lab.api import files, whereabouts
 from dali_lab.api.audit import Audit
 from dali_lab.api.profiling import Profile, profile
 from dali_lab.api.results import Batch, Inspection
@@ -13,10 +13,11 @@ from dali_lab.api.training import make_loader, warn_of_replay
 from dali_lab.authoring.drafts import collect
 from dali_lab.authoring.wires import Sample, make_draft
 from dali_lab.catalog.analysis import Analysis, analyse
+from dali_lab.catalog.bypassing import running
 from dali_lab.compiler.lowering import SECTIONS
 from dali_lab.compiler.python_code import python_code
 from dali_lab.errors import GraphError
-from dali_lab.graph import file
+from dali_lab.graph import edits, file, grouping
 from dali_lab.graph.model import OUTPUT, Model
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import probe
@@ -29,6 +30,7 @@ class Graph:
     """A pipeline, as an immutable graph. Its outputs are the sample's fields and the named wires.
 
     Graphs are equal when the same nodes, by name and arguments, feed the same outputs.
+    Bypassed nodes and groups do not count.
     """
 
     def __init__(self, sample: Sample | None = None, **outputs: Any) -> None:
@@ -128,19 +130,29 @@ class Graph:
                 f"A saved graph is no Python module. End {target} in .dalilab, or use export."
             )
         file.save(self._model, target)
+        whereabouts.remember(self._model, target.absolute().parent)
+
+    def grouped(self, groups: Mapping[str, Iterable[str]]) -> "Graph":
+        """The same graph, with these nodes in these closed groups on the canvas. A group's name
+        can be a path, as in {"colour": ["hue"], "colour/noise": ["shot", "salt"]}."""
+        homes = {name: group for group, names in groups.items() for name in names}
+        model = grouping.without_loops(grouping.assigned(self._model, homes))
+        return Graph._of(edits.move(model, {f"{group}/": (0, 0) for group in groups}))
 
     def to_code(self) -> str:
         """The dali_lab code that builds this graph as the variable `graph`."""
         return python_code(self._analyse())
 
     def __eq__(self, other: object) -> bool:
-        return self._model == other._model if isinstance(other, Graph) else NotImplemented
+        if not isinstance(other, Graph):
+            return NotImplemented
+        return running(self._model) == running(other._model)
 
     def __hash__(self) -> int:
-        return hash(self._model)
+        return hash(running(self._model))
 
     def __repr__(self) -> str:
-        names = [node.name for node in self._model.upstream([OUTPUT])[:-1]]
+        names = [node.name for node in running(self._model).upstream([OUTPUT])[:-1]]
         return f"<Graph: {', '.join(names) or 'empty'}>"
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, Rectangle
 
-from dali_lab.preview.scenes import Scene, colour_of, rgb_of
+from dali_lab.preview.scenes import NO_REGION, Colours, Scene, colours_for, rgb_of
 from dali_lab.preview.wording import describe
 
 _CELL_INCHES = 2.8
@@ -24,30 +24,30 @@ def draw_grid(scenes: Sequence[Scene], columns: int) -> Figure:
     shapes = [s.picture.shape[0] / s.picture.shape[1] for s in scenes if s.picture is not None]
     height = min(max(shapes, default=0.6), 1.25) * _CELL_INCHES + 0.3
     figure = Figure(figsize=(columns * _CELL_INCHES, rows * height), layout="constrained")
+    colours = colours_for(scenes)
     for place, scene in enumerate(scenes, start=1):
         axes = figure.add_subplot(rows, columns, place)
         axes.set_axis_off()
         name = scene.file if len(scene.file) <= 26 else f"{scene.file[:12]}…{scene.file[-12:]}"
-        axes.set_title(f"{scene.index}  {name}", fontsize=8, parse_math=False)
+        axes.set_title(f"{scene.index}  {scene.caption or name}", fontsize=8, parse_math=False)
         if scene.picture is None:
             lines = [f"{key}: {describe(value)}" for key, value in scene.values.items()]
             axes.text(0, 1, "\n".join(lines), va="top", fontsize=8, parse_math=False)
         else:
-            _draw(axes, scene, scene.picture)
+            _draw(axes, scene, scene.picture, colours)
     return figure
 
 
-def _draw(axes: Axes, scene: Scene, picture: np.ndarray) -> None:
+def _draw(axes: Axes, scene: Scene, picture: np.ndarray, colours: Colours) -> None:
     height, width = picture.shape[:2]
     frame = (0, width, height, 0)  # so that (0, 0) is the corner of the first pixel
     axes.imshow(picture, extent=frame)
     if scene.regions is not None:
-        colours = [[*rgb_of(colour_of(i)), 115] for i in range(scene.regions.max() + 1)]
-        palette = np.array(colours, np.uint8)
-        palette[0] = 0
-        axes.imshow(palette[scene.regions], extent=frame, interpolation="nearest")
+        shown = [[*rgb_of(colours[label]), 115] for label in scene.region_labels]
+        palette = np.array([[0] * 4, *shown], np.uint8)
+        axes.imshow(palette[scene.regions - NO_REGION], extent=frame, interpolation="nearest")
     for row, (left, top, right, bottom) in enumerate(scene.boxes):
-        colour = colour_of(scene.label(row))
+        colour = colours[scene.label(row)]
         axes.add_patch(
             Rectangle((left, top), right - left, bottom - top, fill=False, ec=colour, lw=1.2)
         )
@@ -64,7 +64,7 @@ def _draw(axes: Axes, scene: Scene, picture: np.ndarray) -> None:
                 parse_math=False,
             )
     for row, quad in enumerate(scene.quads):
-        axes.add_patch(Polygon(quad, fill=False, ec=colour_of(scene.label(row)), lw=0.8, ls="--"))
+        axes.add_patch(Polygon(quad, fill=False, ec=colours[scene.label(row)], lw=0.8, ls="--"))
     points = scene.keypoints.reshape(-1, 3)
     x, y = points[points[:, 2] > 0, :2].T
     axes.scatter(x, y, s=7, c="white", edgecolors="black", linewidths=0.4)

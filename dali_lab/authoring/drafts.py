@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
+from dali_lab.catalog.bypassing import passed_through
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.types import Type
 from dali_lab.errors import GraphError, LabError
 from dali_lab.graph.model import OUTPUT, Model, Node, check_name, check_size, free_name
-from dali_lab.graph.values import Value
+from dali_lab.graph.values import Ref, Value
 
 _serials = itertools.count()
 _scope: ContextVar[str] = ContextVar("scope", default="")
+_bypassing: ContextVar[bool] = ContextVar("bypassing", default=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,17 @@ def scoped(scope: str | None) -> Iterator[None]:
         yield
     finally:
         _scope.reset(token)
+
+
+@contextmanager
+def bypassed() -> Iterator[None]:
+    """The nodes that are made in this `with` block pass their input on, and do not run. They stay
+    in the graph, and the editor can switch them on."""
+    token = _bypassing.set(True)
+    try:
+        yield
+    finally:
+        _bypassing.reset(token)
 
 
 @contextmanager
@@ -75,7 +88,22 @@ def new_draft(
             raise GraphError("this name is taken by the graph's output.")
         checked = spec.check_args(args, lambda ref: sources[ref.node].ports[ref.port])
         ports = spec.infer(checked, lambda ref: sources[ref.node].ports[ref.port])
-    return Draft(next(_serials), Node(wanted, op, checked), name is not None, sources, ports)
+    draft = Draft(next(_serials), Node(wanted, op, checked), name is not None, sources, ports)
+    return _as_bypassed(draft) if _bypassing.get() and ports else draft
+
+
+def _as_bypassed(draft: Draft) -> Draft:
+    """With the types of what it passes on. One that has nothing to pass on stays as it is."""
+    result = replace(draft, node=replace(draft.node, bypassed="alone"))
+    drafts = {each.key: each for each in reachable(result)}
+    model = Model(replace(each.node, name=key) for key, each in drafts.items())
+    sources = {port: passed_through(model, Ref(draft.key, port)) for port in draft.ports}
+    if not (main := next(iter(sources.values()))):
+        return draft
+    if main.port == "sample":
+        return replace(result, ports=drafts[main.node].ports)
+    passed = {port: drafts[ref.node].ports[ref.port] for port, ref in sources.items() if ref}
+    return replace(result, ports={**draft.ports, **passed})
 
 
 def placeholder(name: str, ports: Mapping[str, Type]) -> Draft:

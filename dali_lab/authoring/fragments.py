@@ -49,6 +49,10 @@ class Fragment:
                 raise GraphError(
                     "a function that reads data cannot be saved.", node=draft.node.name
                 )
+            if draft.node.bypassed:
+                raise GraphError(
+                    "a bypassed node cannot be saved in a Compose.", node=draft.node.name
+                )
             args = {k: encode(v) for k, v in draft.node.with_sources(keys).args.items()}
             naming = {"name" if draft.named else "stem": draft.node.name}
             nodes.append({"op": draft.node.op, **naming, "args": args})

@@ -3,23 +3,28 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from dali_lab.catalog.bypassing import running
 from dali_lab.catalog.registry import spec_of, specs
 from dali_lab.catalog.types import Type
 from dali_lab.errors import GraphError, LabError, did_you_mean
 from dali_lab.graph.model import Model, Node
-from dali_lab.graph.values import CODE, Ref, Value
+from dali_lab.graph.values import CODE, Ref, Value, map_leaves, refs
 
 
 @dataclass
 class Analysis:
-    """A node is sound (in `nodes` and `ports`), at fault (in `problems`), or neither: waiting on
+    """A node is sound (in `nodes` and `ports`), at fault (in `problems`), bypassed, or waiting on
     one that is at fault."""
 
     model: Model
+    """The graph that runs, in which no wire comes from a bypassed node."""
+    drawn: Model
     nodes: dict[str, Node] = field(default_factory=dict)
     """With their arguments in stored form."""
     ports: dict[str, dict[str, Type]] = field(default_factory=dict)
     problems: dict[str, LabError] = field(default_factory=dict)
+    bypassed: dict[str, tuple[Node, dict[str, Type]]] = field(default_factory=dict)
+    """The bypassed nodes that would be sound, in stored form and with their ports."""
 
     def type_of(self, ref: Ref) -> Type:
         ports = self.ports[ref.node]
@@ -35,10 +40,23 @@ class Analysis:
         for node in self.model.upstream(names):
             if problem := self.problems.get(node.name):
                 raise type(problem)(problem.message, node=node.name)
+            if node.bypassed:
+                raise GraphError("it is bypassed, so it does not run.", node=node.name)
 
     def normalized(self) -> Model:
-        """The model with its sound nodes in stored form, so that equal graphs compare equal."""
-        return Model({**self.model.nodes, **self.nodes}.values(), self.model.layout)
+        """The drawn graph with its sound nodes in stored form, so that equal ones compare equal."""
+        sound = self.nodes | {name: node for name, (node, _) in self.bypassed.items()}
+        if self.drawn is not self.model:
+            sound = {name: _wired_as(node, self.drawn.nodes[name]) for name, node in sound.items()}
+        return Model({**self.drawn.nodes, **sound}.values(), self.drawn.layout)
+
+
+def _wired_as(node: Node, drawn: Node) -> Node:
+    def wired(key: str, value: Value) -> Value:
+        sources = iter(refs(drawn.args.get(key)))
+        return map_leaves(value, lambda leaf: next(sources) if isinstance(leaf, Ref) else leaf)
+
+    return replace(node, args={key: wired(key, value) for key, value in node.args.items()})
 
 
 def _trusted_args(node: Node) -> dict[str, Value]:
@@ -51,16 +69,24 @@ def _trusted_args(node: Node) -> dict[str, Value]:
     return {key: value for key, value in node.args.items() if key != CODE}
 
 
-def analyse(model: Model) -> Analysis:
-    analysis = Analysis(model)
+def analyse(drawn: Model) -> Analysis:
+    model = running(drawn)
+    analysis = Analysis(model, drawn)
+    used = {ref.node for node in model.nodes.values() for _, ref in node.wires()}
     for node in model.upstream(model.nodes):
         try:
+            if node.bypassed and node.name in used:
+                raise GraphError("it is bypassed, and has no input to pass on.")
             given = _trusted_args(node)
             spec = spec_of(node.op)
             if all(ref.node in analysis.ports for _, ref in node.wires()):
                 args = spec.check_args(given, analysis.type_of)
-                analysis.ports[node.name] = spec.infer(args, analysis.type_of)
-                analysis.nodes[node.name] = replace(node, args=args)
+                sound, ports = replace(node, args=args), spec.infer(args, analysis.type_of)
+                if node.bypassed:
+                    analysis.bypassed[node.name] = sound, ports
+                else:
+                    analysis.nodes[node.name], analysis.ports[node.name] = sound, ports
         except LabError as error:
-            analysis.problems[node.name] = type(error)(error.message, node=node.name)
+            if node.name in used or not node.bypassed:
+                analysis.problems[node.name] = type(error)(error.message, node=node.name)
     return analysis

@@ -38,6 +38,8 @@ from dali_lab.runtime.tensors import as_tensor
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
 """A further section: a sample's `extent`, and its fields that take no pixel to compute."""
+CLASS_MAP = "class map"
+"""Another: a sample's `mask` alone."""
 
 MAX_PARTNERS = 64
 
@@ -193,6 +195,10 @@ class _Lowering:
                 self.tap(node.name, "outputs", "", self.results[node.name])
                 if isinstance(result, SampleState) and self.ctx.watches(node.name, SUMMARY):
                     self.tap_summary(node.name, result)
+                if isinstance(result, SampleState) and self.ctx.watches(node.name, CLASS_MAP):
+                    self.ctx.tap(
+                        node.name, CLASS_MAP, "mask", field_of(self.ctx, result, "mask").code
+                    )
 
     def tap_summary(self, node: str, state: SampleState) -> None:
         if state.extent != NO_EXTENT:

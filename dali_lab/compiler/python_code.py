@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from dali_lab.catalog import bypassing
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import spec_of
@@ -42,10 +43,14 @@ def python_code(analysis: Analysis) -> str:
 
 class _Writer:
     def __init__(self, analysis: Analysis) -> None:
-        self.analysis = analysis
-        self.nodes = {n.name: analysis.nodes[n.name] for n in analysis.model.upstream([OUTPUT])}
+        self.analysis, model = analysis, analysis.normalized()
+        unsound = {n for n, node in model.nodes.items() if node.bypassed} - analysis.bypassed.keys()
+        self.nodes = {n.name: n for n in bypassing.without(model, unsound).upstream([OUTPUT])}
         self.uses = Counter(ref.node for node in self.nodes.values() for _, ref in node.wires())
-        self.notes: list[str] = []
+        left_out = [node.name for node in model.upstream([OUTPUT]) if node.name in unsound]
+        self.notes = [
+            f"# {x!r} is bypassed and could not run, so it is left out." for x in left_out
+        ]
         objects = {
             v.label for n in self.nodes.values() for v in n.args.values() if isinstance(v, Supplied)
         }
@@ -86,7 +91,13 @@ class _Writer:
             self.variables[last.name] = (
                 "graph" if last.op == OUTPUT else self.namer.take(stem_of(last.name))
             )
-            lines.append(f"{self.variables[last.name]} = {expression}")
+            head = "with dl.bypassed():\n    " * bool(last.bypassed)
+            lines.append(f"{head}{self.variables[last.name]} = {expression}")
+        groups = defaultdict(list)
+        for node in self.nodes.values():
+            if node.group:
+                groups[node.group].append(node.name)
+        lines += [f"graph = graph.grouped({dict(groups)!r})"] * bool(groups)
         return [*dict.fromkeys(self.notes), *lines]
 
     def runs(self) -> list[list[Node]]:
@@ -97,6 +108,7 @@ class _Writer:
             chained = (
                 node.args.get("sample") == Ref(last.name, "sample") and self.uses[last.name] == 1
             )
+            chained &= bool(node.bypassed) == bool(last.bypassed)
             if chained and all(isinstance(spec_of(each.op), TransformOp) for each in (last, node)):
                 runs[-1].append(node)
             else:
@@ -202,7 +214,7 @@ class _Writer:
         variable, source = self.variables[ref.node], self.nodes[ref.node]
         if source.op == "fn.readers.tfrecord":
             return f"{variable}[{ref.port!r}]"
-        if "sample" in self.analysis.ports[ref.node]:
+        if "sample" in (self.analysis.ports.get(ref.node) or self.analysis.bypassed[ref.node][1]):
             plain = _is_plain(ref.port) and ref.port != "replace" and ref.port[0] != "_"
             return variable + (
                 "" if ref.port == "sample" else f".{ref.port}" if plain else f"[{ref.port!r}]"

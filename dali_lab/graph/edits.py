@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.model import OUTPUT, Model, Node, free_name
@@ -26,6 +27,11 @@ def set_arg(model: Model, name: str, key: str, value: Value) -> Model:
     return Model({**model.nodes, name: changed}.values(), model.layout)
 
 
+def change(model: Model, name: str, **changes: Any) -> Model:
+    """Replaces attributes of a node, other than its name."""
+    return Model({**model.nodes, name: replace(model.node(name), **changes)}.values(), model.layout)
+
+
 def rename(model: Model, name: str, new_name: str) -> Model:
     """Renames a node. Its draws change too, since they depend on its name."""
     nodes = {**model.nodes, name: replace(model.node(name), name=new_name)}
@@ -35,6 +41,12 @@ def rename(model: Model, name: str, new_name: str) -> Model:
 
 def move(model: Model, places: Mapping[str, tuple[float, float]]) -> Model:
     return Model(model.nodes.values(), {**model.layout, **places})
+
+
+def without_places(model: Model) -> Model:
+    """Closed groups stay closed."""
+    marks = {key: place for key, place in model.layout.items() if key not in model.nodes}
+    return Model(model.nodes.values(), marks)
 
 
 def redirect(

@@ -9,12 +9,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
 from dali_lab.errors import GraphError
+from dali_lab.graph import grouping
 from dali_lab.graph.encoding import decode, encode
 from dali_lab.graph.model import SURROGATE, Model, Node, check_name, check_size
 from dali_lab.graph.textfile import read_text, write_atomically
 from dali_lab.graph.values import CODE, Code, FilePath
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 * 2**20
 
 
@@ -24,6 +25,8 @@ class _NodeEntry(BaseModel):
     name: str
     op: str
     args: dict[str, Any] = {}
+    bypassed: Literal["", "alone", "with group"] = ""
+    group: str = ""
 
 
 class _CodeEntry(BaseModel):
@@ -38,7 +41,7 @@ class _Document(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal["dali-lab"]
-    version: Literal[1]
+    version: Literal[1, 2]
     nodes: list[_NodeEntry]
     operators: dict[str, _CodeEntry] = {}
     layout: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
@@ -53,7 +56,9 @@ def dumps(model: Model, base: Path | None = None) -> str:
     entries, operators = [], {}
     for node in model.upstream(model.nodes):
         args = {key: _line(encode(v, base)) for key, v in node.args.items() if key != CODE}
-        entry = {"name": _line(node.name), "op": _line(node.op), "args": _block(args, depth=3)}
+        head = {"name": node.name, "op": node.op, "bypassed": node.bypassed, "group": node.group}
+        entry = {key: _line(text) for key, text in head.items() if text or key == "op"}
+        entry["args"] = _block(args, depth=3)
         entries.append(_block(entry, depth=2))
         found = (find(node.op) for find in code_finders)
         if code := node.args.get(CODE) or next(filter(None, found), None):
@@ -95,6 +100,8 @@ def loads(text: str, base: Path | None = None) -> Model:
         first = error.errors()[0]
         raise GraphError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
     nodes = [_node(number, document, base) for number in range(len(document.nodes))]
+    if document.version == 1:
+        return grouping.from_version_1(nodes, document.layout)
     return Model(nodes, document.layout)
 
 
@@ -141,7 +148,7 @@ def _node(number: int, document: _Document, base: Path | None) -> Node:
     if code := document.operators.get(entry.op):
         path = code.path and decode({"path": code.path}, base).path
         args[CODE] = Code(code.kind, "\n".join(code.source), path)
-    return Node(entry.name, entry.op, args)
+    return Node(entry.name, entry.op, args, entry.bypassed, entry.group)
 
 
 def _code_text(code: Code, base: Path | None) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from types import MappingProxyType
 
 from dali_lab.errors import GraphError, did_you_mean
@@ -25,13 +26,19 @@ class Node:
     name: str
     op: str
     args: Mapping[str, Value] = field(default_factory=dict)
+    bypassed: str = ""
+    """Is "alone" or "with group" if it passes its input on, and does not run."""
+    group: str = field(default="", compare=False)
+    """The path of the group that it is drawn in, such as "outer/inner"."""
 
     def __post_init__(self) -> None:
         check_name(self.name)
+        for name in self.group.split("/") if self.group else ():
+            check_name(name)
         object.__setattr__(self, "args", MappingProxyType(dict(self.args)))
 
-    def __reduce__(self) -> tuple[type["Node"], tuple[str, str, dict[str, Value]]]:
-        return Node, (self.name, self.op, dict(self.args))
+    def __reduce__(self) -> tuple[type["Node"], tuple[object, ...]]:
+        return Node, (self.name, self.op, dict(self.args), self.bypassed, self.group)
 
     def wires(self) -> list[tuple[str, Ref]]:
         """Each wire into the node, with its argument, in an order that equal nodes share."""
@@ -55,7 +62,7 @@ class Model:
     It always has the output node, no cycle, and no wire from a node that is not there. It may
     be half-built: whether the nodes make sense is for the catalog to say. Two models are equal
     when the same nodes feed the same outputs; places and loose nodes do not count. A key of
-    the layout that ends in "/" marks a group of nodes as closed.
+    the layout that ends in "/" is the place of a closed group.
     """
 
     def __init__(
@@ -67,15 +74,18 @@ class Model:
                 raise GraphError("two nodes have this name.", node=node.name)
             if (node.name == OUTPUT) != (node.op == OUTPUT):
                 raise GraphError(f"only the graph's output is called {OUTPUT!r}.", node=node.name)
+            if node.op == OUTPUT and (node.group or node.bypassed):
+                raise GraphError("the output cannot be bypassed or in a group.", node=OUTPUT)
             by_name[node.name] = node
         by_name.setdefault(OUTPUT, Node(OUTPUT, OUTPUT))
         check_size(len(by_name))
         self.nodes: Mapping[str, Node] = MappingProxyType(by_name)
+        cards = {f"{path}/" for node in by_name.values() for path in group_paths(node.group)}
         self.layout: Mapping[str, tuple[float, float]] = MappingProxyType(
             {
                 key: checked_place(place)
                 for key, place in (layout or {}).items()
-                if key in by_name or (key.endswith("/") and f"{key}output" in by_name)
+                if key in by_name or key in cards
             }
         )
         self.upstream(by_name)
@@ -118,6 +128,11 @@ class Model:
 
     def __hash__(self) -> int:
         return hash(tuple(node.name for node in self.upstream([OUTPUT])))
+
+
+def group_paths(group: str) -> list[str]:
+    """The groups around a group, from the outermost, and then the group itself."""
+    return list(accumulate(group.split("/"), "{}/{}".format)) if group else []
 
 
 def check_name(name: object) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.lowering import SECTIONS, SUMMARY, Program, lower
+from dali_lab.compiler.lowering import CLASS_MAP, SECTIONS, SUMMARY, Program, lower
 from dali_lab.graph.model import OUTPUT
 from dali_lab.graph.values import Array, FilePath, map_leaves
 from dali_lab.preview.blame import explained
@@ -27,6 +27,8 @@ class Report:
     classes: dict[int, str]
     nodes: dict[str, dict[str, dict[str, Column]]] = field(default_factory=dict)
     """By node, then section ("inputs", "args" or "outputs"), then name."""
+    mask_offset: int = 0
+    """What a class map adds to each label, so that 0 is left for the background."""
 
 
 def probe(
@@ -45,9 +47,11 @@ def probe(
     job = replace(make_job(written, program, selection), thumbnail=thumbnail, reuse=reuse)
     data = datasets.resolve(program.data) if program.data else None
     files = [data._records.file(index) if data else "" for index in job.indices]
-    report = Report(program, list(job.indices), files, data.classes if data else {})
+    classes = data.classes if data else {}
+    offset = bool(data and data._records.form.mask_ids == "objects" and 0 in classes)
+    report = Report(program, list(job.indices), files, classes, mask_offset=int(offset))
     for name in watch or [OUTPUT]:
-        report.nodes[name] = {section: {} for section in (*SECTIONS, SUMMARY)}
+        report.nodes[name] = {section: {} for section in (*SECTIONS, SUMMARY, CLASS_MAP)}
     if watch is not None and not program.taps:
         return report
 

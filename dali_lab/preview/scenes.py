@@ -1,7 +1,10 @@
 """Each sample at a node as something to draw: a picture, and annotations in its pixels."""
 
+import colorsys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -13,10 +16,14 @@ from dali_lab.preview.job import Column
 from dali_lab.preview.probe import Report
 
 PALETTE = (
-    "#ffd23f", "#3ee6b0", "#ff7a90", "#5ec8ff", "#c9a2ff",
-    "#ff9f45", "#a6e85a", "#ff8be8", "#7fe3e8", "#d9c7a3",
+    "#ffd23f", "#3ee6b0", "#5ec8ff", "#c9a2ff", "#ff9f45", "#a6e85a",
+    "#f38bff", "#7f9bff", "#d9c7a3", "#4fd0d8", "#ffffff", "#58b368",
 )  # fmt: skip
-"""Light enough to carry black text, and to show on a dark photo."""
+"""Light enough to carry black text, and to show on a dark photo. Red is kept for lost objects."""
+NO_REGION = -1
+_MOST_REGIONS = 255
+
+Colours = Mapping[int, str]
 
 
 @dataclass(frozen=True)
@@ -33,20 +40,37 @@ class Scene:
     quads: np.ndarray = field(default_factory=lambda: np.zeros((0, 4, 2)))
     keypoints: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 3)))
     regions: np.ndarray | None = None
-    """[H, W]: 0 for the background, and else the number of a colour."""
+    """[H, W]: each pixel's place in `region_labels`, or `NO_REGION`."""
     pictured: str = ""
     """Which of the values the picture shows."""
     caption: str = ""
     """The class of the whole image, or the shares of its classes."""
     size: tuple[int, ...] = ()
     """The height and width that the annotations go by. The picture may be a thumbnail."""
+    region_labels: tuple[int, ...] = ()
+    classes: Mapping[int, str] = field(default_factory=dict)
+    """The name of each label that it shows."""
+    layout: str = ""
+    """That of the value in the picture."""
 
     def label(self, row: int) -> int:
         return int(self.labels[row]) if row < len(self.labels) else 0
 
 
-def colour_of(label: int) -> str:
-    return PALETTE[label % len(PALETTE)]
+def colours_for(scenes: Iterable[Scene]) -> Colours:
+    """A colour of its own for each class in view. A class has its usual one, if that is free."""
+    labels = sorted({label for scene in scenes for label in scene.classes})
+    usual = {PALETTE[label % len(PALETTE)]: label for label in reversed(labels)}
+    more = (_made_up_colour(number) for number in count())
+    spare = chain([each for each in PALETTE if each not in usual], more)
+    colours = {label: colour for colour, label in usual.items()}
+    return defaultdict(lambda: PALETTE[0], {n: colours.get(n) or next(spare) for n in labels})
+
+
+def _made_up_colour(number: int) -> str:
+    """The golden ratio spreads the hues, from orange to purple."""
+    hue, lightness = 0.09 + 0.74 * (number * 0.618 % 1), (0.45, 0.82, 0.62)[number % 3]
+    return "#" + bytes(int(255 * x) for x in colorsys.hls_to_rgb(hue, lightness, 0.75)).hex()
 
 
 def rgb_of(colour: str) -> tuple[int, ...]:
@@ -117,15 +141,40 @@ def _scene(report: Report, columns: Mapping[str, Column], place: int, sample: Sa
         )
         boxes, labels = matched[:, :4], matched[:, 4].astype(int)
     regions = None
+    region_labels: list[int] = []
     if (mask := values.get("mask")) is not None and mask.shape == size:
-        shown = (mask != 0) & (mask != sample.ignore_index)
-        regions = shown * (1 + (mask.astype(np.int64) - 1) % len(PALETTE))
-    elif len(masks := rows("masks", *size)):
-        regions = masks.any(axis=0) * (1 + masks.argmax(axis=0) % len(PALETTE))
+        regions, region_labels = _class_regions(mask, sample.ignore_index, report.mask_offset)
+    elif len(masks := rows("masks", *size)[:_MOST_REGIONS]):
+        regions = np.where(masks.any(axis=0), masks.argmax(axis=0), NO_REGION)
+        region_labels = [*labels.tolist(), *[0] * len(masks)][: len(masks)]
+    shown = {n: report.classes.get(n, str(n)) for n in (*labels.tolist(), *region_labels)}
     names = tuple(report.classes.get(label, str(label)) for label in labels.tolist())
-    quads, keypoints = rows("quads", 4, 2), rows("keypoints", -1, 3)
-    shapes: Any = boxes, labels, names, quads, keypoints, regions
-    return Scene(*head, picture, *shapes, pictured, caption, size)
+    return Scene(
+        *head,
+        picture=picture,
+        boxes=boxes,
+        labels=labels,
+        names=names,
+        quads=rows("quads", 4, 2),
+        keypoints=rows("keypoints", -1, 3),
+        regions=regions,
+        pictured=pictured,
+        caption=caption,
+        size=size,
+        region_labels=tuple(region_labels),
+        classes=shown,
+        layout=columns[pictured].layout,
+    )
+
+
+def _class_regions(mask: np.ndarray, ignored: int | None, offset: int) -> tuple[Any, list[int]]:
+    # Each run of equal pixels counts once, which is much faster than sorting them all.
+    flat = mask.ravel()
+    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
+    ids = np.setdiff1d(flat[starts], [0, ignored or 0])[:_MOST_REGIONS]
+    places = np.where(np.isin(flat[starts], ids), ids.searchsorted(flat[starts]), NO_REGION)
+    regions = places.astype(np.int16).repeat(np.diff(starts, append=flat.size))
+    return regions.reshape(mask.shape), [int(each) - offset for each in ids]
 
 
 def _caption(label: np.ndarray | None, classes: Mapping[int, str]) -> str:

@@ -1,6 +1,7 @@
 """Runs a graph over many samples, and keeps only the numbers that describe each."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis, analyse
 from dali_lab.catalog.types import TRACKED_COVER, SampleType
-from dali_lab.compiler.lowering import SUMMARY
+from dali_lab.compiler.lowering import CLASS_MAP, SUMMARY
 from dali_lab.graph import edits
 from dali_lab.graph.model import OUTPUT, Node, free_name
 from dali_lab.graph.values import Ref
@@ -52,6 +53,11 @@ class Finding:
     gained: list[tuple[str, str]] = field(default_factory=list)
     clipped: list[tuple[str, str]] = field(default_factory=list)
     fill: float | None = None
+    pixels: dict[str, Counter[str]] = field(default_factory=dict)
+    """For "before" and "after" the graph, how many pixels of `mask` each class has."""
+
+    def lost_classes(self) -> list[str]:
+        return [name for name in self.pixels.get("before", ()) if name not in self.pixels["after"]]
 
 
 def dataset_of(analysis: Analysis) -> datasets.Dataset | None:
@@ -84,6 +90,11 @@ def survey(
     for name in [*(node.name for node in nodes if _is_random(node)), *measures.values()]:
         watch[name] = ["args", "outputs"]
 
+    ends = {"before": samples[0], "after": last.node} if last else {}
+    ends = ends if all("mask" in analysis.ports[name] for name in ends.values()) else {}
+    for name in ends.values():
+        watch[name].append(CLASS_MAP)
+
     indices = list(selection.indices or ())
     for start in range(0, len(indices) or 1, BATCH_SIZE):
         part = replace(selection, indices=indices[start : start + BATCH_SIZE])
@@ -93,6 +104,7 @@ def survey(
             finding = Finding(index, dict(_drawn(report, [n.name for n in nodes], place)))
             if last:
                 finding.before, finding.after = seen[samples[0]], seen[last.node]
+            finding.pixels = {side: _pixels(analysis, report, x, place) for side, x in ends.items()}
             for name in filter(reasons.get, samples):
                 _compare(finding, name, seen[analysis.nodes[name].args["sample"].node], seen[name])
             for key, name in measures.items():
@@ -118,6 +130,21 @@ def _with_measures(analysis: Analysis) -> tuple[Analysis, dict[str, str]]:
             model = edits.add(model, Node(name, op, {"input": ref}))
             model = edits.set_arg(model, OUTPUT, f"lab_measure_{key}", Ref(name, "output"))
     return analyse(model), measures
+
+
+def _pixels(analysis: Analysis, report: Report, node: str, place: int) -> Counter[str]:
+    mask, sample = (
+        report.nodes[node][CLASS_MAP]["mask"].values[place],
+        analysis.ports[node]["sample"],
+    )
+    found: Counter[str] = Counter()
+    ids, counts = np.unique(np.asarray(mask), return_counts=True)
+    for number, count in zip(ids.tolist(), counts.tolist(), strict=True):
+        name = report.classes.get(
+            number - report.mask_offset, str(number) if number else "background"
+        )
+        found["ignored" if number == getattr(sample, "ignore_index", None) else name] += count
+    return found
 
 
 def _is_random(node: Node) -> bool:
@@ -164,3 +191,11 @@ def _compare(finding: Finding, node: str, before: Objects | None, after: Objects
         now = dict(zip(after.ids, after.names, strict=False))
         finding.gained += [(node, name) for each, name in now.items() if each not in names]
         finding.clipped += [(node, now[each]) for each in after.on_edge() - before.on_edge()]
+
+
+def pixel_shares(findings: Iterable[Finding], side: str) -> dict[str, float]:
+    """The largest first."""
+    counts: Counter[str] = Counter()
+    for finding in findings:
+        counts.update(finding.pixels.get(side, {}))
+    return {name: count / counts.total() for name, count in counts.most_common()}

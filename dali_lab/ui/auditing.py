@@ -7,6 +7,7 @@ from dali_lab.errors import LabError
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.survey import BATCH_SIZE, spread, survey
 from dali_lab.preview.worker import shared_pool
+from dali_lab.ui.baseline import Baseline
 from dali_lab.ui.lanes import Lane, Superseded
 from dali_lab.ui.messages import Send, command, explain
 from dali_lab.ui.previews import Previews
@@ -15,8 +16,8 @@ _MOST_SAMPLES = 100_000
 
 
 class Auditing:
-    def __init__(self, previews: Previews, send: Send) -> None:
-        self._previews, self._send = previews, send
+    def __init__(self, previews: Previews, baseline: Baseline, send: Send) -> None:
+        self._previews, self._baseline, self._send = previews, baseline, send
         self._lane = Lane(shared_pool(), lambda: send("auditing", busy=self._lane.busy))
 
     @command
@@ -26,29 +27,33 @@ class Auditing:
         analysis, sampling = self._previews.analysis, self._previews.sampling
         revision, indices = self._previews.revision, spread(analysis, count)
         selection = Selection(indices, sampling.seed, sampling.epoch)
-        draws = {"seed": sampling.seed, "epoch": sampling.epoch}
+        pinned = self._baseline.pinned
+        graphs = [analysis, *([pinned.analysis] if pinned else [])]
+        made_with = {"revision": revision, "seed": sampling.seed, "epoch": sampling.epoch}
+        made_with["baseline"] = self._baseline.number if pinned else 0
 
         def task() -> None:
             from bokeh.embed import json_item  # Bokeh takes a while to import
 
-            findings = []
+            from dali_lab.api.audit_plots import draw_audit
+
+            rows = []
             self._send("progress", done=0, total=len(indices))
             try:
-                for finding in survey(analysis, selection, self._lane):
-                    findings.append(finding)
-                    if len(findings) % BATCH_SIZE == 0:
+                for row in zip(*[survey(x, selection, self._lane) for x in graphs], strict=True):
+                    rows.append(row)
+                    if len(rows) % BATCH_SIZE == 0:
                         self._lane.check()
-                        self._send("progress", done=len(findings), total=len(indices))
+                        self._send("progress", done=len(rows), total=len(indices))
             except Superseded:
                 pass  # what was gathered until then is still worth showing
             except Exception as error:
                 self._send("notice", text=explain(error))
                 return
-            if findings:
-                audit = Audit(findings)
-                plots = json.dumps(json_item(audit.plot())).encode()
+            if runs := list(zip(*rows, strict=True)):
+                plots = json.dumps(json_item(draw_audit(*runs))).encode()
                 self._send(
-                    "audit", revision=revision, headlines=audit._headlines(), plots=plots, **draws
+                    "audit", **made_with, headlines=_headlines(*map(Audit, runs)), plots=plots
                 )
 
         self._lane.submit(task)
@@ -69,3 +74,17 @@ class Auditing:
 
         script = "\n".join(Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw)
         return script.encode()
+
+
+def _headlines(audit: Audit, baseline: Audit | None = None) -> list[dict[str, str]]:
+    """With a baseline, also its value and the change from it."""
+    new, old, rows = audit._measures(), baseline._measures() if baseline else {}, []
+    for name, (_, form) in (new | old).items():
+        now, before = (each.get(name, (0, form))[0] for each in (new, old))
+        rows.append({"name": name, "value": format(now, form)})
+        if baseline and name != "samples":
+            rows[-1] |= {
+                "baseline": format(before, form),
+                "change": format(now - before, f"+{form}"),
+            }
+    return rows

@@ -1,7 +1,9 @@
 """The batch at one node: its pictures before and after, and its table."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,11 +18,12 @@ from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.job import Column, Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
-from dali_lab.preview.scenes import Scene, partner_scenes, scenes_at
+from dali_lab.preview.scenes import Colours, Scene, colours_for, partner_scenes, scenes_at
 from dali_lab.preview.survey import dataset_of
 from dali_lab.preview.tracking import loss_reason, tracked
-from dali_lab.preview.wording import describe
-from dali_lab.ui.pictures import objects_of, partner_views, scene_view
+from dali_lab.preview.wording import describe, is_listed
+from dali_lab.ui.losses import losses, watch_for_losses
+from dali_lab.ui.pictures import legend_of, objects_of, partner_views, scene_view
 
 
 @dataclass(frozen=True)
@@ -31,68 +34,78 @@ class Inspected:
     after: list[Scene]
     before: list[Scene] | None
 
+    @cached_property
+    def colours(self) -> Colours:
+        return colours_for([*self.after, *(self.before or ())])
+
     def view(self, side: int, compare: bool) -> dict[str, Any]:
         """With pictures no larger than `side`; to `compare`, also those from before the node."""
-        data = dataset_of(self.analysis)
-        reason = loss_reason(self.analysis, self.node)
-        if self.node == OUTPUT or isinstance(spec_of(self.analysis.nodes[self.node].op), ChoiceOp):
-            reason = "was lost at an earlier node"
+        data, before = dataset_of(self.analysis), (self.before or []) if compare else []
         return {
-            "node": self.node,
             "compared": compare,
             "skeleton": data._skeleton if data else [],
-            "samples": [
-                self._sample(place, reason, side, compare) for place in range(len(self.after))
-            ],
+            "samples": [self._sample(place, side, compare) for place in range(len(self.after))],
+            "legend": legend_of([*self.after, *before], self.colours),
             "columns": list(_columns(self.analysis, self.report, self.node)),
         }
 
-    def _sample(self, place: int, reason: str | None, side: int, compare: bool) -> dict[str, Any]:
+    def _sample(self, place: int, side: int, compare: bool) -> dict[str, Any]:
         after, before = self.after[place], self.before[place] if self.before else None
-        view = scene_view(after, side)
-        kept = {each["id"] for each in objects_of(after)}
+        view, colours = scene_view(after, side, self.colours), self.colours
+        kept = {each["id"] for each in objects_of(after, colours)}
+        own = loss_reason(self.analysis, self.node)
         lost = []
-        if before and reason and after.picture is not None and None not in kept:
-            lost = [each for each in objects_of(before) if each["id"] not in {*kept, None}]
+        if before and after.picture is not None and None not in kept:
+            reasons = losses(self.analysis, self.report, place)
+            is_pack = self.analysis.nodes[self.node].op == "sample"
+            usual = f"{own} at {self.node}" if own else None if is_pack else "was lost earlier"
+            lost = [
+                {"id": each["id"], "name": each["name"], "reason": reasons.get(each["id"], usual)}
+                for each in objects_of(before, colours)
+                if usual and each["id"] not in {*kept, None}
+            ]
         partners = partner_scenes(self.analysis, self.report, self.node, place) if compare else []
         return {
             "index": after.index,
             "file": after.file,
             "caption": after.caption,
-            "partners": partner_views(partners, side),
+            "partners": partner_views(partners, side, colours),
             "after": view,
-            "before": scene_view(before, side) if compare and before and view else None,
-            "lost": [{"id": each["id"], "name": each["name"], "reason": reason} for each in lost],
+            "before": scene_view(before, side, colours) if compare and before and view else None,
+            "lost": lost,
         }
 
-    def scene(self, index: int) -> Scene:
-        for scene in self.after:
+    def scene(self, index: int, before: bool) -> Scene:
+        for scene in (self.before or ()) if before else self.after:
             if scene.index == index and scene.picture is not None:
                 return scene
         raise LabError(f"Sample {index} has no picture at {self.node}.")
 
-    def pixel(self, index: int, x: int, y: int) -> list[str]:
+    def pixel(self, index: int, before: bool, x: int, y: int) -> list[str]:
         """The tensor's own values, which for a normalised image are not those of its picture."""
-        scene = self.scene(index)
+        scene = self.scene(index, before)
         tensor = scene.values[scene.pictured]
-        if self.report.nodes[self.node]["outputs"][scene.pictured].layout == "CHW":
-            tensor = tensor.transpose(1, 2, 0)
+        tensor = tensor.transpose(1, 2, 0) if scene.layout == "CHW" else tensor
         return [describe(value) for value in tensor[y : y + 1, x : x + 1].ravel()]
 
 
-def inspect_node(analysis: Analysis, node: str, selection: Selection, runner: Runner) -> Inspected:
+def inspect_node(
+    analysis: Analysis, node: str, selection: Selection, runner: Runner, compare: bool = True
+) -> Inspected:
+    """Only to `compare` does it find which earlier node lost each object."""
     analysis.require([node])
     origin, probed = _origin(analysis, node), tracked(analysis)
-    watch = {node: SECTIONS, **({origin: ("outputs",)} if origin else {})}
-    if node == OUTPUT:
-        watch[node] = ("outputs",)
+    watch = watch_for_losses(probed, node) if origin and compare else {}
+    wanted = {node: ("outputs",) if node == OUTPUT else SECTIONS}
+    for name, sections in (wanted | ({origin: ("outputs",)} if origin else {})).items():
+        watch[name] = (*watch.get(name, ()), *sections)
     report = probe(probed, selection, watch, runner, reuse=True)
     before = None
     if origin:
         before = scenes_at(probed, report, origin)
     elif report.nodes[node]["inputs"]:
         before = scenes_at(probed, report, node, "inputs")
-    return Inspected(analysis, report, node, scenes_at(probed, report, node), before)
+    return Inspected(probed, report, node, scenes_at(probed, report, node), before)
 
 
 def _origin(analysis: Analysis, name: str) -> str | None:
@@ -134,10 +147,25 @@ def _columns(analysis: Analysis, report: Report, node: str) -> Iterator[dict[str
         yield _column(name, column.values, "argument")
     for name, column in outputs.items():
         if name != next(iter(outputs)) or all(v is None or v.ndim < 2 for v in column.values):
-            yield _column(name, column.values, "output")
+            yield _column(name, _comparable(name, column.values, report), "output")
     for name, column in _own(sections["inputs"]).items():
         if "." not in name:
-            yield _column(name, column.values, "input")
+            yield _column(name, _comparable(name, column.values, report), "input")
+
+
+def _comparable(name: str, values: list[Any], report: Report) -> list[Any]:
+    """Labels as their classes. Other values are all listed, or all given by their shapes."""
+    arrays = [each for each in values if each is not None]
+    if name == "labels" and all(x.dtype.kind in "iu" and x.ndim < 2 for x in arrays):
+        return [None if x is None else _counted(x.ravel().tolist(), report.classes) for x in values]
+    if all(map(is_listed, arrays)):
+        return values
+    return [None if x is None else f"{_shape(x)} {x.dtype}" for x in values]
+
+
+def _counted(labels: list[int], classes: Mapping[int, str]) -> str:
+    counts = Counter(classes.get(label, str(label)) for label in labels).most_common()
+    return ", ".join(f"{count} {name}" if count > 1 else name for name, count in counts) or "none"
 
 
 def _own(columns: Mapping[str, Column]) -> dict[str, Column]:

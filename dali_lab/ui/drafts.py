@@ -6,7 +6,7 @@ Each editor writes a file of its own, so new edits never replace work that is ye
 import hashlib
 import os
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,38 +27,87 @@ _MOST_OFFERED = 5
 class Drafts:
     def __init__(self, marks: Collection[str]) -> None:
         """`marks` tell what the editor was opened on. Its forerunners' drafts share one."""
-        home = os.environ.get("DALI_LAB_DRAFTS") or user_data_path("dali_lab") / "drafts"
-        self._folder = Path(home)
-        self._marks = [hashlib.sha256(os.fsencode(mark)).hexdigest()[:16] for mark in marks]
-        self._own = self._folder / f"{'-'.join([*self._marks, secrets.token_hex(4)])}.dalilab"
+        self._marks = _digests(marks)
+        self.own = self._named(secrets.token_hex(4))
+
+    def _named(self, token: str) -> Path:
+        return _folder() / f"{'-'.join([*self._marks, token])}.dalilab"
 
     def write(self, model: Model) -> None:
-        first = not os.path.exists(self._own)  # noqa: PTH110 (never raises)
-        file.save(detached(model), self._own)
-        for path, _ in self._newest_first()[_MOST_KEPT:] if first else ():
-            with suppress(OSError):
-                path.unlink()
+        first = not os.path.exists(self.own)  # noqa: PTH110 (never raises)
+        file.save(detached(model), self.own)
+        for path, _ in _newest_first()[_MOST_KEPT:] if first else ():
+            _remove(path)
 
     def clear(self) -> None:
-        with suppress(OSError):  # a draft that is older than its file is never offered
-            self._own.unlink()
+        _remove(self.own)
 
-    def earlier(self, model: Model, since: float = 0) -> dict[Path, float]:
-        """The forerunners' drafts that differ from `model`, each with its time."""
-        found = {}
-        for path, time in self._newest_first():
-            if time > since and path != self._own and set(path.stem.split("-")) & set(self._marks):
-                with suppress(GraphError):  # unreadable, so there is nothing to offer
-                    if outline(file.load(path)) != outline(model):
-                        found[path] = time
+    def relabel(self, marks: Collection[str], others: Collection[Path]) -> None:
+        """Has its own draft and those others follow a file that was moved or saved."""
+        self._marks = _digests(marks)
+        for path in (self.own, *others):
+            with suppress(OSError):
+                path.rename(self._named(_token(path)))
+        self.own = self._named(_token(self.own))
+
+    def earlier(self, model: Model) -> dict[Path, float]:
+        """Earlier editors' drafts that differ from `model` and each other, with their times."""
+        found, seen = {}, {_content(model)}
+        for path, time, content in self._forerunners():
+            if content not in seen:
+                found[path] = time
+                seen.add(content)
         return dict(list(found.items())[:_MOST_OFFERED])
 
-    def _newest_first(self) -> list[tuple[Path, float]]:
-        times = []
-        for path in self._folder.glob("*.dalilab"):
-            with suppress(OSError):  # another kernel has just removed it
-                times.append((path, path.stat().st_mtime))
-        return sorted(times, key=lambda item: -item[1])
+    def discard(self, draft: Path) -> None:
+        """Removes it, and any other that holds the same."""
+        contents = {path: content for path, _, content in self._forerunners()}
+        for path in [path for path in contents if contents[path] == contents.get(draft)]:
+            _remove(path)
+
+    def _forerunners(self) -> Iterator[tuple[Path, float, str]]:
+        for path, time in _newest_first():
+            if path != self.own and set(path.stem.split("-")) & set(self._marks):
+                with suppress(GraphError):  # unreadable, so there is nothing to offer
+                    yield path, time, _content(file.load(path))
+
+
+def discard_drafts(names: Collection[str]) -> None:
+    """Those of editors that were closed without saving, as the user chose."""
+    tokens = {_token(Path(name)) for name in names}
+    for path, _ in _newest_first() if tokens else ():
+        if _token(path) in tokens:
+            _remove(path)
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("DALI_LAB_DRAFTS") or user_data_path("dali_lab") / "drafts")
+
+
+def _digests(marks: Collection[str]) -> list[str]:
+    return [hashlib.sha256(os.fsencode(mark)).hexdigest()[:16] for mark in marks]
+
+
+def _token(draft: Path) -> str:
+    return draft.stem.rpartition("-")[2]
+
+
+def _remove(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+
+
+def _newest_first() -> list[tuple[Path, float]]:
+    times = []
+    for path in _folder().glob("*.dalilab"):
+        with suppress(OSError):  # another kernel has just removed it
+            times.append((path, path.stat().st_mtime))
+    return sorted(times, key=lambda item: -item[1])
+
+
+def _content(model: Model) -> str:
+    places = sorted((key, round(x), round(y)) for key, (x, y) in model.layout.items())
+    return f"{outline(model)} {places}"
 
 
 def detached(model: Model) -> Model:
@@ -76,6 +125,7 @@ def outline(model: Model) -> str:
     """Text that is the same for the same nodes, wherever they lie and whatever code they carry."""
     nodes = [
         (node.name, node.op, sorted((k, v) for k, v in node.args.items() if k != CODE))
+        + (node.bypassed, node.group) * bool(node.bypassed or node.group)
         for node in detached(model).nodes.values()
     ]
     return repr(sorted(nodes))

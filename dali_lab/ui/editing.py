@@ -1,4 +1,7 @@
-"""The commands that change the graph. One that is refused changes nothing."""
+"""The commands that change the graph. One that is refused changes nothing.
+
+They take the names of cards, which are those of nodes or of closed groups.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -6,34 +9,28 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.api.graph import Graph
+from dali_lab.catalog import bypassing
+from dali_lab.catalog.analysis import analyse
 from dali_lab.custom.trust import define_all, untrusted
 from dali_lab.errors import GraphError, did_you_mean
-from dali_lab.graph import edits, file
+from dali_lab.graph import edits, file, grouping
 from dali_lab.graph.encoding import decode
 from dali_lab.graph.model import OUTPUT, Model, checked_place
-from dali_lab.graph.values import Ref
+from dali_lab.graph.values import refs
 from dali_lab.runtime.records import SOURCE_FIELDS
-from dali_lab.ui import groups, palette, ports, structures, wiring
+from dali_lab.ui import groups, palette, ports, splicing, structures, wiring
 from dali_lab.ui.data_picker import open_arguments
 from dali_lab.ui.drafts import detached, reattached
 from dali_lab.ui.graph_view import described
+from dali_lab.ui.groups import End
 from dali_lab.ui.history import Canvas, History
 from dali_lab.ui.messages import command
 from dali_lab.ui.templates import TEMPLATES
 from dali_lab.ui.wiring import Place
 
-End = tuple[str, str]
-"""A node, and one of its ports."""
-
 _STRUCTURES: dict[str, Callable[..., Model]] = {
     each.__name__: each
-    for each in (
-        structures.when,
-        structures.one_of,
-        structures.some_of,
-        structures.repeat,
-        groups.group,
-    )
+    for each in (structures.when, structures.one_of, structures.some_of, structures.repeat)
 }
 
 
@@ -44,176 +41,215 @@ class Editing:
         self._on_change = on_change
 
     @property
-    def _drawn(self) -> Model:
-        return self.history.now.drawn
+    def _model(self) -> Model:
+        return self.history.now.model
 
-    def _commit(self, model: Model, gesture: str | None = None) -> None:
-        self._push(self.history.now.with_model(wiring.tidy(model)), gesture)
-
-    def _push(self, canvas: Canvas, gesture: str | None = None, *, work: bool = True) -> None:
-        self.history.push(canvas, gesture)
+    def _commit(self, model: Model, gesture: str | None = None, *, work: bool = True) -> None:
+        self.history.push(self.history.now.followed_by(wiring.tidy(model)), gesture)
         self._on_change(work)
 
     def reanalyse(self) -> None:
         """For when an operator has been defined since."""
-        self.history.now = self.history.now.with_model(wiring.tidy(self._drawn))
+        self.history.now = replace(self.history.now, model=wiring.tidy(self._model))
+
+    def change_all_steps(self, change: Callable[[Model], Model]) -> None:
+        """For what is no edit, and so holds for the graphs of undo and redo too."""
+        history = self.history
+        for steps in (history.past, history.future):
+            for place, canvas in enumerate(list(steps)):
+                steps[place] = replace(canvas, model=change(canvas.model))
+        history.now = replace(history.now, model=change(self._model))
+        self._on_change(False)
 
     @command
     def trust(self, shown: list[str]) -> None:
         """Runs the code that came with the file. It has to be the code that the user saw."""
-        if shown != [described(code) for code in untrusted(self._drawn).values()]:
+        if shown != [described(code) for code in untrusted(self._model).values()]:
             raise GraphError("The graph's code has changed. Read it again.")
-        define_all(self._drawn)
+        define_all(self._model)
 
     def replace_graph(self, model: Model, *, work: bool = True) -> None:
         """Can be undone. If the same nodes come without places, they stay where they are."""
-        if not model.layout and model.nodes.keys() == self._drawn.nodes.keys():
-            model = edits.move(model, self._drawn.layout)
-        self._push(Canvas(wiring.tidy(model)), work=work)
+        if not model.layout and model.nodes.keys() == self._model.nodes.keys():
+            model = edits.move(model, self._model.layout)
+        self._commit(model, work=work)
 
     @command
     def add(
-        self, op: str, place: Place, source: End | None = None, target: End | None = None
+        self,
+        op: str,
+        place: Place | None,
+        source: End | None = None,
+        target: End | None = None,
+        after: bool = False,
+        home: str = "",
     ) -> str:
-        """Wired from `source`, or to `target`; with both, into the wire between them."""
-        target = target and groups.inner(self._drawn, target)
+        """Wired from `source`, or to `target`; with both, into the wire between them. With
+        `after`, it feeds all that `source` did. `home` is the open group that it lands in."""
+        model = self._model
+        place = model.layout.get(target[0]) if place is None and target else place
         if op.startswith(groups.PREFIX):
-            model, name = groups.copied(self._drawn, op.removeprefix(groups.PREFIX), place)
-            self._commit(_between(model, name, source, target))
-            return name
-        model, name = wiring.add(self._drawn, op, place)
-        if source and target:
-            model = wiring.insert(model, name, *target)
-        elif source:
-            model = wiring.feed(model, Ref(*source), name)
-        elif target:
-            model = wiring.connect(model, ports.main_output(Canvas(model).analysis, name), *target)
+            copy = groups.closed_copy(model, op.removeprefix(groups.PREFIX))
+            model, (card,) = groups.pasted(model, copy, checked_place(place or (0, 0)))
+        else:
+            model, card = wiring.add(model, op, place)
+        model = splicing.spliced(model, card, source, target, after=after)
+        model, card = splicing.housed(model, card, source, home)
         self._commit(model)
-        return name
+        return card
+
+    @command
+    def pack(self, source: End, target: End) -> None:
+        """Wires a tensor to a sample's port, as the image of a new sample."""
+        model, name = wiring.add(self._model, "sample", self._model.layout.get(target[0]))
+        model = splicing.connected(model, source, (name, "image"))
+        self._commit(splicing.connected(model, (name, "sample"), target))
 
     @command
     def connect(self, source: End, target: End, instead: End | None = None) -> None:
         """`instead` is where the wire ended until now."""
-        model = wiring.connect(self._drawn, Ref(*source), *groups.inner(self._drawn, target))
-        dropped = [groups.inner(model, instead)] if instead and instead != target else []
-        self._commit(wiring.disconnect(model, dropped))
+        is_moved = instead and tuple(instead) != tuple(target)
+        dropped = groups.targets_at(self._model, instead) if instead and is_moved else []
+        model = splicing.connected(self._model, source, target)
+        self._commit(wiring.disconnect(model, dropped, self.history.now.former))
 
     @command
     def insert(self, node: str, place: Place, target: End) -> None:
-        model, target = edits.move(self._drawn, {node: place}), groups.inner(self._drawn, target)
-        if node in groups.closed(model):
-            source = wiring.wire_into(model, *target)
-            self._commit(_between(model, node, (source.node, source.port), target))
-        else:
-            self._commit(wiring.insert(model, node, *target))
+        """Takes a card out of its chain, which heals, and puts it into the wire to `target`."""
+        self._commit(splicing.moved(edits.move(self._model, {node: place}), node, target))
 
     @command
     def delete(self, nodes: list[str], wires: list[End]) -> None:
         if nodes == [OUTPUT] and not wires:
             raise GraphError("the output cannot be deleted.", node=OUTPUT)
-        nodes = groups.expanded(self._drawn, nodes)
-        wires = [groups.inner(self._drawn, end) for end in wires]
+        model, former = self._model, self.history.now.former
+        gone = set(groups.expanded(model, nodes))
         # A selection box takes the wires along with their nodes, and those should heal.
         cut = [
             (name, key)
-            for name, key in wires
-            if not {name, *(r.node for k, r in self._drawn.node(name).wires() if k == key)}
-            & {*nodes}
+            for end in wires
+            for name, key in groups.targets_at(model, end)
+            if gone.isdisjoint([name, *(ref.node for ref in refs(model.node(name).args.get(key)))])
         ]
-        self._commit(wiring.delete(wiring.disconnect(self._drawn, cut), nodes))
+        self._commit(wiring.delete(wiring.disconnect(model, cut, former), gone, former))
 
     @command
     def set_value(self, node: str, key: str, value: Any, gesture: str | None = None) -> None:
-        self._commit(wiring.set_value(self._drawn, node, key, decode(value)), gesture)
+        typed = wiring.as_typed(self._model.node(node), key, decode(value))
+        self._commit(wiring.set_value(self._model, node, key, typed), gesture)
 
     @command
     def open_data(self, node: str, key: str, path: str | None, **options: Any) -> None:
         """Without a path, the demo data. Fields that the new data lacks are no longer asked for."""
         given = open_arguments(options)
         data = datasets.open_dataset(path, **given) if path else datasets.demo_dataset()
-        model = edits.set_arg(self._drawn, node, key, data._ref)
+        model = edits.set_arg(self._model, node, key, data._ref)
         if isinstance(fields := model.node(node).args.get("fields"), tuple):
-            offered = {*data._records.fields, "index", "matrix", *SOURCE_FIELDS}
+            offered = {*data._records.fields, "index", "matrix", "sources", *SOURCE_FIELDS}
             model = edits.set_arg(model, node, "fields", tuple(f for f in fields if f in offered))
         self._commit(model)
 
     @command
     def rename(self, node: str, name: str) -> str:
-        """Gives the name that the node goes by now."""
-        now = self.history.now
-        if scope := groups.closed(now.drawn).get(node):
-            self._commit(groups.renamed(now.drawn, scope, name))
-            return f"{name}/output"
-        bypassed = frozenset(name if each == node else each for each in now.bypassed)
-        self._push(Canvas(edits.rename(now.drawn, node, name), bypassed))
+        """Gives the name that the card goes by now."""
+        if group := groups.group_named(self._model, node):
+            model, name = groups.renamed(self._model, group, name)
+        elif name.endswith("/"):
+            raise GraphError("a node's name cannot end in a slash.", node=node)
+        else:
+            model = edits.rename(self._model, node, name)
+        self._commit(model)
         return name
 
     @command
     def rename_field(self, node: str, key: str, name: str) -> None:
-        self._commit(wiring.rename_field(self._drawn, node, key, name))
+        self._commit(wiring.rename_field(self._model, node, key, name))
 
     @command
     def bypass(self, nodes: list[str]) -> None:
         """Or takes the bypass off, if they all have it."""
-        now = self.history.now
-        # Of a group, the nodes that carry its sample. The rest then feed nothing.
-        carriers = (
-            n
-            for n in groups.expanded(now.drawn, nodes)
-            if "sample" in now.analysis.ports.get(n, ())
+        model, analysis = self._model, self.history.now.analysis
+        cards = {card: groups.group_named(model, card) for card in nodes}
+        on = not all(
+            groups.is_bypassed(analysis, group) if group else model.node(card).bypassed
+            for card, group in cards.items()
         )
-        nodes = list({*nodes, *carriers})
-        if now.bypassed.issuperset(nodes):
-            self._push(replace(now, bypassed=now.bypassed.difference(nodes)))
-            return
-        for name in nodes:
-            if not ports.passed_through(
-                now.drawn.node(name), ports.main_output(now.analysis, name)
-            ):
-                raise GraphError("it has no input to pass on, so it cannot be bypassed.", node=name)
-        self._push(replace(now, bypassed=now.bypassed.union(nodes)))
+        for card, group in cards.items():
+            if group:
+                model = groups.bypassed(analyse(model), group, on=on)
+            else:
+                model = edits.change(model, card, bypassed="alone" if on else "")
+        for name, node in model.nodes.items():
+            if node.bypassed and not self._model.nodes[name].bypassed:
+                used = [r for n in model.nodes.values() for _, r in n.wires() if r.node == name]
+                for ref in used or [ports.main_output(analysis, name)]:
+                    if not bypassing.passed_through(model, ref):
+                        raise GraphError(
+                            "it has no input to pass on, so it cannot be bypassed.", node=name
+                        )
+        self._commit(model)
 
     @command
     def move(self, places: dict[str, Place]) -> None:
-        if any(tuple(place) != tuple(self._drawn.layout.get(n, ())) for n, place in places.items()):
-            self._push(self.history.now.with_model(edits.move(self._drawn, places)))
+        if any(tuple(place) != tuple(self._model.layout.get(n, ())) for n, place in places.items()):
+            self._commit(self._placed(places))
 
     @command
     def settle(self, places: dict[str, Place]) -> None:
-        """Places for a graph that came with none. That is no edit: there is nothing to undo."""
-        self.history.now = self.history.now.with_model(edits.move(self._drawn, places))
-        self._on_change(False)
+        """Places that the canvas chose. They belong to the last edit, so are no step to undo."""
+        self.history.now = replace(self.history.now, model=self._placed(places))
+        self._on_change(bool(self.history.past))
+
+    def _placed(self, places: dict[str, Place]) -> Model:
+        """A place would close an open group, so those of cards that are gone are left out."""
+        cards = set(groups.cards_of(self._model).values())
+        return edits.move(
+            self._model, {k: checked_place(v) for k, v in places.items() if k in cards}
+        )
 
     @command
     def copy(self, nodes: list[str]) -> str:
-        names = set(groups.expanded(self._drawn, nodes)) - {OUTPUT}
-        return file.dumps(detached(edits.excerpt(self._drawn, names)))
+        return file.dumps(detached(groups.copied(self._model, nodes)))
 
     @command
     def paste(self, text: str, place: Place) -> list[str]:
-        place = checked_place(place)
-        part = reattached(file.loads(text), self._drawn)
-        model, names = edits.merge(self._drawn, [n for n in part.nodes.values() if n.op != OUTPUT])
-        old = {name: part.layout.get(name, (0, 0)) for name in names}
-        left, top = (min((each[axis] for each in old.values()), default=0) for axis in (0, 1))
-        places = {names[n]: (x - left + place[0], y - top + place[1]) for n, (x, y) in old.items()}
-        self._commit(edits.move(model, places))
-        return list(names.values())
+        part = reattached(file.loads(text), self._model)
+        model, cards = groups.pasted(self._model, part, checked_place(place))
+        self._commit(model)
+        return cards
 
     @command
     def wrap(self, kind: str, nodes: list[str], **counts: int) -> None:
-        build = _chosen(kind, _STRUCTURES)
-        self._commit(build(self._drawn, groups.expanded(self._drawn, nodes), **counts))
+        old = self._model
+        model = _chosen(kind, _STRUCTURES)(old, groups.expanded(old, nodes), **counts)
+        made = [name for name, x in model.nodes.items() if name not in old.nodes and not x.group]
+        self._commit(grouping.assigned(model, dict.fromkeys(made, groups.home_of(old, nodes))))
+
+    @command
+    def group(self, nodes: list[str]) -> str:
+        """Gives the new group's card."""
+        model, card = groups.grouped(self._model, nodes)
+        self._commit(model)
+        return card
+
+    @command
+    def ungroup(self, nodes: list[str]) -> None:
+        self._commit(groups.ungrouped(self._model, self._group_of(nodes)))
 
     @command
     def toggle_group(self, nodes: list[str]) -> None:
-        if not nodes:
+        self._commit(groups.toggled(self._model, self._group_of(nodes)))
+
+    def _group_of(self, cards: list[str]) -> str:
+        """The group that the first card stands for, or else the one that it is in."""
+        found = (groups.group_named(self._model, x) or self._model.node(x).group for x in cards)
+        if not (group := next(found, "")):
             raise GraphError("Select a group, or a node in one.")
-        self._commit(groups.toggled(self._drawn, nodes[0]))
+        return group
 
     @command
     def palette(self) -> list[dict[str, Any]]:
-        return [*groups.entries(self._drawn), *palette.entries()]
+        return [*groups.entries(self._model), *palette.entries()]
 
     @command
     def templates(self) -> list[dict[str, str | None]]:
@@ -238,10 +274,3 @@ def _chosen(name: str, options: Mapping[str, Callable[..., Any]]) -> Callable[..
     if name not in options:
         raise GraphError(f"There is no {name!r}.{did_you_mean(name, options)}")
     return options[name]
-
-
-def _between(model: Model, group: str, source: End | None, target: End | None) -> Model:
-    """Wires a closed group from `source` and to `target`."""
-    if source:
-        model = wiring.connect(model, Ref(*source), *groups.inner(model, (group, "sample")))
-    return wiring.connect(model, Ref(group, "sample"), *target) if target else model

@@ -1,17 +1,15 @@
-"""Groups: a stretch of nodes under one scope, drawn as one node while it is closed.
-
-The graph stays flat, so files, code and exports know nothing of groups. The group `g` is the
-nodes named `g/...`, between the two that only pass its sample on: `g/input` and `g/output`. It is
-closed while the layout has the key `g/`, and is then drawn as its `g/output`.
-"""
+"""Groups on the canvas. A closed one is a card, whose name is the group's path and a "/"."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
+from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import GraphError
-from dali_lab.graph import edits
-from dali_lab.graph.model import Model, Node, free_name
+from dali_lab.graph import edits, grouping
+from dali_lab.graph.model import Model, check_name, free_name, group_paths
 from dali_lab.graph.values import Ref
+from dali_lab.ui import ports
 from dali_lab.ui.structures import Section
 
 PREFIX = "group."
@@ -20,134 +18,193 @@ PREFIX = "group."
 End = tuple[str, str]
 
 
-def scopes(model: Model) -> list[str]:
-    ends = (name.removesuffix("/output") for name in model.nodes if name.endswith("/output"))
-    return [scope for scope in ends if f"{scope}/input" in model.nodes]
+def cards_of(model: Model) -> dict[str, str]:
+    """For each node, the card that shows it: its own, or that of the outermost closed group."""
+
+    def card(name: str, group: str) -> str:
+        return next((f"{x}/" for x in group_paths(group) if f"{x}/" in model.layout), name)
+
+    return {name: card(name, node.group) for name, node in model.nodes.items()}
 
 
-def members(model: Model, scope: str) -> list[str]:
-    return [name for name in model.nodes if name.startswith(f"{scope}/")]
+def group_named(model: Model, card: str) -> str | None:
+    """The group that a card, or the frame of an open group, stands for."""
+    is_group = card.endswith("/") and card not in model.nodes
+    return card[:-1] if is_group and card[:-1] in grouping.groups_of(model) else None
 
 
-def closed(model: Model) -> dict[str, str]:
-    """The outermost closed groups, by the node that stands for each."""
-    shut = [scope for scope in scopes(model) if f"{scope}/" in model.layout]
-    outer = [s for s in shut if not any(s.startswith(f"{other}/") for other in shut)]
-    return {f"{scope}/output": scope for scope in outer}
+def expanded(model: Model, cards: Iterable[str]) -> list[str]:
+    """The nodes of these cards."""
+    found = ((card, group_named(model, card)) for card in cards)
+    nodes = (grouping.members(model, x) if x else [model.node(card).name] for card, x in found)
+    return list(dict.fromkeys(name for each in nodes for name in each))
 
 
-def expanded(model: Model, names: Iterable[str]) -> list[str]:
-    """With the nodes of each closed group in place of the one that stands for it."""
-    shut = closed(model)
-    return [n for name in names for n in (members(model, shut[name]) if name in shut else [name])]
+def home_of(model: Model, cards: Iterable[str]) -> str:
+    """The innermost group that all these cards lie in."""
+    found = ((card, group_named(model, card)) for card in cards)
+    homes = (grouping.parent_of(x) if x else model.node(card).group for card, x in found)
+    return grouping.common_group(homes)
 
 
-def inner(model: Model, end: End) -> End:
-    """Where a wire that is drawn to this input really goes."""
-    shut = closed(model)
-    return (f"{shut[end[0]]}/input", "sample") if end[0] in shut else (end[0], end[1])
+def inputs_of(model: Model, group: str) -> dict[str, list[End]]:
+    """The ports of a group's card, each with the inputs inside that it stands for."""
+    inside = grouping.members(model, group)
+    by_source: dict[Ref | None, list[End]] = {}
+    for node in map(model.node, inside):
+        for key, ref in node.wires():
+            if ref.node not in inside:
+                by_source.setdefault(ref, []).append((node.name, key))
+        for param in ports.inputs_of(node):
+            if param.required and param.kind in {"sample", "wire"} and param.name not in node.args:
+                by_source.setdefault(None, []).append((node.name, param.name))
+    found: dict[str, list[End]] = {}
+    for source, ends in by_source.items():
+        is_first_sample = (source is None or source.port == "sample") and "sample" not in found
+        found["sample" if is_first_sample else ".".join(ends[0])] = ends
+    return dict(sorted(found.items(), key=lambda item: item[0] != "sample"))
 
 
-def group(model: Model, names: Collection[str]) -> Model:
-    part = Section(model, names)
-    if stray := [
-        r.node for n in part.nodes for _, r in n.wires() if r.node in part.others - {part.entry}
-    ]:
-        raise GraphError(f"Select {stray[0]} too: a group has one wire in and one out.")
-    scope = _free_scope(model, "group")
-    entry = part.make(f"{scope}/input", "sample", sample=Ref(part.entry, "sample"))
-    part.rewire(names, part.entry, entry)
-    last = part.make(f"{scope}/output", "sample", sample=Ref(part.exit, "sample"))
-    model = part.ending_in(last)
-    for name in names:
-        model = edits.rename(model, name, free_name(f"{scope}/{name}", model.nodes))
-    return toggled(model, last)
+def outputs_of(analysis: Analysis, group: str) -> dict[str, Ref]:
+    """The ports of a group's card, each with the output inside that it stands for."""
+    model = analysis.drawn
+    inside = grouping.members(model, group)
+    outside = (node for node in model.nodes.values() if node.name not in inside)
+    used = [ref for node in outside for _, ref in node.wires() if ref.node in inside]
+    samples = [name for name in inside if "sample" in ports.outputs_of(analysis, name)]
+    exits = [name for name in samples if Ref(name, "sample") in used] or samples
+    found = {"sample": Ref(exits[-1], "sample")} if exits else {}
+    found |= {f"{ref.node}.{ref.port}": ref for ref in used if ref not in found.values()}
+    return found or {"output": ports.main_output(analysis, inside[-1])}
 
 
-def toggled(model: Model, name: str) -> Model:
-    """Opens the group that this node stands for, or else closes the one that it is in. The other
-    places are dropped, for the canvas to make room or close the gap."""
-    shut, around = closed(model), [s for s in scopes(model) if name.startswith(f"{s}/")]
-    if not around:
-        raise GraphError("it is in no group.", node=name)
-    marks = {key for key in model.layout if key.endswith("/")}
-    marks ^= {f"{shut.get(name) or max(around, key=len)}/"}
+def source_at(analysis: Analysis, end: End) -> Ref:
+    """The output that a card's port stands for."""
+    group = group_named(analysis.drawn, end[0])
+    return _port(outputs_of(analysis, group), end) if group else Ref(*end)
+
+
+def targets_at(model: Model, end: End) -> list[End]:
+    """The inputs that a card's port stands for."""
+    group = group_named(model, end[0])
+    return _port(inputs_of(model, group), end) if group else [(end[0], end[1])]
+
+
+def _port(offered: dict[str, Any], end: End) -> Any:
+    if end[1] not in offered:
+        raise GraphError(f"the group has no port {end[1]!r}.", node=end[0][:-1])
+    return offered[end[1]]
+
+
+def grouped(model: Model, cards: Collection[str]) -> tuple[Model, str]:
+    """Also gives the new group's card."""
+    names, home = expanded(model, cards), home_of(model, cards)
+    Section(model, names)
+    group = grouping.free_group(model, grouping.joined(home, "group"))
+    return toggled(grouping.moved_into(model, names, home, group), group), f"{group}/"
+
+
+def ungrouped(model: Model, group: str) -> Model:
+    """Its inner groups stay, under names that are free one level up."""
+    home = grouping.parent_of(group)
+    for inner in grouping.groups_of(model):
+        if grouping.parent_of(inner) == group:
+            wanted = grouping.joined(home, grouping.within(inner, group))
+            model = with_path(model, inner, grouping.free_group(model, wanted))
+    own = [name for name, node in model.nodes.items() if node.group == group]
+    was_closed = f"{group}/" in model.layout
+    model = grouping.assigned(model, dict.fromkeys(own, home))
+    return edits.without_places(model) if was_closed else model
+
+
+def toggled(model: Model, group: str) -> Model:
+    """The places are dropped, for the canvas to make room or close the gap."""
+    marks = edits.without_places(model).layout.keys() ^ {f"{group}/"}
     return Model(model.nodes.values(), dict.fromkeys(marks, (0.0, 0.0)))
 
 
-def renamed(model: Model, scope: str, name: str) -> Model:
-    if name != scope and members(model, name):
+def renamed(model: Model, group: str, name: str) -> tuple[Model, str]:
+    """Also gives the group's new card."""
+    check_name(name)
+    path = grouping.joined(grouping.parent_of(group), name)
+    if "/" in name:
+        raise GraphError(f"A group's name has no slash, and {name!r} has.")
+    if path != group and path in grouping.groups_of(model):
         raise GraphError("there is a group of this name already.", node=name)
-    marks = {
-        name + key.removeprefix(scope): at
-        for key, at in model.layout.items()
-        if key.startswith(f"{scope}/")
-    }
-    for old in members(model, scope):
-        model = edits.rename(model, old, name + old.removeprefix(scope))
-    return edits.move(model, marks)
+    return with_path(model, group, path), f"{path}/"
 
 
-def copied(model: Model, scope: str, place: tuple[float, float]) -> tuple[Model, str]:
-    """Adds a closed copy of a group, with nothing wired to it, and names the node for it."""
-    copy = _free_scope(model, scope)
-    part = renamed(edits.excerpt(model, set(members(model, scope))), scope, copy)
-    nodes: list[Node] = [part.nodes[name] for name in members(part, copy)]
-    places = {**model.layout, **{node.name: place for node in nodes}, f"{copy}/": (0.0, 0.0)}
-    return Model([*model.nodes.values(), *nodes], places), f"{copy}/output"
+def with_path(model: Model, group: str, path: str) -> Model:
+    mark = {f"{path}/": at for key, at in model.layout.items() if key == f"{group}/"}
+    return edits.move(grouping.moved_into(model, grouping.members(model, group), group, path), mark)
+
+
+def copied(model: Model, cards: Collection[str]) -> Model:
+    """Just these cards' nodes. Of the groups, only those stay that are copied whole."""
+    names = {name for name in expanded(model, cards) if model.nodes[name].op != "output"}
+    part = edits.excerpt(model, names)
+    split = [
+        x for x in grouping.groups_of(part) if not names.issuperset(grouping.members(model, x))
+    ]
+    for group in reversed(split):
+        part = ungrouped(part, group)
+    return part
+
+
+def pasted(model: Model, part: Model, place: tuple[float, float]) -> tuple[Model, list[str]]:
+    """With a copy of the part's nodes and groups, whose cards it also gives."""
+    for group in [each for each in grouping.groups_of(part) if "/" not in each]:
+        if group in (taken := grouping.groups_of(model)):
+            others = grouping.groups_of(part)
+            part = with_path(part, group, free_name(group, [*taken, *others]))
+    model, names = edits.merge(model, [node for node in part.nodes.values() if node.op != "output"])
+    cards = {card: names.get(card, card) for name, card in cards_of(part).items() if name in names}
+    old = {card: part.layout.get(card, (0, 0)) for card in cards}
+    left, top = (min((each[axis] for each in old.values()), default=0) for axis in (0, 1))
+    places = {cards[n]: (x - left + place[0], y - top + place[1]) for n, (x, y) in old.items()}
+    marks = {key: at for key, at in part.layout.items() if key not in part.nodes}
+    return edits.move(model, marks | places), list(cards.values())
+
+
+def closed_copy(model: Model, group: str) -> Model:
+    if group not in grouping.groups_of(model):
+        raise GraphError(f"There is no group {group!r}.")
+    part = edits.excerpt(model, grouping.members(model, group))
+    name = group.rpartition("/")[2]
+    return edits.move(with_path(part, group, name), {f"{name}/": (0, 0)})
+
+
+def bypassed(analysis: Analysis, group: str, *, on: bool) -> Model:
+    """The nodes that carry its sample are bypassed, and the rest then feed nothing. One that was
+    bypassed alone stays so when the group is switched on again, unless all were."""
+    model = analysis.drawn
+    nodes = [model.nodes[name] for name in _carriers(analysis, group)]
+    was = "" if on else "with group" if any(n.bypassed == "with group" for n in nodes) else "alone"
+    now = "with group" if on else ""
+    changed = {n.name: replace(n, bypassed=now) for n in nodes if n.bypassed == was}
+    return Model({**model.nodes, **changed}.values(), model.layout)
+
+
+def is_bypassed(analysis: Analysis, group: str) -> bool:
+    flags = [analysis.drawn.nodes[name].bypassed for name in _carriers(analysis, group)]
+    return bool(flags) and all(flags)
+
+
+def _carriers(analysis: Analysis, group: str) -> list[str]:
+    inside = grouping.members(analysis.drawn, group)
+    return [name for name in inside if "sample" in ports.outputs_of(analysis, name)]
 
 
 def entries(model: Model) -> list[dict[str, Any]]:
     """For the palette."""
-    common = {"group": "Your groups", "family": "transform", "gpuOnly": False}
+    common = {"group": "Your groups", "family": "transform", "gpuOnly": False, "aliases": []}
     ends = {"takes": ["sample"], "gives": ["sample"]}
     return [
-        {"op": PREFIX + scope, "summary": _summary(model, scope), **common, **ends}
-        for scope in scopes(model)
+        {"op": PREFIX + group, "summary": summary(model, group), **common, **ends}
+        for group in grouping.groups_of(model)
     ]
 
 
-def collapsed(view: dict[str, Any], model: Model) -> dict[str, Any]:
-    """The canvas with each closed group as one node, which shows any problem inside."""
-    shown = {name: face for face, scope in closed(model).items() for name in members(model, scope)}
-    by_name = {node["name"]: node for node in view["nodes"]}
-    for face, scope in closed(model).items():
-        inside = [by_name[name] for name in members(model, scope)]
-        problems = [f"{node['name']}: {node['problem']}" for node in inside if node["problem"]]
-        by_name[face] |= {
-            "group": {"name": scope, "summary": _summary(model, scope)},
-            "family": "transform",
-            "inputs": [{"key": "sample", "kind": "sample"}],
-            "problem": next(iter(problems), None),
-            "device": max(node["device"] or "" for node in inside) or None,
-            "python": any(node["python"] for node in inside),
-        }
-
-    def moved(wire: dict[str, Any]) -> dict[str, Any]:
-        ends = {end: shown.get(wire[end], wire[end]) for end in ("source", "target")}
-        return {**wire, **ends, **({"key": "sample"} if wire["target"] in shown else {})}
-
-    return {
-        "nodes": [node for name, node in by_name.items() if shown.get(name, name) == name],
-        "wires": [wire for wire in map(moved, view["wires"]) if wire["source"] != wire["target"]],
-        "branches": [
-            {**branch, "nodes": [name for name in branch["nodes"] if shown.get(name, name) == name]}
-            for branch in view["branches"]
-            if branch["choice"] not in shown
-        ],
-    }
-
-
-def _summary(model: Model, scope: str) -> str:
-    names = (
-        node.name.removeprefix(f"{scope}/")
-        for node in model.upstream(members(model, scope))
-        if node.name.startswith(f"{scope}/")
-    )
-    return ", ".join(name for name in names if name not in {"input", "output"})
-
-
-def _free_scope(model: Model, wanted: str) -> str:
-    return free_name(
-        wanted, {name[:end] for name in model.nodes for end, c in enumerate(name) if c == "/"}
-    )
+def summary(model: Model, group: str) -> str:
+    nodes = map(model.node, grouping.members(model, group))
+    return ", ".join(node.name + " (bypassed)" * bool(node.bypassed) for node in nodes)

@@ -1,32 +1,52 @@
 """What is on the canvas, now and before."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dali_lab.catalog.analysis import Analysis, analyse
+from dali_lab.catalog.bypassing import passed_through
 from dali_lab.graph.model import Model
-from dali_lab.ui.wiring import skip
+from dali_lab.graph.values import Value, refs
+from dali_lab.ui import groups, ports
+from dali_lab.ui.mistakes import with_mistakes
+from dali_lab.ui.wiring import Former
 
 _DEPTH = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Canvas:
-    drawn: Model
-    bypassed: frozenset[str] = frozenset()
+    model: Model
+    former: Former = field(default_factory=dict)
 
     @cached_property
     def analysis(self) -> Analysis:
-        """Of the graph that runs and is saved, in which nothing is wired from a bypassed node."""
-        return analyse(skip(self.drawn, self.bypassed) if self.bypassed else self.drawn)
+        return with_mistakes(analyse(self.model))
 
-    @property
-    def model(self) -> Model:
-        return self.analysis.model
+    @cached_property
+    def shown(self) -> dict[str, str]:
+        """For each card, the node whose results it shows: itself, the last of its group, or the
+        one that it passes on if it is bypassed."""
+        found = {}
+        for card in dict.fromkeys(groups.cards_of(self.model).values()):
+            group, analysis = groups.group_named(self.model, card), self.analysis
+            name = next(iter(groups.outputs_of(analysis, group).values())).node if group else card
+            if self.model.nodes[name].bypassed:
+                source = passed_through(analysis.model, ports.main_output(analysis, name))
+                name = source.node if source else name
+            found[card] = name
+        return found
 
-    def with_model(self, drawn: Model) -> "Canvas":
-        return replace(self, drawn=drawn, bypassed=self.bypassed.intersection(drawn.nodes))
+    def followed_by(self, model: Model) -> "Canvas":
+        """It notes the value of each argument that has now been wired."""
+        former: dict[tuple[str, str], Value] = {}
+        for name in model.nodes.keys() & self.model.nodes.keys():
+            for key, _ in model.nodes[name].wires():
+                old = self.model.nodes[name].args.get(key)
+                value = self.former.get((name, key)) if refs(old) else old
+                former |= {} if value is None else {(name, key): value}
+        return Canvas(model, former)
 
 
 class History:

@@ -1,6 +1,7 @@
 """Where an editor's graph lives: in a notebook's cell, in a file, or in a JupyterLab document."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from dali_lab.errors import GraphError, LabError
 from dali_lab.graph import file
 from dali_lab.graph.model import Model
 from dali_lab.graph.textfile import reason
+from dali_lab.graph.values import plain_path
 from dali_lab.runtime.readers.files import file_stamp
 from dali_lab.ui.drafts import outline
 
@@ -28,16 +30,17 @@ class Home:
         self.first = model
 
     def marks(self) -> list[str]:
-        """A cell keeps its id when its code changes, and a graph its text when it moves cell."""
+        """A cell keeps its id when its code changes, and a graph its text when it moves cell. A
+        file keeps its inode and its time when it is renamed."""
         if self.path:
+            with suppress(OSError):
+                status = self.path.stat()
+                return [str(self.path), f"{status.st_ino} {status.st_mtime_ns}"]
             return [str(self.path)]
         parent: dict[str, Any] = getattr(get_ipython(), "get_parent", dict)()
         cell = parent.get("metadata", {}).get("cellId")
         marks = [outline(self.first), *filter(None, [cell])]
         return [f"{Path.cwd()} {mark}" for mark in marks]
-
-    def saved_at(self) -> float:
-        return self.path.stat().st_mtime if self.path and self.path.exists() else 0
 
     def keep(self, model: Model) -> bool:  # noqa: ARG002
         """Whether the model is now safe on disk."""
@@ -82,18 +85,28 @@ class FileHome(Home):
 
 
 class DocumentHome(Home):
-    """JupyterLab holds the text and saves it. The editor only reads and rewrites that text."""
+    """JupyterLab holds the text and saves it. The editor only reads and rewrites that text.
+
+    The kernel serves this document alone, so it works in the document's folder.
+    """
 
     path: Path
 
-    def __init__(self, name: str, text: str) -> None:
-        self._started_in = Path.cwd()
-        self.move(name)
+    def __init__(self, path: str, text: str, root: str, copied_from: str | None = None) -> None:
+        """Paths are from the server's folder, `root`. A copy's text is still relative to the
+        file that it was `copied_from`."""
+        self._root = typed_path(root)
+        if not (self._root / path).exists():  # The kernel sees the files under other paths.
+            self._root = Path(plain_path(Path.cwd().joinpath(*[".."] * path.count("/"))))
+        self.move(copied_from or path)
         super().__init__(self.parse(text))
+        self.move(path)
+        self.is_copy = bool(copied_from)
 
     def move(self, path: str) -> None:
-        """`path` is relative to the folder that the document was opened in."""
-        self.path = Path(os.path.normpath(self._started_in / path))
+        self.path = Path(plain_path(self._root / path))
+        with suppress(OSError):
+            os.chdir(self.path.parent)
 
     def parse(self, text: str) -> Model:
         try:
@@ -103,3 +116,8 @@ class DocumentHome(Home):
 
     def text(self, model: Model) -> str:
         return file.dumps(model, self.path.parent)
+
+    def keep(self, model: Model) -> bool:
+        with suppress(OSError, ValueError):
+            return self.path.read_text(encoding="utf-8") == self.text(model)
+        return False

@@ -1,9 +1,10 @@
-"""Sees to it that no edit is lost."""
+"""Sees to it that no edit is lost, and that a file that moves keeps its data."""
 
 import threading
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
+from dali_lab.api import whereabouts
 from dali_lab.errors import LabError
 from dali_lab.graph import file
 from dali_lab.graph.model import Model
@@ -21,7 +22,7 @@ class Keeping:
     ) -> None:
         self._home, self._editing, self._send = home, editing, send
         self._drafts = Drafts(home.marks())
-        self._offers = self._drafts.earlier(self._model, since=home.saved_at())
+        self._offers = self._drafts.earlier(self._model)
         self._conflict, self._fault = False, ""
         self._closed = threading.Event()
         if isinstance(home, FileHome):
@@ -31,13 +32,20 @@ class Keeping:
     def _model(self) -> Model:
         return self._editing.history.now.model
 
+    def greet(self) -> None:
+        home = self._home
+        if isinstance(home, DocumentHome) and home.is_copy:
+            home.is_copy = False
+            self._send("document", text=home.text(self._model), save=True)
+        self.report()
+
     def keep(self) -> None:
         """Never raises: the edit stands, and the editor says why it is not saved."""
         faults, safe = [], False
         try:
             safe = self._home.keep(self._model)
             if isinstance(self._home, DocumentHome):
-                self._send("document", text=self._home.text(self._model))
+                self._send("document", text=self._home.text(self._model), save=False)
         except LabError as error:
             faults.append(str(error))
         try:
@@ -51,14 +59,22 @@ class Keeping:
         home = self._home
         with suppress(LabError):  # saving reports it
             self._conflict = isinstance(home, FileHome) and home.changed()
+        if home.path:
+            whereabouts.remember(self._model, home.path.parent)
         self._send(
             "home",
             file=home.path and home.path.name,
             document=isinstance(home, DocumentHome),
             conflict=self._conflict,
             fault=self._fault,
+            draft=self._drafts.own.name,
             drafts=[{"id": path.name, "time": time} for path, time in self._offers.items()],
+            lastSeen=list(self._last_seen()),
         )
+
+    def _last_seen(self) -> dict[str, Model]:
+        path = self._home.path
+        return whereabouts.last_seen(self._model, path.parent) if path else {}
 
     def close(self) -> None:
         self._closed.set()
@@ -70,18 +86,24 @@ class Keeping:
                     self.report()
 
     @command
+    def use_data_at(self, path: str) -> None:
+        if path not in (offers := self._last_seen()):
+            raise LabError(f"The data is no longer at {path}.")
+        self._editing.replace_graph(offers[path])
+
+    @command
     def restore_draft(self, draft: str) -> None:
         for path in [path for path in self._offers if path.name == draft]:
             self._editing.replace_graph(reattached(file.load(path), self._model))
             if not self._fault:  # this editor holds the work now
-                path.unlink(missing_ok=True)
+                self._drafts.discard(path)
         self._offers = {}
         self.report()
 
     @command
     def discard_draft(self, draft: str) -> None:
         for path in [path for path in self._offers if path.name == draft]:
-            path.unlink(missing_ok=True)
+            self._drafts.discard(path)
             del self._offers[path]
         self.report()
 
@@ -92,7 +114,7 @@ class Keeping:
             self._editing.replace_graph(reattached(self._home.load(), self._model), work=False)
         else:
             self._home.overwrite(self._model)
-            self._drafts.clear()
+        self._drafts.clear()
         self._fault = ""
         self.report()
 
@@ -100,13 +122,26 @@ class Keeping:
     def load_document(self, text: str) -> None:
         assert isinstance(self._home, DocumentHome)
         self._editing.replace_graph(self._home.parse(text), work=False)
+        self._drafts.clear()
+        self.report()
+
+    @command
+    def document_saved(self) -> None:
+        assert isinstance(self._home, DocumentHome)
+        self._drafts.relabel(self._home.marks(), self._offers)
+        if self._home.keep(self._model):
+            self._drafts.clear()
+        self._offers = self._drafts.earlier(self._model) if self._offers else {}
+        self.report()
 
     @command
     def move_document(self, path: str) -> None:
-        """In another folder, the text has to name its data by other paths."""
-        assert isinstance(self._home, DocumentHome)
-        before = self._home.text(self._model)
-        self._home.move(path)
-        self._drafts.clear()
-        self._drafts = Drafts(self._home.marks())
-        self.report() if self._home.text(self._model) == before else self.keep()
+        """Data that has moved along with the file is read at its new place. Other data stays where
+        it is, so the text has to name it by other paths."""
+        home = self._home
+        assert isinstance(home, DocumentHome)
+        before, old = home.text(self._model), home.path.parent
+        home.move(path)
+        self._editing.change_all_steps(lambda x: whereabouts.rebased(x, old, home.path.parent))
+        self.report() if home.text(self._model) == before else self.keep()
+        self.document_saved()

@@ -1,6 +1,7 @@
 """`dl.Lab`: the widget, which joins the editor's parts to the browser."""
 
 import hashlib
+import json
 import os
 import threading
 from collections.abc import Callable, Iterable
@@ -17,7 +18,9 @@ from dali_lab.catalog import registry
 from dali_lab.errors import GraphError, LabError
 from dali_lab.ui import palette
 from dali_lab.ui.auditing import Auditing
+from dali_lab.ui.baseline import Baseline
 from dali_lab.ui.data_picker import DataPicker
+from dali_lab.ui.drafts import discard_drafts
 from dali_lab.ui.editing import Editing
 from dali_lab.ui.files import Files
 from dali_lab.ui.graph_view import graph_view
@@ -77,11 +80,13 @@ class Lab(AnyWidget):
         self._tell = self._outbox.tell
         self._still = None if isinstance(home, DocumentHome) else Still()
         self._editing = editing = Editing(home.first, self._changed)
-        self._previews = Previews(editing.history.now.analysis, self._tell, self._settled)
+        self._previews = Previews(editing.history.now, self._tell, self._settled)
         self._previews.sampling = sampling
         self._keeping = Keeping(home, editing, self._tell, self._lock)
         parts = (editing, self._previews, self._keeping, Files(editing), DataPicker())
-        measures = (Auditing(self._previews, self._tell), Profiling(self._previews, self._tell))
+        self._baseline = baseline = Baseline(editing, self._previews, self._tell)
+        audits = Auditing(self._previews, baseline, self._tell)
+        measures = (baseline, audits, Profiling(self._previews, self._tell))
         self._commands: dict[str, Callable[..., Any]] = {
             **commands_of(*parts, *measures),
             "bundle": lambda: {"script": _static("editor.js"), "style": _static("editor.css")},
@@ -110,12 +115,13 @@ class Lab(AnyWidget):
             try:
                 reply = {"result": self._commands[message["command"]](**message["args"])}
             except Exception as error:  # whatever it is, the browser is waiting to hear of it
-                reply = {"error": explain(error)}
+                reply = {"error": explain(error), "remedy": getattr(error, "remedy", None)}
             self._tell("reply", id=message["id"], **reply)
 
     def _greet(self) -> None:
         self._draw()
-        self._keeping.report()
+        self._keeping.greet()
+        self._baseline.report()
         self._previews.greet()
 
     def _draw(self) -> None:
@@ -125,7 +131,7 @@ class Lab(AnyWidget):
 
     def _changed(self, work: bool) -> None:
         try:
-            self._previews.follow(self._editing.history.now.analysis)
+            self._previews.follow(self._editing.history.now)
         finally:
             if work:
                 self._keeping.keep()
@@ -134,9 +140,9 @@ class Lab(AnyWidget):
 
     def _redefined(self, op: str) -> None:
         with self._lock:
-            if any(node.op == op for node in self._editing.history.now.drawn.nodes.values()):
+            if any(node.op == op for node in self._editing.history.now.model.nodes.values()):
                 self._editing.reanalyse()
-                self._previews.follow(self._editing.history.now.analysis, force=True)
+                self._previews.follow(self._editing.history.now, force=True)
                 self._tell("catalog")
                 self._changed(work=False)
 
@@ -168,9 +174,15 @@ class Lab(AnyWidget):
         return f"<Lab on {self.graph!r}>"
 
 
-def open_document(name: str, text: str) -> Lab:
-    """The editor for a document's tab. The JupyterLab extension calls this."""
-    return Lab(DocumentHome(name, text))  # type: ignore[arg-type]
+def open_document(text: str, settings: str) -> Lab:
+    """The editor for a document's tab. The JupyterLab extension calls this, with JSON settings."""
+    given = json.loads(settings)
+    discard_drafts(given["discarded"])
+    home = DocumentHome(given["path"], text, given["root"], given.get("copiedFrom"))
+    lab = Lab(home)  # type: ignore[arg-type]
+    if given["unsaved"]:
+        lab._keeping.keep()
+    return lab
 
 
 def _home_of(given: object) -> Home:

@@ -13,6 +13,7 @@ from dali_lab.catalog.transform_op import TransformOp
 from dali_lab.graph.encoding import encode
 from dali_lab.graph.model import OUTPUT
 from dali_lab.ui.ports import accepts, gives_sample
+from dali_lab.ui.wording import MAIN_ARGUMENTS, aliases_of
 
 FAMILIES = ("transform", "control", "data", "tensor")
 
@@ -44,6 +45,7 @@ def _entry(spec: NodeSpec) -> dict[str, Any]:
         "group": spec.group,
         "family": family_of(spec),
         "summary": _plain(spec.doc).partition("\n\n")[0],
+        "aliases": aliases_of(spec.op),
         "gpuOnly": spec.gpu_only,
         "takes": [
             kind
@@ -56,7 +58,10 @@ def _entry(spec: NodeSpec) -> dict[str, Any]:
 
 def schema(op: str) -> dict[str, Any]:
     spec = spec_of(op)
-    params = [_param(param) for param in spec.params if param.kind not in {"sample", "wire"}]
+    main = MAIN_ARGUMENTS.get(op.replace(".experimental", ""), ())
+    ordered = sorted(spec.params, key=lambda param: [*main, param.name].index(param.name))
+    shown = [param for param in ordered if param.kind not in {"sample", "wire"}]
+    params = [_param(param) | {"main": param.name in main} for param in shown]
     named = spec.extra is not None and spec.extra.name == "*"
     return {"op": op, "doc": _plain(spec.doc), "params": params, "namedInputs": named}
 

@@ -1,13 +1,14 @@
 """A sample at a node as the browser draws it. Pixels are bytes; overlays stay numbers."""
 
 import io
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from dali_lab.catalog.types import TRACKED_ROWS
-from dali_lab.preview.scenes import PALETTE, Scene, colour_of, rgb_of
+from dali_lab.preview.scenes import NO_REGION, Colours, Scene, colours_for, rgb_of
 from dali_lab.preview.tracking import identities
 from dali_lab.preview.wording import describe
 
@@ -18,13 +19,16 @@ _LISTED = 16
 _HEAT = np.array([[13, 8, 135], [156, 23, 158], [237, 121, 83], [240, 249, 33]])
 
 
-def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
+def scene_view(
+    scene: Scene, side: int | None, colours: Colours | None = None
+) -> dict[str, Any] | None:
     """Shrunk to no less than `side`, or without it in full and lossless. None for a skip."""
     if not scene.values:
         return None
     if scene.picture is None:
         return {"values": [_value(k, v) for k, v in scene.values.items() if k != TRACKED_ROWS]}
     height, width = scene.size
+    colours = colours_for([scene]) if colours is None else colours
     image = Image.fromarray(scene.picture)
     if side:  # by a whole factor, which is several times faster
         image = image.reduce(max(min(max(image.size) // side, *image.size), 1))
@@ -32,16 +36,22 @@ def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
         "image": _encoded(image, "JPEG" if side else "PNG"),
         "width": width,
         "height": height,
-        "regions": None if scene.regions is None else _regions(scene.regions, image.size),
-        "objects": objects_of(scene),
+        "regions": None if scene.regions is None else _regions(scene, image.size, colours),
+        "objects": objects_of(scene, colours),
     }
 
 
-def partner_views(scenes: list[Scene], side: int) -> list[dict[str, Any]]:
-    return [{"index": each.index, "scene": scene_view(each, side)} for each in scenes]
+def partner_views(scenes: list[Scene], side: int, colours: Colours | None = None) -> list[Any]:
+    return [{"index": each.index, "scene": scene_view(each, side, colours)} for each in scenes]
 
 
-def objects_of(scene: Scene) -> list[dict[str, Any]]:
+def legend_of(scenes: list[Scene], colours: Colours) -> list[tuple[str, str]]:
+    """The name and the colour of each class in view, the most frequent first."""
+    counts = Counter(item for scene in scenes for item in scene.classes.items())
+    return [(name, colours[label]) for (label, name), _ in counts.most_common()]
+
+
+def objects_of(scene: Scene, colours: Colours) -> list[dict[str, Any]]:
     shapes = {"box": scene.boxes, "quad": scene.quads, "points": scene.keypoints}
     listed = {key: _numbers(rows, 2) for key, rows in shapes.items()}
     count = max(map(len, shapes.values()))
@@ -50,7 +60,7 @@ def objects_of(scene: Scene) -> list[dict[str, Any]]:
         {
             "id": None if ids is None else ids[row],
             "name": scene.names[row] if row < len(scene.names) else "",
-            "colour": colour_of(scene.label(row)),
+            "colour": colours[scene.label(row)],
             **{key: rows[row] for key, rows in listed.items() if row < len(rows)},
         }
         for row in range(count)
@@ -80,9 +90,10 @@ def _value(name: str, value: np.ndarray) -> dict[str, Any]:
     return view | {"heat": _encoded(Image.fromarray(colours.astype(np.uint8)), "PNG")}
 
 
-def _regions(regions: np.ndarray, size: tuple[int, int]) -> bytes:
-    image = Image.fromarray(regions.astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
-    image.putpalette([level for i in range(len(PALETTE) + 1) for level in rgb_of(colour_of(i))])
+def _regions(scene: Scene, size: tuple[int, int], colours: Colours) -> bytes:
+    places = (np.asarray(scene.regions) - NO_REGION).astype(np.uint8)
+    image = Image.fromarray(places).resize(size, Image.Resampling.NEAREST)
+    image.putpalette([0, 0, 0, *(x for n in scene.region_labels for x in rgb_of(colours[n]))])
     return _encoded(image, "PNG", transparency=0)
 
 

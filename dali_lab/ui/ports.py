@@ -3,6 +3,7 @@
 import re
 
 from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.bypassing import passed_through
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import spec_of, specs
 from dali_lab.catalog.spec import NodeSpec
@@ -42,6 +43,11 @@ def outputs_of(analysis: Analysis, name: str) -> dict[str, Type]:
     node = analysis.model.node(name)
     if name in analysis.ports or name == OUTPUT:
         return analysis.ports.get(name, {})
+    sample = node.bypassed and passed_through(analysis.model, Ref(name, "sample"))
+    if sample:
+        return outputs_of(analysis, sample.node)
+    if name in analysis.bypassed:
+        return analysis.bypassed[name][1]
     takes_sample = any(ref.port == "sample" for _, ref in node.wires())
     if takes_sample or (node.op in specs() and gives_sample(spec_of(node.op))):
         return {"sample": SampleType({})}
@@ -85,13 +91,3 @@ def field_name(node: Node, source: Ref) -> str:
         number += 1
         name = f"{stem}_{number}"
     return name
-
-
-def passed_through(node: Node, ref: Ref) -> Ref | None:
-    """What would stand for this output of the node, if the node were not there."""
-    source = next((v for p in inputs_of(node) if isinstance(v := node.args.get(p.name), Ref)), None)
-    if source is None:
-        return None
-    if source.port == "sample":
-        return None if ref.port.startswith("output") else Ref(source.node, ref.port)
-    return source if ref.port in {"output", "output_0"} else None

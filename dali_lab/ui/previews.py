@@ -10,13 +10,13 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import LabError
 from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.survey import dataset_of
 from dali_lab.preview.worker import Pool
 from dali_lab.ui.batch_view import Inspected, inspect_node
 from dali_lab.ui.cards import make_cards
+from dali_lab.ui.history import Canvas
 from dali_lab.ui.lanes import Lane, Superseded
 from dali_lab.ui.messages import Send, command, explain
 from dali_lab.ui.pictures import scene_view
@@ -38,17 +38,18 @@ def _inspector_pool() -> Pool:
 
 
 @cache
-def _background_pool() -> Pool:
+def background_pool() -> Pool:
     return Pool(niceness=10)
 
 
 class Previews:
-    def __init__(self, analysis: Analysis, send: Send, on_settled: Callable[[], None]) -> None:
-        self.analysis, self.sampling, self.node = analysis, Sampling(), OUTPUT
+    def __init__(self, canvas: Canvas, send: Send, on_settled: Callable[[], None]) -> None:
+        self.analysis, self._shown = canvas.analysis, canvas.shown
+        self.sampling, self.node = Sampling(), OUTPUT
         self._send, self._on_settled = send, on_settled
         self._front = Lane(_inspector_pool(), self._send_activity)
-        self._back = Lane(_background_pool(), self._send_activity)
-        self._ahead = Lane(_background_pool())
+        self._back = Lane(background_pool(), self._send_activity)
+        self._ahead = Lane(background_pool())
         self.revision = 0
         """Counts the changes of the graph. The stamp counts those of the samples too."""
         self._stamp = 0
@@ -57,20 +58,27 @@ class Previews:
         """The nodes that have a card, and whether each ran."""
         self._sent: set[tuple[str, bool]] = set()
         """The batches that the browser holds, by node and whether they are compared."""
-        self._compare, self._side = False, _SIDES[0]
+        self._compare, self.side = False, _SIDES[0]
         self._inspected: Inspected | None = None
         self._watched = False
         self._stopped_at: int | None = None
         self._activity_lock = threading.Lock()
         self._told_busy: bool | None = None
 
-    def follow(self, analysis: Analysis, *, force: bool = False) -> None:
-        old, self.analysis = self.analysis, analysis
-        same = (old.model.nodes, old.nodes.keys()) == (analysis.model.nodes, analysis.nodes.keys())
-        if force or not same:
+    def follow(self, canvas: Canvas, *, force: bool = False) -> None:
+        old, shown, self.analysis, self._shown = (
+            self.analysis,
+            self._shown,
+            canvas.analysis,
+            canvas.shown,
+        )
+        new = self.analysis
+        if force or (old.model.nodes, old.nodes.keys()) != (new.model.nodes, new.nodes.keys()):
             self.revision += 1
-            self.refresh()
-            self._front.give_way()
+        elif shown == self._shown:
+            return
+        self.refresh()
+        self._front.give_way()
 
     def greet(self) -> None:
         """Nothing runs until a browser looks."""
@@ -88,8 +96,8 @@ class Previews:
     @command
     def resize(self, side: int) -> None:
         """Pictures are sent at about the size that they are shown in."""
-        before, self._side = self._side, min(max(int(side), _SIDES[0]), _SIDES[1])
-        if self._side > before:
+        before, self.side = self.side, min(max(int(side), _SIDES[0]), _SIDES[1])
+        if self.side > before:
             self._sent = set()
             self.inspect(self.node, self._compare)
 
@@ -97,7 +105,7 @@ class Previews:
     def inspect(self, node: str, compare: bool) -> None:
         self._compare = compare
         self.rest()
-        self.node = node if node in self.analysis.model.nodes else OUTPUT
+        self.node = node if node in self._shown else OUTPUT
         if not self._watched:
             return
         analysis, node, stamp, data = (
@@ -109,13 +117,14 @@ class Previews:
         total = len(data) if data else None
         view = {"node": node, "total": total, "sampling": vars(self.sampling)}
         self._send("view", stamp=stamp, revision=self.revision, **view)
-        selection, sent = self.sampling.selection(data), self._sent
+        selection, sent, shown = self.sampling.selection(data), self._sent, self._shown[node]
 
         def task() -> None:
             self._front.check(_CARD_PAUSE if (node, compare) in sent else 0)
             try:
-                self._inspected = inspect_node(analysis, node, selection, self._front)
-                self._send("batch", stamp=stamp, **self._inspected.view(self._side, compare))
+                self._inspected = inspect_node(analysis, shown, selection, self._front, compare)
+                batch = self._inspected.view(self.side, compare)
+                self._send("batch", stamp=stamp, node=node, **batch)
                 sent.add((node, compare))
             except Superseded:
                 raise
@@ -133,11 +142,14 @@ class Previews:
         self._wanted = nodes[:_MOST_CARDS]
         carded, stamp, analysis, sampling = self._carded, self._stamp, self.analysis, self.sampling
 
+        shown = self._shown
+
         def task() -> None:
-            missing = [name for name in self._wanted if name not in carded]
+            missing = {name: shown[name] for name in self._wanted if name in shown.keys() - carded}
             self._back.check(_CARD_PAUSE if missing else 0)
             selection, focus = sampling.selection(dataset_of(analysis)), sampling.focus or 0
-            for cards in make_cards(analysis, missing, selection, focus, self._back):
+            for made in make_cards(analysis, missing.values(), selection, focus, self._back):
+                cards = made | {name: made[node] for name, node in missing.items() if node in made}
                 carded.update({name: "error" not in card for name, card in cards.items()})
                 self._send("cards", stamp=stamp, cards=cards)
             self._on_settled()
@@ -150,16 +162,20 @@ class Previews:
     def _look_ahead(self, nodes: list[str]) -> None:
         """Sends the batch at these nodes, to show as soon as one is selected."""
         sent, stamp, analysis, compare = self._sent, self._stamp, self.analysis, self._compare
-        selection = self.sampling.selection(dataset_of(analysis))
+        selection, shown = self.sampling.selection(dataset_of(analysis)), self._shown
 
         def task() -> None:
             self._ahead.check(_AHEAD_PAUSE)
             for node in nodes[:_MOST_AHEAD]:
-                if (node, compare) not in sent:
+                if (node, compare) not in sent and node in shown:
                     with suppress(LabError):  # selecting the node reports it
-                        inspected = inspect_node(analysis, node, selection, self._ahead)
+                        inspected = inspect_node(
+                            analysis, shown[node], selection, self._ahead, compare
+                        )
                         self._ahead.check()
-                        self._send("ahead", stamp=stamp, **inspected.view(self._side, compare))
+                        self._send(
+                            "ahead", stamp=stamp, node=node, **inspected.view(self.side, compare)
+                        )
                         sent.add((node, compare))
 
         self._ahead.submit(task)
@@ -179,12 +195,12 @@ class Previews:
         self.refresh()
 
     @command
-    def full_picture(self, index: int) -> dict[str, Any] | None:
-        return scene_view(self._last().scene(index), None)
+    def full_picture(self, index: int, before: bool = False) -> dict[str, Any] | None:
+        return scene_view(self._last().scene(index, before), None, self._last().colours)
 
     @command
-    def pixel(self, index: int, x: int, y: int) -> list[str]:
-        return self._last().pixel(index, x, y)
+    def pixel(self, index: int, x: int, y: int, before: bool = False) -> list[str]:
+        return self._last().pixel(index, before, x, y)
 
     @command
     def stop(self) -> None:

@@ -64,8 +64,7 @@ class Section:
     def ending_in(self, last: str) -> Model:
         """Without places, since the old ones leave no room for the new nodes."""
         self.rewire(self.others, self.exit, last)
-        marks = {key: at for key, at in self.model.layout.items() if key.endswith("/")}
-        return Model(self.model.nodes.values(), marks)
+        return edits.without_places(self.model)
 
 
 def when(model: Model, names: Collection[str]) -> Model:

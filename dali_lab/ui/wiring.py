@@ -1,22 +1,25 @@
 """The edits that gestures on the canvas stand for."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
+from dali_lab.catalog import bypassing
 from dali_lab.catalog.analysis import Analysis, analyse
 from dali_lab.catalog.control_ops import ChoiceOp
 from dali_lab.catalog.registry import spec_of, specs
 from dali_lab.errors import GraphError
-from dali_lab.graph import edits
+from dali_lab.graph import edits, grouping
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Model, Node, free_name
-from dali_lab.graph.values import Ref, Value, refs
+from dali_lab.graph.values import Ref, Value, leaves, refs
 from dali_lab.ui import ports
 
 Place = tuple[float, float]
 
-_PITCH = 196
-"""A node's width on the canvas, and room for a wire."""
+Former = Mapping[tuple[str, str], Value]
+"""By node and argument, the value from before it was wired."""
 
 
 def data_of(model: Model) -> DataRef | None:
@@ -36,10 +39,25 @@ def add(model: Model, op: str, place: Place | None) -> tuple[Model, str]:
     return edits.move(model, {name: place} if place else {}), name
 
 
+def as_typed(node: Node, key: str, value: Value) -> Value:
+    """Reads a size such as "224x224", and refuses a negative one, which DALI takes for a flip."""
+    param = specs()[node.op].param(key) if node.op in specs() else None
+    if not (param and param.vector and param.kind in {"float", "int"}):
+        return value
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = tuple(
+                map(float, re.split(r"\s*[x*,\s\N{MULTIPLICATION SIGN}]\s*", value.strip().lower()))
+            )
+    if key == "size" and any(isinstance(side, int | float) and side < 0 for side in leaves(value)):
+        raise GraphError("size cannot be negative. Type it as in 224x224.", node=node.name)
+    return value
+
+
 def set_value(model: Model, name: str, key: str, value: Value) -> Model:
     """Refuses a value that is wrong in itself. None clears the argument."""
     if value is not None:
-        analysis = analyse(model) if refs(value) else Analysis(model)
+        analysis = analyse(model) if refs(value) else Analysis(model, model)
         value = ports.checked(analysis, name, key, value)
     return edits.set_arg(model, name, key, value)
 
@@ -65,36 +83,12 @@ def feed(model: Model, source: Ref, name: str) -> Model:
     return model
 
 
-def wire_into(model: Model, target: str, key: str) -> Ref:
-    source = model.node(target).args.get(key)
-    if not isinstance(source, Ref):
-        raise GraphError(f"{key} has no wire to insert a node into.", node=target)
-    return source
-
-
-def insert(model: Model, name: str, target: str, key: str) -> Model:
-    """Puts a node into the wire that ends in `target`'s argument `key`."""
-    source = wire_into(model, target, key)
-    model = feed(model, source, name)
-    model = connect(model, ports.main_output(analyse(model), name), target, key)
-    return _spaced(_spaced(model, source.node, name), name, target)
-
-
-def _spaced(model: Model, left: str, right: str) -> Model:
-    """Pushes `right`, and what it feeds, clear of `left`."""
-    layout = model.layout
-    if left not in layout or right not in layout:
-        return model
-    shift = max(layout[left][0] + _PITCH - layout[right][0], 0)
-    moved = edits.downstream(model, [right]) & layout.keys()
-    return edits.move(model, {name: (layout[name][0] + shift, layout[name][1]) for name in moved})
-
-
-def disconnect(model: Model, wires: Iterable[tuple[str, str]]) -> Model:
-    """The options of a choice close ranks, and take their weights along."""
+def disconnect(model: Model, wires: Iterable[tuple[str, str]], former: Former) -> Model:
+    """An argument gets its former value back. The options of a choice close ranks, and take their
+    weights along."""
     before = model
     for name, key in wires:
-        model = edits.set_arg(model, name, key, None)
+        model = edits.set_arg(model, name, key, former.get((name, key)))
     nodes = [_closed_up(before.nodes[name], node) for name, node in model.nodes.items()]
     return Model(nodes, model.layout)
 
@@ -110,21 +104,12 @@ def _closed_up(before: Node, node: Node) -> Node:
     return replace(node, args=args | {f"input_{i}": node.args[key] for i, key in enumerate(kept)})
 
 
-def skip(model: Model, names: Collection[str]) -> Model:
-    """What these nodes fed is wired to what fed them, where they have such a wire."""
-
-    def around(ref: Ref) -> Ref:
-        while ref.node in names and (source := ports.passed_through(model.nodes[ref.node], ref)):
-            ref = source
-        return ref
-
-    return edits.redirect(model, around)
-
-
-def delete(model: Model, names: Iterable[str]) -> Model:
+def delete(model: Model, names: Collection[str], former: Former) -> Model:
     """Removes nodes, and heals the chains that they were in."""
-    gone = {model.node(name).name for name in names} - {OUTPUT}
-    return edits.excerpt(skip(model, gone), model.nodes.keys() - gone)
+    gone = set(names) - {OUTPUT}
+    healed = bypassing.without(model, gone)
+    wires = [(n.name, key) for n in healed.nodes.values() for key, x in n.wires() if x.node in gone]
+    return edits.excerpt(disconnect(healed, wires, former), model.nodes.keys() - gone)
 
 
 def rename_field(model: Model, name: str, key: str, new_key: str) -> Model:
@@ -138,7 +123,9 @@ def rename_field(model: Model, name: str, key: str, new_key: str) -> Model:
 
 
 def tidy(model: Model) -> Model:
-    """In stored form. A wire that was drawn from a guessed port moves to the real one."""
+    """In stored form, and with no loop through a group. A wire that was drawn from a guessed port
+    moves to the real one.
+    """
     analysis = analyse(model)
 
     def real(ref: Ref) -> Ref:
@@ -148,4 +135,4 @@ def tidy(model: Model) -> Model:
 
     if any(real(ref) != ref for node in model.nodes.values() for _, ref in node.wires()):
         return tidy(edits.redirect(model, real))
-    return analysis.normalized()
+    return grouping.without_loops(analysis.normalized())

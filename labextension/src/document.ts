@@ -1,20 +1,35 @@
 /** A .dalilab file in a tab. JupyterLab owns the text, and a kernel of its own runs the editor. */
 
 import { registerWidgetManager } from "@jupyter-widgets/jupyterlab-manager";
-import { PathExt } from "@jupyterlab/coreutils";
+import { PageConfig } from "@jupyterlab/coreutils";
 import { ABCWidgetFactory, type DocumentRegistry, DocumentWidget } from "@jupyterlab/docregistry";
 import { OutputAreaModel, SimplifiedOutputArea } from "@jupyterlab/outputarea";
 import type { IRenderMimeRegistry } from "@jupyterlab/rendermime";
-import { editorIn, onAnnounce } from "./editor";
+import type { Contents } from "@jupyterlab/services";
+import { editorsIn, onAnnounce } from "./editor";
+import { onKernelEnd, onNewKernel, renewKernel } from "./kernels";
 
 const MODULE = "__import__('importlib').import_module('dali_lab.ui.lab')";
+/** A document's kernel ends with its tab, so the next one removes the drafts listed here. */
+const DISCARDED = "dali-lab:discarded-drafts";
+const MOST_DISCARDED = 50;
+/** A kernel that hangs must not keep the edits that it did answer from being saved. */
+const SAVE_PATIENCE_MILLISECONDS = 10000;
+
+/** For each file that Save As has just written, the file that it is a copy of. */
+const originals = new Map<string, string>();
+
+const discardedDrafts = (): string[] => JSON.parse(localStorage.getItem(DISCARDED) ?? "[]");
 
 export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
   /** The text that the editor is known to hold. */
   private known = "";
-  private openedIn = "";
 
-  constructor(context: DocumentRegistry.Context, rendermime: IRenderMimeRegistry) {
+  constructor(
+    context: DocumentRegistry.Context,
+    rendermime: IRenderMimeRegistry,
+    contents: Contents.IManager,
+  ) {
     const model = new OutputAreaModel({ trusted: true });
     super({ context, content: new SimplifiedOutputArea({ model, rendermime }) });
     this.addClass("dl-document");
@@ -23,17 +38,52 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     const session = context.sessionContext;
     session.kernelPreference = { ...session.kernelPreference, autoStartDefault: true };
 
-    onAnnounce(this.node, "document", (text) => {
+    onAnnounce(this.node, "document", ({ text, save }) => {
       this.known = text;
       if (text === context.model.toString()) return;
       context.model.fromString(text);
       context.model.dirty = true;
+      if (save) context.save();
     });
+    onAnnounce(this.node, "start", () => renewKernel(session));
+    this.extendSaving(contents);
     this.start(rendermime).catch((error) => this.say(`The editor did not start: ${error}`));
   }
 
   get editor() {
-    return editorIn(this.node);
+    return editorsIn(this.node).at(0);
+  }
+
+  /** JupyterLab closes a tab with unsaved edits only when the user discards them. */
+  override dispose() {
+    if (!this.isDisposed && this.context.model.dirty) this.discardDraft();
+    super.dispose();
+  }
+
+  private discardDraft() {
+    const drafts = [...discardedDrafts(), this.editor?.get().home?.draft ?? []].flat();
+    localStorage.setItem(DISCARDED, JSON.stringify(drafts.slice(-MOST_DISCARDED)));
+  }
+
+  /** A save waits for the edits that are on their way, and Save As notes what it copied. */
+  private extendSaving(contents: Contents.IManager) {
+    const { context } = this;
+    const [save, saveAs] = [context.save.bind(context), context.saveAs.bind(context)];
+    const noteCopy = (_: unknown, { type, newValue }: Contents.IChangedArgs) => {
+      const path = contents.localPath(newValue?.path ?? "");
+      const isCopy = type === "save" && path.endsWith(".dalilab") && path !== context.localPath;
+      if (isCopy) originals.set(path, context.localPath);
+    };
+    context.save = async () => {
+      const patience = new Promise((done) => setTimeout(done, SAVE_PATIENCE_MILLISECONDS));
+      await Promise.race([this.editor?.answered(), patience]);
+      await save();
+      this.tell("document_saved");
+    };
+    context.saveAs = () => {
+      contents.fileChanged.connect(noteCopy);
+      return saveAs().finally(() => contents.fileChanged.disconnect(noteCopy));
+    };
   }
 
   private async start(rendermime: IRenderMimeRegistry) {
@@ -48,33 +98,43 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     Object.assign(context.model, { getMetadata: () => undefined });
     const manager = registerWidgetManager(context as never, rendermime, [][Symbol.iterator]());
     this.disposed.connect(() => manager.dispose());
-    this.openedIn = PathExt.dirname(context.localPath);
 
     context.model.contentChanged.connect(this.onText, this);
-    context.pathChanged.connect(this.onPath, this);
-    session.kernelChanged.connect(this.launch, this);
-    let restarting = false;
-    session.statusChanged.connect((_, status) => {
-      if (status === "idle" && restarting) this.launch();
-      restarting = status.endsWith("restarting") || (restarting && status !== "idle");
-    }, this);
-    await this.launch();
+    context.pathChanged.connect(
+      () => this.tell("move_document", { path: context.localPath }),
+      this,
+    );
+    onKernelEnd(session, () => this.editor?.disconnect());
+    onNewKernel(session, await this.launch(), () => {
+      this.discardDraft(); // The next editor writes a draft of its own.
+      if (!this.isDisposed) this.launch();
+    });
   }
 
-  private get relativePath() {
-    return PathExt.relative(`/${this.openedIn}`, `/${this.context.localPath}`);
-  }
-
-  private async launch() {
-    const kernel = this.context.sessionContext.session?.kernel;
-    if (!kernel) return this.say("The editor needs a kernel. Open the file again.");
-    this.known = this.context.model.toString();
+  /** Gives the session id of the kernel that it started the editor in. */
+  private async launch(): Promise<string> {
+    const { localPath: path, model, sessionContext } = this.context;
+    const kernel = sessionContext.session?.kernel;
+    if (!kernel) {
+      this.say("The editor needs a kernel. Choose Restart Kernel in the Kernel menu.");
+      return "";
+    }
+    this.known = model.toString();
+    const settings = JSON.stringify({
+      path,
+      root: PageConfig.getOption("serverRoot"),
+      unsaved: model.dirty,
+      discarded: discardedDrafts(),
+      copiedFrom: originals.get(path),
+    });
+    originals.delete(path);
     // JSON's strings are Python's too.
-    const args = [this.relativePath, this.known].map((each) => JSON.stringify(each));
+    const args = [this.known, settings].map((each) => JSON.stringify(each));
     const code = `${MODULE}.open_document(${args.join(", ")})`;
     this.content.future = kernel.requestExecute({ code, store_history: false }, false);
-    const { content } = await this.content.future.done;
+    const { content, header } = await this.content.future.done;
     if (content.status === "error") this.say(`${content.ename}: ${content.evalue}`);
+    return header.session;
   }
 
   /** After "Reload from Disk", or an edit of the same file as text. */
@@ -82,12 +142,12 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     const text = this.context.model.toString();
     if (text === this.known) return;
     this.known = text;
-    if (this.editor) this.editor.run("load_document", { text });
+    if (this.editor) this.tell("load_document", { text });
     else this.launch();
   }
 
-  private onPath() {
-    this.editor?.run("move_document", { path: this.relativePath });
+  private tell(command: string, args?: object) {
+    if (this.editor?.get().connected) this.editor.run(command, args);
   }
 
   private say(text: string) {
@@ -100,11 +160,12 @@ export class GraphDocumentFactory extends ABCWidgetFactory<GraphDocument> {
   constructor(
     options: DocumentRegistry.IWidgetFactoryOptions<GraphDocument>,
     private readonly rendermime: IRenderMimeRegistry,
+    private readonly contents: Contents.IManager,
   ) {
     super(options);
   }
 
   protected createNewWidget(context: DocumentRegistry.Context) {
-    return new GraphDocument(context, this.rendermime.clone());
+    return new GraphDocument(context, this.rendermime.clone(), this.contents);
   }
 }

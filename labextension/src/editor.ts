@@ -3,20 +3,33 @@
 export interface Editor {
   /** Shows a failure to the user, and then gives undefined. */
   run<Result = null>(command: string, args?: object): Promise<Result | undefined>;
+  /** Resolves once the kernel has answered every edit. */
+  answered(): Promise<void>;
+  disconnect(): void;
+  get(): { connected: boolean; home: { draft: string } | null };
   set(state: { dialog: { kind: "save"; what: "module" } }): void;
 }
 
-export function editorIn(node: HTMLElement): Editor | undefined {
-  return node.querySelector<HTMLElement & { daliLab?: Editor }>(".dl-lab")?.daliLab;
+export function editorsIn(node: HTMLElement): Editor[] {
+  const roots = node.querySelectorAll<HTMLElement & { daliLab?: Editor }>(".dl-lab");
+  return Array.from(roots).flatMap((root) => root.daliLab ?? []);
 }
 
-/** The editor announces a "document" when its file's text changes, and a "cell" to insert. */
-export function onAnnounce(
+interface Announcements {
+  /** The file's text has changed. */
+  document: { text: string; save: boolean };
+  /** The user asks for a cell with this code. */
+  cell: { text: string };
+  /** The user asks for a kernel. */
+  start: object;
+}
+
+export function onAnnounce<Kind extends keyof Announcements>(
   target: EventTarget,
-  kind: "document" | "cell",
-  listener: (text: string, from: Node) => void,
+  kind: Kind,
+  listener: (detail: Announcements[Kind], from: Node) => void,
 ) {
   target.addEventListener(`dali-lab:${kind}`, (event) =>
-    listener((event as CustomEvent<string>).detail, event.target as Node),
+    listener((event as CustomEvent).detail, event.target as Node),
   );
 }

@@ -7,11 +7,13 @@ import { ICommandPalette, WidgetTracker } from "@jupyterlab/apputils";
 import { PathExt } from "@jupyterlab/coreutils";
 import { IDefaultFileBrowser } from "@jupyterlab/filebrowser";
 import { ILauncher } from "@jupyterlab/launcher";
+import { IMainMenu } from "@jupyterlab/mainmenu";
 import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
 import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { LabIcon } from "@jupyterlab/ui-components";
 import { type GraphDocument, GraphDocumentFactory } from "./document";
-import { onAnnounce } from "./editor";
+import { editorsIn, onAnnounce } from "./editor";
+import { addKernelCommands, onKernelEnd } from "./kernels";
 
 const FILE_TYPE = "dalilab";
 const FACTORY = "DALI Pipeline Editor";
@@ -36,7 +38,7 @@ const documents: JupyterFrontEndPlugin<void> = {
   description: "Creates and opens .dalilab files.",
   autoStart: true,
   requires: [IRenderMimeRegistry],
-  optional: [ILauncher, ICommandPalette, ILayoutRestorer, IDefaultFileBrowser],
+  optional: [ILauncher, ICommandPalette, ILayoutRestorer, IDefaultFileBrowser, IMainMenu],
   activate(
     app: JupyterFrontEnd,
     rendermime: IRenderMimeRegistry,
@@ -44,6 +46,7 @@ const documents: JupyterFrontEndPlugin<void> = {
     palette: ICommandPalette | null,
     restorer: ILayoutRestorer | null,
     browser: IDefaultFileBrowser | null,
+    menu: IMainMenu | null,
   ) {
     const tracker = registerDocuments(app, rendermime);
     restorer?.restore(tracker, {
@@ -52,6 +55,8 @@ const documents: JupyterFrontEndPlugin<void> = {
       name: ({ context }) => context.path,
     });
     addCommands(app, tracker, () => browser?.model.path ?? "");
+    const inFront = () => tracker.find((each) => each === app.shell.currentWidget);
+    if (menu) addKernelCommands(app, menu, () => inFront()?.context.sessionContext);
     launcher?.add({ command: CREATE, category: "Other", rank: 0, args: { isLauncher: true } });
     for (const command of [CREATE, EXPORT, AS_NOTEBOOK]) {
       palette?.addItem({ command, category: "DALI Pipeline" });
@@ -81,6 +86,7 @@ function registerDocuments(app: JupyterFrontEnd, rendermime: IRenderMimeRegistry
       shutdownOnClose: true,
     },
     rendermime,
+    app.serviceManager.contents,
   );
   factory.widgetCreated.connect((_, widget) => {
     widget.title.icon = icon;
@@ -137,12 +143,18 @@ function insertCells(panel: NotebookPanel, at: number, ...sources: string[]) {
 
 const cells: JupyterFrontEndPlugin<void> = {
   id: "dali-lab:cells",
-  description: "Inserts the code of an editor's graph as a cell below it.",
+  description:
+    "Inserts the code of an editor's graph as a cell, and tells editors when their kernel ends.",
   autoStart: true,
   requires: [INotebookTracker],
   activate(_, notebooks: INotebookTracker) {
     document.body.dataset.daliLabExtension = "true";
-    onAnnounce(document, "cell", (code, from) => {
+    notebooks.widgetAdded.connect((_, panel) =>
+      onKernelEnd(panel.sessionContext, () => {
+        for (const editor of editorsIn(panel.node)) editor.disconnect();
+      }),
+    );
+    onAnnounce(document, "cell", ({ text: code }, from) => {
       const panel = notebooks.find((each) => each.node.contains(from));
       const at = panel?.content.widgets.findIndex((cell) => cell.node.contains(from)) ?? -1;
       if (panel) insertCells(panel, at + 1, code);

@@ -29,9 +29,9 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def jupyter(browser, server):
+def jupyter(browser, server, request):
     """A page for the tests of one file. None of them may need the internet."""
-    opened = Jupyter(browser, server)
+    opened = Jupyter(browser, server, *getattr(request.module, "VIEWPORT", ()))
     yield opened
     opened.context.close()
     server.end_sessions()

@@ -21,6 +21,25 @@ IMPORTS = "import dali_lab as dl\nfrom dali_lab import transforms as T\n"
 _CONTEXT = "jupyterapp.shell.currentWidget?.context"
 _KERNEL = f"{_CONTEXT}?.sessionContext.session?.kernel"
 
+_HIDDEN_PARTS = """(root) => {
+    const all = (selector) => [...root.querySelectorAll(selector)];
+    const sight = root.querySelector(".dl-canvas").getBoundingClientRect();
+    const cards = all(".react-flow__node").map((x) => [x.dataset.id, x.getBoundingClientRect()]);
+    const meet = (a, b) =>
+        a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    const inside = ({ x, y }, box, by) =>
+        x > box.left + by && x < box.right - by && y > box.top + by && y < box.bottom - by;
+    const hidden = cards.filter(([name, box]) =>
+        !inside(box, sight, -1) || !inside({ x: box.right, y: box.bottom }, sight, -1)
+        || cards.some(([other, its]) => other !== name && meet(box, its)));
+    const behind = all(".react-flow__edge-path").filter((path) =>
+        Array.from({ length: 200 }, (_, step) =>
+            path.getPointAtLength(path.getTotalLength() * step / 200))
+            .map((point) => point.matrixTransform(path.getScreenCTM()))
+            .some((point) => cards.some(([, box]) => inside(point, box, 1))));
+    return [...hidden.map(([name]) => name), ...behind.map((x) => x.parentNode.dataset.id)];
+}"""
+
 
 def eventually(check):
     """Calls `check` until it gives something true, and gives that."""
@@ -81,7 +100,7 @@ class Jupyter:
     def open(self, name):
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
         self.command("docmanager:open", path=name)
-        self.page.locator(f".jp-mod-current[title*='{name}']").wait_for()
+        self.page.locator(f".jp-mod-current[title*='{name}']").first.wait_for()
 
     def run_all(self):
         self.page.wait_for_function(f"{_KERNEL}?.status == 'idle'")
@@ -201,7 +220,19 @@ class Editor:
         return centre(self.node(node).locator(f".target[data-handleid='{key}']"))
 
     def on_wire(self, source, target, key="sample"):
-        return np.mean([self.output(source), self.input(target, key)], axis=0).tolist()
+        """The middle of the wire."""
+        ends = f"""[data-id^='["{source}",'][data-id*=',"{target}","{key}"']"""
+        return self.find(f".react-flow__edge{ends} .react-flow__edge-path").evaluate(
+            """(path) => {
+                const point = path.getPointAtLength(path.getTotalLength() / 2);
+                const { x, y } = point.matrixTransform(path.getScreenCTM());
+                return [x, y];
+            }"""
+        )
+
+    def hidden_parts(self):
+        """The cards that lie on others or out of sight, and the wires that run behind cards."""
+        return self.root.evaluate(_HIDDEN_PARTS)
 
     def free_spot(self, across=0.5):
         box = self.find(".dl-canvas").bounding_box()

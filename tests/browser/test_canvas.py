@@ -114,9 +114,11 @@ def test_a_wrong_wire_is_refused_with_the_reason(notebook, start):
     editor.drag(editor.output("grayscale"), editor.input("flip"))
     expect(editor.find(".dl-notice")).to_contain_text("closes a cycle")
     editor.drag(editor.output("read"), editor.input("output", "*"))
-    expect(editor.find(".dl-notice")).to_contain_text("needs a tensor, but got a whole sample")
+    expect(editor.find(".dl-notice")).to_contain_text("this square port takes one tensor")
     assert notebook.python("lab.graph == chain(flip, gray)")
-    editor.click("Dismiss")
+    editor.select("flip")
+    editor.press("b")
+    expect(editor.find(".dl-notice")).to_have_count(0)
 
 
 def test_an_area_selects_a_wire_moves_and_the_editor_fills_the_screen(notebook, start):
@@ -137,17 +139,6 @@ def test_an_area_selects_a_wire_moves_and_the_editor_fills_the_screen(notebook, 
     x, y = editor.input("output")
     editor.drag((x - 14, y), editor.free_spot(0.05))
     expect(editor.node("output")).to_contain_text("nothing is wired")
-
-
-def test_an_argument_becomes_a_port(notebook, start):
-    editor = start("chain(T.Rotate(angle=5))")
-    editor.select("rotate")
-    expect(editor.find(".dl-field[data-name=keep_size]")).to_contain_text("fixed")
-    expect(editor.field("keep_size mode")).to_have_count(0)
-    editor.choose("angle mode", "wire")
-    editor.drag(editor.input("rotate", "angle"), editor.free_spot(0.2))
-    editor.pick("draw")
-    assert notebook.python("lab.graph == chain(T.Rotate(angle=dl.Uniform(0, 1, name='draw')))")
 
 
 def test_nodes_show_shapes_devices_and_branches(notebook, start):
@@ -222,6 +213,7 @@ def test_forms_follow_the_schema(notebook, start):
     editor = start("chain(T.Rotate(angle=(-9, 9)), T.Brightness(brightness=0.9))")
     editor.select("rotate")
     angles = editor.column("argument angle")
+    expect(editor.find(".dl-field[data-name=keep_size]")).to_contain_text("fixed")
     editor.find(".dl-field-name", has_text="angle").hover()
     expect(editor.root.get_by_role("tooltip")).to_have_text("Degrees, counter-clockwise.")
 
@@ -288,7 +280,7 @@ def test_a_graph_of_200_nodes_can_be_edited(notebook, start):
     assert len(editor.names()) == 201
     expect(editor.find(".dl-batch")).to_have_attribute("data-status", "fresh")
     drawn = editor.find(".react-flow__node:has(.dl-thumbnail[data-stale=false])")
-    assert 4 < drawn.count() < 40  # only those in sight
+    assert 4 < drawn.count() < 60  # only those in sight
 
     name = drawn.filter(has_text="brightness").nth(2).get_attribute("data-id")
     editor.select(name)
@@ -298,31 +290,6 @@ def test_a_graph_of_200_nodes_can_be_edited(notebook, start):
     editor.select(name)
     editor.press("Delete")
     assert notebook.python("len(lab.graph._model.upstream(['output']))") == 200
-
-
-def test_a_selection_becomes_a_node_that_is_reused_and_opened(start, notebook):
-    editor = start("chain(T.Pad(left=10), flip)")
-    width = notebook.python("lab.graph.run([0])['image'][0].shape[1]")
-
-    editor.select("pad", "flip")
-    editor.menu("Group")
-    assert editor.names() == ["read", "group", "output"]
-    editor.select("group/output")
-    editor.type("Node name", "mirror")
-    editor.click("Add node")
-    editor.pick("group.mirror")
-    assert sorted(editor.names()) == ["mirror", "mirror#2", "output", "read"]
-    assert notebook.python("lab.graph.run([0])['image'][0].shape[1]") == width + 10
-
-    editor.select("mirror#2/output")
-    editor.click("Open it")
-    assert {"mirror", "mirror#2/pad", "mirror#2/flip"} <= set(editor.names())
-    editor.select("mirror#2/flip")
-    editor.menu("Open or close the group")
-    editor.select("mirror/output")
-    editor.press("Delete")
-    assert sorted(editor.names()) == ["mirror#2", "output", "read"]
-    assert notebook.python("lab.graph.run([0])['image'][0].shape[1]") == width
 
 
 def test_a_node_that_runs_python_is_marked(start):

@@ -47,7 +47,7 @@ def test_from_the_launcher_to_a_running_export(jupyter):
     page.locator(".jp-LauncherCard", has_text="DALI Pipeline").click()
     page.evaluate("jupyterapp.shell.collapseLeft()")
     tiles = editor.find(".dl-templates strong")
-    expect(tiles).to_have_text([*TEMPLATES, "empty"])
+    expect(tiles).to_have_text(list(TEMPLATES))
     tiles.last.click()
 
     editor.select("read")

@@ -83,13 +83,13 @@ def test_before_and_after_light_up_together_and_show_the_lost(start):
     editor.tab("Compare")
     cell = editor.cell(0)
     assert editor.pixels(cell).shape == (100, 100, 3)
-    expect(cell.locator(".dl-lost")).to_have_text("<img src=x> left the frame")
+    expect(cell.locator(".dl-lost")).to_have_text("<img src=x> left the frame at crop")
     expect(cell.locator("g[data-lost=true]")).to_have_attribute("data-object", "1")
     editor.mouse.move(*centre(cell.locator("g[data-object='0'] rect").last))
     expect(cell.locator("g[data-lit=true][data-object='0']")).to_have_count(2)
 
     editor.select("filter_boxes")
-    expect(cell.locator(".dl-lost")).to_have_text("<b>car</b> failed min_side=50")
+    expect(cell.locator(".dl-lost")).to_have_text("<b>car</b> failed min_side=50 at filter_boxes")
 
 
 def test_a_journey_and_the_zoom(start):
@@ -160,7 +160,8 @@ def test_an_audit_counts_and_its_bars_lead_to_the_samples(start):
     editor = start("chain(T.When(lambda s: s.index % 3 == 0, left_half))")
     editor.tab("Audit")
     editor.click("Run audit")
-    expect(editor.find(".dl-audit [data-name=lost] strong")).to_have_text("10 (16.7%)")
+    expect(editor.find(".dl-audit [data-name=lost] strong")).to_have_text("10")
+    editor.settle()
     lost = editor.find(".dl-audit .bk-Figure").first
     box = lost.bounding_box()
     lost.click(position={"x": box["width"] * 0.7, "y": box["height"] / 2})
@@ -180,6 +181,48 @@ def test_an_audit_counts_and_its_bars_lead_to_the_samples(start):
     expect(editor.find(".dl-audit")).to_have_attribute("data-stale", "false")
     done = editor.find(".dl-audit [data-name=samples] strong").text_content()
     assert 0 < int(done.replace(",", "")) < 100000
+
+
+def test_a_pinned_graph_is_shown_and_audited_beside_the_edited_one(notebook, start):
+    editor = start("chain()")
+    editor.tab("A/B")
+    editor.click("Pin as A")
+    editor.add_after("read", "T.Crop")
+    editor.type("crop", "100x100")
+    editor.type("crop_pos_x", 0)
+    assert editor.pixels(editor.cell(0).locator(".dl-before")).shape == (100, 200, 3)
+    assert editor.pixels(editor.cell(0)).shape == (100, 100, 3)
+
+    editor.root.evaluate("root => root.daliLab.set({auditCount: '500'})")
+    editor.click("Audit both")
+    expect(editor.find(".dl-audit [data-name=lost]")).to_have_text("B: lost30A: 0 +30")
+    editor.tab("A/B")
+    editor.click("Re-roll")
+    editor.tab("Audit")
+    expect(editor.find(".dl-pane-bar")).to_contain_text("Seed 0, epoch 0. Stale: the draws have")
+    editor.tab("A/B")
+    editor.type("Seed", 0)
+    editor.click("Go back to A")
+    editor.click("Unpin")
+    assert notebook.python("lab.graph == chain()")
+
+
+def test_a_legend_names_the_colours_and_a_lost_object_its_node(start):
+    editor = start("chain(left_half, T.Flip(horizontal=True))")
+    editor.select("output")
+    editor.tab("Compare")
+    expect(editor.find(".dl-legend > span")).to_have_text(["lost", "<b>car</b>", "<img src=x>"])
+    expect(editor.cell(0).locator(".dl-lost")).to_have_text("<img src=x> left the frame at crop")
+    picture = editor.cell(0).locator(".dl-pixels").last
+    width = picture.bounding_box()["width"]
+    editor.click("Full screen")
+    assert picture.bounding_box()["width"] >= width
+    editor.click("Full screen")
+    editor.cell(0).locator(".dl-before").dblclick()
+    expect(editor.find(".dl-zoom output")).to_contain_text(re.compile(r"100x200|x \d"))
+    editor.settle()
+    assert editor.pixels(editor.find(".dl-zoom")).shape == (100, 200, 3)
+    editor.press("Escape")
 
 
 def test_a_node_in_sight_is_shown_before_python_answers(notebook, start):

@@ -17,7 +17,7 @@ def test_add_wire_tune_and_export_a_rotation(jupyter):
     expect(jupyter.page.locator(".jp-OutputArea-output").last).to_contain_text("(3, 512, 512)")
 
     editor.add_loose("T.Rotate", across=0.25)
-    expect(editor.node("rotate")).to_contain_text("input sample is missing")
+    expect(editor.node("rotate")).to_contain_text("nothing is wired")
     editor.drag(editor.output("read"), editor.input("rotate"))
     editor.drag(editor.output("rotate"), editor.input("random_resized_crop"))
     assert jupyter.python("repr(lab.graph)").startswith("<Graph: read, rotate, random_resized_crop")

@@ -168,7 +168,7 @@ def test_an_unknown_operator_is_kept(graph, tmp_path):
         (lambda text: text[:90], r"line \d+, column \d+: not valid JSON"),
         (lambda text: "[]", "not a dali_lab graph"),
         (lambda text: "[" * 10**5, "nested too deeply"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"op": "T.Pad"', '"op": 3'), r"nodes\.\d+\.op"),
         (lambda text: text.replace('"uniform"', '"unifrom"'), "Did you mean 'uniform'"),
         (lambda text: text.replace('"high": 3', '"high": "3"'), "left/pad: left: .*high must be"),
@@ -268,7 +268,7 @@ def test_what_is_too_large_to_load_cannot_be_built(tmp_path):
     graph = dl.Graph(value=wire)
     graph.save(tmp_path / "graph.dalilab")
     assert dl.load(tmp_path / "graph.dalilab") == graph
-    healed = wiring.delete(graph._model, graph._model.nodes.keys() - {"copy"})
+    healed = wiring.delete(graph._model, graph._model.nodes.keys() - {"copy"}, {})
     assert dl.Graph._of(healed) == dl.Graph(value=dl.fn.copy(draw))
 
 

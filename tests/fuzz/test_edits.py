@@ -5,8 +5,10 @@ import json
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.catalog.registry import specs
+from dali_lab.graph import grouping
 from dali_lab.graph.encoding import encode
 from dali_lab.ui import groups, ports
+from dali_lab.ui.drafts import outline
 from dali_lab.ui.editing import Editing
 from dali_lab.ui.messages import commands_of
 from tests.datasets.sets import write_coco
@@ -33,13 +35,13 @@ class Player:
 
     @property
     def _model(self):
-        return self._editor.history.now.drawn
+        return self._editor.history.now.model
 
     def _mostly(self, good, bad=TEXTS):
         return self._rng.choice(list(good) if good and self._rng.random() < 0.93 else bad)
 
     def _node(self):
-        return self._mostly(self._model.nodes)
+        return self._mostly(dict.fromkeys(groups.cards_of(self._model).values()))
 
     def _nodes(self):
         order = [node.name for node in self._model.upstream(self._model.nodes)]
@@ -100,7 +102,7 @@ class Player:
         )()
 
     def add(self):
-        copies = [groups.PREFIX + name for name in (*groups.scopes(self._model), "none")]
+        copies = [groups.PREFIX + name for name in (*grouping.groups_of(self._model), "none")]
         op = self._mostly(self._rng.choice([COMMON, COMMON, [*BUILT_IN, "read", "output"], copies]))
         name, key = self._wire()
         node = self._model.nodes.get(name)
@@ -157,12 +159,17 @@ class Player:
         return json.dumps(damaged_json(self._rng, document) if damaged else document), self._place()
 
     def wrap(self):
-        kind = self._mostly(["when", "one_of", "some_of", "repeat", "group", "group"])
+        kind = self._mostly(["when", "one_of", "some_of", "repeat"])
         counts = {end: self._mostly([at], NUMBERS) for end, at in (("low", 1), ("high", 2))}
         return kind, self._nodes(), counts if kind in {"some_of", "repeat"} else {}
 
     def toggle_group(self):
         return (self._nodes(),)
+
+    group = ungroup = toggle_group
+
+    def pack(self):
+        return self._source(), self._target()
 
     def undo(self):
         return ()
@@ -203,8 +210,10 @@ def assert_undone_and_redone(editor, before):
     for step, expected in ((editor.undo, before), (editor.redo, after)):
         step()
         now = editor.history.now
-        assert (now.drawn.nodes, now.drawn.layout) == (expected.drawn.nodes, expected.drawn.layout)
-        assert now.bypassed == expected.bypassed
+        assert (outline(now.model), now.model.layout) == (
+            outline(expected.model),
+            expected.model.layout,
+        )
 
 
 @fuzzer(quick=6)

@@ -36,6 +36,18 @@ def test_it_counts_what_each_node_loses_and_clips(last):
     np.testing.assert_allclose(found.box_sizes["after"][-2:], [[40, 40], [60, 30]], atol=1e-3)
 
 
+def test_it_gives_each_classs_share_of_a_mask_and_the_classes_lost():
+    mask = np.zeros((100, 200), np.uint8)
+    mask[:, :50], mask[:50, 150:] = 1, 2
+    data = dl.from_records([{"image": flat(100, 200), "mask": mask}] * 3, classes=["-", "a", "b"])
+    found = dl.Graph(LEFT_HALF(dl.read(data, ["image", "mask"]))).audit()
+    assert found.pixel_shares == {
+        "before": {"-": 0.625, "a": 0.25, "b": 0.125},
+        "after": {"-": 0.5, "a": 0.5},
+    }
+    assert found.lost_classes == {"b": 3}
+
+
 def test_fill_is_the_share_that_geometry_added_whatever_its_colour():
     found = audit(T.Rotate(angle=(5, 40), fill_value=200, p=0.5))
     angles = found.args["rotate"]["angle"]

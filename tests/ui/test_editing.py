@@ -11,6 +11,7 @@ from dali_lab.ui.editing import Editing
 from dali_lab.ui.graph_view import graph_view
 from dali_lab.ui.templates import TEMPLATES
 from tests.helpers import noise
+from tests.transforms.test_grid import CONTROL, MIXING, ROWS
 
 DATA = dl.from_records([{"image": noise(8, 8), "boxes": [(1, 1, 4, 4)], "labels": [1]}])
 FLIP, GRAY, TURN = T.Flip(horizontal=True), T.Grayscale(), T.Rotate(angle=(-15, 15))
@@ -52,7 +53,7 @@ def test_wrapping_gives_the_graph_that_code_does(kind, counts, expected):
         ("wrap", ("when", ["read"]), "one sample in"),
         ("wrap", ("one_of", ["flip"]), "two or more"),
         ("connect", (("flip", "sample"), ("rotate", "sample")), "cycle"),
-        ("connect", (("read", "image"), ("flip", "sample")), "needs a sample wire"),
+        ("connect", (("read", "image"), ("flip", "sample")), "takes a whole sample"),
         ("connect", (("read", "index"), ("rotate", "keep_size")), "fixed for the whole pipeline"),
         ("add", ("fn.flip", (0, 0), ("read", "sample")), "none of its ports takes a sample"),
         ("add", ("T.Rotat", (0, 0)), "Did you mean 'T.Rotate'"),
@@ -140,7 +141,9 @@ def test_a_copy_keeps_the_records_out_of_the_clipboard_and_gets_them_back():
 
 
 def test_every_operator_can_be_added_drawn_and_given_a_form():
+    """A transform that can move the annotations also runs as it is added."""
     assert {entry["op"] for entry in palette.entries()} == specs().keys() - {"output"}
+    problems = {}
     for entry in palette.entries():
         editor = editing(chain())
         port = "sample" if "sample" in entry["takes"] else "image"
@@ -148,7 +151,12 @@ def test_every_operator_can_be_added_drawn_and_given_a_form():
         view = graph_view(editor.history.now)
         json.dumps([view, palette.schema(entry["op"])], allow_nan=False)
         node = next(node for node in view["nodes"] if node["name"] == name)
-        assert node["runs"] or node["problem"], entry["op"]
+        assert node["runs"] != bool(node["problem"]), entry["op"]
+        problems[entry["op"]] = node["problem"]
+    assert not any(problems[op] for op in ("fn.flip", "fn.decoders.image", "math.sqrt", "draw"))
+    for name in set(T.__all__) - CONTROL - MIXING:
+        if "targets" not in ROWS.get(name, {}):
+            assert problems[f"T.{name}"] is None
 
 
 @pytest.mark.parametrize("name", TEMPLATES)

@@ -1,4 +1,4 @@
-import { type PointerEvent, useEffect, useState } from "react";
+import { type PointerEvent, useEffect } from "react";
 import { Banners, Notice } from "./Banners";
 import { Canvas } from "./canvas/Canvas";
 import { Menu } from "./canvas/Menu";
@@ -8,6 +8,7 @@ import { Dialogs } from "./Dialogs";
 import { useEditor, useEditorState } from "./editor";
 import { Form } from "./form/Form";
 import { Inspector } from "./inspector/Inspector";
+import { canvasShare } from "./state";
 import { Toolbar } from "./Toolbar";
 
 export function App() {
@@ -16,8 +17,7 @@ export function App() {
   const palette = useEditorState((state) => state.palette);
   const menu = useEditorState((state) => state.menu);
   const idle = useEditorState((state) => !!state.view && !state.busy && !state.pending);
-  const branched = useEditorState((state) => !!state.graph?.branches.length);
-  const [share = branched ? 0.42 : 0.34, setShare] = useState<number>();
+  const share = useEditorState(canvasShare);
   useWantedCards();
   useEffect(() => editor.root.setAttribute("aria-busy", String(!idle)), [editor, idle]);
 
@@ -25,7 +25,7 @@ export function App() {
     if (!event.currentTarget.hasPointerCapture(event.pointerId)) return;
     const { height } = editor.root.getBoundingClientRect();
     const top = event.currentTarget.previousElementSibling?.getBoundingClientRect().top ?? 0;
-    setShare(Math.min(Math.max((event.clientY - top) / height, 0.12), 0.8));
+    editor.set({ share: Math.min(Math.max((event.clientY - top) / height, 0.12), 0.8) });
   };
 
   return (

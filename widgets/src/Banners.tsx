@@ -4,6 +4,7 @@ import { X } from "lucide-react";
 import { useEffect } from "react";
 import { useEditor, useEditorState } from "./editor";
 import { IconButton } from "./parts/IconButton";
+import { RemedyButton } from "./parts/RemedyButton";
 
 export function Banners() {
   const editor = useEditor();
@@ -18,7 +19,17 @@ export function Banners() {
   );
 
   if (!connected) {
-    return <p className="dl-banner">The kernel has stopped. Run the cell again to carry on.</p>;
+    if (!home?.document) {
+      return <p className="dl-banner">The kernel has stopped. Run the cell again to carry on.</p>;
+    }
+    return (
+      <p className="dl-banner">
+        <span>The kernel has stopped. Your edits are kept, and can still be saved.</span>
+        <button type="button" className="dl-button" onClick={() => editor.announce("start", {})}>
+          Start a kernel
+        </button>
+      </p>
+    );
   }
   return (
     <>
@@ -41,6 +52,12 @@ export function Banners() {
           </button>
         </p>
       )}
+      {home?.lastSeen.map((path) => (
+        <p key={path} className="dl-banner">
+          <span>The data is not where this file says. It was last seen at {path}.</span>
+          {action("Use it", "use_data_at", { path })}
+        </p>
+      ))}
       {home?.fault && <p className="dl-banner">{home.fault}</p>}
       {draft && (
         <p className="dl-banner">
@@ -68,6 +85,7 @@ export function Notice() {
     notice && (
       <div className="dl-notice" role="status" data-bad={notice.bad}>
         <span>{notice.text}</span>
+        <RemedyButton remedy={notice.remedy} />
         <IconButton label="Dismiss" icon={X} onClick={() => editor.set({ notice: null })} />
       </div>
     )

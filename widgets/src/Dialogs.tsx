@@ -15,7 +15,7 @@ export function Dialogs() {
     case "data":
       return <DataPicker node={dialog.node} argument={dialog.key} source={dialog.source} />;
     case "zoom":
-      return <Zoom index={dialog.index} />;
+      return <Zoom index={dialog.index} before={dialog.before} />;
     case "trust":
       return <TrustDialog />;
     case "keys":

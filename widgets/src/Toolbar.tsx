@@ -64,7 +64,7 @@ export function Toolbar() {
         onClick={() => editor.run("redo")}
       />
       <hr />
-      <IconButton label="Lay out" icon={Network} onClick={() => editor.arrange()} />
+      <IconButton label="Lay out" icon={Network} onClick={() => editor.placing.arrange()} />
       <IconButton
         label="Fit to view"
         icon={Scan}

@@ -2,18 +2,11 @@
 
 import { createContext, useContext } from "react";
 import { createStore, useStore } from "zustand";
-import { arranged, PITCH } from "./canvas/layout";
+import { PITCH } from "./canvas/boxes";
+import { Placing } from "./canvas/placing";
 import type { Link } from "./link";
-import {
-  initial,
-  nodeNamed,
-  received,
-  type Slot,
-  type State,
-  selectedNodes,
-  type Tab,
-} from "./state";
-import type { End, Place, Sampling, Schema } from "./types";
+import { initial, received, type Slot, type State, selectedNodes, type Tab } from "./state";
+import type { End, Place, Remedy, Sampling, Schema } from "./types";
 
 const CLIPBOARD = "dali-lab:clipboard";
 const PAINTING_MILLISECONDS = 150;
@@ -24,8 +17,7 @@ export class Editor {
   readonly set = this.store.setState;
   /** Where the mouse last was on the canvas. */
   pointer: Place = [0, 0];
-  /** Whether the user has panned or zoomed since the last layout. */
-  steered = false;
+  readonly placing = new Placing(this);
   readonly schemas = new Map<string, Schema>();
   private asked = "";
 
@@ -35,14 +27,15 @@ export class Editor {
   ) {
     link.listen((news) => {
       this.set((state) => received(state, news));
-      if (news.kind === "document") this.announce("document", news.text);
-      if (news.kind === "graph" && news.nodes.some((node) => !node.place)) this.arrange("settle");
+      if (news.kind === "document") this.announce("document", news);
+      if (news.kind === "graph" && news.nodes.some((node) => !node.place))
+        this.placing.arrange("settle");
     });
   }
 
   /** Rejects with Python's message. */
   async request<Result = null>(command: string, args?: object): Promise<Result> {
-    if (!this.get().connected) throw new Error("The kernel has stopped. Run the cell again.");
+    if (!this.get().connected) throw new Error("The kernel has stopped.");
     this.set((state) => ({ pending: state.pending + 1 }));
     try {
       return await this.link.request<Result>(command, args);
@@ -54,9 +47,27 @@ export class Editor {
   /** Shows Python's message instead, and then gives undefined. */
   run<Result = null>(command: string, args?: object): Promise<Result | undefined> {
     return this.request<Result>(command, args).catch((error) => {
-      this.notify(error.message, true);
+      this.set({ notice: { text: error.message, bad: true, remedy: error.remedy } });
       return undefined;
     });
+  }
+
+  /** Resolves once Python has answered every command, or can no longer do so. */
+  answered(): Promise<void> {
+    return new Promise((resolve) => {
+      const check = ({ pending, connected }: State) => {
+        if (pending && connected) return;
+        stop();
+        resolve();
+      };
+      const stop = this.store.subscribe(check);
+      check(this.get());
+    });
+  }
+
+  /** The JupyterLab extension hears of a kernel's end in cases where the widget does not. */
+  disconnect() {
+    this.set((state) => received(state, { kind: "disconnected" }));
   }
 
   notify(text: string, bad = false) {
@@ -64,8 +75,8 @@ export class Editor {
   }
 
   /** For the JupyterLab extension, if it is there. */
-  announce(kind: string, text: string) {
-    this.root.dispatchEvent(new CustomEvent(`dali-lab:${kind}`, { bubbles: true, detail: text }));
+  announce(kind: string, detail: object) {
+    this.root.dispatchEvent(new CustomEvent(`dali-lab:${kind}`, { bubbles: true, detail }));
   }
 
   focus() {
@@ -124,37 +135,37 @@ export class Editor {
     this.run("sample", changes);
   }
 
-  arrange(command = "move") {
-    const { nodes, edges } = this.get();
-    const places = arranged(nodes, edges);
-    const moved = nodes.map((node) => {
-      const [x, y] = places[node.id] ?? [0, 0];
-      return { ...node, position: { x, y } };
-    });
-    this.set({ nodes: moved });
-    this.steered = false;
-    this.refit();
-    this.run(command, { places });
+  /** Opens the palette on the wire that is selected, or else after the inspected node. */
+  openPalette() {
+    this.set({ palette: this.nextSlot(), menu: null });
   }
 
-  /** Opens the palette on the wire that is selected, or else on the one after the inspected node. */
-  openPalette() {
+  private nextSlot(): Slot {
     const state = this.get();
-    const node = nodeNamed(state, state.node);
-    const near = state.edges.filter(({ source, sourceHandle, target, targetHandle }) =>
+    const card = state.nodes.find(({ id }) => id === state.node);
+    const [node, port] = [card?.data.node, card?.data.node.outputs[0]];
+    const near = state.edges.filter(({ source, sourceHandle, target, targetHandle, data }) =>
       node?.permanent
         ? target === node.name && targetHandle === node.inputs[0]?.key
-        : source === node?.name && sourceHandle === node.outputs[0]?.key,
+        : source === node?.name && sourceHandle === port?.key && !data?.wire.fixed,
     );
     const edge = state.edges.find((each) => each.selected) ?? (near.length === 1 && near[0]);
-    this.set({ palette: edge ? this.slotIn(edge.id) : { place: this.freePlace() }, menu: null });
+    if (edge) return this.slotIn(edge.id);
+    if (!card || !port) return { place: this.placing.freePlace() };
+    return {
+      place: [card.position.x + PITCH, card.position.y],
+      source: [card.id, port.key],
+      after: true,
+      takes: port.kind,
+      gives: near.length ? port.kind : undefined,
+    };
   }
 
   slotIn(id: string): Slot {
     const { nodes, edges } = this.get();
     const wire = edges.find((edge) => edge.id === id)?.data?.wire;
     const from = nodes.find((node) => node.id === wire?.source)?.position;
-    if (!wire || !from) return { place: this.freePlace() };
+    if (!wire || !from) return { place: this.placing.freePlace() };
     const kind = wire.port === "sample" ? "sample" : "tensor";
     const ends = {
       source: [wire.source, wire.port] as End,
@@ -163,18 +174,27 @@ export class Editor {
     return { ...ends, place: [from.x + PITCH, from.y], takes: kind, gives: kind };
   }
 
-  freePlace(): Place {
-    const { nodes } = this.get();
-    const bottoms = nodes.map((node) => node.position.y + (node.measured?.height ?? 0));
-    return [Math.min(...nodes.map((node) => node.position.x)), Math.max(...bottoms) + 30];
-  }
-
-  async add(op: string, { place, source, target }: Slot) {
+  async add(op: string, { place, source, target, after }: Slot) {
     this.close();
-    const name = await this.run<string>("add", { op, place, source, target });
+    const home = this.placing.groupAt(place);
+    const name = await this.run<string>("add", { op, place, source, target, after, home });
     if (!name) return;
     this.select([name]);
+    if (source && (target || after)) this.placing.makeRoomFor(name);
     this.refit();
+  }
+
+  async mend({ command, args }: Remedy) {
+    this.set({ notice: null });
+    const known = this.get().nodes.map((node) => node.id);
+    await this.run(command, args);
+    const added = this.get().nodes.find((node) => !known.includes(node.id));
+    if (added) this.placing.makeRoomFor(added.id);
+  }
+
+  async group() {
+    const card = await this.onSelection<string>("group");
+    if (card) this.select([card]);
   }
 
   remove() {
@@ -204,7 +224,9 @@ export class Editor {
 
   async paste(text = localStorage.getItem(CLIPBOARD), place = this.pointer) {
     const names = text && (await this.run<string[]>("paste", { text, place }));
-    if (names) this.select(names);
+    if (!names) return;
+    this.select(names);
+    this.refit();
   }
 
   async duplicate() {

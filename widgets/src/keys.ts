@@ -24,7 +24,7 @@ export const SHORTCUTS: Shortcut[] = [
   { keys: ["Ctrl+V"], does: "Paste", run: (e) => e.paste() },
   { keys: ["Ctrl+D"], does: "Duplicate", run: (e) => e.duplicate() },
   { keys: ["Ctrl+A"], does: "Select all", run: (e) => e.select(e.get().nodes.map((n) => n.id)) },
-  { keys: ["L"], does: "Lay out", run: (e) => e.arrange() },
+  { keys: ["L"], does: "Lay out", run: (e) => e.placing.arrange() },
   { keys: ["F"], does: "Fit to view", run: (e) => press(e, "Fit to view") },
   { keys: ["]"], does: "Next batch", run: (e) => press(e, "Next batch") },
   { keys: ["["], does: "Previous batch", run: (e) => press(e, "Previous batch") },
@@ -77,6 +77,14 @@ export function confineInput(editor: Editor, signal: AbortSignal) {
     editor.focus();
     onKey(event);
   };
+  // Leaving a box hands its text over, which has to happen before JupyterLab saves.
+  const commitOnSave = ({ key, ctrlKey, metaKey, target }: KeyboardEvent) => {
+    const isSave = (ctrlKey || metaKey) && key.toLowerCase() === "s";
+    if (!isSave || !(target instanceof HTMLInputElement) || !root.contains(target)) return;
+    target.blur();
+    target.focus();
+  };
+  window.addEventListener("keydown", commitOnSave, { signal, capture: true });
   window.addEventListener("pointerdown", note, { signal, capture: true });
   window.addEventListener("focusin", note, { signal, capture: true });
   window.addEventListener("keydown", reclaim, { signal, capture: true });

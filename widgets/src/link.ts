@@ -1,7 +1,7 @@
 /** Commands to Python, and its replies and news. */
 
 import type { AnyModel } from "@anywidget/types";
-import type { News } from "./types";
+import type { News, Remedy } from "./types";
 
 export type Request = <Result = null>(command: string, args?: object) => Promise<Result>;
 
@@ -10,7 +10,7 @@ export interface Link {
   listen(listener: (news: News) => void): void;
 }
 
-type Reply = { kind: "reply"; id: string; result?: unknown; error?: string };
+type Reply = { kind: "reply"; id: string; result?: unknown; error?: string; remedy?: Remedy };
 
 export function connect(model: AnyModel, signal: AbortSignal): Link {
   // Every view of a widget hears every reply.
@@ -47,7 +47,9 @@ export function connect(model: AnyModel, signal: AbortSignal): Link {
       new Promise<Result>((resolve, reject) => {
         const id = `${prefix}-${count++}`;
         waiting.set(id, (reply) =>
-          reply.error ? reject(new Error(reply.error)) : resolve(reply.result as Result),
+          reply.error
+            ? reject(Object.assign(new Error(reply.error), { remedy: reply.remedy }))
+            : resolve(reply.result as Result),
         );
         model.send({ id, command, args });
       }),

@@ -6,7 +6,16 @@ import type * as Py from "./types";
 export type FlowNode = Node<{ node: Py.GraphNode }, "card">;
 export type FlowEdge = Edge<{ wire: Py.Wire }>;
 
-export const TABS = ["Batch", "Compare", "Journey", "Table", "Audit", "Profile", "Code"] as const;
+export const TABS = [
+  "Batch",
+  "Compare",
+  "A/B",
+  "Journey",
+  "Table",
+  "Audit",
+  "Profile",
+  "Code",
+] as const;
 export type Tab = (typeof TABS)[number];
 export const OVERLAYS = ["boxes", "names", "quads", "keypoints", "masks"] as const;
 
@@ -15,6 +24,8 @@ export interface Slot {
   place: Py.Place;
   source?: Py.End;
   target?: Py.End;
+  /** It feeds all that `source` did. */
+  after?: boolean;
   takes?: Py.Kind;
   gives?: Py.Kind;
   /** The mouse's place across the screen, for the palette to open near. */
@@ -25,7 +36,7 @@ export type Dialog =
   | { kind: "save"; what: "module" | "graph" | "code" }
   | { kind: "wrap"; how: "repeat" | "some_of"; nodes: string[] }
   | { kind: "data"; node: string; key: string; source: Py.DataSource | undefined }
-  | { kind: "zoom"; index: number }
+  | { kind: "zoom"; index: number; before: boolean }
   | { kind: "keys" | "trust" };
 
 export const initial = {
@@ -42,6 +53,9 @@ export const initial = {
   cards: new Map<string, Py.Card>(),
   home: null as Py.Home | null,
   audit: null as Py.Audit | null,
+  /** The number of the graph that is pinned as A. */
+  baseline: null as number | null,
+  versus: null as Py.Versus | null,
   profile: null as Py.Profile | null,
   progress: { done: 0, total: 1 },
   busy: false,
@@ -57,18 +71,21 @@ export const initial = {
   node: "",
   tab: "Batch" as Tab,
   overlays: { boxes: true, names: true, quads: true, keypoints: true, masks: true },
+  auditCount: "500",
+  /** The canvas's share of the height, once the user has chosen one. */
+  share: null as number | null,
   /** Arguments that show a port while they wait for their wire. */
   exposed: [] as Py.End[],
   unpacked: [] as string[],
   inSight: [] as string[],
   /** The wire that a dragged node would go into. */
-  aimedAt: null as string | null,
+  aimedAt: undefined as string | undefined,
   /** Goes up whenever the view should take in the whole graph again. */
   refits: 0,
   palette: null as Slot | null,
   menu: null as Py.Place | null,
   dialog: null as Dialog | null,
-  notice: null as { text: string; bad: boolean } | null,
+  notice: null as { text: string; bad: boolean; remedy?: Py.Remedy } | null,
 };
 
 export type State = typeof initial;
@@ -77,8 +94,16 @@ export function received(state: State, news: Py.News): Partial<State> {
   switch (news.kind) {
     case "graph":
       return { graph: news, ...elements(state, news) };
-    case "view":
-      return { view: news, node: nodeNamed(state, state.node) ? state.node : news.node };
+    case "view": {
+      // A complaint about one graph does not hold for the next.
+      const outdated = state.notice?.bad && news.revision !== state.view?.revision;
+      const node = nodeNamed(state, state.node) ? state.node : news.node;
+      return { view: news, node, notice: outdated ? null : state.notice };
+    }
+    case "baseline":
+      return { baseline: news.number };
+    case "versus":
+      return { versus: news };
     case "batch":
       if (news.node !== state.node && batchIsFresh(state)) return withBatch(state, news);
       return { ...withBatch(state, news), batch: news, held: true, failure: null };
@@ -105,7 +130,7 @@ export function received(state: State, news: Py.News): Partial<State> {
     case "activity":
       return { busy: news.busy };
     case "auditing":
-      return { auditing: news.busy };
+      return { auditing: news.busy, progress: news.busy ? state.progress : initial.progress };
     case "progress":
       return { progress: news };
     case "notice":
@@ -140,14 +165,15 @@ function elements(state: State, graph: Py.Graph): Partial<State> {
     return (
       oldEdges.get(id) ?? {
         id,
-        type: "arch",
+        type: "wire",
         source: wire.source,
         sourceHandle: wire.port,
         target: wire.target,
         targetHandle: wire.key,
-        className: wire.port === "sample" ? "dl-sample" : "dl-tensor",
+        className: `dl-${wire.port === "sample" ? "sample" : "tensor"} ${wire.live ? "" : "dl-idle"}`,
         interactionWidth: 32,
-        reconnectable: "target",
+        reconnectable: !wire.fixed && "target",
+        selectable: !wire.fixed,
         data: { wire },
       }
     );
@@ -171,6 +197,14 @@ function elements(state: State, graph: Py.Graph): Partial<State> {
 
 export const nodeNamed = (state: State, name: string) =>
   state.nodes.find((each) => each.id === name)?.data.node;
+
+/** A node's own card, or that of the closed group that it is in. */
+export const cardOf = (state: State, name: string) =>
+  state.graph?.nodes.find((node) => node.group?.members.includes(name))?.name ?? name;
+
+/** A graph that takes several rows gets more of the editor's height. */
+export const canvasShare = ({ share, graph, nodes }: State) =>
+  share ?? (nodes.length > 9 ? 0.46 : graph?.branches.length ? 0.42 : 0.34);
 
 export const selectedNodes = (state: State) =>
   state.nodes.filter((each) => each.selected).map((each) => each.id);

@@ -8,24 +8,38 @@ export type Kind = "sample" | "tensor";
 /** An argument as a graph file holds it: plain JSON, or `{tag: body}`. */
 export type Value = unknown;
 
+/** A button's text, with the command that it runs. */
+export interface Remedy {
+  text: string;
+  command: string;
+  args: object;
+}
+
 export interface GraphNode {
   name: string;
   op: string;
   family: string;
   place: Place | null;
   args: Record<string, Value>;
-  inputs: { key: string; kind: Kind | "wire" | "argument" }[];
-  outputs: { key: string; kind: Kind; type: string; tucked: boolean }[];
+  /** What its wired arguments were before they were wired. */
+  former: Record<string, Value>;
+  inputs: { key: string; label: string; kind: Kind | "wire" | "argument" }[];
+  outputs: { key: string; label: string; kind: Kind; type: string; tucked: boolean }[];
   gives: [name: string, type: string][];
   device: string | null;
   problem: string | null;
+  remedy: Remedy | null;
   runs: boolean;
+  /** It feeds an output, and is not bypassed. */
+  live: boolean;
   bypassed: boolean;
   permanent: boolean;
   /** Its data passes through a Python callback. */
   python: boolean;
   /** It stands for a closed group. */
-  group: { name: string; summary: string } | null;
+  group: { name: string; summary: string; members: string[]; bypassed: number } | null;
+  /** The path of the open group that it is in. */
+  home: string;
 }
 
 export interface Wire {
@@ -35,13 +49,15 @@ export interface Wire {
   key: string;
   /** It passes by nodes that lie between its ends. */
   skips: boolean;
+  live: boolean;
+  /** It shows what a bypassed choice passes on, and cannot be edited. */
+  fixed: boolean;
 }
 
 export interface Branch {
   choice: string;
   option: string;
   nodes: string[];
-  depth: number;
 }
 
 export interface Graph {
@@ -49,6 +65,8 @@ export interface Graph {
   nodes: GraphNode[];
   wires: Wire[];
   branches: Branch[];
+  /** The open groups, each after the one that it is in. */
+  frames: { group: string; nodes: string[] }[];
   /** Code that came with the file, and has not run. */
   untrusted: { op: string; text: string }[];
   canUndo: boolean;
@@ -60,6 +78,7 @@ export interface PaletteEntry {
   group: string;
   family: string;
   summary: string;
+  aliases: string[];
   gpuOnly: boolean;
   takes: Kind[];
   gives: Kind[];
@@ -72,6 +91,7 @@ export interface Param {
   default: Value;
   suggested: Value;
   required: boolean;
+  main: boolean;
   perSample: boolean;
   vector: boolean;
   low: number | null;
@@ -153,6 +173,13 @@ export interface Batch {
   skeleton: [number, number][];
   samples: Sample[];
   columns: Column[];
+  legend: [name: string, colour: string][];
+}
+
+/** In its samples, `before` is the output of A and `after` that of B. */
+export interface Versus extends Pick<Batch, "stamp" | "samples" | "legend"> {
+  number: number;
+  error: string | null;
 }
 
 export interface Card {
@@ -199,6 +226,10 @@ export interface Home {
   document: boolean;
   conflict: boolean;
   fault: string;
+  /** The file that holds this editor's unsaved edits. */
+  draft: string;
+  /** Where data that is missing was once found. */
+  lastSeen: string[];
   drafts: { id: string; time: number }[];
 }
 
@@ -206,7 +237,9 @@ export interface Audit {
   revision: number;
   seed: number;
   epoch: number;
-  headlines: Record<string, string>;
+  /** The number of the pinned graph that it was made with, or 0. */
+  baseline: number;
+  headlines: { name: string; value: string; baseline?: string; change?: string }[];
   plots: Bytes;
 }
 
@@ -229,5 +262,8 @@ export type News =
   | { kind: "cards"; stamp: number; cards: Record<string, Omit<Card, "stamp">> }
   | { kind: "activity" | "auditing" | "profiling"; busy: boolean }
   | { kind: "progress"; done: number; total: number }
-  | { kind: "notice" | "document"; text: string }
+  | ({ kind: "versus" } & Versus)
+  | { kind: "baseline"; number: number | null }
+  | { kind: "notice"; text: string }
+  | { kind: "document"; text: string; save: boolean }
   | { kind: "disconnected" | "catalog" };

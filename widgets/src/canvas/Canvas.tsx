@@ -1,18 +1,19 @@
-import { Background, ReactFlow, useNodesInitialized, useReactFlow } from "@xyflow/react";
-import { useCallback, useEffect, useId, useMemo, useRef, useState } from "react";
+import { Background, ReactFlow, useViewport } from "@xyflow/react";
+import { useEffect, useId, useLayoutEffect, useMemo, useState } from "react";
 import { useEditor, useEditorState } from "../editor";
 import { useSize } from "../parts/hooks";
-import { Arch } from "./Arch";
-import { Branches } from "./Branches";
+import { type Box, boxOf } from "./boxes";
+import { FrameLayer } from "./FrameLayer";
 import { useGestures } from "./gestures";
-import { FIT, WIDTH } from "./layout";
 import { NodeCard } from "./NodeCard";
+import { useViewportKeeping } from "./viewport";
+import { Obstacles, WirePath } from "./WirePath";
 
 const NODE_TYPES = { card: NodeCard };
-const EDGE_TYPES = { arch: Arch };
+const EDGE_TYPES = { wire: WirePath };
 const ADD_TO_SELECTION = ["Control", "Meta"];
-/** Below this zoom a thumbnail is a speck, and not worth computing. */
-const THUMBNAIL_ZOOM = 0.25;
+/** Below this zoom a card's small print cannot be read, and makes way for a larger name. */
+const COMPACT_ZOOM = 0.72;
 
 export function Canvas() {
   const editor = useEditor();
@@ -25,7 +26,10 @@ export function Canvas() {
   );
   const [ref, size] = useSize<HTMLDivElement>();
   const { drawing, handlers } = useGestures();
-  const viewport = useViewportKeeping(size);
+  // Wires do not dodge a card that is being dragged, so that it can be dropped on one.
+  const resting = JSON.stringify(nodes.filter((node) => !node.dragging).map(boxOf));
+  const boxes = useMemo((): Box[] => JSON.parse(resting), [resting]);
+  const viewport = useViewportKeeping(size, boxes);
 
   // Until the editor is clicked, the wheel scrolls the notebook.
   const [focused, setFocused] = useState(false);
@@ -38,70 +42,47 @@ export function Canvas() {
 
   return (
     <div ref={ref} className="dl-canvas" data-drawing={drawing}>
-      <ReactFlow
-        id={useId().replace(/\W/g, "")}
-        nodes={nodes}
-        edges={shown}
-        nodeTypes={NODE_TYPES}
-        edgeTypes={EDGE_TYPES}
-        minZoom={0.02}
-        maxZoom={3}
-        connectionRadius={14}
-        reconnectRadius={9}
-        deleteKeyCode={null}
-        panActivationKeyCode={null}
-        multiSelectionKeyCode={ADD_TO_SELECTION}
-        zoomOnDoubleClick={false}
-        zoomOnScroll={focused}
-        preventScrolling={focused}
-        connectOnClick={false}
-        autoPanOnConnect={false}
-        autoPanOnNodeDrag={false}
-        autoPanOnNodeFocus={false}
-        {...handlers}
-        {...viewport}
-      >
-        <Background gap={20} />
-        <Branches />
-      </ReactFlow>
+      <Obstacles value={boxes}>
+        <ReactFlow
+          id={useId().replace(/\W/g, "")}
+          nodes={nodes}
+          edges={shown}
+          nodeTypes={NODE_TYPES}
+          edgeTypes={EDGE_TYPES}
+          minZoom={0.02}
+          maxZoom={3}
+          connectionRadius={14}
+          reconnectRadius={9}
+          deleteKeyCode={null}
+          panActivationKeyCode={null}
+          multiSelectionKeyCode={ADD_TO_SELECTION}
+          zoomOnDoubleClick={false}
+          zoomOnScroll={focused}
+          preventScrolling={focused}
+          connectOnClick={false}
+          autoPanOnConnect={false}
+          autoPanOnNodeDrag={false}
+          autoPanOnNodeFocus={false}
+          {...handlers}
+          {...viewport}
+        >
+          <Background gap={20} />
+          <FrameLayer />
+          <ZoomForStyles />
+        </ReactFlow>
+      </Obstacles>
     </div>
   );
 }
 
-/** Keeps the graph in view until the user pans or zooms, and notes which nodes are in sight. */
-function useViewportKeeping({ width, height }: { width: number; height: number }) {
-  const editor = useEditor();
-  const flow = useReactFlow();
-  const ready = useNodesInitialized();
-  const graph = useEditorState((state) => state.graph);
-  const refits = useEditorState((state) => state.refits);
-  const fitted = useRef("");
-
-  const look = useCallback(() => {
-    const { x, y, zoom } = flow.getViewport();
-    const seen = editor.get().nodes.filter(({ position, measured }) => {
-      const [left, top] = [position.x * zoom + x, position.y * zoom + y];
-      const bottom = top + (measured?.height ?? 0) * zoom;
-      return left < width && left + WIDTH * zoom > 0 && top < height && bottom > 0;
-    });
-    editor.set({ inSight: zoom < THUMBNAIL_ZOOM ? [] : seen.map((node) => node.id) });
-  }, [editor, flow, width, height]);
-
-  useEffect(() => {
-    if (!ready || !width || !graph) return;
-    const occasion = `${refits} ${width} ${height}`;
-    if (fitted.current !== occasion && !editor.steered) {
-      flow.fitView({ ...FIT, minZoom: 0.4 }).then(look);
-    } else {
-      look();
-    }
-    fitted.current = occasion;
-  }, [editor, flow, look, ready, graph, refits, width, height]);
-
-  return {
-    onMoveEnd: look,
-    onMove: (event: unknown) => {
-      editor.steered ||= !!event;
-    },
-  };
+/** Lets the style sheet keep names and errors at a size that can be read. */
+function ZoomForStyles() {
+  const { root } = useEditor();
+  const zoom = Math.min(useViewport().zoom, 1);
+  useLayoutEffect(() => {
+    const canvas = root.querySelector<HTMLElement>(".dl-canvas");
+    canvas?.style.setProperty("--zoom", zoom.toFixed(2));
+    canvas?.setAttribute("data-compact", String(zoom < COMPACT_ZOOM));
+  }, [root, zoom]);
+  return null;
 }

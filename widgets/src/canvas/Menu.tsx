@@ -1,15 +1,16 @@
 import { useEditor } from "../editor";
 import { SHORTCUTS } from "../keys";
 import { useDismiss } from "../parts/hooks";
-import { selectedNodes } from "../state";
+import { nodeNamed, selectedNodes } from "../state";
 import type { Place } from "../types";
 
-const [WIDTH, HEIGHT] = [250, 350];
+const [WIDTH, HEIGHT] = [250, 380];
 
 export function Menu({ at: [x, y] }: { at: Place }) {
   const editor = useEditor();
   const ref = useDismiss<HTMLDivElement>();
   const nodes = selectedNodes(editor.get());
+  const first = nodeNamed(editor.get(), nodes[0] ?? "");
 
   const item = (text: string, needs: number, run: () => unknown, key?: string) => (
     <button
@@ -41,9 +42,12 @@ export function Menu({ at: [x, y] }: { at: Place }) {
       {item("Apply one of these", 2, wrap("one_of"))}
       {item("Apply some of these…", 2, ask("some_of"))}
       {item("Repeat…", 1, ask("repeat"))}
-      {item("Group", 1, wrap("group"))}
-      {nodes[0]?.includes("/") &&
-        item("Open or close the group", 1, () => editor.onSelection("toggle_group"))}
+      {item("Group", 1, () => editor.group())}
+      {first?.group && item("Open the group", 1, () => editor.onSelection("toggle_group"))}
+      {first?.home &&
+        !first.group &&
+        item("Close the group", 1, () => editor.onSelection("toggle_group"))}
+      {(first?.group || first?.home) && item("Ungroup", 1, () => editor.onSelection("ungroup"))}
       <hr />
       {keyed(1, "Bypass", "Rename", "Copy", "Duplicate", "Delete")}
       {keyed(0, "Paste")}

@@ -1,11 +1,12 @@
 import { Handle, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
-import { ChevronDown, ChevronUp, Layers } from "lucide-react";
+import { ChevronDown, ChevronUp, Layers, TriangleAlert } from "lucide-react";
 import { memo, useEffect, useRef } from "react";
 import { useShallow } from "zustand/shallow";
 import { useEditor, useEditorState } from "../editor";
 import { SceneView } from "../inspector/SceneView";
 import { IconButton } from "../parts/IconButton";
-import { currentFailure, type FlowNode } from "../state";
+import { RemedyButton } from "../parts/RemedyButton";
+import { cardOf, currentFailure, type FlowNode } from "../state";
 import type { Card, GraphNode } from "../types";
 
 export const NodeCard = memo(
@@ -15,11 +16,13 @@ export const NodeCard = memo(
     const inspected = useEditorState((state) => state.node === node.name);
     const failure = useEditorState((state) => {
       const failed = currentFailure(state);
-      return failed?.culprit === node.name ? failed.text.slice(node.name.length + 2) : null;
+      if (!failed?.culprit || cardOf(state, failed.culprit) !== node.name) return null;
+      return node.group ? failed.text : failed.text.slice(node.name.length + 2);
     });
     const error = node.bypassed ? null : (node.problem ?? failure ?? (fresh && card?.error));
     const pictured = node.permanent || node.outputs[0]?.kind === "sample";
     const stale = !fresh || !!error || !node.runs;
+    const status = node.bypassed ? "bypassed" : node.live ? null : "feeds no output";
 
     return (
       <div
@@ -27,15 +30,17 @@ export const NodeCard = memo(
         data-family={node.family}
         data-inspected={inspected}
         data-bypassed={node.bypassed}
+        data-live={node.live}
         data-failed={!!error}
       >
         <header title={`${node.name} (${node.op})`}>
-          <strong className="dl-clip">{node.group?.name ?? node.name}</strong>
+          <strong className="dl-clip">{breakable(node.group?.name ?? node.name)}</strong>
+          {error && <TriangleAlert className="dl-alarm" aria-label="It has an error" />}
           {node.group && <Layers aria-label="A group" />}
           {node.python && <small title="Runs Python, which holds up DALI's threads">Python</small>}
         </header>
         <Ports node={node} card={stale ? undefined : card} />
-        {(pictured || card?.scene) && (
+        {node.live && (pictured || card?.scene) && (
           <div className="dl-thumbnail" data-stale={stale} data-pictured={pictured}>
             {card?.scene && <SceneView scene={card.scene} small />}
             {card?.came !== card?.of && (
@@ -45,14 +50,20 @@ export const NodeCard = memo(
             )}
           </div>
         )}
+        {!!node.group?.bypassed && (
+          <p className="dl-node-note">{node.group.bypassed} bypassed inside</p>
+        )}
         {error ? (
-          <p className="dl-node-error" title={error}>
-            {error}
-          </p>
+          <div className="dl-node-error">
+            <p title={error}>{error}</p>
+            <RemedyButton remedy={node.remedy} />
+          </div>
+        ) : status ? (
+          <footer>{status}</footer>
         ) : (
           <footer>
             <span className="dl-shape dl-clip" data-stale={stale} title={card?.shape}>
-              {node.bypassed ? "bypassed" : card?.shape}
+              {card?.shape}
             </span>
             <span className="dl-dtype" data-stale={stale}>
               {card?.dtype}
@@ -68,6 +79,10 @@ export const NodeCard = memo(
   (before, after) => before.data === after.data,
 );
 
+/** On a compact card, a long name breaks after its underscores. */
+const breakable = (name: string) =>
+  name.split(/(?<=[_/])/).map((part, number) => <span key={number}>{part}</span>);
+
 function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
   const editor = useEditor();
   const { name } = node;
@@ -76,7 +91,7 @@ function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
     useShallow((state) => state.exposed.filter((end) => end[0] === name).map((end) => end[1])),
   );
   const waiting = exposed.filter((key) => !node.inputs.some((port) => port.key === key));
-  const inputs = [...node.inputs, ...waiting.map((key) => ({ key, kind: "argument" }))];
+  const inputs = [...node.inputs, ...waiting.map((key) => ({ key, label: key, kind: "argument" }))];
   const outputs = node.outputs.filter((port) => unpacked || !port.tucked);
 
   const remeasure = useUpdateNodeInternals();
@@ -89,15 +104,16 @@ function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
 
   const toggle = () =>
     editor.set((state) => ({
+      refits: state.refits + 1,
       unpacked: unpacked ? state.unpacked.filter((n) => n !== name) : [...state.unpacked, name],
     }));
   return (
     <div className="dl-ports">
       <div>
-        {inputs.map(({ key, kind }) => (
+        {inputs.map(({ key, label, kind }) => (
           <div key={key} className="dl-port" title={kind}>
             <Handle type="target" position={Position.Left} id={key} className={`dl-${kind}`} />
-            <span className="dl-clip">{key === "*" ? "+ field" : key}</span>
+            <span className="dl-clip">{key === "*" ? "+ field" : label}</span>
             {typeof node.args[key] === "number" && <span>= {node.args[key]}</span>}
             {card?.taken && key in node.args && kind !== "argument" && (
               <b title="Samples that took it">{card.taken[key] ?? 0}</b>
@@ -106,7 +122,7 @@ function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
         ))}
       </div>
       <div>
-        {outputs.map(({ key, kind, type }) => (
+        {outputs.map(({ key, label, kind, type }) => (
           <div key={key} className="dl-port" title={type}>
             {kind === "sample" && node.outputs.some((port) => port.tucked) && (
               <IconButton
@@ -116,7 +132,7 @@ function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
                 onClick={toggle}
               />
             )}
-            <span className="dl-clip">{key}</span>
+            <span className="dl-clip">{label}</span>
             <Handle type="source" position={Position.Right} id={key} className={`dl-${kind}`} />
           </div>
         ))}

@@ -19,11 +19,11 @@ export function Palette({ slot }: { slot: Slot }) {
   const fits = ({ takes, gives }: PaletteEntry) =>
     (!slot.takes || takes.includes(slot.takes)) && (!slot.gives || gives.includes(slot.gives));
   // From a dropped wire only what fits is offered. Otherwise the rest can still be added loose.
-  const strict = !slot.source !== !slot.target;
+  const strict = !slot.after && !slot.source !== !slot.target;
   const found = matching(strict ? entries.filter(fits) : entries, query);
   const current = found[cursor];
   const add = (entry: PaletteEntry) =>
-    editor.add(entry.op, fits(entry) ? slot : { place: editor.freePlace() });
+    editor.add(entry.op, fits(entry) ? slot : { place: editor.placing.freePlace() });
 
   const onKeyDown = (event: KeyboardEvent) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -89,19 +89,27 @@ export function Palette({ slot }: { slot: Slot }) {
 function destination(slot: Slot | null): string {
   const [from, to] = [slot?.source?.[0], slot?.target?.[0]];
   if (from && to) return `Goes between ${from} and ${to}`;
+  if (slot?.after) return `Goes after ${from}`;
   return from ? `Is fed by ${from}` : to ? `Feeds ${to}` : "Click to add, or drag onto a wire";
 }
 
-/** Names first, by how well they match, and then what only the docs mention. */
+/** Exact names come first, then other words for the operator, then what only its docs mention. */
 function matching(entries: PaletteEntry[], query: string): PaletteEntry[] {
-  const fold = (text: string) => text.toLowerCase().replace(/[\s_]/g, "");
-  const wanted = fold(query);
-  const rank = ({ op, group, summary }: PaletteEntry) => {
-    const name = fold(op.slice(op.lastIndexOf(".") + 1));
-    const exact = name === wanted || fold(op) === wanted;
-    return [exact, ...[op, group + summary].map((text) => fold(text).includes(wanted))].indexOf(
-      true,
-    );
+  const fold = (text: string) => text.toLowerCase().replace(/[\s_-]/g, "");
+  const wanted = fold(query).replace(/^(a|v2|transforms)\./, "");
+  const rank = ({ op, group, summary, aliases }: PaletteEntry) => {
+    const names = [op, op.slice(op.lastIndexOf(".") + 1)].map(fold);
+    const others = aliases.map(fold);
+    const isTransform = op.startsWith("T.");
+    const has = (text: string) => text.includes(wanted);
+    return [
+      !wanted || (isTransform && names.includes(wanted)),
+      others.includes(wanted),
+      names.includes(wanted),
+      names.some(has),
+      others.some(has),
+      has(fold(group + summary)),
+    ].indexOf(true);
   };
   return entries.filter((entry) => rank(entry) >= 0).sort((a, b) => rank(a) - rank(b));
 }
@@ -113,6 +121,7 @@ function Docs({ entry }: { entry: PaletteEntry }) {
     <div className="dl-docs">
       <strong>{entry.op}</strong>
       <p>{schema?.doc ?? entry.summary}</p>
+      {entry.aliases.length > 0 && <p className="dl-muted">Also: {entry.aliases.join(", ")}</p>}
       {schema?.params.map((param) => (
         <p key={param.name}>
           <code>{param.name}</code> {param.perSample && <small>per sample</small>}

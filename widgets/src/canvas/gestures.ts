@@ -4,8 +4,8 @@ import { type ReactFlowProps, useReactFlow } from "@xyflow/react";
 import { useMemo, useRef, useState } from "react";
 import { useEditor } from "../editor";
 import { type FlowEdge, type FlowNode, nodeNamed, type Slot, selectedNodes } from "../state";
-import type { End, Kind, Place } from "../types";
-import { WIDTH } from "./layout";
+import type { End, Kind, Place, Wire } from "../types";
+import { WIDTH } from "./boxes";
 
 export const DRAGGED_OPERATOR = "application/x-dali-lab-operator";
 
@@ -30,15 +30,17 @@ export function useGestures() {
     };
     const under = (event: Pointed, selector: string) => {
       const { x, y } = pointOf(event);
-      return document.elementsFromPoint(x, y).flatMap((each) => each.closest(selector) ?? [])[0];
+      return document.elementsFromPoint(x, y).flatMap((each) => each.closest(selector) ?? []);
     };
-    const aim = (event: Pointed) => {
-      const aimedAt = under(event, ".react-flow__edge")?.getAttribute("data-id") ?? null;
+    const aim = (event: Pointed, suits = (_: Wire) => true) => {
+      const ids = under(event, ".react-flow__edge").map((each) => each.getAttribute("data-id"));
+      const edges = ids.flatMap((id) => editor.get().edges.find((edge) => edge.id === id) ?? []);
+      const aimedAt = edges.find(({ data }) => data && !data.wire.fixed && suits(data.wire))?.id;
       if (aimedAt !== editor.get().aimedAt) editor.set({ aimedAt });
     };
     const takeAim = (): Slot | null => {
       const { aimedAt } = editor.get();
-      editor.set({ aimedAt: null });
+      editor.set({ aimedAt: undefined });
       return aimedAt ? editor.slotIn(aimedAt) : null;
     };
     const kindAt = ([name, key]: End, side: "inputs" | "outputs"): Kind | undefined => {
@@ -69,14 +71,20 @@ export function useGestures() {
         if (event.key.startsWith("Arrow")) editor.run("move", { places: placesOf(moved) });
       },
 
-      onNodeDrag: (event, node, nodes) => {
-        const wired = editor.get().edges.some((e) => e.source === node.id || e.target === node.id);
-        if (nodes.length === 1 && !wired) aim(event);
+      onNodeDrag: (event, { id, data: { node } }, nodes) => {
+        if (nodes.length > 1 || !node.inputs.length || node.permanent) return;
+        const givesSample = node.outputs[0]?.kind === "sample";
+        aim(
+          event,
+          ({ source, target, port }) =>
+            ![source, target].includes(id) && (port === "sample") === givesSample,
+        );
       },
       onNodeDragStop: async (_, node, nodes) => {
         const [places, target] = [placesOf(nodes), takeAim()?.target];
         const args = { node: node.id, place: places[node.id], target };
-        if (target && (await editor.run("insert", args)) !== undefined) editor.refit();
+        const inserted = target && (await editor.run("insert", args)) !== undefined;
+        if (inserted) editor.placing.makeRoomFor(node.id);
         else editor.run("move", { places });
       },
       onDragOver: (event) => {
@@ -101,7 +109,7 @@ export function useGestures() {
       },
       onConnectEnd: (event, { fromHandle, toHandle }) => {
         setDrawing(undefined);
-        const onEmptyCanvas = under(event, ".react-flow__pane") && !under(event, ".dl-node");
+        const onEmptyCanvas = under(event, ".react-flow__pane")[0] && !under(event, ".dl-node")[0];
         if (!fromHandle || toHandle || !onEmptyCanvas || rewiring.current) return;
         const end: End = [fromHandle.nodeId, fromHandle.id ?? ""];
         const palette: Slot =
@@ -127,7 +135,7 @@ export function useGestures() {
         editor.pointer = placeOf(event);
       },
       onDoubleClick: (event) => {
-        if (under(event, ".dl-node")) return;
+        if (under(event, ".dl-node, .dl-group > button")[0]) return;
         aim(event);
         const slot = takeAim() ?? { place: placeOf(event, WIDTH / 2) };
         editor.set({ palette: { ...slot, near: event.clientX } });

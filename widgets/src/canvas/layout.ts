@@ -1,24 +1,31 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { FlowEdge, FlowNode } from "../state";
 import type { Place } from "../types";
+import { type Box, boxOf, overlap, PITCH, WIDTH } from "./boxes";
 
-export const WIDTH = 156;
-export const PITCH = 196;
-export const FIT = { padding: { x: "16px", top: "26px", bottom: "16px" }, maxZoom: 1.1 } as const;
+export type Size = { width: number; height: number };
+type Places = Map<string, Place>;
+
+export const FIT = { padding: { x: "20px", top: "32px", bottom: "12px" }, maxZoom: 1.1 } as const;
 const HEIGHT = 190;
 const ROW_GAP = 40;
+/** Between the lines of a wrapped graph there is room for a wire and a frame's heading. */
+const LINE_GAP = 56;
+/** A graph that fits one line at this zoom is not wrapped. */
+const UNWRAPPED_ZOOM = 0.62;
+const LEAST_GAP = 16;
 
 /**
  * Left to right. The whole graph decides the columns. The rows come from the samples alone, which
  * keeps a chain straight, and the nodes of tensors go below them.
  */
-export function arranged(nodes: FlowNode[], edges: FlowEdge[]): Record<string, Place> {
+export function arranged(nodes: FlowNode[], edges: FlowEdge[], room: Size): Record<string, Place> {
   const direct = edges.filter((edge) => !edge.data?.wire.skips);
   const chained = direct.some((edge) => edge.sourceHandle === "sample");
   const carriesSample = ({ data: { node } }: FlowNode) =>
     chained && (node.permanent || node.outputs[0]?.kind === "sample");
   const columns = placed(nodes, direct);
-  const places = new Map<string, Place>();
+  const places: Places = new Map();
   const floors = new Map<number, number>();
   for (const band of [nodes.filter(carriesSample), nodes.filter((node) => !carriesSample(node))]) {
     const top = Math.max(0, ...floors.values());
@@ -32,7 +39,60 @@ export function arranged(nodes: FlowNode[], edges: FlowEdge[]): Record<string, P
       places.set(node.id, [x, y]);
     }
   }
-  return Object.fromEntries(places);
+  return Object.fromEntries(wrapped(nodes, places, room));
+}
+
+/** Breaks the columns into lines, like text, at the length that can be shown largest. */
+function wrapped(nodes: FlowNode[], places: Places, room: Size): Places {
+  const cards = nodes.map((node) => {
+    const [x, y] = places.get(node.id) ?? [0, 0];
+    return { name: node.id, column: Math.round(x / PITCH), y, bottom: y + heightOf(node) };
+  });
+  const columns = Math.max(...cards.map((card) => card.column)) + 1;
+  const inLinesOf = (length: number) => {
+    const moved: Places = new Map();
+    let top = 0;
+    for (let first = 0; first < columns; first += length) {
+      const line = cards.filter(({ column }) => column >= first && column < first + length);
+      const shift = top - Math.min(...line.map((card) => card.y));
+      for (const { name, column, y, bottom } of line) {
+        moved.set(name, [(column - first) * PITCH, y + shift]);
+        top = Math.max(top, bottom + shift + LINE_GAP);
+      }
+    }
+    return { moved, zoom: Math.min(room.width / (length * PITCH), room.height / top) };
+  };
+  if (room.width / (columns * PITCH) >= UNWRAPPED_ZOOM) return places;
+  const options = Array.from({ length: Math.ceil(Math.sqrt(columns)) }, (_, breaks) =>
+    inLinesOf(Math.ceil(columns / (breaks + 1))),
+  );
+  return options.reduce((best, each) => (each.zoom > best.zoom ? each : best)).moved;
+}
+
+/**
+ * New places for the cards that lie on others. `fixed` stays, and pushes the others along. A
+ * selected card that was dropped on another moves down.
+ */
+export function separated(nodes: FlowNode[], fixed?: string): Record<string, Place> {
+  const rank = ({ id, selected, position }: FlowNode) =>
+    id === fixed ? 0 : selected && position.x % PITCH !== 0 ? 2 : 1;
+  const settled: Box[] = [];
+  const moved: Places = new Map();
+  for (const node of nodes.toSorted(
+    (a, b) => rank(a) - rank(b) || a.position.y - b.position.y || a.position.x - b.position.x,
+  )) {
+    let { x, y } = node.position;
+    const box = () => boxOf({ ...node, position: { x, y } });
+    const blocker = () => settled.find((other) => overlap(other, box(), LEAST_GAP));
+    for (let other = blocker(); other; other = blocker()) {
+      const [right, down] = [other.left + PITCH, Math.ceil(other.bottom) + ROW_GAP];
+      if (rank(node) < 2 && (y - other.top < ROW_GAP || right - x < down - y)) x = right;
+      else y = down;
+      moved.set(node.id, [x, y]);
+    }
+    settled.push(box());
+  }
+  return Object.fromEntries(moved);
 }
 
 /** A node grows when its thumbnail arrives, so it gets that room from the start. */

@@ -31,17 +31,14 @@ export function Field({ node, param }: Props) {
   const switchTo = (next: Mode) => {
     const others = editor.get().exposed.filter((end) => !isThis(end));
     editor.set({ exposed: next === "wire" ? [...others, [node.name, key]] : others });
-    if (next !== "wire" && (next !== modeOf(value) || value === null)) {
-      onChange(converted(param, value, next));
-    }
+    if (next === "wire" || (next === modeOf(value) && value !== null)) return;
+    const own = modeOf(value) === "wire" ? (node.former[key] ?? param.default) : value;
+    const suits = own !== null && modeOf(own) === next;
+    onChange(suits ? own : converted(param, own, next));
   };
 
   if (param.kind === "data") return <DataField node={node} param={param} />;
-  const control = unwired ? (
-    <span className="dl-muted">Draw a wire to its port.</span>
-  ) : (
-    <Control param={param} value={value} onChange={onChange} />
-  );
+  const control = <Control param={param} value={value} onChange={onChange} />;
   const body = isRandom(mode) ? bodyOf<{ per?: string }>(value) : {};
   const inline = param.kind === "bool" && mode === "fixed" && !param.vector;
   return (
@@ -81,7 +78,12 @@ export function Field({ node, param }: Props) {
           </span>
         )}
       </div>
-      {!inline && <div className="dl-row">{control}</div>}
+      {!inline && !(unwired && value === null) && <div className="dl-row">{control}</div>}
+      {unwired && (
+        <p className="dl-muted">
+          Draw a wire to its port. {value !== null && "Until then, this value runs."}
+        </p>
+      )}
       {error && <p className="dl-error">{error}</p>}
     </div>
   );

@@ -41,6 +41,7 @@ function NodeForm({ node }: { node: GraphNode }) {
   const matters = (param: Param) =>
     params.length <= FEW ||
     param.required ||
+    param.main ||
     param.suggested !== null ||
     given.includes(param.name) ||
     (node.family !== "tensor" && (params.indexOf(param) < 2 || isDial(param)));
@@ -91,6 +92,14 @@ function NodeForm({ node }: { node: GraphNode }) {
               onClick={() => editor.run("toggle_group", { nodes: [node.name] })}
             >
               Open it
+            </button>{" "}
+            or{" "}
+            <button
+              type="button"
+              className="dl-link"
+              onClick={() => editor.run("ungroup", { nodes: [node.name] })}
+            >
+              ungroup it
             </button>
           </p>
         ) : (

@@ -1,6 +1,7 @@
 import { Play } from "lucide-react";
-import { type SubmitEvent, useEffect, useRef, useState } from "react";
+import { type SubmitEvent, useEffect, useRef } from "react";
 import { useEditor, useEditorState } from "../editor";
+import type { State } from "../state";
 import type { Audit } from "../types";
 import { embed } from "./bokeh";
 
@@ -9,8 +10,8 @@ export function AuditPane() {
   const audit = useEditorState((state) => state.audit);
   const auditing = useEditorState((state) => state.auditing);
   const { done, total } = useEditorState((state) => state.progress);
-  const stale = useEditorState((state) => state.view?.revision !== audit?.revision);
-  const [count, setCount] = useState("500");
+  const stale = useEditorState(whyStale);
+  const count = useEditorState((state) => state.auditCount);
   const start = (event: SubmitEvent) => {
     event.preventDefault();
     editor.run("audit", { count: Number(count) });
@@ -40,7 +41,7 @@ export function AuditPane() {
                 required
                 min={1}
                 value={count}
-                onChange={(event) => setCount(event.target.value)}
+                onChange={(event) => editor.set({ auditCount: event.target.value })}
               />
               samples
             </label>
@@ -48,15 +49,14 @@ export function AuditPane() {
         )}
         <span className="dl-spacer" />
         {audit && (
-          <span className={stale ? "dl-lost" : "dl-muted dl-clip"}>
-            {stale
-              ? "Stale: the graph has changed"
-              : "Click or drag over bars to see their samples"}
+          <span className={stale ? "dl-outdated" : "dl-muted dl-clip"}>
+            Seed {audit.seed}, epoch {audit.epoch}.{" "}
+            {stale ? `Stale: ${stale}` : "Click or drag over bars to see their samples"}
           </span>
         )}
       </form>
       {audit ? (
-        <Findings audit={audit} stale={stale} />
+        <Findings audit={audit} stale={!!stale} />
       ) : (
         <p className="dl-placeholder">
           An audit runs the graph over many samples, and shows what was drawn, which objects were
@@ -67,18 +67,29 @@ export function AuditPane() {
   );
 }
 
+function whyStale({ audit, view, baseline }: State): string | null {
+  if (!audit || !view) return null;
+  if (view.revision !== audit.revision) return "the graph has changed";
+  if (audit.baseline && audit.baseline !== baseline) return "A has changed";
+  const { seed, epoch } = view.sampling;
+  return seed === audit.seed && epoch === audit.epoch ? null : "the draws have changed";
+}
+
 function Findings({ audit, stale }: { audit: Audit; stale: boolean }) {
   const editor = useEditor();
   const target = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    if (!target.current) return;
+    const element = target.current;
+    if (!element) return;
+    element.ariaBusy = "true";
     const show = (picked: number[]) => {
       editor.sample({ picked, start: 0, seed: audit.seed, epoch: audit.epoch });
       editor.show("Compare");
     };
-    const drawing = embed(editor, audit.plots, target.current, show).catch((error) => {
+    const drawing = embed(editor, audit.plots, element, show).catch((error) => {
       editor.notify(error.message, true);
     });
+    drawing.then(() => element.setAttribute("aria-busy", "false"));
     return () => {
       drawing.then((remove) => remove?.());
     };
@@ -87,10 +98,15 @@ function Findings({ audit, stale }: { audit: Audit; stale: boolean }) {
   return (
     <div className="dl-scroll dl-audit" data-stale={stale}>
       <header>
-        {Object.entries(audit.headlines).map(([name, value]) => (
+        {audit.headlines.map(({ name, value, baseline, change }) => (
           <div key={name} data-name={name}>
-            <small>{name}</small>
+            <small>{baseline ? `B: ${name}` : name}</small>
             <strong>{value}</strong>
+            {baseline && (
+              <small>
+                A: {baseline} <b>{change}</b>
+              </small>
+            )}
           </div>
         ))}
       </header>

@@ -46,7 +46,8 @@ export function CodePane() {
             </button>
           ))}
         </div>
-        {insertable && action("Insert as cell", SquarePlus, () => editor.announce("cell", code))}
+        {insertable &&
+          action("Insert as cell", SquarePlus, () => editor.announce("cell", { text: code }))}
         {action("Copy", Copy, copy)}
         {action("Save", Download, () => editor.set({ dialog: { kind: "save", what: kind } }))}
       </div>

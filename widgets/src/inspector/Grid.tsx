@@ -1,40 +1,54 @@
 import { ArrowRight, Pin, ZoomIn } from "lucide-react";
-import { useEffect, useState } from "react";
+import { type MouseEvent, useEffect, useState } from "react";
+import type { Size } from "../canvas/layout";
 import { useEditor, useEditorState } from "../editor";
 import { useSize } from "../parts/hooks";
 import { IconButton } from "../parts/IconButton";
-import type { Batch, Sample } from "../types";
+import type { Column, Sample } from "../types";
 import { Partners } from "./Partners";
 import { SceneView } from "./SceneView";
 
 const GAP = 8;
 const CAPTION = 36;
 
-export function Grid({ batch, compare }: { batch: Batch; compare: boolean }) {
+/** Pictures grow up to this height even if the rest of the batch then needs scrolling. */
+const AMPLE_HEIGHT = 260;
+const LEAST_IN_SIGHT = { batch: 5, compare: 2, versus: 2 };
+
+/** One picture for each sample, a node's input and output, or the outputs of A and B. */
+type Kind = "batch" | "compare" | "versus";
+
+interface Props {
+  samples: Sample[];
+  columns?: Column[];
+  kind: Kind;
+}
+
+export function Grid({ samples, columns: table = [], kind }: Props) {
   const [ref, size] = useSize<HTMLDivElement>();
-  const ratios = batch.samples.flatMap(({ after }) =>
+  const ratios = samples.flatMap(({ after }) =>
     after && "width" in after ? after.width / after.height : [],
   );
   const ratio = ratios.reduce((sum, each) => sum + each, 0) / ratios.length || 1.6;
   const { columns, height } = tiled(
-    batch.samples.length,
-    Math.min(Math.max(ratio, 0.75), 2) * (compare ? 2.3 : 1),
+    samples.length,
+    Math.min(LEAST_IN_SIGHT[kind], samples.length),
+    Math.min(Math.max(ratio, 0.75), 2) * (kind === "batch" ? 1 : 2.15),
     size,
-    compare ? 140 : 100,
   );
   useSide(size.width && height * Math.max(ratio, 1));
-  const drawn = batch.columns.filter((column) => column.drawn || column.name === "branch");
+  const drawn = table.filter((column) => column.drawn || column.name === "branch");
   return (
     <div ref={ref} className="dl-scroll">
       <div
         className="dl-grid"
         style={{ gridTemplateColumns: `repeat(${columns}, minmax(0, 1fr))` }}
       >
-        {batch.samples.map((sample, place) => {
+        {samples.map((sample, place) => {
           const draws = drawn
             .filter(({ cells }) => cells[place] !== "-")
             .map(({ name, cells }) => `${name} ${brief(cells[place])}`);
-          return <Cell key={sample.index} {...{ sample, draws, compare, height }} />;
+          return <Cell key={sample.index} {...{ sample, draws, kind, height }} />;
         })}
       </div>
     </div>
@@ -50,22 +64,19 @@ function useSide(shown: number) {
   }, [editor, side]);
 }
 
-/** The number of columns that makes the pictures largest. Below `least`, the grid scrolls. */
-function tiled(
-  count: number,
-  ratio: number,
-  area: { width: number; height: number },
-  least: number,
-) {
-  const across = (columns: number) => ((area.width + GAP) / columns - GAP) / ratio;
-  const options = Array.from({ length: count }, (_, number) => {
-    const columns = number + 1;
-    const down = (area.height + GAP) / Math.ceil(count / columns) - GAP - CAPTION;
-    return { columns, height: Math.floor(Math.min(across(columns), down)) };
-  });
-  const best = options.reduce((a, b) => (b.height > a.height ? b : a));
-  const columns = Math.max(Math.floor(area.width / (least * ratio + GAP)), 1);
-  return best.height >= least ? best : { columns, height: Math.max(across(columns), 1) };
+/** The largest pictures of which enough are in sight. More room never makes them smaller. */
+function tiled(count: number, leastInSight: number, ratio: number, area: Size) {
+  const heightFor = (inSight: number) =>
+    Math.max(
+      ...Array.from({ length: inSight }, (_, number) => {
+        const across = (area.width + GAP) / (number + 1) - GAP;
+        const down = (area.height + GAP) / Math.ceil(inSight / (number + 1)) - GAP - CAPTION;
+        return Math.floor(Math.min(across / ratio, down));
+      }),
+    );
+  const height = Math.max(heightFor(count), Math.min(heightFor(leastInSight), AMPLE_HEIGHT), 1);
+  const columns = Math.floor((area.width + GAP) / (height * ratio + GAP));
+  return { columns: Math.min(Math.max(columns, 1), count), height };
 }
 
 /** Two decimals are enough for a caption. The table has the rest. */
@@ -75,18 +86,23 @@ const brief = (text = "") =>
 interface CellProps {
   sample: Sample;
   draws: string[];
-  compare: boolean;
+  kind: Kind;
   height: number;
 }
 
-function Cell({ sample, draws, compare, height }: CellProps) {
+function Cell({ sample, draws, kind, height }: CellProps) {
+  const compare = kind !== "batch";
   const editor = useEditor();
   const { index, file, caption, before, partners, after, lost } = sample;
   const sampling = useEditorState((state) => state.view?.sampling);
   const [lit, onLight] = useState<number | null>(null);
   const pins = sampling?.pinned ?? [];
   const pinned = pins.includes(index);
-  const zoom = () => after && "image" in after && editor.set({ dialog: { kind: "zoom", index } });
+  const zoomable = kind !== "versus" && !!after && "image" in after;
+  const zoom = ({ target }: MouseEvent) => {
+    const before = !!(target as Element).closest(".dl-before");
+    if (zoomable) editor.set({ dialog: { kind: "zoom", index, before } });
+  };
   const note = [caption, ...draws].filter(Boolean).join(" · ");
 
   return (
@@ -105,13 +121,13 @@ function Cell({ sample, draws, compare, height }: CellProps) {
               <SceneView scene={before} lost={lost.map((each) => each.id)} {...{ lit, onLight }} />
               <Partners partners={partners} />
             </div>
-            <ArrowRight />
+            {kind === "versus" ? <small>A|B</small> : <ArrowRight />}
           </>
         )}
         <SceneView scene={after} {...{ lit, onLight }} />
       </button>
       <div className="dl-cell-tools">
-        {after && "image" in after && <IconButton label="Zoom" icon={ZoomIn} onClick={zoom} />}
+        {zoomable && <IconButton label="Zoom" icon={ZoomIn} onClick={zoom} />}
         <IconButton
           label="Pin"
           icon={Pin}

@@ -1,11 +1,14 @@
 import { TriangleAlert } from "lucide-react";
 import { useEditor, useEditorState } from "../editor";
-import { batchIsFresh, currentFailure, OVERLAYS, TABS } from "../state";
+import { RemedyButton } from "../parts/RemedyButton";
+import { batchIsFresh, cardOf, currentFailure, nodeNamed, OVERLAYS, TABS } from "../state";
 import type { Batch, Scene } from "../types";
 import { AuditPane } from "./AuditPane";
+import { BaselinePane } from "./BaselinePane";
 import { CodePane } from "./CodePane";
 import { Grid } from "./Grid";
 import { Journey } from "./Journey";
+import { Legend } from "./Legend";
 import { ProfilePane } from "./ProfilePane";
 import { SampleBar } from "./SampleBar";
 import { Table } from "./Table";
@@ -35,7 +38,9 @@ export function Inspector() {
       {tab === "Audit" && <AuditPane />}
       {tab === "Profile" && <ProfilePane />}
       {tab === "Code" && <CodePane />}
-      {tab === "Journey" ? <Journey /> : ofSamples && <BatchPane />}
+      {tab === "A/B" && <BaselinePane />}
+      {tab === "Journey" && <Journey />}
+      {["Batch", "Compare", "Table"].includes(tab) && <BatchPane />}
       {ofSamples && <SampleBar />}
     </div>
   );
@@ -49,7 +54,9 @@ function BatchPane() {
   const fresh = useEditorState(batchIsFresh) && !failure;
   const node = useEditorState((state) => state.node);
   const status = fresh ? "fresh" : failure ? "stale" : "updating";
-  const culprit = failure?.culprit;
+  const culprit = useEditorState((state) => failure?.culprit && cardOf(state, failure.culprit));
+  const remedy = useEditorState((state) => nodeNamed(state, culprit ?? "")?.remedy);
+  const compare = tab === "Compare";
 
   return (
     <>
@@ -57,6 +64,7 @@ function BatchPane() {
         <div className="dl-failure" role="alert">
           <TriangleAlert />
           <span>{failure.text}</span>
+          <RemedyButton remedy={remedy} />
           <button
             type="button"
             className="dl-button"
@@ -70,7 +78,13 @@ function BatchPane() {
       )}
       <div className="dl-batch" data-status={status} data-node={batch?.node}>
         {batch && tab === "Table" && <Table batch={batch} />}
-        {batch && tab !== "Table" && <Grid batch={batch} compare={tab === "Compare"} />}
+        {batch && tab !== "Table" && (
+          <Grid
+            samples={batch.samples}
+            columns={batch.columns}
+            kind={compare ? "compare" : "batch"}
+          />
+        )}
         {!batch && !failure && <p className="dl-placeholder">Starting DALI…</p>}
         {batch && !fresh && (
           <span className="dl-stale">
@@ -78,6 +92,9 @@ function BatchPane() {
           </span>
         )}
       </div>
+      {batch && tab !== "Table" && (
+        <Legend legend={batch.legend} lost={compare && batch.samples.some((x) => x.lost.length)} />
+      )}
     </>
   );
 }

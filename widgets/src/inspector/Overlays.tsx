@@ -1,10 +1,12 @@
 /** Annotations as vectors over a picture, so that they are crisp at any zoom. */
 
+import { type Box, overlap } from "../canvas/boxes";
 import { useEditorState } from "../editor";
+import { useSize } from "../parts/hooks";
 import type { PictureScene, SceneObject } from "../types";
 
-/** More class names than this on one picture hide it. */
-const MOST_NAMES = 24;
+/** The size of a class name's tag, in pixels. A box that is narrower than `LEAST_BOX` gets none. */
+const [TAG_HEIGHT, LETTER_WIDTH, TAG_PADDING, LEAST_BOX] = [12, 6, 6, 24];
 
 export interface Marks {
   /** A thumbnail, which has room for boxes only. */
@@ -17,6 +19,7 @@ export interface Marks {
 export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureScene } & Marks) {
   const on = useEditorState((state) => state.overlays);
   const { width, height } = scene;
+  const [ref, size] = useSize<SVGSVGElement>();
   // Small objects come last, where the mouse can reach them.
   const objects = scene.objects
     .map((object, row) => ({ ...object, row, area: areaOf(object) }))
@@ -30,7 +33,12 @@ export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureS
 
   return (
     <>
-      <svg viewBox={`0 0 ${width} ${height}`} preserveAspectRatio="none" aria-hidden="true">
+      <svg
+        ref={small ? undefined : ref}
+        viewBox={`0 0 ${width} ${height}`}
+        preserveAspectRatio="none"
+        aria-hidden="true"
+      >
         {objects.map((object) => {
           const { box, quad, points, row, id } = object;
           return (
@@ -50,23 +58,41 @@ export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureS
           );
         })}
       </svg>
-      {objects.map((object) => {
-        const { box, name, row, colour, id } = object;
-        const shown = named && (objects.length <= MOST_NAMES || id === lit);
-        if (!shown || !box || !name) return null;
-        const place = {
-          left: `${(100 * box[0]) / width}%`,
-          top: `max(${(100 * box[1]) / height}%, 11px)`,
-          width: `${(100 * (box[2] - box[0])) / width}%`,
-        };
-        return (
-          <div key={row} className="dl-tag" style={place} {...flags(object)}>
-            <span style={{ background: colour }}>{name}</span>
-          </div>
-        );
-      })}
+      {named &&
+        tagged(objects, size.width / width, size.width, lit).map(({ object, tag }) => (
+          <span
+            key={object.row}
+            className="dl-tag"
+            style={{ left: tag.left, top: tag.top, background: object.colour }}
+            {...flags(object)}
+          >
+            {object.name}
+          </span>
+        ))}
     </>
   );
+}
+
+/** The tags that fit, in order. One that would lie on another shows only under the mouse. */
+function tagged<Item extends SceneObject>(
+  objects: Item[],
+  scale: number,
+  room: number,
+  lit?: number | null,
+) {
+  const shown: { object: Item; tag: Box }[] = [];
+  for (const object of scale ? objects : []) {
+    const { box, name, id } = object;
+    if (!box || !name) continue;
+    const length = name.length * LETTER_WIDTH + TAG_PADDING;
+    const left = Math.max(Math.min(box[0] * scale, room - length), 0);
+    const top = Math.max(box[1] * scale - TAG_HEIGHT, 0);
+    const tag = { left, top, right: left + length, bottom: top + TAG_HEIGHT };
+    const fits =
+      (box[2] - box[0]) * scale >= LEAST_BOX && !shown.some((each) => overlap(each.tag, tag));
+    if (fits || (id !== null && id === lit)) shown.push({ object, tag });
+  }
+  return shown;
 }
 
 const areaOf = ({ box }: SceneObject) => (box ? (box[2] - box[0]) * (box[3] - box[1]) : 0);

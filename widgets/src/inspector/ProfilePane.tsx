@@ -35,7 +35,7 @@ export function ProfilePane() {
           </label>
         ))}
         <span className="dl-spacer" />
-        {profile && stale && <span className="dl-lost">Stale: the graph has changed</span>}
+        {profile && stale && <span className="dl-outdated">Stale: the graph has changed</span>}
       </form>
       {profile ? (
         <Shares profile={profile} stale={stale} />

@@ -8,26 +8,35 @@ import { Picture } from "./SceneView";
 /** Screen pixels for each of the image's. Layouts past some 30,000 pixels get slow. */
 const mostZoom = (scene: PictureScene) => Math.min(48, 30000 / Math.max(scene.width, scene.height));
 
+type Shown = { index: number; before: boolean };
+
 /** One sample at full resolution, with the tensor's own values under the mouse. */
-export function Zoom({ index }: { index: number }) {
+export function Zoom({ index, before }: Shown) {
   const batch = useEditorState((state) => state.batch);
-  const asked = useEditorState((state) => state.held) ? { index } : null;
+  const asked = useEditorState((state) => state.held) ? { index, before } : null;
   const version = [batch?.stamp, batch?.node];
   const { result: scene, error } = useAnswer<PictureScene>("full_picture", asked, version);
   const file = batch?.samples.find((sample) => sample.index === index)?.file;
   return (
-    <Modal title={`${index} ${file} at ${batch?.node}`} className="dl-zoom">
-      {error ? <p className="dl-error">{error}</p> : scene && <Stage scene={scene} index={index} />}
+    <Modal
+      title={`${index} ${file} ${before ? "before" : "at"} ${batch?.node}`}
+      className="dl-zoom"
+    >
+      {error ? (
+        <p className="dl-error">{error}</p>
+      ) : (
+        scene && <Stage {...{ scene, index, before }} />
+      )}
     </Modal>
   );
 }
 
-function Stage({ scene, index }: { scene: PictureScene; index: number }) {
+function Stage({ scene, index, before }: Shown & { scene: PictureScene }) {
   const [sizeRef, size] = useSize<HTMLDivElement>();
   const stage = useRef<HTMLDivElement>(null);
   const [moved, setMoved] = useState<{ x: number; y: number; zoom: number } | null>(null);
   const [pixel, setPixel] = useState<{ x: number; y: number } | null>(null);
-  const values = useAnswer<string[]>("pixel", pixel && { index, ...pixel });
+  const values = useAnswer<string[]>("pixel", pixel && { index, before, ...pixel });
   const centred = (zoom: number) => ({
     x: (size.width - scene.width * zoom) / 2,
     y: (size.height - scene.height * zoom) / 2,

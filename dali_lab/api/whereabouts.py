@@ -1,0 +1,88 @@
+"""Finds a graph's data again after its file, or a folder around it, has moved."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from dali_lab.graph.data_ref import DataRef
+from dali_lab.graph.model import Model
+from dali_lab.graph.values import FilePath, Value, map_leaves, plain_path
+from dali_lab.runtime.readers.files import cache_file, write_whole
+
+_MOST_REMEMBERED = 5
+
+
+def with_paths(model: Model, change: Callable[[str], str]) -> Model:
+    """With each path that the graph reads from changed."""
+
+    def changed(leaf: Value) -> Value:
+        if isinstance(leaf, DataRef):
+            own = {name: getattr(leaf, name) for name in ("path", "images", "masks")}
+            paths: dict[str, Value] = {name: change(path) for name, path in own.items() if path}
+            return replace(leaf, **paths, parts=tuple(map(changed, leaf.parts)))
+        return FilePath(change(leaf.path)) if isinstance(leaf, FilePath) else leaf
+
+    nodes = [
+        replace(node, args={key: map_leaves(value, changed) for key, value in node.args.items()})
+        for node in model.nodes.values()
+    ]
+    return Model(nodes, model.layout)
+
+
+def paths_in(model: Model) -> list[str]:
+    found: list[str] = []
+
+    def note(path: str) -> str:
+        found.append(path)
+        return path
+
+    with_paths(model, note)
+    return found
+
+
+def missing_paths(model: Model) -> list[str]:
+    return [path for path in paths_in(model) if not os.path.exists(path)]  # noqa: PTH110
+
+
+def rebased(model: Model, old: Path, new: Path) -> Model:
+    """What is missing beside the folder `old` is taken from beside `new`, if it is there."""
+
+    def found(path: str) -> str:
+        there = plain_path(new / os.path.relpath(path, old))
+        return there if os.path.exists(there) and not os.path.exists(path) else path  # noqa: PTH110
+
+    return with_paths(model, found)
+
+
+def remember(model: Model, folder: Path) -> None:
+    """Notes in the cache that a graph file in this folder found its data. The file itself holds
+    only relative paths, so that it can be shared."""
+    for path in paths_in(model)[:_MOST_REMEMBERED]:
+        with suppress(OSError, ValueError):
+            known = _folders(path, folder)
+            if os.path.exists(path) and known[:1] != [str(folder)]:  # noqa: PTH110
+                latest = list(dict.fromkeys([str(folder), *known]))[:_MOST_REMEMBERED]
+                write_whole(_note(path, folder), json.dumps(latest).encode())
+
+
+def last_seen(model: Model, folder: Path) -> dict[str, Model]:
+    """By the path at which its missing data was once found, the graph that reads it there."""
+    offers = {}
+    for path in missing_paths(model)[:1]:
+        with suppress(OSError, ValueError):
+            for old in map(Path, _folders(path, folder)):
+                if not missing_paths(found := rebased(model, folder, old)):
+                    offers[plain_path(old / os.path.relpath(path, folder))] = found
+    return offers
+
+
+def _note(path: str, folder: Path) -> Path:
+    return cache_file(f"folders that had {os.path.relpath(path, folder)}", ".json")
+
+
+def _folders(path: str, folder: Path) -> list[str]:
+    note = _note(path, folder)
+    return list(json.loads(note.read_text())) if note.exists() else []

@@ -1,0 +1,23 @@
+import type { Batch } from "../types";
+
+const MOST_SHOWN = 30;
+
+/** The colour of each class in view, the most frequent first. */
+export function Legend({ legend, lost }: Pick<Batch, "legend"> & { lost?: boolean }) {
+  if (!legend.length) return null;
+  return (
+    <div className="dl-legend">
+      {lost && (
+        <span>
+          <i data-lost /> lost
+        </span>
+      )}
+      {legend.slice(0, MOST_SHOWN).map(([name, colour]) => (
+        <span key={colour}>
+          <i style={{ background: colour }} /> {name}
+        </span>
+      ))}
+      {legend.length > MOST_SHOWN && <span>and {legend.length - MOST_SHOWN} more</span>}
+    </div>
+  );
+}
