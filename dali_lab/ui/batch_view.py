@@ -1,6 +1,6 @@
 """The batch at one node: its pictures before and after, and its table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +12,10 @@ from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.control_ops import ChoiceOp
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.types import TRACKED_ROWS
-from dali_lab.compiler.lowering import SECTIONS
+from dali_lab.compiler.lowering import SECTIONS, SUMMARY
 from dali_lab.errors import LabError
 from dali_lab.graph.model import OUTPUT
+from dali_lab.graph.values import Ref
 from dali_lab.preview.job import Column, Runner
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import Report, probe
@@ -22,7 +23,7 @@ from dali_lab.preview.scenes import Colours, Scene, colours_for, partner_scenes,
 from dali_lab.preview.survey import dataset_of
 from dali_lab.preview.tracking import loss_reason, tracked
 from dali_lab.preview.wording import describe, is_listed
-from dali_lab.ui.losses import losses, watch_for_losses
+from dali_lab.ui.losses import losses, object_ids, watch_for_losses
 from dali_lab.ui.pictures import legend_of, objects_of, partner_views, scene_view
 
 
@@ -33,6 +34,8 @@ class Inspected:
     node: str
     after: list[Scene]
     before: list[Scene] | None
+    start: str | None
+    """The node whose sample this one's is compared with."""
 
     @cached_property
     def colours(self) -> Colours:
@@ -52,18 +55,6 @@ class Inspected:
     def _sample(self, place: int, side: int, compare: bool) -> dict[str, Any]:
         after, before = self.after[place], self.before[place] if self.before else None
         view, colours = scene_view(after, side, self.colours), self.colours
-        kept = {each["id"] for each in objects_of(after, colours)}
-        own = loss_reason(self.analysis, self.node)
-        lost = []
-        if before and after.picture is not None and None not in kept:
-            reasons = losses(self.analysis, self.report, place)
-            is_pack = self.analysis.nodes[self.node].op == "sample"
-            usual = f"{own} at {self.node}" if own else None if is_pack else "was lost earlier"
-            lost = [
-                {"id": each["id"], "name": each["name"], "reason": reasons.get(each["id"], usual)}
-                for each in objects_of(before, colours)
-                if usual and each["id"] not in {*kept, None}
-            ]
         partners = partner_scenes(self.analysis, self.report, self.node, place) if compare else []
         return {
             "index": after.index,
@@ -72,8 +63,25 @@ class Inspected:
             "partners": partner_views(partners, side, colours),
             "after": view,
             "before": scene_view(before, side, colours) if compare and before and view else None,
-            "lost": lost,
+            "lost": self._lost(place, view["objects"]) if view and "objects" in view else [],
         }
+
+    def _lost(self, place: int, objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Without the pictures from before, the lost objects are counted and not named."""
+        kept, own = {each["id"] for each in objects}, loss_reason(self.analysis, self.node)
+        if None in kept or not self.start or self.analysis.nodes[self.node].op == "sample":
+            return []
+        if self.before:
+            names = {x["id"]: x["name"] for x in objects_of(self.before[place], self.colours)}
+        else:
+            names = dict.fromkeys(object_ids(self.report, self.start, place) or (), "")
+        reasons = losses(self.analysis, self.report, place)
+        usual = f"{own} at {self.node}" if own else "was lost earlier"
+        return [
+            {"id": row, "name": name, "reason": reasons.get(row, usual)}
+            for row, name in names.items()
+            if row is not None and row not in kept
+        ]
 
     def scene(self, index: int, before: bool) -> Scene:
         for scene in (self.before or ()) if before else self.after:
@@ -92,20 +100,27 @@ class Inspected:
 def inspect_node(
     analysis: Analysis, node: str, selection: Selection, runner: Runner, compare: bool = True
 ) -> Inspected:
-    """Only to `compare` does it find which earlier node lost each object."""
+    """Only to `compare` does it compute the node's input pixels, which can cost as much as its
+    output, and find which earlier node lost each object."""
     analysis.require([node])
     origin, probed = _origin(analysis, node), tracked(analysis)
-    watch = watch_for_losses(probed, node) if origin and compare else {}
-    wanted = {node: ("outputs",) if node == OUTPUT else SECTIONS}
-    for name, sections in (wanted | ({origin: ("outputs",)} if origin else {})).items():
-        watch[name] = (*watch.get(name, ()), *sections)
+    source = probed.nodes[node].args.get("sample")
+    start = origin or (source.node if isinstance(source, Ref) else None)
+    watch: dict[str, list[str]] = defaultdict(list)
+    watch[node] = ["outputs"] if node == OUTPUT else [*SECTIONS] if compare else ["args", "outputs"]
+    if compare and origin:
+        for name in watch_for_losses(probed, node):
+            watch[name].append(SUMMARY)
+        watch[origin].append("outputs")
+    elif start:
+        watch[start].append(SUMMARY)
     report = probe(probed, selection, watch, runner, reuse=True)
     before = None
-    if origin:
+    if compare and origin:
         before = scenes_at(probed, report, origin)
     elif report.nodes[node]["inputs"]:
         before = scenes_at(probed, report, node, "inputs")
-    return Inspected(probed, report, node, scenes_at(probed, report, node), before)
+    return Inspected(probed, report, node, scenes_at(probed, report, node), before, start)
 
 
 def _origin(analysis: Analysis, name: str) -> str | None:

@@ -11,15 +11,25 @@ import { Inspector } from "./inspector/Inspector";
 import { canvasShare } from "./state";
 import { Toolbar } from "./Toolbar";
 
+/** Most runs are over sooner, and show no sign of waiting. */
+const SLOW_MILLISECONDS = 600;
+
 export function App() {
   const editor = useEditor();
   const blank = useEditorState((state) => state.graph?.nodes.length === 1);
   const palette = useEditorState((state) => state.palette);
   const menu = useEditorState((state) => state.menu);
   const idle = useEditorState((state) => !!state.view && !state.busy && !state.pending);
+  const working = useEditorState((state) => state.auditing || state.profiling);
   const share = useEditorState(canvasShare);
   useWantedCards();
-  useEffect(() => editor.root.setAttribute("aria-busy", String(!idle)), [editor, idle]);
+  useEffect(() => {
+    editor.root.setAttribute("aria-busy", String(!idle));
+    // A delayed CSS transition would do the same, but makes the browser paint those parts twice.
+    const markSlow = () => editor.root.setAttribute("data-slow", String(!idle || working));
+    const timer = setTimeout(markSlow, idle && !working ? 0 : SLOW_MILLISECONDS);
+    return () => clearTimeout(timer);
+  }, [editor, idle, working]);
 
   const resize = (event: PointerEvent) => {
     if (!event.currentTarget.hasPointerCapture(event.pointerId)) return;

@@ -5,7 +5,15 @@ import { createStore, useStore } from "zustand";
 import { PITCH } from "./canvas/boxes";
 import { Placing } from "./canvas/placing";
 import type { Link } from "./link";
-import { initial, received, type Slot, type State, selectedNodes, type Tab } from "./state";
+import {
+  initial,
+  received,
+  type Slot,
+  type State,
+  selectedNodes,
+  showsInputs,
+  type Tab,
+} from "./state";
 import type { End, Place, Remedy, Sampling, Schema } from "./types";
 
 const CLIPBOARD = "dali-lab:clipboard";
@@ -101,7 +109,7 @@ export class Editor {
     this.set(ready ? { node, batch, held: false } : { node });
     const ask = () => {
       const { node, tab } = this.get();
-      this.run("inspect", { node, compare: tab === "Compare" });
+      this.run("inspect", { node, compare: showsInputs(tab) });
     };
     ready ? this.afterPainting(ask) : ask();
   }
@@ -118,7 +126,7 @@ export class Editor {
   show(tab: Tab) {
     const { node, tab: before } = this.get();
     this.set({ tab });
-    if (tab === "Compare" && tab !== before) this.run("inspect", { node, compare: true });
+    if (showsInputs(tab) && tab !== before) this.run("inspect", { node, compare: true });
   }
 
   select(names: string[]) {

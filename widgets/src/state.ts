@@ -213,8 +213,10 @@ export const selectedNodes = (state: State) =>
 export const currentFailure = ({ failure, view, node }: State) =>
   failure?.stamp === view?.stamp && failure?.node === node ? failure : null;
 
+export const showsInputs = (tab: Tab) => tab === "Compare" || tab === "Table";
+
 export const batchIsFresh = ({ batch, view, node, tab }: State) =>
   batch !== null &&
   batch.stamp === view?.stamp &&
   batch.node === node &&
-  (batch.compared || tab !== "Compare");
+  (batch.compared || !showsInputs(tab));
