@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ("speed", "host", "mosaic", "layouts", "growth", "editor")
+PARTS = ("speed", "host", "mosaic", "layouts", "parsers", "growth", "editor")
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 from tqdm import tqdm
@@ -50,13 +50,14 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The module to write.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Even if edited by hand.")] = False,
     trust: Trust = False,
+    runtime: Annotated[str, typer.Option(help="inline, or separate for a shared file.")] = "inline",
 ) -> None:
     """Writes a graph as a Python module that needs only DALI and NumPy.
 
     Example: dali-lab export flow.dalilab -o train_pipeline.py
     """
     with _reporting_mistakes():
-        load(graph, trust=trust).export(output, overwrite=overwrite)
+        load(graph, trust=trust).export(output, overwrite=overwrite, runtime=cast(Any, runtime))
     typer.echo(f"Wrote {output}. Import it, and call loader(batch_size) or build(batch_size).")
 
 

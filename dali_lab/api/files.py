@@ -2,14 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.compiler import seal
-from dali_lab.compiler.export import module_text
+from dali_lab.compiler import footer
+from dali_lab.compiler.export import module_text, shared_runtime
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.verify import verify_program
 from dali_lab.custom.trust import define_all
@@ -21,25 +21,44 @@ from dali_lab.graph.textfile import read_text, write_atomically
 from dali_lab.graph.values import Supplied
 
 
-def export(analysis: Analysis, path: Path, *, overwrite: bool) -> None:
+def export(analysis: Analysis, path: Path, *, runtime: str, overwrite: bool) -> None:
+    if runtime not in {"inline", "separate"}:
+        raise GraphError(f"runtime is 'inline' or 'separate', not {runtime!r}.")
     program = lower(analysis)
     verify_program(program)
-    text = seal.sealed(module_text(program), analysis.normalized())
-    if not overwrite and not _is_replaceable(path):
-        raise LabError(
-            f"{path} was written or edited by hand. Export to another file, or pass overwrite=True."
-        )
+    module = module_text(program, path, separate=runtime == "separate")
+    text = footer.with_footer(module, analysis.normalized(), path)
+    if not overwrite:
+        _refuse_if_edited(path, footer.is_intact)
+    if runtime == "separate":
+        _write_runtime(path.parent, overwrite=overwrite)
     write_atomically(path, text)
 
 
-def _is_replaceable(path: Path) -> bool:
-    if not os.path.isfile(path):  # noqa: PTH113 (never raises; writing says what is wrong)
-        return True
+def _write_runtime(folder: Path, *, overwrite: bool) -> None:
+    """One that is there already stays as it is, in whatever format it has been given."""
+    name, text = shared_runtime()
+    path, digest = folder / f"{name}.py", name.rpartition("_")[2]
+    if footer.has_digest(_text_in(path), digest):
+        return
+    if not overwrite:
+        _refuse_if_edited(path, lambda _: False)
+    write_atomically(path, text)
+
+
+def _refuse_if_edited(path: Path, is_intact: Callable[[str], bool]) -> None:
+    if (old := _text_in(path)).strip() and not is_intact(old):
+        raise LabError(
+            f"{path} was written or edited by hand. Export elsewhere, or pass overwrite=True."
+        )
+
+
+def _text_in(path: Path) -> str:
+    """Empty if there is no such file. If it cannot be read, the reason stands for its text."""
     try:
-        old = read_text(path, file.MAX_BYTES)
-    except GraphError:
-        return False
-    return not old.strip() or seal.is_intact(old)
+        return read_text(path, file.MAX_BYTES) if os.path.isfile(path) else ""  # noqa: PTH113
+    except GraphError as error:
+        return str(error)
 
 
 def read_model(path: Path, objects: Mapping[str, Any], *, trust: bool) -> Model:
@@ -63,10 +82,10 @@ def read_model(path: Path, objects: Mapping[str, Any], *, trust: bool) -> Model:
 def _from_export(path: Path) -> Model:
     text = read_text(path, file.MAX_BYTES)
     try:
-        model = seal.graph_in(text)
+        model = footer.graph_in(text, path.absolute().parent)
     except GraphError as error:
         raise GraphError(f"{path}: {error}") from None
-    if not seal.is_intact(text):
+    if not footer.is_intact(text):
         message = f"{path} was edited after its export. The graph does not have those edits."
         warnings.warn(message, stacklevel=4)
     return model

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from dali_lab.api import files, whereabouts
 from dali_lab.api.audit import Audit
@@ -12,12 +12,13 @@ from dali_lab.api.results import Batch, Inspection
 from dali_lab.api.training import make_loader, warn_of_replay
 from dali_lab.authoring.drafts import collect
 from dali_lab.authoring.wires import Sample, make_draft
+from dali_lab.catalog import saving
 from dali_lab.catalog.analysis import Analysis, analyse
 from dali_lab.catalog.bypassing import running
 from dali_lab.compiler.lowering import SECTIONS
 from dali_lab.compiler.python_code import python_code
 from dali_lab.errors import GraphError
-from dali_lab.graph import edits, file, grouping
+from dali_lab.graph import edits, grouping
 from dali_lab.graph.model import OUTPUT, Model
 from dali_lab.preview.jobs import Selection
 from dali_lab.preview.probe import probe
@@ -110,14 +111,22 @@ class Graph:
         """Samples a second, each node's share of the time, and advice on the usual mistakes."""
         return profile(self._analyse(), batch_size, num_threads, device)
 
-    def export(self, path: PathLike, *, overwrite: bool = False) -> None:
+    def export(
+        self,
+        path: PathLike,
+        *,
+        overwrite: bool = False,
+        runtime: Literal["inline", "separate"] = "inline",
+    ) -> None:
         """Writes a Python module that needs only DALI and NumPy, after verifying its GPU form.
 
-        A file that was written or edited by hand is replaced only with `overwrite`.
+        With `runtime="separate"` the module holds just the pipeline, and its helpers go into a file
+        beside it, which exports share. A file that was written or edited by hand is replaced only
+        with `overwrite`.
         """
         if (target := _path(path)).suffix != ".py":
             raise GraphError(f"An export is a Python module, so {target} has to end in .py.")
-        files.export(self._analyse(), target, overwrite=overwrite)
+        files.export(self._analyse(), target, runtime=runtime, overwrite=overwrite)
 
     def loader(self, batch_size: int, **options: Any) -> Loader:
         """The `loader` of this graph's export, with the same arguments. It runs in this process."""
@@ -129,7 +138,7 @@ class Graph:
             raise GraphError(
                 f"A saved graph is no Python module. End {target} in .dalilab, or use export."
             )
-        file.save(self._model, target)
+        saving.save(self._model, target)
         whereabouts.remember(self._model, target.absolute().parent)
 
     def grouped(self, groups: Mapping[str, Iterable[str]]) -> "Graph":

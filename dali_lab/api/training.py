@@ -5,7 +5,9 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler import interface, library
+from dali_lab.compiler import library
+from dali_lab.compiler.destination import Destination
+from dali_lab.compiler.interface import Interface
 from dali_lab.compiler.loading import LoadedOnUse
 from dali_lab.compiler.lowering import Program, lower
 from dali_lab.errors import DataError, RunError
@@ -21,7 +23,8 @@ def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) ->
     given = {name: supplied.content for name, (_, supplied) in program.supplied.items()}
     if program.data and not {"images", "split"} & set(options):
         given["data"] = datasets.resolve(program.data)
-    text = "\n".join([*interface.constants(program), *interface.functions(program)])
+    interface = Interface(program, Destination())
+    text = "\n".join([*interface.constants(), *interface.functions()])
     module: dict[str, Any] = {"pipeline": LoadedOnUse(program.function)}
     exec("\n".join([*library.imported(library.names_in(text)), text]), module)
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import Model
 from dali_lab.graph.values import FilePath, Value, map_leaves, plain_path
-from dali_lab.runtime.readers.files import cache_file, write_whole
+from dali_lab.runtime.readers.cache import cache_file, write_cache_file
 
 _MOST_REMEMBERED = 5
 
@@ -20,9 +20,7 @@ def with_paths(model: Model, change: Callable[[str], str]) -> Model:
 
     def changed(leaf: Value) -> Value:
         if isinstance(leaf, DataRef):
-            own = {name: getattr(leaf, name) for name in ("path", "images", "masks")}
-            paths: dict[str, Value] = {name: change(path) for name, path in own.items() if path}
-            return replace(leaf, **paths, parts=tuple(map(changed, leaf.parts)))
+            return leaf.with_paths(change)
         return FilePath(change(leaf.path)) if isinstance(leaf, FilePath) else leaf
 
     nodes = [
@@ -65,7 +63,7 @@ def remember(model: Model, folder: Path) -> None:
             known = _folders(path, folder)
             if os.path.exists(path) and known[:1] != [str(folder)]:  # noqa: PTH110
                 latest = list(dict.fromkeys([str(folder), *known]))[:_MOST_REMEMBERED]
-                write_whole(_note(path, folder), json.dumps(latest).encode())
+                write_cache_file(_note(path, folder), json.dumps(latest).encode())
 
 
 def last_seen(model: Model, folder: Path) -> dict[str, Model]:

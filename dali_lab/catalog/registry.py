@@ -12,8 +12,6 @@ from dali_lab.catalog.schemas import dali_operators
 from dali_lab.catalog.spec import NodeSpec
 from dali_lab.catalog.tensor_ops import tensor_operators
 from dali_lab.errors import UnknownNameError, did_you_mean
-from dali_lab.graph import file
-from dali_lab.graph.values import Code
 
 
 class Watcher(Protocol):
@@ -38,13 +36,6 @@ def register(spec: NodeSpec) -> None:
     _specs()[spec.op] = spec
     for watcher in list(watchers):
         watcher.catalog_changed(spec.op)
-
-
-def _code_of(op: str) -> Code | None:
-    return _specs()[op].code() if op in _specs() else None
-
-
-file.code_finders.append(_code_of)
 
 
 def spec_of(op: str) -> NodeSpec:

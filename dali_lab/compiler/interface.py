@@ -1,106 +1,87 @@
 """Writes what users call in an exported module: `build` and `loader`."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from dali_lab.compiler import data_code
+from dali_lab.compiler.data_code import DataCode
+from dali_lab.compiler.destination import Destination
 from dali_lab.compiler.lowering import Program
 from dali_lab.compiler.printer import call_text
+from dali_lab.runtime.epochs import Loader
 from dali_lab.runtime.source_frame import to_source
-
-_BUILD_DOC = '''    """The pipeline, which runs epoch after epoch without end.
-
-    device="auto" takes the GPU, or else warns and takes the CPU. device="gpu" with
-    device_id=None makes the GPU graph without a driver, for checking.
-
-    cache="gpu" keeps decoded images there, in cache_size MiB or else a quarter of its
-    free memory. hw_decoder_load replaces the share chosen for the hardware decoder.
-    Any other keyword is one of DALI's own pipeline options.
-    """'''
-_LOADER_DOC = '''    """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
-
-    last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
-    or "padded" with a count. It can also be "torchvision", "yolo" or "detr" for the
-    batches of those trainers, or a function that gets each batch of lists.
-    annotations="gpu" puts them on the images' device. first_label=1 numbers the classes
-    from 1, as `loader.classes` then shows. The rest is as for `build`.
-    """'''
-
-_COMMON = "num_threads: int = 4, seed: int = 0, shuffle: bool = True"
-_BUILD = f"device_id: int | None = 0, {_COMMON}, shard_id: int = 0, num_shards: int = 1"
-_LOADER = (
-    f'device_id: int | str | None = "auto", {_COMMON}, '
-    'shard_id: int | str = "auto", num_shards: int | str = "auto"'
-)
-_DECODING = {"cache": "str", "cache_size": "int", "hw_decoder_load": "float"}
-_PASSED_ON = (
-    "framework", "last_batch", "collate", "device", "device_id", "num_threads", "seed", "shuffle",
-    "shard_id", "num_shards", "annotations",
-)  # fmt: skip
+from dali_lab.runtime.spec import PipelineSpec
 
 
-def constants(program: Program) -> Iterator[str]:
-    names = ["CLASSES"] * bool(program.data) + ["OUTPUTS", "build", "loader"]
-    yield f"__all__ = {[*names, *helpers_offered(program)]!r}"
-    yield f"OUTPUTS = {program.outputs!r}"
-    yield from data_code.data_constants(program.data) if program.data else ()
-
-
-def helpers_offered(program: Program) -> list[str]:
-    """The runtime's functions that the module has for its user, and not for its pipeline."""
-    return [to_source.__name__] if "matrix" in program.outputs else []
-
-
-def functions(program: Program) -> Iterator[str]:
+class Interface:
     """The keyword of one of the user's objects can be any name in lower case that is not among
     `NUMBERED_KEYWORDS`. So these functions use no such global, and give way to such a keyword."""
-    decoding = {name: name for name in _DECODING if name not in program.supplied}
-    more = "options_" if "options" in program.supplied else "options"
-    last = [*(f"{name}: {_DECODING[name]} | None = None" for name in decoding), f"**{more}: object"]
-    own, records = [f"{name}: object" for name in program.supplied], "None"
-    if program.data:
-        parameters = data_code.data_parameters(program.data)
-        own = [*(f"{name}: {rest}" for name, rest in parameters.items()), *own]
-        records = call_text("open_data", *parameters)
-    gpu_only = {"gpu_only": repr(list(program.gpu_only))} if program.gpu_only else {}
 
-    yield _head("build", ['device: str = "auto"', _BUILD, *own, *last], "Pipeline")
-    yield _BUILD_DOC
-    yield "    pool_host_memory()"
-    yield f"    device, device_id = {call_text('choose_device', 'device', 'device_id', **gpu_only)}"
-    decoder = call_text("Decoding", "device", "device_id", "num_threads", **decoding)
-    rest = f"seed, shard_id, num_shards, decoding={decoder}"
-    if program.data:
-        order = "seed, shuffle, shard_id, num_shards"
-        yield f"    records = {records}"
-        yield f"    schedule = endless_epochs(len(records), batch_size, {order})"
-        yield f"    source = Source(schedule, records, {rest})"
-    else:
-        yield f"    source = Source(endless_stream(batch_size), None, {rest})"
-    options = {name: name for name in ("batch_size", "num_threads", "device_id")}
-    options["seed"] = 'source.seed_of("")'
-    arguments = call_text("pipeline", "source", "device", *program.supplied, **options)[:-1]
-    yield f"    return {arguments}, **PipelineOptions({more}))"
+    def __init__(self, program: Program, destination: Destination) -> None:
+        self._program, self._prefix = program, destination.prefix
+        self.data = program.data and DataCode(program.data, destination)
+        self.helpers = [to_source.__name__] if "matrix" in program.outputs else []
+        """The runtime's functions that the module has for its user, and not for its pipeline."""
 
-    choices = ['framework: str = "torch"', 'last_batch: str = "auto"', 'collate: object = "list"']
-    choices += ['annotations: str = "cpu"']
-    labels = {} if "first_label" in program.supplied else {"first_label": "first_label"}
-    choices += [f"{name}: int | None = None" for name in labels]
-    yield _head("loader", [*choices, 'device: str = "auto"', _LOADER, *own, *last], "Loader")
-    yield _LOADER_DOC
-    recipe = {
-        **({"ragged": repr(list(program.ragged))} if program.ragged else {}),
-        **({"arguments": f"[{', '.join(program.supplied)}]"} if program.supplied else {}),
-        **gpu_only,
-        **({"stateful": "True"} if program.stateful or program.has_sources else {}),
-        **({"has_sources": "True"} if program.has_sources else {}),
-        **({"encodes_labels": "True"} if program.encodes_labels else {}),
-        **({"box_format": repr(program.box_format)} if program.box_format != "ltrb" else {}),
-    }
-    yield f"    recipe = {call_text('Recipe', 'pipeline', 'OUTPUTS', **recipe)}"
-    options = {name: name for name in _PASSED_ON} | labels | decoding | {"options": more}
-    yield f"    return {call_text('Loader', 'recipe', records, 'batch_size', **options)}"
-    yield from data_code.open_data(program.data) if program.data else ()
+    def constants(self) -> Iterator[str]:
+        names = ["CLASSES"] * bool(self.data) + ["OUTPUTS", "build", "loader"]
+        yield f"__all__ = {[*names, *self.helpers]!r}"
+        yield f"OUTPUTS = {self._program.outputs!r}"
+        yield from self.data.constants() if self.data else ()
 
+    def functions(self) -> Iterator[str]:
+        spec = f"{self._prefix}PipelineSpec"
+        records = call_text("open_data", *self.data.parameters()) if self.data else "None"
+        own = [records, "batch_size"]
+        build = f"{call_text(spec, 'pipeline', 'OUTPUTS', **self._facts('arguments', 'gpu_only'))}"
+        yield from self._function("build", "Pipeline", PipelineSpec.build, build, "spec.build", own)
+        loader = f"{self._prefix}Loader"
+        described = call_text(spec, "pipeline", "OUTPUTS", **self._facts())
+        yield from self._function("loader", loader, Loader, described, loader, ["spec", *own])
+        yield from self.data.open_data() if self.data else ()
 
-def _head(name: str, keywords: list[str], result: str) -> str:
-    return f"def {name}(batch_size: int, *, {', '.join(keywords)}) -> {result}:"
+    def _function(
+        self,
+        name: str,
+        result: str,
+        target: Callable[..., Any],
+        spec: str,
+        callee: str,
+        positional: list[str],
+    ) -> Iterator[str]:
+        """It hands its arguments to `target`. An inline export spells out that one's keywords and
+        docstring, and a separate one refers to them."""
+        supplied = self._program.supplied
+        keywords = [
+            each
+            for each in inspect.signature(target).parameters.values()
+            if each.kind is each.KEYWORD_ONLY and each.name not in supplied and not self._prefix
+        ]
+        own = self.data.parameters() if self.data else {}
+        own |= dict.fromkeys(supplied, "object")
+        more = "options_" if "options" in supplied else "options"
+        listed = [*map(str, keywords), *(f"{key}: {rest}" for key, rest in own.items())]
+        parameters = ["batch_size: int", *["*"] * bool(listed), *listed, f"**{more}: Any"]
+        yield f"def {name}({', '.join(parameters)}) -> {result}:"
+        doc = inspect.getdoc(target.__init__ if target is Loader else target) or ""
+        if self._prefix:
+            doc = f"{doc.partition('.')[0]}. See `{self._prefix}{target.__qualname__}`."
+        yield '    """' + doc.replace("\n", "\n    ") + "\n    " * ("\n" in doc) + '"""'
+        yield f"    spec = {spec}"
+        passed = [*(f"{each.name}={each.name}" for each in keywords), f"**{more}"]
+        yield f"    return {call_text(callee, *positional, *passed)}"
+
+    def _facts(self, *only: str) -> dict[str, str]:
+        """The fields of the `PipelineSpec` that differ from their defaults."""
+        program = self._program
+        values = {
+            "ragged": list(program.ragged),
+            "gpu_only": list(program.gpu_only),
+            "stateful": bool(program.stateful or program.has_sources),
+            "has_sources": program.has_sources,
+            "encodes_labels": program.encodes_labels,
+            "box_format": program.box_format != "ltrb" and program.box_format,
+        }
+        facts = {name: repr(value) for name, value in values.items() if value}
+        facts |= {"arguments": f"[{', '.join(program.supplied)}]"} if program.supplied else {}
+        return {name: text for name, text in facts.items() if name in only or not only}

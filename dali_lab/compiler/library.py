@@ -1,7 +1,7 @@
 """The runtime's definitions as text, for exports to carry."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,7 @@ _PACKAGE = runtime.__name__
 
 PRELUDE = {
     "np": "import numpy as np",
+    "Any": "from typing import Any",
     "tfrecord": "from nvidia.dali import tfrecord",
     **{
         name: f"from nvidia.dali import {name}"
@@ -27,7 +28,8 @@ class Definition:
     source: str
     needs: tuple[str, ...]
     """The other definitions that it uses."""
-    imports: tuple[str, ...]
+    imports: Mapping[str, str]
+    """The line that imports each name that it takes from another library."""
 
 
 @cache
@@ -58,7 +60,7 @@ def names_in(source: str) -> set[str]:
 @cache
 def reserved_names() -> frozenset[str]:
     """Every name that may be global in a generated module."""
-    imports = {line for definition in definitions().values() for line in definition.imports}
+    imports = {line for each in definitions().values() for line in each.imports.values()}
     modules = (line.split()[-1].partition(".")[0] for line in imports)
     return frozenset({*definitions(), *PRELUDE, *modules})
 
@@ -73,25 +75,22 @@ def imported(names: Iterable[str]) -> list[str]:
     ]
 
 
-def inlined(names: Iterable[str]) -> tuple[list[str], list[str]]:
-    """Import lines and definitions that supply these names, each after those it needs."""
+def whole() -> tuple[list[str], list[str]]:
+    """The import lines and the definitions of the whole runtime, each after those that it needs."""
     known = definitions()
     seen: set[str] = set()
-    ordered: list[Definition] = []
+    sources = []
 
     def visit(name: str) -> None:
-        if name in known and name not in seen:
+        if name not in seen:
             seen.add(name)
             for need in known[name].needs:
                 visit(need)
-            ordered.append(known[name])
+            sources.append(known[name].source)
 
-    imports = set()
-    for name in names:
+    for name in sorted(known):
         visit(name)
-        imports.update([PRELUDE[name]] if name in PRELUDE else [])
-    imports.update(*(definition.imports for definition in ordered))
-    return sorted(imports), [definition.source for definition in ordered]
+    return sorted({line for each in known.values() for line in each.imports.values()}), sources
 
 
 def _read(module: str, text: str) -> Iterable[tuple[str, Definition]]:
@@ -136,6 +135,6 @@ def _read(module: str, text: str) -> Iterable[tuple[str, Definition]]:
                 tuple(
                     other for other in used if other != name and (other in ours or other in spans)
                 ),
-                tuple(imports[other] for other in used if other in imports),
+                {other: imports[other] for other in used if other in imports},
             ),
         )

@@ -67,7 +67,8 @@ class Definition:
 
     source: str
     start: str
-    """A statement that has to run after the runtime's definitions."""
+    """A statement that has to run after the runtime's definitions. Without a `source` it loads a
+    plugin, and an export runs it only when the pipeline is made."""
     names: tuple[str, ...] = ()
     """The globals that it defines, the operator first."""
     refusal: GraphError | None = None

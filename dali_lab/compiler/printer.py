@@ -101,6 +101,7 @@ def function_text(function: Function) -> str:
     lines = [
         "@pipeline_def(enable_conditionals=True)" if function.conditionals else "@pipeline_def",
         f"def pipeline(source: Source, device: str{own}) -> tuple:",
+        *(f"    {each.start}" for each in function.definitions if not each.source),
         *groups[0],
     ]
     for before, group in pairwise(groups):

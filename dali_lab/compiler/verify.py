@@ -12,13 +12,13 @@ from typing import Any
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab import dali_private, datasets
-from dali_lab.compiler.apart import apart
 from dali_lab.compiler.backends import Placed, verify
 from dali_lab.compiler.gpu_limits import limits_passed
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import Program
 from dali_lab.compiler.operations import Function
 from dali_lab.errors import GraphError
+from dali_lab.processes.calls import call_in_new_process
 from dali_lab.runtime.decoding import Decoding
 from dali_lab.runtime.indexed import LoaderRecords
 from dali_lab.runtime.planned import Planned
@@ -31,7 +31,7 @@ def verify_program(program: Program) -> list[Placed]:
     excerpt = program.data and _NoRecords(datasets.resolve(program.data)._records)
     arguments = (program.function, excerpt, program.outputs)
     # A plugin is never loaded here: it could not be loaded again once it had been rebuilt.
-    run = partial(apart, _verify_function) if program.plugins else _verify_function
+    run = partial(call_in_new_process, _verify_function) if program.plugins else _verify_function
     placed, faults = run(*arguments)
     for fault in dict.fromkeys(faults):  # The pipeline may still be of use on a CPU.
         warnings.warn(f"The pipeline would fail on a GPU: {fault}", stacklevel=4)

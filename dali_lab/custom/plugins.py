@@ -10,10 +10,10 @@ from nvidia.dali import backend, plugin_manager
 from dali_lab.catalog.custom_op import PluginOp
 from dali_lab.catalog.registry import register, specs
 from dali_lab.catalog.schemas import dali_operators
-from dali_lab.compiler.apart import apart
 from dali_lab.custom.signatures import GROUP
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import plain_path
+from dali_lab.processes.calls import call_in_new_process
 
 _DISTINCT_INPUTS = 8
 """Inputs past this many are taken to be like the last."""
@@ -28,7 +28,7 @@ def load_plugin(path: str | os.PathLike[str]) -> list[str]:
     library = Path(path).expanduser().absolute()
     if not library.is_file():
         raise GraphError(f"There is no plugin {library}.")
-    found = apart(_describe, plain_path(library))
+    found = call_in_new_process(_describe, plain_path(library))
     for spec in found:
         register(spec)
     return [spec.path for spec in found]

@@ -4,12 +4,12 @@ import json
 import os
 import threading
 import uuid
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from cachetools import LRUCache
 
 from dali_lab.datasets.dataset import Dataset
 from dali_lab.datasets.deriving import as_data_error, derived_records
@@ -30,7 +30,7 @@ _MOST_KEPT = 8
 # Looking at this many files takes a few milliseconds. Readers list their folders first.
 _MOST_WATCHED = 2000
 
-_kept: OrderedDict[str, tuple[Dataset, list[str]]] = OrderedDict()
+_kept: LRUCache[str, tuple[Dataset, list[str]]] = LRUCache(_MOST_KEPT)
 _lock = threading.Lock()
 
 
@@ -203,9 +203,6 @@ def _keep(data: Dataset, stamps: list[str]) -> Dataset:
     key = key_of(data._ref)
     with _lock:
         _kept[key] = data, stamps
-        _kept.move_to_end(key)
-        if len(_kept) > _MOST_KEPT:
-            _kept.popitem(last=False)
     return data
 
 

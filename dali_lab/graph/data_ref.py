@@ -1,7 +1,7 @@
 """How a graph names its data set."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -56,6 +56,11 @@ class DataRef:
             if name not in _DEFAULT_OPTIONS or value != _DEFAULT_OPTIONS[name]
         }
         object.__setattr__(self, "options", changed)
+
+    def with_paths(self, change: Callable[[str], str]) -> "DataRef":
+        own = {name: getattr(self, name) for name in ("path", "images", "masks")}
+        paths: dict[str, Any] = {name: change(path) for name, path in own.items() if path}
+        return replace(self, **paths, parts=tuple(part.with_paths(change) for part in self.parts))
 
     def leaves(self) -> list["DataRef"]:
         """The data sets of one format that it is made of."""

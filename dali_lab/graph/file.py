@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -47,10 +46,6 @@ class _Document(BaseModel):
     layout: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
 
 
-code_finders: list[Callable[[str], Code | None]] = []
-"""Each gives the definition of a custom operator, which a file has to carry."""
-
-
 def dumps(model: Model, base: Path | None = None) -> str:
     """The text of a graph file that lies in the folder `base`."""
     entries, operators = [], {}
@@ -60,8 +55,7 @@ def dumps(model: Model, base: Path | None = None) -> str:
         entry = {key: _line(text) for key, text in head.items() if text or key == "op"}
         entry["args"] = _block(args, depth=3)
         entries.append(_block(entry, depth=2))
-        found = (find(node.op) for find in code_finders)
-        if code := node.args.get(CODE) or next(filter(None, found), None):
+        if code := node.args.get(CODE):
             operators[node.op] = _code_text(code, base)
     # Places come last and apart, so that dragging a node never touches the lines that matter.
     layout = {name: _line([round(x), round(y)]) for name, (x, y) in sorted(model.layout.items())}

@@ -2,17 +2,11 @@
 
 import errno
 import os
-import secrets
 import stat
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from dali_lab.errors import GraphError, LabError
-
-_PARTIAL = ".dali_lab-{}.partial"
-_ABANDONED_SECONDS = 600
-"""A partial file that has been left alone for this long belongs to a process that was killed."""
+from dali_lab.runtime.readers.cache import replace_file
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -40,32 +34,11 @@ def write_atomically(path: Path, text: str) -> None:
         elif old and not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         else:
-            _replace(path.resolve(), content, old)  # through a link, not over it
+            target = path.resolve()  # A link is written through, and not over.
+            replace_file(target, content, target.parent)
     except (OSError, ValueError) as error:
         raise LabError(f"Cannot write {path}: {reason(error)}.") from None
 
 
 def reason(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
-
-
-def _replace(target: Path, content: bytes, old: os.stat_result | None) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    for left in target.parent.glob(_PARTIAL.format("*")):
-        with suppress(OSError):  # another user's, or just removed
-            if left.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                left.unlink()
-    partial = target.with_name(_PARTIAL.format(secrets.token_hex(8)))
-    try:
-        with partial.open("xb") as file:
-            if old:
-                with suppress(OSError):  # some file systems have neither modes nor owners
-                    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-                    os.fchown(file.fileno(), -1, old.st_gid)
-                    os.fchown(file.fileno(), old.st_uid, -1)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from dali_lab.errors import RunError
 
 TIME = "DALI_LAB_TIME_LIMIT"
@@ -15,7 +17,6 @@ GIB = 2**30
 
 _DEFAULT_SECONDS = 120.0
 _LONGEST_TIMER = 10.0**8
-_PAGE = os.sysconf("SC_PAGE_SIZE")
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -25,7 +26,7 @@ def time_limit() -> float:
 
 def memory_limit() -> float:
     """In bytes. By default half of what the machine, or the container, has."""
-    total = _PAGE * os.sysconf("SC_PHYS_PAGES")
+    total = psutil.virtual_memory().total
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             total = min(total, int(Path(path).read_text()))
@@ -35,8 +36,8 @@ def memory_limit() -> float:
 def resident_bytes(pid: int) -> int:
     """Memory in use is what counts: a cap on addresses would break CUDA, which reserves many."""
     try:
-        return _PAGE * int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    except OSError:
+        return psutil.Process(pid).memory_info().rss
+    except psutil.Error:
         return 0
 
 

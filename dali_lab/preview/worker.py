@@ -3,7 +3,6 @@
 import os
 import select
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,17 +10,17 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from dali_lab.preview import channel, limits
+from dali_lab.preview import limits
 from dali_lab.preview.job import Failure, Job, Result
-from dali_lab.preview.nursery import Nursery, ending
+from dali_lab.processes import channel
+from dali_lab.processes.calls import fork_server, start_call
+from dali_lab.processes.fork_server import exit_reason
 
 Check = Callable[[float], None]
 """Told how many seconds a job has run, every so often. It ends the job by raising."""
 
 _WATCH_MILLISECONDS = 50
 _MOST_IDLE = 2
-
-_nursery = Nursery()
 
 
 class Pool:
@@ -78,17 +77,14 @@ def shared_pool() -> Pool:
 
 class _Worker:
     def __init__(self, plugins: tuple[str, ...], niceness: int) -> None:
-        self.pid, self._socket = _nursery.fork()
+        self.pid, self._socket = fork_server.fork()
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, self.pid, os.nice(0) + niceness)
         self.plugins, self.born = set(plugins), time.monotonic()
 
     def run(self, work: object, job: Job, most_bytes: float, check: Check | None) -> Any:
-        start, folder = time.monotonic(), ""
-        with suppress(OSError):
-            folder = os.getcwd()  # noqa: PTH109
-        channel.send(self._socket, (folder, list(filter(None, sys.path))))
-        channel.send(self._socket, (work, job))
+        start = time.monotonic()
+        start_call(self._socket, work, job)
         while True:
             done = self.has_news(_WATCH_MILLISECONDS)
             if limits.resident_bytes(self.pid) > most_bytes:
@@ -108,7 +104,7 @@ class _Worker:
 
     def end(self) -> int:
         with self._socket:
-            return _nursery.end(self.pid)
+            return fork_server.end(self.pid)
 
 
 def _death(code: int, job: Job) -> Failure:
@@ -117,4 +113,4 @@ def _death(code: int, job: Job) -> Failure:
         return Failure(reason, fatal="time")
     if code == -signal.SIGKILL:
         return Failure("The preview's worker was killed. The kernel is unharmed.", fatal="killed")
-    return Failure(f"DALI crashed ({ending(code)}). The kernel is unharmed.", fatal="crash")
+    return Failure(f"DALI crashed ({exit_reason(code)}). The kernel is unharmed.", fatal="crash")

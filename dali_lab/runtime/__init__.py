@@ -4,7 +4,7 @@ The compiler copies the top-level definitions that a pipeline reaches into one f
 
 - a top-level name is defined once in the whole package;
 - modules use `from dali_lab.runtime.x import name`, never renaming and never inside a
-  function, and import no other part of dali_lab;
+  function, and need no other part of dali_lab;
 - any top-level import beyond DALI, NumPy and the standard library is a bug: import such
   a package in the function that needs it;
 - a top-level assignment has one target;

@@ -1,47 +1,27 @@
 """Turns a pipeline's outputs into the batches that a loader's options ask for."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
-from nvidia.dali import Pipeline
 
 from dali_lab.runtime.collating import collated, tensor_converter
 from dali_lab.runtime.prefetching import Delivery
+from dali_lab.runtime.spec import PipelineSpec
 from dali_lab.runtime.trainers import detection_pairs, detr_batch, yolo_batch
-
-
-class Recipe(NamedTuple):
-    """What a loader has to know of a pipeline function."""
-
-    define: Callable[..., Pipeline]
-    outputs: Sequence[str]
-    ragged: Sequence[str] = ()
-    """The outputs with one row for each object."""
-    arguments: Sequence[Any] = ()
-    gpu_only: Sequence[str] = ()
-    stateful: bool = False
-    """Whether a batch depends on those before it, as with DALI's random operators."""
-    has_sources: bool = False
-    """Whether it reads from an external source of the user's."""
-    encodes_labels: bool = False
-    """Whether it has matched the labels to anchors, with 0 for the background."""
-    box_format: str = "ltrb"
-    """That of its boxes. "ltrb" is corners in pixels."""
-
 
 TRAINER_FORMS = {"torchvision": detection_pairs, "yolo": yolo_batch, "detr": detr_batch}
 
 
-def check_detections(recipe: Recipe, collate: str) -> None:
+def check_detections(spec: PipelineSpec, collate: str) -> None:
     places = {"boxes", "quads"} if collate == "yolo" else {"boxes"}
-    if recipe.box_format != "ltrb" or ("count" in recipe.outputs and not recipe.ragged):
+    if spec.box_format != "ltrb" or ("count" in spec.outputs and not spec.ragged):
         raise ValueError(
             f"collate={collate!r} gives the objects their final form. Leave out "
             "FormatBoxes, PadObjects and BoxEncoder."
         )
-    if "labels" not in recipe.ragged or places.isdisjoint(recipe.ragged):
+    if "labels" not in spec.ragged or places.isdisjoint(spec.ragged):
         raise ValueError(f"collate={collate!r} needs boxes, with a label for each.")
 
 
@@ -50,7 +30,7 @@ class BatchForm:
 
     def __init__(
         self,
-        recipe: Recipe,
+        spec: PipelineSpec,
         classes: Mapping[int, str],
         framework: str,
         collate: Any,
@@ -63,16 +43,14 @@ class BatchForm:
                 f"{collate!r}"
             )
         self.trainer_form = None if callable(collate) else TRAINER_FORMS.get(collate)
-        if self.trainer_form and (
-            framework != "torch" or "image" not in recipe.outputs
-        ):
+        if self.trainer_form and (framework != "torch" or "image" not in spec.outputs):
             raise ValueError(f"collate={collate!r} needs torch, and an image output.")
         if collate in ("yolo", "detr"):
-            check_detections(recipe, collate)
+            check_detections(spec, collate)
         if annotations not in ("cpu", "gpu"):
             raise ValueError(f"annotations is 'cpu' or 'gpu', not {annotations!r}.")
         tensor_converter(framework)
-        self.recipe, self.framework, self.collate = recipe, framework, collate
+        self.spec, self.framework, self.collate = spec, framework, collate
         self.follows_images = annotations == "gpu" or collate in ("torchvision", "detr")
         self.first_label, self.classes = first_label, dict(classes)
         self.old_labels = np.array(sorted(classes), np.int64)
@@ -80,7 +58,7 @@ class BatchForm:
             self.check_renumbering(first_label)
             names = map(self.classes.__getitem__, sorted(classes))
             self.classes = dict(enumerate(names, first_label))
-        elif collate == "torchvision" and {"boxes", "labels"} <= set(recipe.outputs):
+        elif collate == "torchvision" and {"boxes", "labels"} <= set(spec.outputs):
             name = classes.get(0, "background")
             if name.strip("_").lower() != "background":
                 warnings.warn(
@@ -94,11 +72,11 @@ class BatchForm:
             raise ValueError(
                 f"first_label is a whole number from 0, not {first_label!r}."
             )
-        if not self.classes or "labels" not in self.recipe.outputs:
+        if not self.classes or "labels" not in self.spec.outputs:
             raise ValueError(
                 "first_label needs data with classes, and a labels output."
             )
-        if self.recipe.encodes_labels:
+        if self.spec.encodes_labels:
             raise ValueError(
                 "first_label comes too late for BoxEncoder, which gives the background "
                 "label 0. Open the data with classes={1: ..., 2: ...} instead."
@@ -133,10 +111,10 @@ class Collator:
                 "On a GPU the loader needs DALI's default executor, because the others "
                 "overwrite batches that are still in use. Use build() for those."
             )
-        self.form, names, framework = form, form.recipe.outputs, form.framework
+        self.form, names, framework = form, form.spec.outputs, form.framework
         to_gpu = form.follows_images and device_id is not None and framework != "numpy"
         moved = [name for name in (*names, "count") if to_gpu and name != "index"]
-        padded = form.recipe.ragged if form.collate == "padded" else ()
+        padded = form.spec.ragged if form.collate == "padded" else ()
         # These options describe every output, so DALI has to see them all.
         described = {"output_dtype", "output_ndim", "output_layout"} & set(options)
         direct = not described and (framework == "torch" or not to_gpu)
@@ -152,7 +130,7 @@ class Collator:
 
     def batch(self, outputs: Mapping[str, Any], size: int, real: int, pad: bool) -> Any:
         """The outputs have `size` samples. Those past the `real` ones are padding."""
-        lists = () if self.form.collate == "padded" else self.form.recipe.ragged
+        lists = () if self.form.collate == "padded" else self.form.spec.ragged
         lists = (*lists, "sources")
         count = size if pad else real
         batch = {

@@ -3,17 +3,24 @@
 import itertools
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from dali_lab.runtime.batches import BatchForm, Recipe
+from dali_lab.runtime.batches import BatchForm
 from dali_lab.runtime.collating import PlannedOutput
 from dali_lab.runtime.indexed import LoaderRecords
 from dali_lab.runtime.pipelines import Pipelines
 from dali_lab.runtime.ranks import choose_shard
 from dali_lab.runtime.shares import Share
+from dali_lab.runtime.spec import PipelineSpec
 
 # Looking at this many files takes under a millisecond on a local disk.
 FILES_CHECKED_EACH_EPOCH = 256
+
+
+class NextPass(NamedTuple):
+    epoch: int
+    state: Mapping[str, Any] | None = None
+    """A loaded state that it continues."""
 
 
 class Loader:
@@ -29,25 +36,36 @@ class Loader:
 
     def __init__(
         self,
-        recipe: Recipe,
+        spec: PipelineSpec,
         records: LoaderRecords | None,
         batch_size: int,
+        /,
         *,
-        framework: str,
-        last_batch: str,
-        collate: Any,
-        device: str,
-        device_id: int | str | None,
-        num_threads: int,
-        seed: int,
-        shuffle: bool,
-        shard_id: int | str,
-        num_shards: int | str,
-        annotations: str,
-        options: Mapping[str, Any],
+        framework: str = "torch",
+        last_batch: str = "auto",
+        collate: object = "list",
+        annotations: str = "cpu",
         first_label: int | None = None,
-        **decoding: Any,
+        device: str = "auto",
+        device_id: int | str | None = "auto",
+        num_threads: int = 4,
+        seed: int = 0,
+        shuffle: bool = True,
+        shard_id: int | str = "auto",
+        num_shards: int | str = "auto",
+        cache: str | None = None,
+        cache_size: int | None = None,
+        hw_decoder_load: float | None = None,
+        **options: Any,
     ) -> None:
+        """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
+
+        last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
+        or "padded" with a count. It can also be "torchvision", "yolo" or "detr" for the
+        batches of those trainers, or a function that gets each batch of lists.
+        annotations="gpu" puts them on the images' device. first_label=1 numbers the
+        classes from 1, as `loader.classes` then shows. The rest is as for `build`.
+        """
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
         if last_batch not in ("auto", "partial", "drop", "pad"):
@@ -55,22 +73,25 @@ class Loader:
                 f"last_batch is auto, partial, drop or pad: {last_batch!r}"
             )
         classes = records.classes if records else {}
-        form = BatchForm(recipe, classes, framework, collate, annotations, first_label)
+        form = BatchForm(spec, classes, framework, collate, annotations, first_label)
+        decoding = {
+            "cache": cache,
+            "cache_size": cache_size,
+            "hw_decoder_load": hw_decoder_load,
+        }
         self._pipelines = Pipelines(
             form, records, device, device_id, num_threads, decoding, options
         )
-        self._recipe, self._records = recipe, records
+        self._spec, self._records = spec, records
         self._seed, self._shuffle = seed, shuffle
         self._batch_size, self._last_batch = batch_size, last_batch
         self._shard_options = shard_id, num_shards
         self._position = (0, 0)
         """The epoch of the latest pass, and how many batches it has given."""
-        self._next_epoch = 0
-        self._loaded: Mapping[str, Any] | None = None
-        """A state that the next pass continues."""
+        self._next = NextPass(0)
         self._reader_sizes: dict[int, int | None] = {}
         # Faults show at once. Counting a GPU-only graph's samples would start CUDA.
-        if recipe.gpu_only:
+        if spec.gpu_only:
             choose_shard(shard_id, num_shards)
         else:
             self._share()
@@ -92,14 +113,16 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the epoch of the next pass. A loaded state of that epoch still holds."""
-        self._next_epoch = epoch
-        if not (self._loaded and epoch == self._loaded["epoch"]):
-            self._position, self._loaded = (epoch, 0), None
+        state = self._next.state
+        if state and epoch == state["epoch"]:
+            self._next = NextPass(epoch, state)
+        else:
+            self._position, self._next = (epoch, 0), NextPass(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data, the same on every rank."""
-        if self._loaded:
-            return dict(self._loaded)
+        if self._next.state:
+            return dict(self._next.state)
         epoch, step = self._position
         data = self._records.fingerprint() if self._records else None
         settings = self._settings(self._share())
@@ -123,9 +146,10 @@ class Loader:
                 "order, so the loader does not continue with the same samples.",
                 stacklevel=2,
             )
-        self._loaded, self._seed = dict(state), state["seed"]
+        self._seed = state["seed"]
         self._position = (state["epoch"], state["step"])
-        self._next_epoch = state["epoch"] + self._is_finished(state, share)
+        epoch = state["epoch"] + self._is_finished(state, share)
+        self._next = NextPass(epoch, dict(state))
 
     def __len__(self) -> int:
         return self._share().steps()
@@ -133,12 +157,12 @@ class Loader:
     def __iter__(self) -> Iterator[Any]:
         pipelines, share = self._pipelines, self._share()
         collator = pipelines.use_device()
-        epoch, first = self._next_epoch, self._first_step(share)
-        self._next_epoch, self._loaded = epoch + 1, None
+        epoch, first = self._next.epoch, self._first_step(share)
+        self._next = NextPass(epoch + 1)
         self._position = (epoch, first)
         pipelines.drop_stale_index(FILES_CHECKED_EACH_EPOCH)
         order = (share, self._seed, self._shuffle, epoch)
-        own = pipelines.build(*order) if self._recipe.stateful else None
+        own = pipelines.build(*order) if self._spec.stateful else None
         start = 0 if own else first
         endless = share.total is None
         for step in itertools.count(start) if endless else range(start, share.steps()):
@@ -164,10 +188,10 @@ class Loader:
 
     def _first_step(self, share: Share) -> int:
         """Where the next pass starts, which is past 0 only for a loaded state."""
-        if not (state := self._loaded):
+        if not (state := self._next.state):
             return 0
         self._check_state(state, share)
-        if self._next_epoch != state["epoch"] or not state["step"]:
+        if self._next.epoch != state["epoch"] or not state["step"]:
             return 0
         return share.most_steps() if self._is_finished(state, share) else state["step"]
 
@@ -182,12 +206,12 @@ class Loader:
     def _count_samples(self, shards: int) -> int | None:
         if self._records is not None:
             return len(self._records)
-        if self._recipe.has_sources and shards > 1:
+        if self._spec.has_sources and shards > 1:
             raise ValueError(
                 f"The loader cannot divide an external source among {shards} shards. "
                 "Give each rank its own part and its own seed, and pass num_shards=1."
             )
-        if self._recipe.has_sources:  # building would take samples from the source
+        if self._spec.has_sources:  # building would take samples from the source
             return None
         if shards not in self._reader_sizes:
             self._reader_sizes[shards] = self._pipelines.reader_size(shards)

@@ -76,14 +76,12 @@ def open_records(
     return IndexedRecords(partial(open_files, reader, path, options), find_index)
 
 
-def data_for_parts(data: Any, exported: Sequence[Any]) -> list[Any]:
-    """For a pipeline on several data sets, each one's data. None keeps the exported."""
-    given = [None] * len(exported) if data is None else data
-    if not isinstance(given, list | tuple) or len(given) != len(exported):
+def data_for_parts(data: Any, count: int) -> Sequence[Any]:
+    """For a pipeline on several data sets, each one's data or None."""
+    given = [None] * count if data is None else data
+    if not isinstance(given, list | tuple) or len(given) != count:
         raise BadDataError(
-            f"The pipeline reads {len(exported)} data sets, so data is a list of that "
-            "many, in which None stands for the one at export."
+            f"The pipeline reads {count} data sets, so data is a list of that many, "
+            "in which None stands for the one at export."
         )
-    return [
-        old if new is None else new for new, old in zip(given, exported, strict=True)
-    ]
+    return given

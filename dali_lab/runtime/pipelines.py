@@ -58,7 +58,7 @@ class Pipelines:
         if isinstance(gpu, str):
             gpu = 0 if device == "cpu" else local_device_id()
         if self.collator is None or self.device_id not in (None, gpu):
-            chosen = choose_device(device, gpu, self.form.recipe.gpu_only, depth=4)
+            chosen = choose_device(device, gpu, self.form.spec.gpu_only, depth=4)
             threads = self.options["num_threads"]
             self.decoding = Decoding(*chosen, threads, **self.decoding_options)
             self.collator = Collator(self.form, chosen[1], self.options)
@@ -67,25 +67,25 @@ class Pipelines:
 
     def build(self, share: Share, seed: int, shuffle: bool, epoch: int) -> Prefetcher:
         release_freed_memory()
-        recipe, records, size = self.form.recipe, self.records, share.batch_size
+        spec, records, size = self.form.spec, self.records, share.batch_size
         schedule, shard = endless_stream(size), (share.shard, share.shards)
         if records is not None:
             schedule = padded_epochs(len(records), size, seed, shuffle, *shard)
-        steps = None if recipe.stateful or share.total is None else share.steps()
+        steps = None if spec.stateful or share.total is None else share.steps()
         # Until a device is chosen, pipelines are built only to count samples.
         collator = self.collator or Collator(self.form, None, {})
         decoding = copy.copy(self.decoding) if self.collator else None
         settings = (records, seed, *shard, epoch, decoding)
         source = LoaderSource(schedule, steps, collator.delivery, share, *settings)
         options = {"batch_size": size, "seed": source.seed_of(""), **self.options}
-        pipeline = recipe.define(
-            source, self.device, *recipe.arguments, device_id=self.device_id, **options
+        pipeline = spec.define(
+            source, self.device, *spec.arguments, device_id=self.device_id, **options
         )
         return Prefetcher(source, pipeline)
 
     def reader_size(self, shards: int) -> int | None:
         """The length of an epoch of DALI's own readers. The CPU can tell, as a rule."""
-        if self.form.recipe.gpu_only:
+        if self.form.spec.gpu_only:
             self.use_device()
         share = Share(None, 0, shards, 1, "partial", dealt=False)
         sizes = []

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Protocol
 IMAGE_EXTENT = "image extent"
 """Asked for like a field: the upright image's (width, height), without decoding it."""
 
-IMAGE_PLACE, MASK_PLACE = "image place", "mask place"
+IMAGE_PLACE = "image place"
+MASK_PLACE = "mask place"
 """Asked for like fields: the `Span` that DALI can decode for the image or the mask."""
 
 SOURCE_FIELDS = {"source_id": ("int64", 0), "source_size": ("int32", 1)}

@@ -29,6 +29,13 @@ class Transform:
 
     _args: dict[str, Any]
     name: str | None
+    _classes: ClassVar[dict[str, Callable[..., "Transform"]]] = {}
+    """The transforms that a saved Compose can name."""
+
+    def __init_subclass__(cls) -> None:
+        is_ours = cls.__module__.startswith(str(__package__))
+        if is_ours and cls.__name__ != "Declared" and not cls.__name__.startswith("_"):
+            Transform._classes[cls.__name__] = cls
 
     def __call__(self, sample: Sample, *, scope: str | None = None) -> Sample:
         """Adds the transform's nodes after `sample`. A `scope` goes before each of their names."""

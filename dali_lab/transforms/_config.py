@@ -7,31 +7,21 @@ from typing import Any
 
 import yaml
 
-from dali_lab import transforms
 from dali_lab.authoring.fragments import Fragment
 from dali_lab.authoring.wires import Wire
 from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.encoding import decode, encode
 from dali_lab.graph.textfile import read_text, write_atomically
 from dali_lab.graph.values import Ref, Value, leaves
+from dali_lab.runtime.readers.yaml_text import load_yaml
 from dali_lab.transforms._base import Transform
-from dali_lab.transforms._control import Compose
 
 FORMAT, VERSION = "dali-lab-compose", 1
 MAX_BYTES = 16 * 2**20
 _YAML = {".yaml", ".yml"}
 
 
-class _Loader(yaml.SafeLoader):
-    """Aliases can make a small file stand for a huge one, and `save` writes none."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise GraphError("YAML aliases are not supported.")
-        return super().compose_node(parent, index)
-
-
-def save(compose: Compose, path: Path) -> None:
+def save_config(compose: Transform, path: Path) -> None:
     text = json.dumps(
         {"format": FORMAT, "version": VERSION, **_written(compose)}, indent=2, ensure_ascii=False
     )
@@ -42,7 +32,7 @@ def save(compose: Compose, path: Path) -> None:
     write_atomically(path, text.rstrip() + "\n")
 
 
-def load(path: Path) -> Compose:
+def load_config(path: Path) -> Any:
     text = read_text(path, MAX_BYTES)
     try:
         data = json.loads(_as_json(text) if path.suffix.lower() in _YAML else text)
@@ -50,15 +40,14 @@ def load(path: Path) -> Compose:
             raise GraphError(f'it lacks "format": "{FORMAT}".')
         if (version := data.pop("version", None)) != VERSION:
             raise GraphError(f"it has version {version!r}, and this dali_lab reads {VERSION}.")
-        loaded = _read(data)
-    except (GraphError, yaml.YAMLError, ValueError, RecursionError) as error:
+        return _read(data)
+    except (GraphError, ValueError, RecursionError) as error:
         raise GraphError(f"{path}: {error}") from None
-    return loaded if isinstance(loaded, Compose) else Compose([loaded])
 
 
 def _as_json(text: str) -> str:
     try:
-        return json.dumps(yaml.load(text, _Loader))
+        return json.dumps(load_yaml(text))
     except TypeError as error:
         raise GraphError(f"YAML's dates, sets and bytes need quotes ({error}).") from None
 
@@ -95,13 +84,11 @@ def _read(data: Any) -> Value:
                     decode(value)  # refuses damage now, while the file can be named
             return Fragment(nodes, result)
         case {"transform": str(name), **rest} if set(rest) <= {"args"}:
-            if name not in transforms.__all__:
-                raise GraphError(
-                    f"There is no transform {name!r}.{did_you_mean(name, transforms.__all__)}"
-                )
+            if name not in (known := Transform._classes):
+                raise GraphError(f"There is no transform {name!r}.{did_you_mean(name, known)}")
             try:
                 args = {key: _read(item) for key, item in dict(data.get("args") or {}).items()}
-                return getattr(transforms, name)(**args)
+                return known[name](**args)
             except TypeError as error:
                 raise GraphError(f"{name}: {error}") from None
     value = decode(data)

@@ -23,6 +23,7 @@ from dali_lab.graph.distributions import (
 from dali_lab.graph.model import check_name
 from dali_lab.graph.values import leaves
 from dali_lab.transforms._base import Transform, checked_early, traced
+from dali_lab.transforms._config import load_config, save_config
 
 Step = Callable[[Sample], Sample]
 
@@ -96,16 +97,13 @@ class Compose(_Control):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes it as YAML if the file's name ends in .yaml or .yml, and as JSON otherwise."""
-        from dali_lab.transforms import _config  # which needs every transform
-
-        _config.save(self, Path(path))
+        save_config(self, Path(path))
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Compose":
         """Reads what `save` wrote."""
-        from dali_lab.transforms import _config
-
-        return _config.load(Path(path))
+        loaded = load_config(Path(path))
+        return loaded if isinstance(loaded, Compose) else Compose([loaded])
 
 
 class OneOf(_Control):

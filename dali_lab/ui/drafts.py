@@ -13,6 +13,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from dali_lab.catalog import saving
 from dali_lab.errors import GraphError
 from dali_lab.graph import file
 from dali_lab.graph.data_ref import DataRef
@@ -35,7 +36,7 @@ class Drafts:
 
     def write(self, model: Model) -> None:
         first = not os.path.exists(self.own)  # noqa: PTH110 (never raises)
-        file.save(detached(model), self.own)
+        saving.save(detached(model), self.own)
         for path, _ in _newest_first()[_MOST_KEPT:] if first else ():
             _remove(path)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.api.graph import Graph
-from dali_lab.catalog import bypassing
+from dali_lab.catalog import bypassing, saving
 from dali_lab.catalog.analysis import analyse
 from dali_lab.custom.trust import define_all, untrusted
 from dali_lab.errors import GraphError, did_you_mean
@@ -209,7 +209,7 @@ class Editing:
 
     @command
     def copy(self, nodes: list[str]) -> str:
-        return file.dumps(detached(groups.copied(self._model, nodes)))
+        return saving.dumps(detached(groups.copied(self._model, nodes)))
 
     @command
     def paste(self, text: str, place: Place) -> list[str]:

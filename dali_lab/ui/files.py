@@ -30,7 +30,7 @@ class Files:
         return self._graph.to_code()
 
     @command
-    def write(self, kind: str, path: str, overwrite: bool = False) -> bool:
+    def write(self, kind: str, path: str, overwrite: bool = False, separate: bool = False) -> bool:
         """False, with nothing written, if that would replace a file that is not this editor's."""
         target = typed_path(path.strip())
         if os.path.isdir(target):  # noqa: PTH112 (never raises)
@@ -39,7 +39,7 @@ class Files:
         if taken and not overwrite and self._written.get(target) != file_stamp(target):
             return False
         if kind == "module":
-            self._graph.export(target, overwrite=True)
+            self._graph.export(target, overwrite=True, runtime="separate" if separate else "inline")
         elif kind == "graph":
             self._graph.save(target)
         else:

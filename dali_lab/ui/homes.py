@@ -7,6 +7,7 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
+from dali_lab.catalog import saving
 from dali_lab.errors import GraphError, LabError
 from dali_lab.graph import file
 from dali_lab.graph.model import Model
@@ -72,7 +73,7 @@ class FileHome(Home):
         return not self.changed()
 
     def overwrite(self, model: Model) -> None:
-        file.save(model, self.path)
+        saving.save(model, self.path)
         self._known = self._stamp()
 
     def _stamp(self) -> str | None:
@@ -115,7 +116,7 @@ class DocumentHome(Home):
             raise GraphError(f"{self.path.name}: {error}") from None
 
     def text(self, model: Model) -> str:
-        return file.dumps(model, self.path.parent)
+        return saving.dumps(model, self.path.parent)
 
     def keep(self, model: Model) -> bool:
         with suppress(OSError, ValueError):

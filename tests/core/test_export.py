@@ -99,7 +99,7 @@ def test_an_export_is_clean_and_opens_with_the_pipeline(sample, tmp_path):
 
 
 def test_runtime_names_mean_one_thing_when_inlined():
-    lines = {line for definition in library.definitions().values() for line in definition.imports}
+    lines = {line for each in library.definitions().values() for line in each.imports.values()}
     meanings = defaultdict(set)
     for line in lines | set(library.PRELUDE.values()):
         meanings[line.split()[-1]].add(line)

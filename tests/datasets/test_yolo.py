@@ -198,8 +198,8 @@ def test_labels_without_an_image(tmp_path):
     ("settings", "message"),
     [
         ("download: !!python/object/apply:builtins.len [[]]", "tags are never run"),
-        ("a: &a [1]\nb: [" + "*a, " * 17 + "]", "16 aliases"),
-        ("a: " + "[" * 100 + "]" * 100, "64 levels"),
+        ("a: &a [*a]", "aliases for more than 100,000 values"),
+        ("a: " + "[" * 300 + "]" * 300, "256 levels"),
         ("a: [", "not valid YAML"),
         ("kpt_shape: 17", "kpt_shape must be"),
         ("kpt_shape: [2, 3]\nflip_idx: [1, 1]", "flip_idx must"),

@@ -237,7 +237,7 @@ _LAUGHS = "a0: &a0 [0, 0]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
     [
         ("", 'no "transform"'),
         ('{"transform": ', "line 1"),
-        ("transform: !!python/object/apply:os.mkdir [ran]", "could not determine a constructor"),
+        ("transform: !!python/object/apply:os.mkdir [ran]", "tags are never run"),
         (_LAUGHS, "more than 100,000 values"),
         ("transform: &t {__class_fullname__: OneOf, transforms: [*t]}", "more than 100,000"),
     ],

@@ -192,9 +192,9 @@ def test_a_compose_saves_and_loads(tmp_path, suffix):
             "format: dali-lab-compose\nversion: 1\ntransform: Flip\nargs: {p: {wire: [a, b]}}",
             "only within a function",
         ),
-        ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+        ("a: !!python/object/apply:os.getcwd []", "tags are never run"),
         ("name: 2020-01-01", "need quotes"),
-        ("a: &x [1]\nb: *x", "aliases"),
+        ("a: &x [*x]", "aliases"),
     ],
 )
 def test_a_bad_config_is_explained(tmp_path, text, message):

@@ -14,7 +14,9 @@ from numpy.testing import assert_array_equal
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler import interface, library
+from dali_lab.compiler import library
+from dali_lab.compiler.destination import Destination
+from dali_lab.compiler.interface import Interface
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.printer import function_text
 from tests.helpers import exported, noise
@@ -63,8 +65,9 @@ with open("results.pickle", "wb") as file:
 def module_importing_the_runtime(graph):
     """The export's own functions, which are many times faster to write without its helpers."""
     program = lower(graph._analyse())
-    parts = [*interface.constants(program), function_text(program.function)]
-    text = "\n".join([*parts, *interface.functions(program), ""])
+    interface = Interface(program, Destination())
+    parts = [*interface.constants(), function_text(program.function)]
+    text = "\n".join([*parts, *interface.functions(), ""])
     return "\n".join([*library.imported(library.names_in(text)), text])
 
 

@@ -44,10 +44,11 @@ function SaveDialog({ what }: { what: keyof typeof WRITTEN }) {
     .replace(/\W/g, "_");
   const [path, setPath] = useState(`${stem ?? "train_pipeline"}${suffix}`);
   const [taken, setTaken] = useState<string | null>(null);
+  const [separate, setSeparate] = useState(false);
   const overwrite = taken === path;
 
   const write = async () => {
-    if (!(await editor.request<boolean>("write", { kind: what, path, overwrite }))) {
+    if (!(await editor.request<boolean>("write", { kind: what, path, overwrite, separate }))) {
       setTaken(path);
       throw new Error(`${path} exists already.`);
     }
@@ -60,6 +61,16 @@ function SaveDialog({ what }: { what: keyof typeof WRITTEN }) {
         File
         <input required value={path} onChange={(event) => setPath(event.target.value)} />
       </label>
+      {what === "module" && (
+        <label className="dl-flag">
+          <input
+            type="checkbox"
+            checked={separate}
+            onChange={(event) => setSeparate(event.target.checked)}
+          />
+          Put the runtime in a file of its own, which keeps the pipeline short for review
+        </label>
+      )}
     </FormDialog>
   );
 }

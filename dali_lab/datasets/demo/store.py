@@ -1,29 +1,24 @@
 """Writes the scenes to the cache folder, once."""
 
-import fcntl
 import json
 import os
 import shutil
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from dali_lab.datasets.demo.car import KEYPOINTS, SKELETON
 from dali_lab.datasets.demo.scene import CAR, PLATE, SCENES, STREETS, draw_scenes
 from dali_lab.errors import DataError
 from dali_lab.graph.textfile import reason
-from dali_lab.runtime.readers.files import writable_folder
-
-# Change the number with the drawing, so that older pictures are not reused.
-_FOLDER = "demo-1"
+from dali_lab.runtime.data_paths import DEMO_FOLDER
+from dali_lab.runtime.readers.cache import cache_folder, locked
 
 
 def demo_file() -> Path:
     """The demo's COCO file, drawn first if it or one of its images is missing."""
-    cache = Path(os.environ.get("DALI_LAB_CACHE") or user_cache_path("dali_lab")).absolute()
-    folder = writable_folder(cache) / _FOLDER
+    folder = cache_folder() / DEMO_FOLDER
     if not _is_whole(folder):
         try:
             _renew(folder)
@@ -34,8 +29,7 @@ def demo_file() -> Path:
 
 def _renew(folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder.with_suffix(".lock")):
         if _is_whole(folder):
             return
         partial = folder.with_suffix(".partial")

@@ -7,8 +7,8 @@ from typing import Any
 
 from dali_lab.datasets.demo.store import demo_file
 from dali_lab.errors import DataError
+from dali_lab.runtime.readers.cache import write_cache_file
 from dali_lab.runtime.readers.coco import CocoRecords
-from dali_lab.runtime.readers.files import write_whole
 from dali_lab.runtime.readers.tfrecord import TFRECORD_FEATURES
 from dali_lab.runtime.readers.tfrecord_io import tfrecord_checksum
 
@@ -23,7 +23,7 @@ def demo_tfrecord() -> Path:
         records = CocoRecords(demo_file())
         content = b"".join(encode_record(_features(records, n)) for n in range(_RECORDS))
         try:
-            write_whole(path, content)
+            write_cache_file(path, content)
         except OSError as error:
             raise DataError(f"Cannot write {path}: {error.strerror}.") from None
     return path

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from dali_lab.errors import GraphError
 from dali_lab.graph.textfile import read_text
+from dali_lab.runtime.readers.yaml_text import load_yaml
 
 MAX_BYTES = 4 * 2**20
-MAX_VALUES = 100_000
-"""YAML's aliases, which Albumentations writes, can make a small file stand for a huge one."""
 
 _CLASS = "__class_fullname__"
 _USUAL_P = {"Compose": 1.0, "ReplayCompose": 1.0, "Lambda": 1.0}
@@ -47,23 +44,12 @@ def _from_file(path: Path) -> tuple[Entry, str | None]:
     text = read_text(path, MAX_BYTES)
     try:
         # A.save writes JSON unless it is told otherwise, whatever the file is called.
-        data = json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text)
-        _check_size(data)
+        data = json.loads(text) if text.lstrip().startswith("{") else load_yaml(text)
         if not isinstance(data, dict) or "transform" not in data:
             raise GraphError('it has no "transform", so A.save did not write it.')
         return _entry(data["transform"], None), str(data.get("__version__") or "") or None
-    except (GraphError, yaml.YAMLError, ValueError, RecursionError) as error:
+    except (GraphError, ValueError, RecursionError) as error:
         raise GraphError(f"{path}: {error}") from None
-
-
-def _check_size(data: Any) -> None:
-    waiting = [data]
-    for _ in range(MAX_VALUES):
-        if not waiting:
-            return
-        if isinstance(value := waiting.pop(), dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
-    raise GraphError(f"it stands for more than {MAX_VALUES:,} values.")
 
 
 def _entry(data: Any, live: Any) -> Entry:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.files import write_whole
+from dali_lab.runtime.readers.cache import write_cache_file
 
 
 def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -23,7 +23,7 @@ def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     for each in arrays.values():
         data += bytes(-len(data) % 64) + each.tobytes()
     data[:4] = zlib.crc32(memoryview(data)[4:]).to_bytes(4)
-    write_whole(path, data)
+    write_cache_file(path, data)
 
 
 def map_arrays(path: Path) -> dict[str, NDArray[Any]] | None:

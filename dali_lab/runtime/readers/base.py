@@ -19,21 +19,17 @@ from dali_lab.runtime.readers.files import (
     PathName,
     Problem,
     bad_data,
-    encoding_hint,
     in_runs,
     reading_text_as,
 )
 from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
+from dali_lab.runtime.readers.image_files import NativeImages, RgbImages
 from dali_lab.runtime.readers.images import (
     ImageHeader,
-    converted_copy,
-    image_header,
-    upright_png,
     whole_file,
 )
 from dali_lab.runtime.readers.indexing import current_index
 from dali_lab.runtime.readers.mask_images import MaskCoding
-from dali_lab.runtime.readers.native_images import native_header, upright_tiff
 from dali_lab.runtime.records import (
     IMAGE_EXTENT,
     IMAGE_PLACE,
@@ -83,9 +79,10 @@ class Reader:
             raise BadDataError(f"frame is 'upright' or 'stored', not {frame!r}")
         self.on_error, self.frame = on_error, frame
         self.pixels, self.encoding = pixels, encoding
+        self.image_files = RgbImages()
         self.form = DataForm(ignore_index=ignore_index, indexed=self.storage == "path")
-        self.coding: MaskCoding | None = None
-        """How to read `Entry.mask`."""
+        self.coding: Any = None
+        """A `MaskCoding`, which says how to read `Entry.mask`."""
         self.ids: Sequence[Any] | None = None
         """Each entry's id, if the annotations give one."""
         self.fields: dict[str, tuple[str, int]] = {}
@@ -157,9 +154,12 @@ class Reader:
                 self.warn(f"{source}: {message}")
 
     def take_form_of_first_image(self, source: Path | str) -> None:
+        self.image_files = files = NativeImages()
         for row in range(len(self.names)):
             with suppress(OSError, ValueError):
-                _, dtype, channels = native_header(self.entry(row).image)
+                files.header(self.entry(row).image, thorough=False)
+            if files.form:
+                dtype, channels = files.form
                 self.fields["image"] = (dtype, 3)
                 self.form = self.form._replace(channels=channels)
                 return
@@ -249,47 +249,7 @@ class Reader:
         return entry
 
     def prepare_image(self, entry: Entry, thorough: bool) -> ImageHeader:
-        if isinstance(entry.image, np.ndarray):
-            return ImageHeader(entry.image.shape[0], entry.image.shape[1])
-        entry.file = file = (
-            entry.image if isinstance(entry.image, str) else entry.source
-        )
-        try:
-            header = self.header_of(entry.image, thorough)
-            if header.needs_copy:
-                self.copy_image(entry)
-        except FileNotFoundError:
-            hint = encoding_hint(Path(file).name)
-            raise bad_data(file, f"the image is missing{hint}") from None
-        except (OSError, ValueError) as error:
-            raise bad_data(file, f"the image is unreadable: {error}") from None
-        if header.pages > 1:
-            message = f"has {header.pages} pages, and only the first is read"
-            hint = "Pass pixels='native' if they are bands"
-            entry.problems.append(Problem(file, "", f"{message}. {hint}", False))
-        return header
-
-    def header_of(self, image: str | bytes, thorough: bool) -> ImageHeader:
-        if self.pixels == "rgb":
-            return image_header(image, thorough)
-        header, *found = native_header(image, thorough)
-        if found != (first := [self.fields["image"][0], self.form.channels]):
-            forms = [f"{count} channels of {dtype}" for dtype, count in (found, first)]
-            raise ValueError(f"it has {forms[0]}, and the first image {forms[1]}")
-        return header
-
-    def copy_image(self, entry: Entry) -> None:
-        """Replaces the image by an upright one that DALI can decode."""
-        convert = upright_png if self.pixels == "rgb" else upright_tiff
-        suffix = ".png" if self.pixels == "rgb" else ".tif"
-        if isinstance(entry.image, str):
-            entry.image = converted_copy(whole_file(entry.image), "", convert, suffix)
-        elif entry.place_of_image:
-            copy = converted_copy(entry.place_of_image, "", convert, suffix)
-            entry.place_of_image = whole_file(copy)
-            entry.image = entry.place_of_image.read()
-        else:
-            entry.image = convert(entry.image)
+        return self.image_files.prepare(entry, thorough)
 
     def convert(
         self, entry: Entry, image: ImageHeader, fields: Collection[str]

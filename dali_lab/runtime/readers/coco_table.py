@@ -11,17 +11,16 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from dali_lab.runtime.readers.cache import cache_file, write_cache_file
 from dali_lab.runtime.readers.classes import whole_number
 from dali_lab.runtime.readers.entries import enclosing_boxes, turned_corners
 from dali_lab.runtime.readers.files import (
     MAX_TABLE_BYTES,
     TEXT_ENCODING,
     bad_data,
-    cache_file,
     file_stamp,
     read_limited,
     text_of,
-    write_whole,
 )
 from dali_lab.runtime.records import BadDataError
 
@@ -169,5 +168,5 @@ def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         text = np.frombuffer(json.dumps(facts).encode(), np.uint8)
         np.savez(packed, facts=text, **columns)
         with suppress(OSError):  # A full disk costs only time.
-            write_whole(kept, packed.getvalue())
+            write_cache_file(kept, packed.getvalue())
     return facts, columns

@@ -1,15 +1,12 @@
-"""Reading text, picking a split, and the cache folder."""
+"""Finding and reading a data set's files."""
 
-import hashlib
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -267,40 +264,3 @@ def file_stamp(path: Path) -> str:
     watch(path)
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-@cache
-def writable_folder(wanted: Path) -> Path:
-    try:
-        wanted.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=wanted).close()
-    except OSError:
-        return Path(tempfile.mkdtemp(prefix="dali_lab-"))
-    return wanted
-
-
-def cache_file(key: str, suffix: str) -> Path:
-    """Where to keep something derived from the data, which may be read-only."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = writable_folder(
-        Path(os.environ.get("DALI_LAB_CACHE") or home / "dali_lab")
-    )
-    return folder / (hashlib.sha256(os.fsencode(key)).hexdigest()[:32] + suffix)
-
-
-def write_whole(path: Path, data: bytes | bytearray) -> None:
-    """Other processes see the old file or the new one, never a part."""
-    drafts = path.parent / ".partial"
-    draft = drafts / os.urandom(8).hex()
-    try:
-        drafts.mkdir(parents=True, exist_ok=True)
-        for left in drafts.iterdir():
-            with suppress(OSError):  # The old ones are of processes that were killed.
-                if left.stat().st_mtime < time.time() - 600:
-                    left.unlink()
-        draft.write_bytes(data)
-        draft.replace(path)
-    except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
-        raise OSError(error.errno, error.strerror, str(path)) from None

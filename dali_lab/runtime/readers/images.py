@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dali_lab.runtime.readers.files import cache_file, file_stamp, write_whole
+from dali_lab.runtime.readers.cache import cache_file, write_cache_file
+from dali_lab.runtime.readers.files import file_stamp
 from dali_lab.runtime.readers.watching import watch
 from dali_lab.runtime.records import Span
 
@@ -196,7 +197,7 @@ def converted_copy(
     stamp = file_stamp(Path(source.path))
     copy = cache_file(f"{source} {stamp} {how}", suffix)
     if not copy.exists():
-        write_whole(copy, convert(source.read()))
+        write_cache_file(copy, convert(source.read()))
     return str(copy)
 
 

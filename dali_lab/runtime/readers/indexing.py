@@ -4,10 +4,9 @@ The index is the columns of every record, after checking and clipping. It also h
 problems that were found, and the stamps of the files that it was made from.
 """
 
-import fcntl
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,8 @@ from dali_lab.runtime.columns import (
     starts_of,
 )
 from dali_lab.runtime.readers.array_file import map_arrays, save_arrays
-from dali_lab.runtime.readers.files import cache_file, in_runs
+from dali_lab.runtime.readers.cache import cache_file, locked
+from dali_lab.runtime.readers.files import in_runs
 from dali_lab.runtime.readers.watching import are_unchanged, watching
 from dali_lab.runtime.records import (
     IMAGE_EXTENT,
@@ -116,15 +116,6 @@ def build_index(reader: Any, masks: bool) -> Columns:
         "first problems": starts_of(index["problem count"]),
         "data set facts": as_text_array([json.dumps(facts, default=int)]),
     }
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """The lock ends with its process. Where locks fail, each process does the work."""
-    with ExitStack() as stack:
-        with suppress(OSError):
-            fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX)
-        yield
 
 
 def current_index(reader: Any, masks: bool) -> Columns:

@@ -12,11 +12,11 @@ import numpy as np
 
 from dali_lab.runtime.columns import Columns, as_text_array
 from dali_lab.runtime.readers.array_file import map_arrays, save_arrays
+from dali_lab.runtime.readers.cache import cache_file
 from dali_lab.runtime.readers.files import (
     MAX_TEXT_BYTES,
     TEXT_ENCODING,
     bad_data,
-    cache_file,
     decode_text,
     file_stamp,
     files_of_split,

@@ -13,14 +13,8 @@ from typing import Any
 
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.readers.files import (
-    PathName,
-    bad_data,
-    cache_file,
-    file_stamp,
-    with_progress,
-    write_whole,
-)
+from dali_lab.runtime.readers.cache import cache_file, write_cache_file
+from dali_lab.runtime.readers.files import PathName, bad_data, file_stamp, with_progress
 from dali_lab.runtime.records import BadDataError
 
 # A record is its length, a checksum of that, the data, and a checksum of the data.
@@ -92,7 +86,7 @@ def tfrecord_index(path: PathName) -> str:
             read_record(file, len(spans) - 1, spans[-1])
         lines = [f"{offset} {size}\n" for offset, size in spans]
         try:
-            write_whole(index, "".join(lines).encode())
+            write_cache_file(index, "".join(lines).encode())
         except OSError as error:
             fault = f"its index {index} cannot be written ({error.strerror})"
             raise bad_data(file, fault) from None
@@ -218,5 +212,5 @@ def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
     survey = {"stamp": stamp, "spans": spans, "names": names, "ids": ids}
     survey |= {"classes": list(classes), "features": sorted(seen)}
     with suppress(OSError):
-        write_whole(kept, json.dumps(survey).encode())
+        write_cache_file(kept, json.dumps(survey).encode())
     return survey

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from dali_lab.runtime.readers.files import (
-    MAX_NESTING,
     MAX_TABLE_BYTES,
     MAX_TEXT_BYTES,
     SPLIT_WORD,
@@ -21,16 +20,14 @@ from dali_lab.runtime.readers.files import (
 )
 from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES, drops_too_much
 from dali_lab.runtime.readers.watching import watch_for
+from dali_lab.runtime.readers.yaml_text import load_yaml
 
 # Aliases can multiply a file's content. Real files have one or two, or none.
-MAX_YAML_ALIASES = 16
 YOLO_NAME_FILES = re.compile(r"(?i)classes\.txt|.*\.names|_darknet\.labels")
 
 
 def parse_yaml(path: Path) -> Any:
     """Every scalar stays text, so that a class may be called "no" or "007"."""
-    import yaml
-
     text = read_text_file(path).rstrip("\0\x1a").expandtabs(2)
     # In quotes, the backslashes of a Windows path would be escapes.
     text = re.sub(
@@ -38,22 +35,10 @@ def parse_yaml(path: Path) -> Any:
         lambda m: m[0].replace("\\", "/"),
         text,
     )
-    depth = aliases = 0
     try:
-        for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            aliases += isinstance(event, yaml.AliasEvent)
-            if tag := getattr(event, "tag", None):
-                raise bad_data(path, f"has the YAML tag {tag}; tags are never run")
-            if depth > MAX_NESTING or aliases > MAX_YAML_ALIASES:
-                limits = f"{MAX_NESTING} levels and {MAX_YAML_ALIASES} aliases"
-                raise bad_data(path, f"is past the limits of {limits}")
-        return yaml.load(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise bad_data(
-            path, f"is not valid YAML: {' '.join(str(error).split())}"
-        ) from None
+        return load_yaml(text, all_text=True)
+    except ValueError as error:
+        raise bad_data(path, str(error)) from None
 
 
 def read_yolo_settings(path: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-"""The nursery, a process that imports DALI once and forks each worker, and the workers' loop.
+"""The fork server's own loop, and that of its workers. It imports dali_lab once for them all.
 
-The nursery runs no pipeline, so it has no CUDA context or DALI thread for a fork to break.
+The fork server runs no pipeline, so it has no CUDA context or DALI thread for a fork to break.
 """
 
 import ctypes
@@ -15,7 +15,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-from dali_lab.preview import channel, execute  # noqa: F401 (imported once for all workers)
+from dali_lab.processes import channel
 
 _PR_SET_PDEATHSIG = 1
 _WATCH_SECONDS = 0.5

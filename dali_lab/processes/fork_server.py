@@ -1,4 +1,4 @@
-"""The handle on the process that workers are forked from, which makes a new one cheap."""
+"""Starts and controls the fork server, a warm process from which workers are forked."""
 
 import atexit
 import os
@@ -9,14 +9,13 @@ import sys
 import threading
 from contextlib import suppress
 
-from dali_lab.compiler.apart import child_environment
 from dali_lab.errors import RunError
-from dali_lab.preview import channel
+from dali_lab.processes import channel
 
 _START_LIMIT = 300.0
 
 
-class Nursery:
+class ForkServer:
     """Starts on first use, and again if it was killed. Its workers end with it."""
 
     def __init__(self) -> None:
@@ -39,7 +38,7 @@ class Nursery:
                 ours.close()
                 self._close()
                 if isinstance(error, EOFError | OSError):
-                    why = ending(self._process.wait()) if self._process else error
+                    why = exit_reason(self._process.wait()) if self._process else error
                     raise RunError(f"The preview's worker did not start ({why}).") from None
                 raise
             self._workers.add(pid)
@@ -68,11 +67,11 @@ class Nursery:
         self._control, theirs = socket.socketpair()
         # With -P and its own module to run, it never imports the caller's __main__. With a
         # session of its own, it does not get the Ctrl-C that is meant for the kernel.
-        module = ["-P", "-m", "dali_lab.preview.serve"]
+        module = ["-P", "-m", "dali_lab.processes.serve"]
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, *module, str(theirs.fileno()), str(os.getpid())],
-                env=child_environment(),
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
@@ -92,5 +91,5 @@ class Nursery:
             self._process.wait()
 
 
-def ending(code: int) -> str:
+def exit_reason(code: int) -> str:
     return signal.strsignal(-code) or str(code) if code < 0 else f"exit status {code}"

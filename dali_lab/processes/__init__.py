@@ -1,0 +1,1 @@
+"""Worker processes, for work that could take the calling process down."""
