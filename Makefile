@@ -69,7 +69,7 @@ lint-web: $(VENV)/.tools
 
 images: $(VENV)/.tools
 	$(VENV)/bin/python -m tests.browser.make_images
-	$(VENV)/bin/python docs/make_gallery.py
+	$(VENV)/bin/python docs/images/make_gallery.py
 
 $(VENV)/bin/uv:
 	$(PYTHON) -m venv $(VENV)

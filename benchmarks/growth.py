@@ -25,7 +25,7 @@ from benchmarks.contenders import Setting
 from benchmarks.recipes import Recipe
 from benchmarks.timing import ratio
 from dali_lab import transforms as T
-from dali_lab.preview.worker import shared_pool
+from dali_lab.preview.process.worker import shared_pool
 from dali_lab.runtime.memory import pool_host_memory
 
 BATCHES = 40  # malloc's heaps still grow fast over the first twenty

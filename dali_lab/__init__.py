@@ -23,7 +23,7 @@ from dali_lab.datasets import (
 from dali_lab.errors import DataError, GraphError, LabError, RunError
 from dali_lab.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
 from dali_lab.graph.distributions import Epoch as _Epoch
-from dali_lab.runtime.source_frame import to_source
+from dali_lab.runtime.geometry.source_frame import to_source
 
 if TYPE_CHECKING:
     from dali_lab.custom import array_operator, load_plugin, operator

@@ -11,8 +11,15 @@ from tqdm.auto import tqdm
 from dali_lab.api.results import html_table, text_table
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import RunError
-from dali_lab.preview.jobs import Selection
-from dali_lab.preview.survey import DEFAULT_COUNT, Finding, Objects, pixel_shares, spread, survey
+from dali_lab.preview.process.job_builder import Selection
+from dali_lab.preview.report.survey import (
+    DEFAULT_COUNT,
+    Finding,
+    Objects,
+    pixel_shares,
+    spread,
+    survey,
+)
 
 if TYPE_CHECKING:
     from bokeh.models import LayoutDOM

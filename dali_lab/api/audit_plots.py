@@ -10,7 +10,7 @@ from bokeh.model import Model
 from bokeh.models import ColumnDataSource, LayoutDOM, Row
 from bokeh.plotting import figure
 
-from dali_lab.preview.survey import Finding, pixel_shares
+from dali_lab.preview.report.survey import Finding, pixel_shares
 
 Points = Sequence[tuple[float, int]]
 """Each value, with the index of the sample that it comes from."""

@@ -13,12 +13,12 @@ from dali_lab import datasets, transforms
 from dali_lab.api.graph import Graph
 from dali_lab.api.packages import Finding, builds_of, conflicts, installed_versions
 from dali_lab.authoring.wires import Sample, read
+from dali_lab.catalog.operators.transform_op import TransformOp
 from dali_lab.catalog.registry import specs
-from dali_lab.catalog.transform_op import TransformOp
 from dali_lab.compiler.lowering import lower
 from dali_lab.errors import GraphError, LabError
-from dali_lab.runtime.decoding import decoder_cores, hardware_share
 from dali_lab.runtime.devices import gpu_count
+from dali_lab.runtime.feeding.decoding import decoder_cores, hardware_share
 
 _REINSTALL = "Install dali-lab again, from a wheel or with `pip install .`."
 _FIELDS = ["image", "boxes", "labels", "quads", "keypoints", "mask"]

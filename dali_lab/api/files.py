@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.compiler import footer
-from dali_lab.compiler.export import module_text, shared_runtime
+from dali_lab.compiler.export import footer
+from dali_lab.compiler.export.module import module_text, shared_runtime
 from dali_lab.compiler.lowering import lower
 from dali_lab.compiler.verify import verify_program
 from dali_lab.custom.trust import define_all

@@ -20,9 +20,9 @@ from dali_lab.compiler.python_code import python_code
 from dali_lab.errors import GraphError
 from dali_lab.graph import edits, grouping
 from dali_lab.graph.model import OUTPUT, Model
-from dali_lab.preview.jobs import Selection
-from dali_lab.preview.probe import probe
-from dali_lab.runtime.epochs import Loader
+from dali_lab.preview.process.job_builder import Selection
+from dali_lab.preview.report.probe import probe
+from dali_lab.runtime.loader.epochs import Loader
 
 PathLike = str | os.PathLike[str]
 

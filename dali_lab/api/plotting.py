@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, Rectangle
 
-from dali_lab.preview.scenes import NO_REGION, Colours, Scene, colours_for, rgb_of
-from dali_lab.preview.wording import describe
+from dali_lab.preview.report.scenes import NO_REGION, Colours, Scene, colours_for, rgb_of
+from dali_lab.preview.report.wording import describe
 
 _CELL_INCHES = 2.8
 _MAX_CAPTIONS = 24

@@ -7,17 +7,17 @@ from functools import partial
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler.expressions import Attribute, walk
+from dali_lab.compiler.ir.expressions import Attribute, walk
+from dali_lab.compiler.ir.operations import operations_in
 from dali_lab.compiler.lowering import Program, lower
-from dali_lab.compiler.operations import operations_in
 from dali_lab.errors import RunError
 from dali_lab.graph.model import OUTPUT
-from dali_lab.preview.feeds import as_fed
-from dali_lab.preview.job import Failure, Runner
-from dali_lab.preview.jobs import Selection, make_job
-from dali_lab.preview.probe import probe
-from dali_lab.preview.timing import time_job
-from dali_lab.preview.worker import shared_pool
+from dali_lab.preview.process.feeds import as_fed
+from dali_lab.preview.process.job import Failure, Runner
+from dali_lab.preview.process.job_builder import Selection, make_job
+from dali_lab.preview.process.worker import shared_pool
+from dali_lab.preview.report.probe import probe
+from dali_lab.preview.run.timing import time_job
 
 _COSTLY = {
     *("T.GaussianBlur", "T.ColorTwist", "T.Hsv", "T.Hue", "T.Saturation", "T.Clahe", "T.Jitter"),

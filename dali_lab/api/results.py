@@ -9,9 +9,9 @@ import numpy as np
 
 from dali_lab.catalog.analysis import Analysis
 from dali_lab.errors import did_you_mean
-from dali_lab.preview.probe import Report
-from dali_lab.preview.scenes import scenes_at
-from dali_lab.preview.wording import describe
+from dali_lab.preview.report.probe import Report
+from dali_lab.preview.report.scenes import scenes_at
+from dali_lab.preview.report.wording import describe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

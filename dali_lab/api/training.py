@@ -5,15 +5,15 @@ from typing import Any
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler import library
-from dali_lab.compiler.destination import Destination
-from dali_lab.compiler.interface import Interface
+from dali_lab.compiler.export.destination import Destination
+from dali_lab.compiler.export.interface import Interface
+from dali_lab.compiler.ir import library
 from dali_lab.compiler.loading import LoadedOnUse
 from dali_lab.compiler.lowering import Program, lower
 from dali_lab.errors import DataError, RunError
-from dali_lab.preview.jobs import require_objects
-from dali_lab.runtime.epochs import Loader
-from dali_lab.runtime.records import BadDataError
+from dali_lab.preview.process.job_builder import require_objects
+from dali_lab.runtime.loader.epochs import Loader
+from dali_lab.runtime.storage.records import BadDataError
 
 
 def make_loader(analysis: Analysis, batch_size: int, options: dict[str, Any]) -> Loader:

@@ -10,7 +10,7 @@ from pathlib import Path
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import Model
 from dali_lab.graph.values import FilePath, Value, map_leaves, plain_path
-from dali_lab.runtime.readers.cache import cache_file, write_cache_file
+from dali_lab.runtime.storage.cache import cache_file, write_cache_file
 
 _MOST_REMEMBERED = 5
 

@@ -129,9 +129,9 @@ def collect(output: Draft) -> Model:
     # A named distribution has a draft for each use, and one node.
     check_size(sum(draft.node.op != "draw" for draft in drafts))
     for draft in sorted(drafts, key=lambda draft: not draft.named):
-        twin = taken.get(draft.node.name)
-        if twin and draft.named and draft.node.op == "draw":
-            if twin.node != draft.node:
+        namesake = taken.get(draft.node.name)
+        if namesake and draft.named and draft.node.op == "draw":
+            if namesake.node != draft.node:
                 raise GraphError(
                     "a distribution and another node or distribution share this name.",
                     node=draft.node.name,

@@ -10,7 +10,7 @@ from nvidia.dali import Pipeline, fn, tfrecord
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Feature
-from dali_lab.runtime.readers.tfrecord_io import proto_fields
+from dali_lab.runtime.formats.tfrecord_io import proto_fields
 
 _DTYPES = {tfrecord.int64: "int64", tfrecord.string: "string", tfrecord.float32: "float32"}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from dali_lab.catalog.control_ops import ChoiceOp
+from dali_lab.catalog.operators.control_ops import ChoiceOp
 from dali_lab.catalog.registry import specs
 from dali_lab.graph import edits
 from dali_lab.graph.model import Model, Node

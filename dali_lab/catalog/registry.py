@@ -6,11 +6,11 @@ from types import MappingProxyType
 from typing import Protocol
 from weakref import WeakSet
 
-from dali_lab.catalog.control_ops import control_operators
-from dali_lab.catalog.sample_ops import sample_operators
-from dali_lab.catalog.schemas import dali_operators
+from dali_lab.catalog.operators.control_ops import control_operators
+from dali_lab.catalog.operators.sample_ops import sample_operators
+from dali_lab.catalog.operators.schemas import dali_operators
+from dali_lab.catalog.operators.tensor_ops import tensor_operators
 from dali_lab.catalog.spec import NodeSpec
-from dali_lab.catalog.tensor_ops import tensor_operators
 from dali_lab.errors import UnknownNameError, did_you_mean
 
 

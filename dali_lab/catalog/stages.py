@@ -64,7 +64,7 @@ class ReadsRecords:
 
 @dataclass(frozen=True)
 class White:
-    """The level of white in the image that a `Paint` gets, or None if that is not known."""
+    """The level of white in the image that a `PixelOp` gets, or None if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Move:
     traits: Traits
     fill: tuple[float, ...] = (0.0,)
     mask_fill: int = 0
-    doubtful: bool = False
+    needs_check: bool = False
     """Whether arguments that are each within bounds can still give an empty or flat canvas."""
     grows: bool = False
     """Whether a large image can give a canvas that is too large."""
@@ -133,7 +133,7 @@ class Displace:
 
 
 @dataclass(frozen=True)
-class Paint:
+class PixelOp:
     """`function(image, **args)` gives a new image. Text names one of DALI's operators."""
 
     function: Callable[..., Any] | str
@@ -221,4 +221,4 @@ class PasteObjects:
 
 
 Mix = Mosaic | Blend | PasteWindow | PasteObjects
-Stage = Move | Displace | Paint | Let | Keep | Put | Fit | Pick | Mix
+Stage = Move | Displace | PixelOp | Let | Keep | Put | Fit | Pick | Mix

@@ -60,7 +60,7 @@ class SampleType:
     flip_order: tuple[int, ...] = ()
     box_format: str = "ltrb"
     relative_boxes: bool = False
-    sealed_by: str | None = None
+    finalized_by: str | None = None
     """The transform that gave the objects their final form, after which nothing may move them."""
     ignore_index: int | None = None
     """What geometry fills masks with, unless a transform says otherwise."""

@@ -15,13 +15,13 @@ from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab import dali_private
-from dali_lab.catalog.custom_op import LAZY_HINTS
-from dali_lab.compiler import library
-from dali_lab.compiler.expressions import Expression, Name
-from dali_lab.compiler.operations import Block, Branching, Function
-from dali_lab.compiler.printer import operation_lines, printed
+from dali_lab.catalog.operators.custom_op import LAZY_HINTS
+from dali_lab.compiler.ir import library
+from dali_lab.compiler.ir.expressions import Expression, Name
+from dali_lab.compiler.ir.operations import Block, Branching, Function
+from dali_lab.compiler.ir.printer import operation_lines, printed
 from dali_lab.graph.model import OUTPUT
-from dali_lab.runtime.checks import checking_only
+from dali_lab.runtime.plan.checks import checking_only
 
 Execute = Callable[[Block, dict[str, Any]], None]
 

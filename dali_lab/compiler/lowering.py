@@ -5,35 +5,36 @@ from dataclasses import dataclass, replace
 
 from dali_lab import datasets
 from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.control_ops import ChoiceOp
-from dali_lab.catalog.dali_op import DaliOp
+from dali_lab.catalog.operators.control_ops import ChoiceOp
+from dali_lab.catalog.operators.dali_op import DaliOp
+from dali_lab.catalog.operators.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
+from dali_lab.catalog.operators.transform_op import TransformOp
 from dali_lab.catalog.registry import spec_of
-from dali_lab.catalog.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
-from dali_lab.catalog.transform_op import TransformOp
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
-from dali_lab.compiler import library, passes
-from dali_lab.compiler.arguments import input_tensor
-from dali_lab.compiler.choice_nodes import lower_choice
-from dali_lab.compiler.code import Code
-from dali_lab.compiler.context import Context, PartnerPath, Tap, Tensor
-from dali_lab.compiler.custom_nodes import lower_custom
-from dali_lab.compiler.expressions import DEVICE, SOURCE, Literal, RecordField, Variable, call
-from dali_lab.compiler.fields import field_of, with_fields
-from dali_lab.compiler.literals import literal
-from dali_lab.compiler.names import PYTHON_NAMES
-from dali_lab.compiler.operations import Function
-from dali_lab.compiler.placement import used_on_gpu
-from dali_lab.compiler.samples import NO_EXTENT, SampleState
-from dali_lab.compiler.scopes import Branch, by_branch
-from dali_lab.compiler.tensor_nodes import lower_dali_op, lower_math
-from dali_lab.compiler.transform_nodes import lower_transform
+from dali_lab.compiler import passes
+from dali_lab.compiler.ir import library
+from dali_lab.compiler.ir.expressions import DEVICE, SOURCE, Literal, RecordField, Variable, call
+from dali_lab.compiler.ir.literals import literal
+from dali_lab.compiler.ir.names import PYTHON_NAMES
+from dali_lab.compiler.ir.operations import Function
+from dali_lab.compiler.lower.arguments import input_tensor
+from dali_lab.compiler.lower.code import Code
+from dali_lab.compiler.lower.context import Context, PartnerPath, Tap, Tensor
+from dali_lab.compiler.lower.fields import field_of, with_fields
+from dali_lab.compiler.lower.placement import used_on_gpu
+from dali_lab.compiler.lower.samples import NO_EXTENT, SampleState
+from dali_lab.compiler.lower.scopes import Branch, by_branch
+from dali_lab.compiler.nodes.choice_nodes import lower_choice
+from dali_lab.compiler.nodes.custom_nodes import lower_custom
+from dali_lab.compiler.nodes.tensor_nodes import lower_dali_op, lower_math
+from dali_lab.compiler.nodes.transform_nodes import lower_transform
 from dali_lab.errors import GraphError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
-from dali_lab.runtime import partners
-from dali_lab.runtime.records import IMAGE_EXTENT, PLANNED_FIELDS, SOURCE_FIELDS
-from dali_lab.runtime.tensors import as_tensor
+from dali_lab.runtime.feeding import partners
+from dali_lab.runtime.plan.tensors import as_tensor
+from dali_lab.runtime.storage.records import IMAGE_EXTENT, PLANNED_FIELDS, SOURCE_FIELDS
 
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
@@ -318,7 +319,7 @@ class _Lowering:
 def _ragged(sample: SampleType) -> tuple[str, ...]:
     even = {"PadObjects": sample.fields, "BoxEncoder": ("boxes", "labels")}
     return tuple(
-        n for n in sample.named(*PER_OBJECT) if n not in even.get(sample.sealed_by or "", ())
+        n for n in sample.named(*PER_OBJECT) if n not in even.get(sample.finalized_by or "", ())
     )
 
 

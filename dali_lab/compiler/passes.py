@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from dali_lab.compiler import library
-from dali_lab.compiler.expressions import (
+from dali_lab.compiler.ir import library
+from dali_lab.compiler.ir.expressions import (
     PLAN,
     Call,
     Expression,
@@ -19,8 +19,8 @@ from dali_lab.compiler.expressions import (
     variables_in,
     walk,
 )
-from dali_lab.compiler.names import Namer
-from dali_lab.compiler.operations import (
+from dali_lab.compiler.ir.names import Namer
+from dali_lab.compiler.ir.operations import (
     UNUSED,
     Block,
     Branching,
@@ -31,7 +31,9 @@ from dali_lab.compiler.operations import (
     variables_read,
     with_variables,
 )
-from dali_lab.runtime import checks, partners, regions
+from dali_lab.runtime.feeding import partners
+from dali_lab.runtime.ops import regions
+from dali_lab.runtime.plan import checks
 
 
 def with_plan_outside_branches(function: Function) -> Function:

@@ -8,15 +8,15 @@ from collections.abc import Mapping
 
 from dali_lab.catalog import bypassing
 from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.operators.tensor_ops import parse_subscript
+from dali_lab.catalog.operators.transform_op import TransformOp
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import spec_of
-from dali_lab.catalog.tensor_ops import parse_subscript
-from dali_lab.catalog.transform_op import TransformOp
-from dali_lab.compiler.export import formatted
-from dali_lab.compiler.library import names_in
-from dali_lab.compiler.literals import literal
-from dali_lab.compiler.names import PYTHON_NAMES, Namer, stem_of
-from dali_lab.compiler.printer import call_text, printed
+from dali_lab.compiler.export.module import formatted
+from dali_lab.compiler.ir.library import names_in
+from dali_lab.compiler.ir.literals import literal
+from dali_lab.compiler.ir.names import PYTHON_NAMES, Namer, stem_of
+from dali_lab.compiler.ir.printer import call_text, printed
 from dali_lab.datasets import arguments_of
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.distributions import Choice, Distribution, Epoch, Expression, Uniform

@@ -12,24 +12,24 @@ from typing import Any
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab import dali_private, datasets
-from dali_lab.compiler.backends import Placed, verify
-from dali_lab.compiler.gpu_limits import limits_passed
+from dali_lab.compiler.check.backends import Placed, verify
+from dali_lab.compiler.check.gpu_limits import limits_passed
+from dali_lab.compiler.ir.operations import Function
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import Program
-from dali_lab.compiler.operations import Function
 from dali_lab.errors import GraphError
 from dali_lab.processes.calls import call_in_new_process
-from dali_lab.runtime.decoding import Decoding
-from dali_lab.runtime.indexed import LoaderRecords
-from dali_lab.runtime.planned import Planned
-from dali_lab.runtime.reading import Record
-from dali_lab.runtime.schedule import endless_stream
-from dali_lab.runtime.source import Source
+from dali_lab.runtime.data.indexed import LoaderRecords
+from dali_lab.runtime.feeding.decoding import Decoding
+from dali_lab.runtime.feeding.reading import Record
+from dali_lab.runtime.feeding.source import Source
+from dali_lab.runtime.plan.planned import Planned
+from dali_lab.runtime.plan.schedule import endless_stream
 
 
 def verify_program(program: Program) -> list[Placed]:
-    excerpt = program.data and _NoRecords(datasets.resolve(program.data)._records)
-    arguments = (program.function, excerpt, program.outputs)
+    records = program.data and _NoRecords(datasets.resolve(program.data)._records)
+    arguments = (program.function, records, program.outputs)
     # A plugin is never loaded here: it could not be loaded again once it had been rebuilt.
     run = partial(call_in_new_process, _verify_function) if program.plugins else _verify_function
     placed, faults = run(*arguments)

@@ -19,9 +19,9 @@ import numpy as np
 
 from dali_lab.authoring import namespaces
 from dali_lab.authoring.wires import Sample
-from dali_lab.catalog.custom_op import FACTORY, Captured
-from dali_lab.compiler.literals import literal
-from dali_lab.compiler.printer import printed
+from dali_lab.catalog.operators.custom_op import FACTORY, Captured
+from dali_lab.compiler.ir.literals import literal
+from dali_lab.compiler.ir.printer import printed
 from dali_lab.custom.kernels import is_kernel, kernel_source
 from dali_lab.errors import GraphError
 

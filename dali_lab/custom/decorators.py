@@ -6,7 +6,7 @@ from typing import Any
 
 from dali_lab.authoring.drafts import blamed
 from dali_lab.authoring.wires import Sample, make_draft, results_of
-from dali_lab.catalog.custom_op import Captured, PythonOp
+from dali_lab.catalog.operators.custom_op import Captured, PythonOp
 from dali_lab.catalog.registry import register
 from dali_lab.custom.capture import capture
 from dali_lab.custom.signatures import declared_outputs, spec_for

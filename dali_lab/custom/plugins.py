@@ -7,9 +7,9 @@ from pathlib import Path
 
 from nvidia.dali import backend, plugin_manager
 
-from dali_lab.catalog.custom_op import PluginOp
+from dali_lab.catalog.operators.custom_op import PluginOp
+from dali_lab.catalog.operators.schemas import dali_operators
 from dali_lab.catalog.registry import register, specs
-from dali_lab.catalog.schemas import dali_operators
 from dali_lab.custom.signatures import GROUP
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import plain_path

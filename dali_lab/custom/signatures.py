@@ -9,10 +9,10 @@ from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from dali_lab.authoring.wires import Sample
-from dali_lab.catalog.custom_op import ArrayOp, Captured, FunctionOp, PythonOp
+from dali_lab.catalog.operators.custom_op import ArrayOp, Captured, FunctionOp, PythonOp
 from dali_lab.catalog.params import Kind, Param
 from dali_lab.errors import GraphError
-from dali_lab.runtime.user_operators import make_sample
+from dali_lab.runtime.ops.user_operators import make_sample
 
 GROUP = "Your operators"
 _KINDS: dict[Any, Kind] = {float: "float", int: "int", bool: "bool", str: "str"}

@@ -1,6 +1,6 @@
 """Code that came with a graph file. None of it runs before the user trusts the file."""
 
-from dali_lab.catalog.custom_op import Captured, defined
+from dali_lab.catalog.operators.custom_op import Captured, defined
 from dali_lab.catalog.registry import register
 from dali_lab.custom.plugins import load_plugin
 from dali_lab.custom.signatures import spec_for

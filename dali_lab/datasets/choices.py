@@ -15,7 +15,7 @@ from dali_lab.datasets.formats import YOLO_TASKS, options_of
 from dali_lab.datasets.opening import open_dataset
 from dali_lab.datasets.problems import find_problems
 from dali_lab.errors import DataError
-from dali_lab.runtime.readers.files import Problem
+from dali_lab.runtime.storage.files import Problem
 
 CHECKED_RECORDS = 100
 _NO_SUCH_SPLIT = "?"

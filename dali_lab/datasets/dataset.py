@@ -13,9 +13,9 @@ from dali_lab.datasets.problems import find_problems
 from dali_lab.datasets.summary import summary_html
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef
-from dali_lab.runtime.indexed import LoaderRecords
-from dali_lab.runtime.readers.base import Reader
-from dali_lab.runtime.readers.files import Problem
+from dali_lab.runtime.data.indexed import LoaderRecords
+from dali_lab.runtime.readers.reader import Reader
+from dali_lab.runtime.storage.files import Problem
 
 
 class Dataset:

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef
-from dali_lab.runtime import joining, subsets
-from dali_lab.runtime.indexed import LoaderRecords
-from dali_lab.runtime.opening import as_loader_records
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.data import joining, subsets
+from dali_lab.runtime.data.indexed import LoaderRecords
+from dali_lab.runtime.data.opening import as_loader_records
+from dali_lab.runtime.storage.records import BadDataError
 
 _Positive = Annotated[float, Field(gt=0)]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]

@@ -7,22 +7,22 @@ from itertools import islice
 from pathlib import Path
 
 from dali_lab.errors import DataError, did_you_mean
-from dali_lab.runtime.readers.coco import find_coco_files
-from dali_lab.runtime.readers.dota import DOTA_LINE
-from dali_lab.runtime.readers.files import decode_text, find_files, split_named_in, text_head
-from dali_lab.runtime.readers.images import opened_image
-from dali_lab.runtime.readers.label_table import LabelTable, find_label_tables, label_header
-from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES
-from dali_lab.runtime.readers.mask_folder import MASK_FOLDER, images_and_masks, masks_for_images
-from dali_lab.runtime.readers.table import find_csv_files, find_csv_header
-from dali_lab.runtime.readers.tfrecord import TFRECORD_NAME
-from dali_lab.runtime.readers.tfrecord_io import tfrecord_length
-from dali_lab.runtime.readers.yolo_layout import (
+from dali_lab.runtime.formats.box_table import find_csv_files, find_csv_header
+from dali_lab.runtime.formats.coco import find_coco_files
+from dali_lab.runtime.formats.dota import DOTA_LINE
+from dali_lab.runtime.formats.label_table import LabelTable, find_label_tables, label_header
+from dali_lab.runtime.formats.mask_folder import MASK_FOLDER, images_and_masks, masks_for_images
+from dali_lab.runtime.formats.tfrecord import TFRECORD_NAME
+from dali_lab.runtime.formats.tfrecord_io import tfrecord_length
+from dali_lab.runtime.formats.yolo_layout import (
     YOLO_NAME_FILES,
     find_yolo_settings,
     yolo_label_files,
 )
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.readers.images import opened_image
+from dali_lab.runtime.storage.files import decode_text, find_files, split_named_in, text_head
+from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.storage.records import BadDataError
 
 _BY_SUFFIX = {
     ".json": "coco",

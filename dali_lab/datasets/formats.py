@@ -10,21 +10,21 @@ from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 from dali_lab.datasets.demo import demo_file
 from dali_lab.errors import DataError, did_you_mean
 from dali_lab.graph.data_ref import DataRef
-from dali_lab.runtime.readers.base import Reader
+from dali_lab.runtime.formats.box_table import CsvRecords
+from dali_lab.runtime.formats.coco import CocoRecords
+from dali_lab.runtime.formats.dota import DotaRecords
+from dali_lab.runtime.formats.folder import FolderRecords
+from dali_lab.runtime.formats.label_table import LabelRecords
+from dali_lab.runtime.formats.mask_folder import MaskRecords
+from dali_lab.runtime.formats.tfrecord import TfRecords
+from dali_lab.runtime.formats.voc import VocRecords
+from dali_lab.runtime.formats.webdataset import WebRecords
+from dali_lab.runtime.formats.yolo import YoloRecords
 from dali_lab.runtime.readers.classes import whole_number
-from dali_lab.runtime.readers.coco import CocoRecords
-from dali_lab.runtime.readers.dota import DotaRecords
-from dali_lab.runtime.readers.folder import FolderRecords
+from dali_lab.runtime.readers.in_memory import MemoryRecords
 from dali_lab.runtime.readers.items import ItemRecords
-from dali_lab.runtime.readers.label_table import LabelRecords
-from dali_lab.runtime.readers.mask_folder import MaskRecords
 from dali_lab.runtime.readers.mask_images import MASK_IDS
-from dali_lab.runtime.readers.memory import MemoryRecords
-from dali_lab.runtime.readers.table import CsvRecords
-from dali_lab.runtime.readers.tfrecord import TfRecords
-from dali_lab.runtime.readers.voc import VocRecords
-from dali_lab.runtime.readers.webdataset import WebRecords
-from dali_lab.runtime.readers.yolo import YoloRecords
+from dali_lab.runtime.readers.reader import Reader
 
 _READERS: dict[str, Callable[..., Reader]] = {
     "coco": CocoRecords,

@@ -18,12 +18,12 @@ from dali_lab.datasets.formats import YOLO_TASKS, check_encoding, opener_of
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef, digest_of
 from dali_lab.graph.values import plain_path
-from dali_lab.runtime.opening import open_files
+from dali_lab.runtime.data.opening import open_files
+from dali_lab.runtime.formats.tfrecord import read_label_map
 from dali_lab.runtime.readers.classes import ClassNames, class_table
-from dali_lab.runtime.readers.files import PathName, file_stamp, read_lines, reading_text_as
+from dali_lab.runtime.readers.in_memory import MemoryRecords
 from dali_lab.runtime.readers.items import ItemRecords
-from dali_lab.runtime.readers.memory import MemoryRecords
-from dali_lab.runtime.readers.tfrecord import read_label_map
+from dali_lab.runtime.storage.files import PathName, file_stamp, read_lines, reading_text_as
 
 # A notebook works with a few sets at a time, and one of COCO's size takes about 100 MB.
 _MOST_KEPT = 8

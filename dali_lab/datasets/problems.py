@@ -6,16 +6,16 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from dali_lab.runtime.readers.base import Reader
-from dali_lab.runtime.readers.files import SPLIT_WORD, Problem, find_files
-from dali_lab.runtime.readers.locate import IMAGE_SUFFIXES, loose_name
-from dali_lab.runtime.readers.yolo import YoloRecords
-from dali_lab.runtime.readers.yolo_layout import YOLO_NAME_FILES
+from dali_lab.runtime.formats.yolo import YoloRecords
+from dali_lab.runtime.formats.yolo_layout import YOLO_NAME_FILES
+from dali_lab.runtime.readers.reader import Reader
+from dali_lab.runtime.storage.files import SPLIT_WORD, Problem, find_files
+from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, loose_name
 
 
 def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Problem]:
     """Of these entries, or of all. A place with a fatal fault gets no lesser one."""
-    problems = list(records.strays)
+    problems = list(records.set_problems)
     rows = range(len(records.names)) if rows is None else rows
     for row in tqdm(rows, "Checking", unit=" images", delay=1, leave=False):
         found = records.check(row)
@@ -31,10 +31,10 @@ def _twin_classes(records: Reader) -> list[Problem]:
     first: dict[str, str] = {}
     problems = []
     for name in records.classes.values():
-        twin = first.setdefault(re.sub(r"[\s_.-]", "", loose_name(name)), name)
-        if twin != name and not re.search(r"\d", name) and len(name) > 1:
+        similar = first.setdefault(re.sub(r"[\s_.-]", "", loose_name(name)), name)
+        if similar != name and not re.search(r"\d", name) and len(name) > 1:
             file = str(records.sources[0]) if records.sources else "records"
-            message = f"{twin!r} and {name!r} are read as two classes"
+            message = f"{similar!r} and {name!r} are read as two classes"
             problems.append(Problem(file, "", message, fatal=False))
     return problems
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from dali_lab.runtime.readers.base import Reader
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import opened_image
 from dali_lab.runtime.readers.items import ItemRecords
 from dali_lab.runtime.readers.native_images import native_pixels
-from dali_lab.runtime.records import Records
+from dali_lab.runtime.readers.reader import Reader
+from dali_lab.runtime.storage.records import Records
 
 # Showing a set must not cost a scan of it.
 _MOST_RECORDS = 500

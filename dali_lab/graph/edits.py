@@ -17,7 +17,7 @@ def remove(model: Model, name: str) -> Model:
     """Drops a node, and clears every argument that it fed."""
     if model.node(name).op == OUTPUT:
         raise GraphError("the output cannot be deleted.", node=name)
-    return excerpt(model, model.nodes.keys() - {name})
+    return subgraph(model, model.nodes.keys() - {name})
 
 
 def set_arg(model: Model, name: str, key: str, value: Value) -> Model:
@@ -75,7 +75,7 @@ def downstream(model: Model, names: Iterable[str]) -> set[str]:
     return found
 
 
-def excerpt(model: Model, names: Container[str]) -> Model:
+def subgraph(model: Model, names: Container[str]) -> Model:
     """Just these nodes, with every argument cleared that another node fed."""
 
     def inside(value: Value) -> bool:

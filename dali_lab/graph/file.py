@@ -71,7 +71,7 @@ def dumps(model: Model, base: Path | None = None) -> str:
 
 def loads(text: str, base: Path | None = None) -> Model:
     try:
-        data = json.loads(text, object_pairs_hook=_without_twins)
+        data = json.loads(text, object_pairs_hook=_without_repeated_keys)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise GraphError(f"{place}: not valid JSON ({error.msg}).") from None
@@ -117,7 +117,7 @@ def load(path: Path) -> Model:
         raise GraphError(f"{path}: {error}") from None
 
 
-def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A merge or a hand can leave a key twice, and JSON would silently take the last."""
     if len(data := dict(pairs)) < len(pairs):
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)

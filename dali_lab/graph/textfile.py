@@ -6,7 +6,12 @@ import stat
 from pathlib import Path
 
 from dali_lab.errors import GraphError, LabError
-from dali_lab.runtime.readers.cache import replace_file
+from dali_lab.runtime.storage.cache import replace_file
+
+
+def typed_path(path: str | os.PathLike[str]) -> Path:
+    """A path that a user has typed. `Path.expanduser` would raise on a name such as "~draft"."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -10,11 +10,11 @@ from dali_lab.authoring.conversion import to_value
 from dali_lab.authoring.drafts import blamed, scoped
 from dali_lab.authoring.namespaces import NAME, documented, parameter
 from dali_lab.authoring.wires import Sample, Wire, sample_of
+from dali_lab.catalog.operators.transform_op import SAMPLE, P, TransformOp, Use
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import register, spec_of
 from dali_lab.catalog.spec import NodeSpec
 from dali_lab.catalog.stages import Stage
-from dali_lab.catalog.transform_op import SAMPLE, P, TransformOp, Use
 from dali_lab.catalog.types import TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Distribution, Uniform

@@ -4,24 +4,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from dali_lab.catalog.operators.transform_op import SHARED_DRAWS, TARGETS, P, Use
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import (
     Arg,
     Constant,
     Extent,
     Let,
-    Paint,
+    PixelOp,
     ReadsRecords,
     Redraws,
     Stage,
     Uniforms,
     White,
 )
-from dali_lab.catalog.transform_op import SHARED_DRAWS, TARGETS, P, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import attempts, colour, hsv, photometric
+from dali_lab.runtime.geometry import random_windows
+from dali_lab.runtime.ops import colour, hsv, photometric
 from dali_lab.transforms._base import declare
 from dali_lab.transforms._params import COLOUR, given, log_range, needs_rgb, number
 from dali_lab.transforms._pixels import needs_hwc
@@ -29,20 +30,20 @@ from dali_lab.transforms._pixels import needs_hwc
 _JITTERS = ("brightness", "contrast", "saturation", "hue")
 
 
-def _on_rgb(use: Use, function: Callable[..., Any], args: dict[str, Value]) -> Paint:
+def _on_rgb(use: Use, function: Callable[..., Any], args: dict[str, Value]) -> PixelOp:
     """The stage for a function that has to know the level of white."""
     needs_hwc(use)
     needs_rgb(use)
     found = {name: use.sample.fields[name] for name in use.painted()}
     if all(each.white_level for each in found.values()):
-        return Paint(function, {**args, "white": White()})
+        return PixelOp(function, {**args, "white": White()})
     for name, each in found.items():
         if each.dtype != "float32":
             raise GraphError(
                 f"it takes uint8 images, or float32 from 0 to 1, but {name} is {each}."
             )
     operator = Constant(function.__name__)
-    return Paint(colour.check_unit_range, {"operator": operator, **args, "white": 1})
+    return PixelOp(colour.check_unit_range, {"operator": operator, **args, "white": 1})
 
 
 @declare(
@@ -60,11 +61,11 @@ def _on_rgb(use: Use, function: Callable[..., Any], args: dict[str, Value]) -> P
 def HueSaturationValue(use: Use) -> Iterator[Stage]:
     """Changes hue, saturation and value in true HSV, which `Hsv` only approximates."""
     args: dict[str, Value] = dict(given(use, "hue", "saturation", "value"))
-    paint = _on_rgb(use, hsv.shift_hsv, args)
+    stage = _on_rgb(use, hsv.shift_hsv, args)
     if all(use.sample.fields[name].dtype == "uint8" for name in use.painted()):
         args |= {"extent": Extent(), "uses_python": ReadsRecords()}
-        paint = Paint(hsv.shift_hsv_to_planes, args, gives_planes=True)
-    yield paint
+        stage = PixelOp(hsv.shift_hsv_to_planes, args, gives_planes=True)
+    yield stage
 
 
 @declare(
@@ -103,12 +104,12 @@ def PhotometricDistort(use: Use) -> Iterator[Stage]:
 )
 def RandomErasing(use: Use) -> Iterator[Stage]:
     """Fills a random window, as torchvision defines it. The annotations stay as they are."""
-    count = attempts.ATTEMPTS
+    count = random_windows.ATTEMPTS
     args = {
         "extent": Extent(),
         "scales": Redraws("scale", count),
         "ratios": log_range(use, "ratio"),
         "uniform": Uniforms("attempts", (count + 2,)),
     }
-    yield Let(("window",), attempts.erased_window, args)
-    yield Paint(colour.erase_window, {"window": Arg("window"), "value": use["value"]})
+    yield Let(("window",), random_windows.erased_window, args)
+    yield PixelOp(colour.erase_window, {"window": Arg("window"), "value": use["value"]})

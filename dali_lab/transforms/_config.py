@@ -13,7 +13,7 @@ from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.encoding import decode, encode
 from dali_lab.graph.textfile import read_text, write_atomically
 from dali_lab.graph.values import Ref, Value, leaves
-from dali_lab.runtime.readers.yaml_text import load_yaml
+from dali_lab.runtime.storage.yaml_text import load_yaml
 from dali_lab.transforms._base import Transform
 
 FORMAT, VERSION = "dali-lab-compose", 1

@@ -7,10 +7,10 @@ from typing import Any
 
 from dali_lab.authoring.drafts import blamed, new_draft
 from dali_lab.authoring.wires import Sample, Wire, sample_of
+from dali_lab.catalog.operators.transform_op import P
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.spec import NodeSpec
-from dali_lab.catalog.transform_op import P
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import (
     Bernoulli,

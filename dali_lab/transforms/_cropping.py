@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dali_lab.catalog.operators.transform_op import TARGETS, Use
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import (
     Arg,
@@ -17,12 +18,11 @@ from dali_lab.catalog.stages import (
     Traits,
     Uniforms,
 )
-from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import attempts, cropping
-from dali_lab.runtime.tensors import as_vector
+from dali_lab.runtime.geometry import cropping, random_windows
+from dali_lab.runtime.plan.tensors import as_vector
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._params import (
     CROPS,
@@ -54,13 +54,13 @@ _ASPECT: dict[str, Value] = {"low": 0, "above_low": True}
 
 
 def _cut(
-    use: Use, step: Value, args: dict[str, Value], fill: str, *, doubtful: bool = False
+    use: Use, step: Value, args: dict[str, Value], fill: str, *, needs_check: bool = False
 ) -> Move:
     policy = use["out_of_bounds_policy"]
     args |= {"policy": policy} if "out_of_bounds_policy" in use else {}
     traits = Traits(cuts=True, reveals=policy == "pad")
     return Move(
-        step, args, traits, **filled(use, fill), doubtful=doubtful, refuses=policy == "error"
+        step, args, traits, **filled(use, fill), needs_check=needs_check, refuses=policy == "error"
     )
 
 
@@ -122,7 +122,7 @@ def Slice(use: Use) -> list[Stage]:
         if isinstance(use[name], tuple) and len(use[name]) != len(axes):
             raise GraphError(f"{name} needs {len(axes)} values, one for each axis.")
     args = {"axes": axes, **given(use, *_BOUNDS)}
-    return with_dtype(use, _cut(use, cropping.slice_step, args, "fill_values", doubtful=True))
+    return with_dtype(use, _cut(use, cropping.slice_step, args, "fill_values", needs_check=True))
 
 
 @declare("CenterCrop", CROPS, [NEEDED_SIZE, POLICY, *FILL, TARGETS], positional=1)
@@ -173,13 +173,13 @@ def RandomResizedCrop(use: Use) -> Iterator[Stage]:
     if use["sampling"] == "torchvision":
         search = {
             "extent": Extent(),
-            "scales": Redraws("scale", attempts.ATTEMPTS),
+            "scales": Redraws("scale", random_windows.ATTEMPTS),
             "ratios": log_range(use, "aspect_ratio"),
-            "uniform": Uniforms("attempts", (attempts.ATTEMPTS + 2,)),
+            "uniform": Uniforms("attempts", (random_windows.ATTEMPTS + 2,)),
         }
-        yield Let(("window",), attempts.resized_crop_window, search)
+        yield Let(("window",), random_windows.resized_crop_window, search)
         window = {"window": Arg("window"), "size": Arg("size")}
-        yield Move(attempts.resized_window_step, window, traits, sampling=sampling(use))
+        yield Move(random_windows.resized_window_step, window, traits, sampling=sampling(use))
         return
     args = {name: Arg(name) for name in ("size", "scale", "aspect_ratio")}
     yield Move(
@@ -341,11 +341,11 @@ def RandomIoUCrop(use: Use) -> Iterator[Stage]:
         raise GraphError("sampler_options needs at least one value.")
     objects = {"extent": Extent(), "outlines": Outlines()}
     search = {
-        "uniform": Uniforms("windows", (attempts.IOU_ROUNDS * use["trials"], 4)),
-        "choices": Uniforms("options", (attempts.IOU_ROUNDS,)),
+        "uniform": Uniforms("windows", (random_windows.IOU_ROUNDS * use["trials"], 4)),
+        "choices": Uniforms("options", (random_windows.IOU_ROUNDS,)),
         "thresholds": options if isinstance(options, tuple) else (options,),
         "trials": use["trials"],
     }
-    yield Let(("window",), attempts.iou_crop_window, {**objects, **search, **ranges})
-    yield Keep(attempts.centred_rows, {**objects, "window": Arg("window")})
+    yield Let(("window",), random_windows.iou_crop_window, {**objects, **search, **ranges})
+    yield Keep(random_windows.centred_rows, {**objects, "window": Arg("window")})
     yield Move(cropping.window_crop_step, {"window": Arg("window")}, Traits(cuts=True))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from dali_lab.catalog.operators.transform_op import Use
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import Arg, Displace, Extent, Stage, Uniforms
-from dali_lab.catalog.transform_op import Use
 from dali_lab.catalog.types import SampleType
 from dali_lab.errors import GraphError
-from dali_lab.runtime import displacement
+from dali_lab.runtime.geometry import displacement
 from dali_lab.transforms._base import declare
 from dali_lab.transforms._params import GEOMETRY, number
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dali_lab.catalog.dali_op import DaliOp
-from dali_lab.catalog.hints import KEEPS_GEOMETRY
+from dali_lab.catalog.operators.dali_op import DaliOp
+from dali_lab.catalog.operators.hints import KEEPS_GEOMETRY
+from dali_lab.catalog.operators.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Use
 from dali_lab.catalog.registry import specs
-from dali_lab.catalog.stages import Arg, Call, Constant, Extent, Paint, Seed, Stage
-from dali_lab.catalog.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Use
+from dali_lab.catalog.stages import Arg, Call, Constant, Extent, PixelOp, Seed, Stage
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Ref, Value
-from dali_lab.runtime.colour import hsv_in_own_type, mix_colours, shot_factor
-from dali_lab.runtime.sizing import with_roi_inside
-from dali_lab.runtime.steps import MAX_AREA
+from dali_lab.runtime.geometry.sizing import with_roi_inside
+from dali_lab.runtime.geometry.steps import MAX_AREA
+from dali_lab.runtime.ops.colour import hsv_in_own_type, mix_colours, shot_factor
 from dali_lab.transforms._base import Declared, declare
 from dali_lab.transforms._levels import changes_levels, on_other_levels
 from dali_lab.transforms._params import COLOUR, FORMAT, needs_rgb
@@ -80,19 +80,19 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
             args["factor"] = Call(shot_factor, (args["factor"],))
         plain = all(use.sample.fields[field].dtype == "uint8" for field in use.painted())
         if plain and spec.path == "color_twist" and set(args) <= {"brightness", "contrast"}:
-            yield Paint("fn.brightness_contrast", args)  # the same formula, far cheaper
+            yield PixelOp("fn.brightness_contrast", args)  # the same formula, far cheaper
         elif plain and spec.path in _COLOUR_MATRICES and not {"dtype", "image_type"} & set(args):
             args |= {"extent": Extent()} if use.painted() == ["image"] else {}
-            yield Paint(mix_colours, {"operator": Constant(spec.op), **args}, gives_planes=True)
+            yield PixelOp(mix_colours, {"operator": Constant(spec.op), **args}, gives_planes=True)
         elif levels := on_other_levels(use, spec, args):
             yield levels
         elif spec.path == "hsv" and not plain and "dtype" not in args:
-            yield Paint(hsv_in_own_type, args)
+            yield PixelOp(hsv_in_own_type, args)
         elif {"roi_start", "roi_end"} <= set(args):
             args = {"operator": Constant(spec.op), "along": _resized_axes(spec, own(use)), **args}
-            yield Paint(with_roi_inside, args, resizes=True)
+            yield PixelOp(with_roi_inside, args, resizes=True)
         else:
-            yield Paint(spec.op, args, resizes=not harmless)
+            yield PixelOp(spec.op, args, resizes=not harmless)
 
     def retype(use: Use) -> SampleType:
         def result(image: TensorType) -> TensorType:

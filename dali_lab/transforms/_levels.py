@@ -6,13 +6,13 @@ for an image that was only cast from uint8.
 
 from collections.abc import Mapping
 
-from dali_lab.catalog.dali_op import DaliOp
-from dali_lab.catalog.hints import INPUT_TYPES
-from dali_lab.catalog.stages import Constant, Paint, White
-from dali_lab.catalog.transform_op import Use
+from dali_lab.catalog.operators.dali_op import DaliOp
+from dali_lab.catalog.operators.hints import INPUT_TYPES
+from dali_lab.catalog.operators.transform_op import Use
+from dali_lab.catalog.stages import Constant, PixelOp, White
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Value
-from dali_lab.runtime.colour import check_unit_range, in_unit_range
+from dali_lab.runtime.ops.colour import check_unit_range, in_unit_range
 
 _BRIGHTNESS = {"brightness", "brightness_contrast", "contrast"}
 """These scale their result to the range of its type."""
@@ -26,12 +26,12 @@ def changes_levels(use: Use, spec: DaliOp) -> bool:
     return rescales or spec.path in {"laplacian", "lookup_table", "normalize"}
 
 
-def on_other_levels(use: Use, spec: DaliOp, args: Mapping[str, Value]) -> Paint | None:
+def on_other_levels(use: Use, spec: DaliOp, args: Mapping[str, Value]) -> PixelOp | None:
     """The stage that suits the images' type and range, unless the operator does so itself."""
     pictures = {name: use.sample.fields[name] for name in use.targets("picture")}
     others = {name: x for name, x in pictures.items() if x.dtype not in {"uint8", None}}
     scalable = all(x.white_level for x in pictures.values()) and "dtype" not in args
-    scaled = Paint(in_unit_range, {"operator": Constant(spec.op), "white": White(), **args})
+    scaled = PixelOp(in_unit_range, {"operator": Constant(spec.op), "white": White(), **args})
     for name, found in others.items():
         if spec.path in _TAKE_FLOATS | _BYTES_ONLY and found.dtype not in INPUT_TYPES[spec.path]:
             if spec.path in _TAKE_FLOATS and scalable:
@@ -45,7 +45,7 @@ def on_other_levels(use: Use, spec: DaliOp, args: Mapping[str, Value]) -> Paint 
     if scalable:
         return scaled
     if len(others) == len(pictures) and all("float" in str(x) or x.white for x in others.values()):
-        return Paint(check_unit_range, {"operator": Constant(spec.op), **args})
+        return PixelOp(check_unit_range, {"operator": Constant(spec.op), **args})
     return None
 
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dali_lab.catalog import stages
+from dali_lab.catalog.operators.transform_op import Use
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import Arg, Beta, Extent, Let, Redraws, Stage, Uniforms
-from dali_lab.catalog.transform_op import Use
 from dali_lab.catalog.types import TRACKED_COVER, SampleType
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
-from dali_lab.runtime import mixing, tensors, tiles
-from dali_lab.runtime.records import SOURCE_FIELDS
+from dali_lab.runtime.geometry import mixing, tiles
+from dali_lab.runtime.plan import tensors
+from dali_lab.runtime.storage.records import SOURCE_FIELDS
 from dali_lab.transforms._base import declare
 from dali_lab.transforms._params import FILL, NEEDED_SIZE, filled, number
 from dali_lab.transforms._pixels import needs_hwc
@@ -26,8 +27,10 @@ _ALPHA = Param(
 
 def _mixed(use: Use) -> SampleType:
     sample = use.sample
-    if sample.sealed_by:
-        raise GraphError(f"{sample.sealed_by} has given the objects their final form. Put it last.")
+    if sample.finalized_by:
+        raise GraphError(
+            f"{sample.finalized_by} has given the objects their final form. Put it last."
+        )
     _refuse(use, sample.named("matrix"), "its records each have their own")
     unknown = [n for n in sample.named("other") if n not in {"labels", *_ABOUT_THE_RECORD}]
     _refuse(use, unknown, "its name does not start with image_, depth_, mask_ or object_")

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dali_lab.catalog.operators.transform_op import Use
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import Extent, Field, Keep, Outlines, Put, Stage
-from dali_lab.catalog.transform_op import Use
 from dali_lab.catalog.types import PER_OBJECT, SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Value
-from dali_lab.runtime import targets
+from dali_lab.runtime.geometry import targets
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._params import OBJECTS, given, number
 
@@ -17,9 +17,9 @@ _ENCODER = ("anchors", "criteria", "offset", "scale", "means", "stds")
 
 
 def _needs_plain_boxes(use: Use) -> None:
-    if use.sample.sealed_by:
+    if use.sample.finalized_by:
         raise GraphError(
-            f"{use.sample.sealed_by} has given the boxes their final form. Put it last."
+            f"{use.sample.finalized_by} has given the boxes their final form. Put it last."
         )
 
 
@@ -53,7 +53,7 @@ def _formatted(use: Use) -> SampleType:
         use.sample,
         box_format=use["format"],
         relative_boxes=use["relative"],
-        sealed_by="FormatBoxes",
+        finalized_by="FormatBoxes",
     )
 
 
@@ -83,7 +83,7 @@ def FormatBoxes(use: Use) -> Iterator[Stage]:
 
 def _counted(use: Use) -> SampleType:
     fields = {**use.sample.fields, "count": TensorType("int32", 0, "")}
-    return replace(use.sample, fields=fields, sealed_by="PadObjects")
+    return replace(use.sample, fields=fields, finalized_by="PadObjects")
 
 
 @declare(
@@ -125,7 +125,7 @@ def _encoded(use: Use) -> SampleType:
     fields = {**use.sample.fields, "labels": TensorType("int32", 1, "")}
     layout = "offsets" if use["offset"] else "cxcywh"
     return replace(
-        use.sample, fields=fields, box_format=layout, relative_boxes=True, sealed_by="BoxEncoder"
+        use.sample, fields=fields, box_format=layout, relative_boxes=True, finalized_by="BoxEncoder"
     )
 
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from dali_lab.catalog.operators.transform_op import Use
 from dali_lab.catalog.params import NUMPY_DTYPES, Param, enum_param
-from dali_lab.catalog.stages import Arg, Constant, Paint, Stage
-from dali_lab.catalog.transform_op import Use
+from dali_lab.catalog.stages import Arg, Constant, PixelOp, Stage
 from dali_lab.catalog.types import SampleType
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
-from dali_lab.runtime.steps import MAX_SIDE
+from dali_lab.runtime.geometry.steps import MAX_SIDE
 
 GEOMETRY, CROPS, COLOUR, OBJECTS, FORMAT = "Geometry", "Crop and pad", "Pixels", "Objects", "Format"
 
@@ -85,10 +85,10 @@ def with_dtype(use: Use, *moves: Stage) -> list[Stage]:
     """Floats are made before interpolating, and integers after, so that nothing is lost."""
     if "dtype" not in use:
         return list(moves)
-    cast = Paint("fn.cast", {"dtype": Constant(f"types.{use['dtype']}")})
+    cast = PixelOp("fn.cast", {"dtype": Constant(f"types.{use['dtype']}")})
     if not use["dtype"].startswith("FLOAT"):
         return [*moves, cast]
-    widen = Paint("fn.cast", {"dtype": Constant("types.FLOAT")})
+    widen = PixelOp("fn.cast", {"dtype": Constant("types.FLOAT")})
     return [widen, *moves] + [cast] * (use["dtype"] != "FLOAT")
 
 

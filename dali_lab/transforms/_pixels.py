@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dali_lab.catalog.arguments import varies
+from dali_lab.catalog.operators.transform_op import SHARED_DRAWS, TARGETS, Use
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
-from dali_lab.catalog.stages import Arg, Move, Paint, Seed, Stage, Traits
-from dali_lab.catalog.transform_op import SHARED_DRAWS, TARGETS, Use
+from dali_lab.catalog.stages import Arg, Move, PixelOp, Seed, Stage, Traits
 from dali_lab.catalog.types import SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import leaves
-from dali_lab.runtime import colour, turning
+from dali_lab.runtime.geometry import turning
+from dali_lab.runtime.ops import colour
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._cropping import FILL_VALUES, WINDOW, window_of
 from dali_lab.transforms._params import COLOUR, FORMAT, given, needs_rgb, number
@@ -77,7 +78,7 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     names = ("mean", "std", *(param.name for param in _OUTPUT))
     args = given(use, *names)
     fixed = all(key in _IMAGENET and not varies(use.spec.param(key), use[key]) for key in args)
-    yield Paint(_NORMALIZE, args, on_planes=colour.normalize_planes if fixed else _NORMALIZE)
+    yield PixelOp(_NORMALIZE, args, on_planes=colour.normalize_planes if fixed else _NORMALIZE)
 
 
 @declare(
@@ -95,7 +96,7 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
 def Normalize(use: Use) -> Iterator[Stage]:
     """Gives (image - mean) / std as floats, in the layout that the image has."""
     _check_lengths(use)
-    yield Paint(_NORMALIZE, {**given(use, "mean", "std"), "output_layout": ""})
+    yield PixelOp(_NORMALIZE, {**given(use, "mean", "std"), "output_layout": ""})
 
 
 @declare("ToTensor", FORMAT, [TARGETS], retype=lambda use: _converted(use, "float32", "CHW"))
@@ -103,7 +104,7 @@ def ToTensor(use: Use) -> Iterator[Stage]:
     """Gives float CHW. Whole levels are scaled to between 0 and 1; floats keep their values."""
     image = use.sample.fields["image"]
     args = {} if (image.dtype or "").startswith("float") else {"std": image.white or 255.0}
-    yield Paint(_NORMALIZE, args, on_planes=colour.normalize_planes)
+    yield PixelOp(_NORMALIZE, args, on_planes=colour.normalize_planes)
 
 
 def needs_hwc(use: Use, dtype: str | None = None) -> None:
@@ -121,7 +122,7 @@ def Grayscale(use: Use) -> Iterator[Stage]:
     """Takes the colour out, and keeps three channels."""
     needs_hwc(use)
     needs_rgb(use)
-    yield Paint(colour.grayscale, {})
+    yield PixelOp(colour.grayscale, {})
 
 
 @declare(
@@ -137,4 +138,4 @@ def Grayscale(use: Use) -> Iterator[Stage]:
 def Jitter(use: Use) -> Iterator[Stage]:
     """Moves each pixel at random by up to nDegree / 2. Unlike `fn.jitter`, on any device."""
     needs_hwc(use)
-    yield Paint(colour.jitter, {"degree": Arg("nDegree"), "mask": Arg("mask"), "seed": Seed()})
+    yield PixelOp(colour.jitter, {"degree": Arg("nDegree"), "mask": Arg("mask"), "seed": Seed()})

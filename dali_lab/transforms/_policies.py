@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from dali_lab.catalog.operators.transform_op import TARGETS, Use
 from dali_lab.catalog.params import Param
-from dali_lab.catalog.stages import Arg, Call, Move, Paint, Pick, Stage, Traits, Uniforms
-from dali_lab.catalog.transform_op import TARGETS, Use
+from dali_lab.catalog.stages import Arg, Call, Move, Pick, PixelOp, Stage, Traits, Uniforms
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import policies, turning
+from dali_lab.runtime.geometry import turning
+from dali_lab.runtime.ops import policies
 from dali_lab.transforms._base import declare
 from dali_lab.transforms._params import COLOUR, FILL, count, filled, needs_rgb
 from dali_lab.transforms._pixels import needs_hwc
@@ -54,20 +55,20 @@ def _round(use: Use, name: str, magnitude: Value, limits: _Limits) -> Pick:
         "shear_x": move(policies.shear_step, x=signed(limits.shear)),
         "shear_y": move(policies.shear_step, y=signed(limits.shear)),
         "rotate": move(turning.rotate_step, angle=signed(limits.angle), keep_size=True),
-        "brightness": (Paint("fn.brightness", {"brightness": gain}),),
-        "contrast": (Paint(policies.mean_contrast, {"contrast": gain}),),
-        "color": (Paint("fn.saturation", {"saturation": gain}),),
-        "sharpness": (Paint(policies.sharpen, {"gain": gain}),),
+        "brightness": (PixelOp("fn.brightness", {"brightness": gain}),),
+        "contrast": (PixelOp(policies.mean_contrast, {"contrast": gain}),),
+        "color": (PixelOp("fn.saturation", {"saturation": gain}),),
+        "sharpness": (PixelOp(policies.sharpen, {"gain": gain}),),
         "posterize": (
-            Paint(
+            PixelOp(
                 policies.posterize, {"bits": Call(policies.between, (magnitude, 8, limits.bits))}
             ),
         ),
         "solarize": (
-            Paint(policies.solarize, {"threshold": Call(policies.between, (magnitude, 256, 0))}),
+            PixelOp(policies.solarize, {"threshold": Call(policies.between, (magnitude, 256, 0))}),
         ),
-        "equalize": (Paint("fn.equalize", {}),),
-        "auto_contrast": (Paint(policies.auto_contrast, {}),),
+        "equalize": (PixelOp("fn.equalize", {}),),
+        "auto_contrast": (PixelOp(policies.auto_contrast, {}),),
         "identity": (),
     }
     excluded = (use["excluded"],) if isinstance(use["excluded"], str) else use["excluded"] or ()

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dali_lab.catalog.operators.transform_op import TARGETS, Use
 from dali_lab.catalog.stages import Arg, Call, Move, Stage, Traits, Uniforms
-from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import sizing
-from dali_lab.runtime.steps import MAX_SIDE
-from dali_lab.runtime.tensors import as_vector
+from dali_lab.runtime.geometry import sizing
+from dali_lab.runtime.geometry.steps import MAX_SIDE
+from dali_lab.runtime.plan.tensors import as_vector
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._params import (
     CROPS,
@@ -83,7 +83,7 @@ def Resize(use: Use) -> list[Stage]:
     )
     step = sizing.stretch_to_step if plain else sizing.resize_step
     traits = replace(SCALES, cuts="roi" in args)
-    return with_dtype(use, Move(step, args, traits, doubtful=not plain, sampling=sampling(use)))
+    return with_dtype(use, Move(step, args, traits, needs_check=not plain, sampling=sampling(use)))
 
 
 @declare("Letterbox", GEOMETRY, [NEEDED_SIZE, POSITION, *FILL, *FILTERS, TARGETS], positional=1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from dali_lab.catalog.operators.transform_op import TARGETS, Use
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import (
     Arg,
@@ -16,11 +17,10 @@ from dali_lab.catalog.stages import (
     Traits,
     Uniforms,
 )
-from dali_lab.catalog.transform_op import TARGETS, Use
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Choice, Normal, Uniform
 from dali_lab.graph.values import Value
-from dali_lab.runtime import turning
+from dali_lab.runtime.geometry import turning
 from dali_lab.transforms._base import declare
 from dali_lab.transforms._params import (
     DTYPE,
@@ -245,7 +245,12 @@ def WarpAffine(use: Use) -> Iterator[Stage]:
     yield from with_dtype(
         use,
         Move(
-            turning.matrix_step, args, traits, **filled(use), doubtful=True, sampling=sampling(use)
+            turning.matrix_step,
+            args,
+            traits,
+            **filled(use),
+            needs_check=True,
+            sampling=sampling(use),
         ),
     )
 

@@ -16,21 +16,21 @@ from IPython.display import display
 from dali_lab.api.graph import Graph
 from dali_lab.catalog import registry
 from dali_lab.errors import GraphError, LabError
-from dali_lab.ui import palette
-from dali_lab.ui.auditing import Auditing
-from dali_lab.ui.baseline import Baseline
-from dali_lab.ui.data_picker import DataPicker
-from dali_lab.ui.drafts import discard_drafts
-from dali_lab.ui.editing import Editing
-from dali_lab.ui.files import Files
-from dali_lab.ui.graph_view import graph_view
-from dali_lab.ui.homes import DocumentHome, FileHome, Home
-from dali_lab.ui.keeping import Keeping
+from dali_lab.ui.canvas import palette
+from dali_lab.ui.canvas.data_picker import DataPicker
+from dali_lab.ui.canvas.editing import Editing
+from dali_lab.ui.canvas.graph_view import graph_view
+from dali_lab.ui.exporting import Exporting
+from dali_lab.ui.inspector.auditing import Auditing
+from dali_lab.ui.inspector.baseline import Baseline
+from dali_lab.ui.inspector.previews import Previews
+from dali_lab.ui.inspector.profiling import Profiling
+from dali_lab.ui.inspector.sampling import Sampling
+from dali_lab.ui.inspector.snapshot import Snapshot
 from dali_lab.ui.messages import Outbox, commands_of, explain
-from dali_lab.ui.previews import Previews
-from dali_lab.ui.profiling import Profiling
-from dali_lab.ui.sampling import Sampling
-from dali_lab.ui.still import Still
+from dali_lab.ui.storage.autosave import Autosave
+from dali_lab.ui.storage.drafts import discard_drafts
+from dali_lab.ui.storage.locations import DocumentLocation, FileLocation, Location
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -66,7 +66,7 @@ class Lab(AnyWidget):
         seed: int = 0,
         epoch: int = 0,
     ) -> None:
-        home = _home_of(graph)
+        location = _location_of(graph)
         sampling = Sampling().changed(
             picked=[int(index) for index in indices], seed=seed, epoch=epoch
         )
@@ -78,12 +78,12 @@ class Lab(AnyWidget):
         self._lock = threading.RLock()  # commands arrive on a thread, also while a cell runs
         self._outbox = Outbox(self.send)
         self._tell = self._outbox.tell
-        self._still = None if isinstance(home, DocumentHome) else Still()
-        self._editing = editing = Editing(home.first, self._changed)
+        self._snapshot = None if isinstance(location, DocumentLocation) else Snapshot()
+        self._editing = editing = Editing(location.first, self._changed)
         self._previews = Previews(editing.history.now, self._tell, self._settled)
         self._previews.sampling = sampling
-        self._keeping = Keeping(home, editing, self._tell, self._lock)
-        parts = (editing, self._previews, self._keeping, Files(editing), DataPicker())
+        self._autosave = Autosave(location, editing, self._tell, self._lock)
+        parts = (editing, self._previews, self._autosave, Exporting(editing), DataPicker())
         self._baseline = baseline = Baseline(editing, self._previews, self._tell)
         audits = Auditing(self._previews, baseline, self._tell)
         measures = (baseline, audits, Profiling(self._previews, self._tell))
@@ -103,10 +103,10 @@ class Lab(AnyWidget):
         """Removes the editor from the page, and ends its background work."""
         if hasattr(self, "_watcher"):
             registry.watchers.discard(self._watcher)
-            self._keeping.close()
+            self._autosave.close()
             self._previews.close()
-            if self._still:
-                self._still.cancel()
+            if self._snapshot:
+                self._snapshot.cancel()
         if hasattr(self, "_lock"):
             super().close()
 
@@ -120,7 +120,7 @@ class Lab(AnyWidget):
 
     def _greet(self) -> None:
         self._draw()
-        self._keeping.greet()
+        self._autosave.greet()
         self._baseline.report()
         self._previews.greet()
 
@@ -134,7 +134,7 @@ class Lab(AnyWidget):
             self._previews.follow(self._editing.history.now)
         finally:
             if work:
-                self._keeping.keep()
+                self._autosave.keep()
         self._draw()
         self._publish()
 
@@ -147,8 +147,8 @@ class Lab(AnyWidget):
                 self._changed(work=False)
 
     def _settled(self) -> None:
-        if self._still:
-            self._still.follow(self._editing.history.now.model)
+        if self._snapshot:
+            self._snapshot.follow(self._editing.history.now.model)
 
     def _publish(self) -> None:
         self._published = self.graph = Graph._of(self._editing.history.now.model)
@@ -167,8 +167,8 @@ class Lab(AnyWidget):
     def _ipython_display_(self) -> None:
         view, _ = self._repr_mimebundle_() or ({}, {})
         display(view, raw=True)  # type: ignore[no-untyped-call]
-        if self._still:
-            self._still.display(self._editing.history.now.model)
+        if self._snapshot:
+            self._snapshot.display(self._editing.history.now.model)
 
     def __repr__(self) -> str:
         return f"<Lab on {self.graph!r}>"
@@ -178,20 +178,20 @@ def open_document(text: str, settings: str) -> Lab:
     """The editor for a document's tab. The JupyterLab extension calls this, with JSON settings."""
     given = json.loads(settings)
     discard_drafts(given["discarded"])
-    home = DocumentHome(given["path"], text, given["root"], given.get("copiedFrom"))
-    lab = Lab(home)  # type: ignore[arg-type]
+    location = DocumentLocation(given["path"], text, given["root"], given.get("copiedFrom"))
+    lab = Lab(location)  # type: ignore[arg-type]
     if given["unsaved"]:
-        lab._keeping.keep()
+        lab._autosave.keep()
     return lab
 
 
-def _home_of(given: object) -> Home:
-    if isinstance(given, Home):
+def _location_of(given: object) -> Location:
+    if isinstance(given, Location):
         return given
     if isinstance(given, str | os.PathLike):
-        return FileHome(given)
+        return FileLocation(given)
     if given is None or isinstance(given, Graph):
-        return Home((given or Graph())._model)
+        return Location((given or Graph())._model)
     raise GraphError(
         f"dl.Lab needs a dl.Graph or the path of a .dalilab file, not {given!r}. "
         "For a sample wire, write dl.Lab(dl.Graph(sample))."

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.ui.templates import TEMPLATES
+from dali_lab.ui.canvas.templates import TEMPLATES
 from tests.browser.driver import centre, eventually, run_module
 
 DIRTY = re.compile("jp-mod-dirty")

@@ -14,8 +14,8 @@ from ruff import find_ruff_bin
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler import library
-from dali_lab.compiler.backends import verify
+from dali_lab.compiler.check.backends import verify
+from dali_lab.compiler.ir import library
 from dali_lab.runtime.devices import gpu_count
 from tests.helpers import (
     assert_same_batch,

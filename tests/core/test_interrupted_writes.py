@@ -17,11 +17,11 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime.readers.tfrecord_io import tfrecord_index
-from dali_lab.runtime.records import BadDataError
-from dali_lab.ui.editing import Editing
-from dali_lab.ui.homes import FileHome
-from dali_lab.ui.keeping import Keeping
+from dali_lab.runtime.formats.tfrecord_io import tfrecord_index
+from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.ui.canvas.editing import Editing
+from dali_lab.ui.storage.autosave import Autosave
+from dali_lab.ui.storage.locations import FileLocation
 from tests.datasets.sets import write_tfrecord
 from tests.helpers import noise
 
@@ -33,9 +33,9 @@ def graph(angle):
 
 
 def editor_on(path, news):
-    home = FileHome(path)
+    home = FileLocation(path)
     editor = Editing(home.first, lambda _: keeping.keep())
-    keeping = Keeping(home, editor, lambda _, **content: news.append(content), threading.Lock())
+    keeping = Autosave(home, editor, lambda _, **content: news.append(content), threading.Lock())
     keeping.close()  # only its watch for other writers
     return editor
 
@@ -74,7 +74,7 @@ def in_child(tmp_path, monkeypatch):
     for name, folder in folders.items():
         monkeypatch.setenv(name, folder)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dali_lab.ui.keeping", "pytest"])
+    context.set_forkserver_preload(["dali_lab.ui.storage.autosave", "pytest"])
 
     def call(function, *args):
         with ProcessPoolExecutor(1, context, set_variables, (folders,)) as pool:

@@ -9,14 +9,14 @@ from nvidia.dali.data_node import DataNode
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.expressions import PLAN
+from dali_lab.compiler.ir.expressions import PLAN
+from dali_lab.compiler.ir.operations import Operation
 from dali_lab.compiler.loading import execute_statements, loaded
 from dali_lab.compiler.lowering import lower
-from dali_lab.compiler.operations import Operation
-from dali_lab.runtime.indexed import IndexedRecords
-from dali_lab.runtime.planned import Planned
-from dali_lab.runtime.schedule import endless_stream
-from dali_lab.runtime.source import Source
+from dali_lab.runtime.data.indexed import IndexedRecords
+from dali_lab.runtime.feeding.source import Source
+from dali_lab.runtime.plan.planned import Planned
+from dali_lab.runtime.plan.schedule import endless_stream
 from tests.fixtures import results
 from tests.helpers import exported, flat, gpu_form, next_batch, reference_recipe
 

@@ -14,10 +14,10 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.preview.jobs import Selection
-from dali_lab.preview.probe import probe
-from dali_lab.preview.worker import shared_pool
-from dali_lab.ui.lanes import Lane, Superseded
+from dali_lab.preview.process.job_builder import Selection
+from dali_lab.preview.process.worker import shared_pool
+from dali_lab.preview.report.probe import probe
+from dali_lab.ui.inspector.background import BackgroundRunner, Superseded
 from tests.browser.driver import eventually
 from tests.helpers import flat, read_all
 
@@ -134,7 +134,7 @@ def test_a_worker_that_is_killed_between_runs_is_not_missed(sample):
 
 
 def test_a_run_that_hangs_holds_up_no_other_and_is_stopped_alone(sample, tmp_path):
-    flag, lane, ends = tmp_path / "running", Lane(shared_pool()), []
+    flag, lane, ends = tmp_path / "running", BackgroundRunner(shared_pool()), []
     graph = pid_graph(sample, lambda: (flag.write_text(str(os.getpid())), time.sleep(600)))
 
     def task():

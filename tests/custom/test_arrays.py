@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-call_on_batch = runpy.run_path(Path(__file__).parents[2] / "dali_lab/runtime/arrays.py")[
+call_on_batch = runpy.run_path(Path(__file__).parents[2] / "dali_lab/runtime/ops/arrays.py")[
     "call_on_batch"
 ]
 

@@ -5,8 +5,8 @@ import struct
 import pytest
 
 import dali_lab as dl
-from dali_lab.runtime.readers.tfrecord_io import feature_values, tfrecord_index
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.formats.tfrecord_io import feature_values, tfrecord_index
+from dali_lab.runtime.storage.records import BadDataError
 from tests.datasets import sets
 
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from dali_lab.datasets import from_records, open_dataset
 from dali_lab.runtime.readers.mask_images import decode_mask
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.storage.records import BadDataError
 from tests.datasets.sets import SCENES, box_of, coco_document, decode, encode, paint, put, read_all
 
 SIZE, OBJECTS = SCENES["a.png"]

@@ -5,7 +5,7 @@ import pytest
 
 from dali_lab.datasets import from_records, open_dataset, resolve
 from dali_lab.errors import DataError
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.storage.records import BadDataError
 from tests.datasets.sets import (
     SCENES,
     WRITERS,

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 
 from dali_lab.datasets import open_dataset
-from dali_lab.runtime.readers.tfrecord_io import tfrecord_index
+from dali_lab.runtime.formats.tfrecord_io import tfrecord_index
 from tests.datasets.sets import coco_document, decode, put, read_all
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")

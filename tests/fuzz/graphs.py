@@ -8,8 +8,8 @@ from dali_lab import datasets
 from dali_lab.catalog.analysis import analyse
 from dali_lab.graph import file
 from dali_lab.graph.values import Supplied
-from dali_lab.ui.drafts import outline
-from dali_lab.ui.graph_view import graph_view
+from dali_lab.ui.canvas.detaching import outline
+from dali_lab.ui.canvas.graph_view import graph_view
 from tests.fuzz.mutations import CANARY
 
 

@@ -12,9 +12,9 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab.datasets.demo.tfrecord import encode_record
+from dali_lab.runtime.formats.tfrecord_io import tfrecord_checksum, tfrecord_indexes
 from dali_lab.runtime.readers.images import image_header
-from dali_lab.runtime.readers.tfrecord_io import tfrecord_checksum, tfrecord_indexes
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.storage.records import BadDataError
 from tests.datasets import sets
 from tests.fuzz.mutations import damaged_bytes, damaged_json, damaged_text
 from tests.fuzz.rounds import fuzzer

@@ -7,8 +7,8 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.catalog.bypassing import running
 from dali_lab.graph import file
-from dali_lab.ui.editing import Editing
-from dali_lab.ui.graph_view import graph_view
+from dali_lab.ui.canvas.editing import Editing
+from dali_lab.ui.canvas.graph_view import graph_view
 from tests.fuzz import graphs
 from tests.fuzz.rounds import fuzzer
 from tests.helpers import flat

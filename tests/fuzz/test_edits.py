@@ -7,9 +7,9 @@ from dali_lab import transforms as T
 from dali_lab.catalog.registry import specs
 from dali_lab.graph import grouping
 from dali_lab.graph.encoding import encode
-from dali_lab.ui import groups, ports
-from dali_lab.ui.drafts import outline
-from dali_lab.ui.editing import Editing
+from dali_lab.ui.canvas import groups, ports
+from dali_lab.ui.canvas.detaching import outline
+from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.messages import commands_of
 from tests.datasets.sets import write_coco
 from tests.fixtures import built

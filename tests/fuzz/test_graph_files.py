@@ -7,7 +7,7 @@ from pathlib import Path
 import dali_lab as dl
 from dali_lab import datasets
 from dali_lab import transforms as T
-from dali_lab.ui.editing import Editing
+from dali_lab.ui.canvas.editing import Editing
 from tests.fixtures import built
 from tests.fuzz import graphs
 from tests.fuzz.mutations import damaged_json, damaged_text

@@ -8,7 +8,7 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.graph import edits
 from dali_lab.graph.values import Supplied
-from dali_lab.ui.editing import Editing
+from dali_lab.ui.canvas.editing import Editing
 from tests.datasets import sets
 from tests.fixtures import built
 from tests.fuzz import graphs

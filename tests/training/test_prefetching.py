@@ -10,7 +10,7 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime import schedule
+from dali_lab.runtime.plan import schedule
 from tests.fixtures import results
 from tests.helpers import assert_same_batch, exported, next_batch
 

@@ -13,7 +13,8 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime import devices, pipelines, ranks
+from dali_lab.runtime import devices
+from dali_lab.runtime.loader import pipelines, ranks
 from tests.helpers import assert_same_batch, exported, flat
 
 RECORDS = [{"image": flat(9, 9, 9 * n), "labels": n % 2} for n in range(9)]

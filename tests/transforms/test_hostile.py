@@ -14,11 +14,11 @@ from numpy.testing import assert_array_equal
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler import library
-from dali_lab.compiler.destination import Destination
-from dali_lab.compiler.interface import Interface
+from dali_lab.compiler.export.destination import Destination
+from dali_lab.compiler.export.interface import Interface
+from dali_lab.compiler.ir import library
+from dali_lab.compiler.ir.printer import function_text
 from dali_lab.compiler.lowering import lower
-from dali_lab.compiler.printer import function_text
 from tests.helpers import exported, noise
 from tests.transforms.test_grid import CONTROL, MIXING, NEEDS_MOSAIC, ROWS, make
 

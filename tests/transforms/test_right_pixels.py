@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.catalog.registry import spec_of
-from dali_lab.runtime.matrices import inverse_of
-from dali_lab.runtime.tensors import as_tensor
+from dali_lab.runtime.geometry.matrices import inverse_of
+from dali_lab.runtime.plan.tensors import as_tensor
 from tests.fixtures import results
 from tests.helpers import flat, noise, read_all, run
 from tests.transforms.test_grid import CONTROL, NEEDS_MOSAIC, make

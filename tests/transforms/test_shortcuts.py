@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler import library
+from dali_lab.compiler.ir import library
 from tests.fixtures import results
 from tests.helpers import assert_same_batch, exported, gpu_form, next_batch, noise, read_all, run
 from tests.transforms.test_chains import RECORDS, STEPS

@@ -6,10 +6,10 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.api.graph import Graph
 from dali_lab.catalog.registry import specs
-from dali_lab.ui import palette
-from dali_lab.ui.editing import Editing
-from dali_lab.ui.graph_view import graph_view
-from dali_lab.ui.templates import TEMPLATES
+from dali_lab.ui.canvas import palette
+from dali_lab.ui.canvas.editing import Editing
+from dali_lab.ui.canvas.graph_view import graph_view
+from dali_lab.ui.canvas.templates import TEMPLATES
 from tests.helpers import noise
 from tests.transforms.test_grid import CONTROL, MIXING, ROWS
 

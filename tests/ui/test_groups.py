@@ -4,7 +4,7 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.ui.graph_view import graph_view
+from dali_lab.ui.canvas.graph_view import graph_view
 from tests.ui.test_editing import DATA, FLIP, GRAY, TURN, chain, editing, result
 
 

@@ -10,7 +10,8 @@ from nbclient import NotebookClient
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.graph import file
-from dali_lab.ui.drafts import Drafts, reattached
+from dali_lab.ui.canvas.detaching import reattached
+from dali_lab.ui.storage.drafts import Drafts
 from tests.helpers import noise
 
 DATA = dl.from_records([{"image": noise(8, 8)}])

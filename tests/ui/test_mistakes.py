@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import dali_lab as dl
-from dali_lab.ui import palette
+from dali_lab.ui.canvas import palette
 from tests.helpers import flat
 from tests.ui.test_editing import FLIP, chain, editing, result
 from tests.ui.test_groups import cards

@@ -6,16 +6,16 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.backends import operators_of
+from dali_lab.compiler.check.backends import operators_of
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import SECTIONS, lower
 from dali_lab.dali_private import operator_of
-from dali_lab.preview import execute, reuse
-from dali_lab.preview.job import Column
-from dali_lab.preview.jobs import Selection, make_job
-from dali_lab.preview.probe import probe
-from dali_lab.preview.taps import Taps
-from dali_lab.preview.worker import shared_pool
+from dali_lab.preview.process.job import Column
+from dali_lab.preview.process.job_builder import Selection, make_job
+from dali_lab.preview.process.worker import shared_pool
+from dali_lab.preview.report.probe import probe
+from dali_lab.preview.run import execute, reuse
+from dali_lab.preview.run.taps import Taps
 from tests.helpers import flat, noise
 
 FIELDS = ["image", "boxes", "labels", "keypoints", "masks"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-shrunk = runpy.run_path(Path(__file__).parents[2] / "dali_lab/preview/thumbnails.py")["shrunk"]
+shrunk = runpy.run_path(Path(__file__).parents[2] / "dali_lab/preview/run/thumbnails.py")["shrunk"]
 
 
 @pytest.mark.parametrize("library", ["numpy", pytest.param("cupy", marks=pytest.mark.gpu)])
@@ -25,9 +25,9 @@ def test_squares_are_averaged_as_pillow_does(library):
 def test_a_card_of_a_large_image_keeps_its_true_size():
     import dali_lab as dl
     from dali_lab import transforms as T
-    from dali_lab.preview.jobs import Selection
-    from dali_lab.preview.worker import shared_pool
-    from dali_lab.ui.cards import make_cards
+    from dali_lab.preview.process.job_builder import Selection
+    from dali_lab.preview.process.worker import shared_pool
+    from dali_lab.ui.inspector.cards import make_cards
 
     record = {"image": np.zeros((900, 1500, 3), np.uint8), "boxes": [(300, 90, 600, 450)]}
     steps = T.Compose([T.ToTensor(), T.FormatBoxes(relative=True)])

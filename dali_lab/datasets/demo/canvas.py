@@ -111,10 +111,10 @@ class Canvas:
         self._glows.append((centre, radius, colour, strength))
 
     def copy(self) -> "Canvas":
-        twin = copy.copy(self)
-        twin.image, twin._glows = self.image.copy(), list(self._glows)
-        twin.pen = ImageDraw.Draw(twin.image)
-        return twin
+        copied = copy.copy(self)
+        copied.image, copied._glows = self.image.copy(), list(self._glows)
+        copied.pen = ImageDraw.Draw(copied.image)
+        return copied
 
     def finish(self) -> Image.Image:
         picture = self.image.reduce(FINE)

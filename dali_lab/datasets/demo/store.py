@@ -12,8 +12,8 @@ from dali_lab.datasets.demo.car import KEYPOINTS, SKELETON
 from dali_lab.datasets.demo.scene import CAR, PLATE, SCENES, STREETS, draw_scenes
 from dali_lab.errors import DataError
 from dali_lab.graph.textfile import reason
-from dali_lab.runtime.data_paths import DEMO_FOLDER
-from dali_lab.runtime.readers.cache import cache_folder, locked
+from dali_lab.runtime.data.data_paths import DEMO_FOLDER
+from dali_lab.runtime.storage.cache import cache_folder, locked
 
 
 def demo_file() -> Path:

@@ -7,10 +7,10 @@ from typing import Any
 
 from dali_lab.datasets.demo.store import demo_file
 from dali_lab.errors import DataError
-from dali_lab.runtime.readers.cache import write_cache_file
-from dali_lab.runtime.readers.coco import CocoRecords
-from dali_lab.runtime.readers.tfrecord import TFRECORD_FEATURES
-from dali_lab.runtime.readers.tfrecord_io import tfrecord_checksum
+from dali_lab.runtime.formats.coco import CocoRecords
+from dali_lab.runtime.formats.tfrecord import TFRECORD_FEATURES
+from dali_lab.runtime.formats.tfrecord_io import tfrecord_checksum
+from dali_lab.runtime.storage.cache import write_cache_file
 
 # Checksums are slow in Python, and a few batches are enough.
 _RECORDS = 32

@@ -8,7 +8,7 @@ import numpy as np
 from nvidia.dali import backend, types
 
 from dali_lab import dali_private
-from dali_lab.catalog.dali_op import DaliOp
+from dali_lab.catalog.operators.dali_op import DaliOp
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
 from dali_lab.catalog.registry import specs
 from dali_lab.errors import GraphError

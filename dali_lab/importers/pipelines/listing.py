@@ -119,12 +119,12 @@ def _add_seeds(instances: Sequence[Any], stored: dict[str, Stored], seed: int | 
     on several sets of inputs get one, since their sets have to keep drawing alike."""
     sets = Counter(instance.relation_id for instance in instances)
     seeds = cycle(derived_seeds(seed or 0))
-    dealt: dict[int, int] = {}
+    given_seeds: dict[int, int] = {}
     for instance in instances:
         if not is_python_function(instance) and operator_of(instance).schema.HasRandomSeedArg():
             args = stored[instance.name].args
             if "seed" not in args and (seed is not None or sets[instance.relation_id] > 1):
-                args["seed"] = dealt.setdefault(instance.relation_id, next(seeds))
+                args["seed"] = given_seeds.setdefault(instance.relation_id, next(seeds))
 
 
 def _operator(instance: Any, stored: dict[str, Stored]) -> Operator:

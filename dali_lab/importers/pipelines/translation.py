@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dali_lab.authoring.wires import Wire, make_draft, sample_of, wire_of
-from dali_lab.catalog.dali_op import DaliOp
+from dali_lab.catalog.operators.dali_op import DaliOp
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
 from dali_lab.catalog.registry import spec_of
 from dali_lab.errors import GraphError

@@ -8,7 +8,7 @@ from typing import Any
 
 from dali_lab.errors import GraphError
 from dali_lab.graph.textfile import read_text
-from dali_lab.runtime.readers.yaml_text import load_yaml
+from dali_lab.runtime.storage.yaml_text import load_yaml
 
 MAX_BYTES = 4 * 2**20
 

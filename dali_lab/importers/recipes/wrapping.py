@@ -13,7 +13,7 @@ import numpy as np
 
 from dali_lab import transforms as T
 from dali_lab.authoring.wires import Sample
-from dali_lab.catalog.transform_op import MOVED_ROLES
+from dali_lab.catalog.operators.transform_op import MOVED_ROLES
 from dali_lab.custom import array_operator
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform

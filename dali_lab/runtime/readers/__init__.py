@@ -1,1 +1,1 @@
-"""Readers of data sets, one format a file."""
+"""What the readers of all formats share: checking records, and indexing them."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.storage.records import BadDataError
 
 ClassNames = Mapping[Any, str] | Sequence[str]
 

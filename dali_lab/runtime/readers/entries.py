@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.files import Problem, encoding_hint
-from dali_lab.runtime.records import Span
+from dali_lab.runtime.storage.files import Problem, encoding_hint
+from dali_lab.runtime.storage.records import Span
 
 
 @dataclass

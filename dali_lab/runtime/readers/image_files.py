@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from dali_lab.runtime.readers.entries import Entry
-from dali_lab.runtime.readers.files import Problem, bad_data, encoding_hint
 from dali_lab.runtime.readers.images import (
     ImageHeader,
     converted_copy,
@@ -14,6 +13,7 @@ from dali_lab.runtime.readers.images import (
     whole_file,
 )
 from dali_lab.runtime.readers.native_images import native_header, upright_tiff
+from dali_lab.runtime.storage.files import Problem, bad_data, encoding_hint
 
 
 class RgbImages:

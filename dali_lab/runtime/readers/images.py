@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dali_lab.runtime.readers.cache import cache_file, write_cache_file
-from dali_lab.runtime.readers.files import file_stamp
-from dali_lab.runtime.readers.watching import watch
-from dali_lab.runtime.records import Span
+from dali_lab.runtime.storage.cache import cache_file, write_cache_file
+from dali_lab.runtime.storage.files import file_stamp
+from dali_lab.runtime.storage.records import Span
+from dali_lab.runtime.storage.watching import watch
 
 # The largest aerial images in DOTA have about 800 million.
 MAX_PIXELS = 10**9

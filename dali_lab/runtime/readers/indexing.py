@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.columns import (
+from dali_lab.runtime.storage.array_file import map_arrays, save_arrays
+from dali_lab.runtime.storage.cache import cache_file, locked
+from dali_lab.runtime.storage.columns import (
     OBJECT_COUNT,
     Columns,
     as_columns,
@@ -21,17 +23,15 @@ from dali_lab.runtime.columns import (
     join_rows,
     starts_of,
 )
-from dali_lab.runtime.readers.array_file import map_arrays, save_arrays
-from dali_lab.runtime.readers.cache import cache_file, locked
-from dali_lab.runtime.readers.files import in_runs
-from dali_lab.runtime.readers.watching import are_unchanged, watching
-from dali_lab.runtime.records import (
+from dali_lab.runtime.storage.files import in_runs
+from dali_lab.runtime.storage.records import (
     IMAGE_EXTENT,
     IMAGE_PLACE,
     MASK_PLACE,
     PLANNED_FIELDS,
     Span,
 )
+from dali_lab.runtime.storage.watching import are_unchanged, watching
 
 # Exports of different releases share the cache folder. Raise this number whenever the
 # layout of the index changes, or a reader gives another result for the same files.

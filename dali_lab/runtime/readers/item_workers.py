@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.storage.records import BadDataError
 
 Fetch = Callable[[int, Collection[str]], Any]
 

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.readers.base import FIELD_TYPES, PER_OBJECT_FIELDS, Reader
 from dali_lab.runtime.readers.classes import ClassNames, class_table, labels_by_name
 from dali_lab.runtime.readers.entries import Entry
-from dali_lab.runtime.readers.files import bad_data
 from dali_lab.runtime.readers.images import ImageHeader, opened_image
-from dali_lab.runtime.readers.item_workers import ItemWorkers
-from dali_lab.runtime.readers.memory import (
+from dali_lab.runtime.readers.in_memory import (
     MemoryRecords,
     as_encoded,
     fit_masks,
     tidy_image,
     tidy_record,
 )
-from dali_lab.runtime.records import BadDataError
+from dali_lab.runtime.readers.item_workers import ItemWorkers
+from dali_lab.runtime.readers.reader import FIELD_TYPES, PER_OBJECT_FIELDS, Reader
+from dali_lab.runtime.storage.files import bad_data
+from dali_lab.runtime.storage.records import BadDataError
 
 # This many of the first items show which fields there are.
 SAMPLED_ITEMS = 8

@@ -9,12 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.files import (
-    MAX_TEXT_BYTES,
-    PathName,
-    bad_data,
-    read_lines,
-)
 from dali_lab.runtime.readers.frames import upright_planes
 from dali_lab.runtime.readers.images import (
     converted_copy,
@@ -23,8 +17,14 @@ from dali_lab.runtime.readers.images import (
     opened_image,
     whole_file,
 )
-from dali_lab.runtime.readers.locate import is_file
-from dali_lab.runtime.records import BadDataError, Span
+from dali_lab.runtime.storage.files import (
+    MAX_TEXT_BYTES,
+    PathName,
+    bad_data,
+    read_lines,
+)
+from dali_lab.runtime.storage.locate import is_file
+from dali_lab.runtime.storage.records import BadDataError, Span
 
 Colour = tuple[int, ...]
 LabelMap = Sequence[Sequence[Any]]

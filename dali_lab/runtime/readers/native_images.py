@@ -16,7 +16,7 @@ from dali_lab.runtime.readers.images import (
     image_header,
     opened_image,
 )
-from dali_lab.runtime.readers.watching import watch
+from dali_lab.runtime.storage.watching import watch
 
 NATIVE_TYPES = ("uint8", "uint16", "float32")
 """Those that DALI decodes. Any other becomes float32."""

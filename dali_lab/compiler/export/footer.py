@@ -1,0 +1,62 @@
+"""The comment that ends an export: its graph, and a checksum that shows whether it was edited."""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from dali_lab.catalog import saving
+from dali_lab.compiler.export.checksum import code_digest
+from dali_lab.compiler.export.destination import Destination
+from dali_lab.errors import GraphError
+from dali_lab.graph import file
+from dali_lab.graph.data_ref import DataRef
+from dali_lab.graph.model import OUTPUT, Model
+
+_START = "# The graph that this module was exported from, for dali_lab.load:"
+_CHECKSUM = "# Code checksum: "
+_TEXT_CHECKSUM = "# sha256 of all the above: "
+"""The checksum of exports that carry a graph of version 1. It covers their very text."""
+
+
+def with_footer(module: str, model: Model, path: Path) -> str:
+    """Records in memory stay out of it, like everything else that `build` takes as an argument."""
+
+    def stored(value: object) -> object:
+        if isinstance(value, DataRef):
+            return value.detached().with_paths(Destination(path).portable)
+        return value
+
+    nodes = [
+        replace(node, args={key: stored(value) for key, value in node.args.items()})
+        for node in model.upstream([OUTPUT])
+    ]
+    document = json.loads(saving.dumps(Model(nodes)))
+    entries = ",\n".join(json.dumps(node) for node in document.pop("nodes"))
+    graph = f'{json.dumps(document)[:-1]}, "nodes": [\n{entries}]}}'
+    text = module + "\n\n" + "\n# ".join([_START, *graph.split("\n")]) + "\n"
+    return f"{text}{_CHECKSUM}{code_digest(text)}\n"
+
+
+def is_intact(module: str) -> bool:
+    text, found, digest = module.rpartition(f"\n{_CHECKSUM}")
+    if found:
+        return has_digest(text, digest.strip())
+    text, _, digest = module.rpartition(_TEXT_CHECKSUM)
+    return digest.strip() == hashlib.sha256(text.encode()).hexdigest()
+
+
+def has_digest(source: str, digest: str) -> bool:
+    """The digest may be given by its start."""
+    try:
+        return bool(digest) and code_digest(source).startswith(digest)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+
+
+def graph_in(module: str, folder: Path) -> Model:
+    _, found, comment = module.rpartition(f"\n{_START}")
+    if not found:
+        raise GraphError("it is no export of dali_lab's, or has lost the comment at its end.")
+    lines = comment.partition(f"\n{_CHECKSUM}")[0].partition(f"\n{_TEXT_CHECKSUM}")[0].split("\n")
+    return file.loads("\n".join(line.removeprefix("#") for line in lines), folder)

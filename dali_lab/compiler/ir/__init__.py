@@ -1,0 +1,1 @@
+"""The intermediate form of a pipeline function, and its printer."""

@@ -1,0 +1,1 @@
+"""What lowering works with: samples, arguments, branches and pending geometry."""

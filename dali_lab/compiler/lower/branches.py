@@ -1,0 +1,178 @@
+"""Merges the samples that the branches of an `if` give. Pending geometry stays pending."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+from dali_lab.catalog.stages import Traits
+from dali_lab.catalog.types import RASTERS, Role, SampleType, TensorType
+from dali_lab.compiler.ir.expressions import Expression, Literal, call, variables_in
+from dali_lab.compiler.lower.conditionals import Conditional, Selector
+from dali_lab.compiler.lower.context import Tensor, is_stored
+from dali_lab.compiler.lower.fields import OUTLINE, outline_of
+from dali_lab.compiler.lower.fusion import can_fuse
+from dali_lab.compiler.lower.labels import with_label_vector
+from dali_lab.compiler.lower.samples import NO_EXTENT, Pending, SampleState, Tile, Track
+from dali_lab.compiler.lower.tiling import rendered
+from dali_lab.runtime.geometry import steps as runtime
+from dali_lab.runtime.geometry import tiles
+from dali_lab.runtime.ops import compositing
+from dali_lab.runtime.plan import choices
+from dali_lab.runtime.plan.tensors import as_flag
+
+
+class Branches(Conditional):
+    def merge_samples(self, states: Sequence[SampleState], merged: SampleType) -> SampleState:
+        if merged.has_mixed_labels:
+            states = self.each(lambda i: with_label_vector(self._ctx, states[i]))
+        tracks = {name: self._merge_field(name, states, merged) for name in merged.fields}
+        extent = self.merge(f"{self._owner}_extent", [state.extent for state in states])
+        image = tracks.get("image")
+        if image and image.steps and not any(s.tracks["image"].steps == () for s in states):
+            extent = image.steps[-1].extent
+        return SampleState(self._owner, merged, tracks, extent)
+
+    def _merge_field(self, name: str, states: Sequence[SampleState], merged: SampleType) -> Track:
+        ctx, role, hint = self._ctx, merged.role(name), f"{self._owner}_{name}"
+        tracks = [state.tracks[name] for state in states]
+        if all(track == tracks[0] for track in tracks):
+            return tracks[0]
+        tracks = [
+            t if t.steps else replace(t, extent=s.extent)
+            for t, s in zip(tracks, states, strict=True)
+        ]
+        found, unchecked = merged.fields[name], any(track.unchecked for track in tracks)
+        select: Selector = choices.select
+        aligned = (
+            _with_tiles_in_all(tracks, ctx.code.depth) if any(t.tiles for t in tracks) else tracks
+        )
+        if role in RASTERS and not self._stays_pending(aligned):
+            aligned = self.each(
+                lambda i: Track(rendered(ctx, hint, states[i].owner, role, tracks[i]))
+            )
+        elif role == "boxes" and any(track.base.type.ndim == 3 for track in tracks):
+            outlines = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
+            aligned = [replace(t, base=base) for t, base in zip(tracks, outlines, strict=True)]
+            found, select = OUTLINE, choices.select_outlines
+        select = None if unchecked or merged.finalized_by else select
+        return replace(self._merge_tracks(hint, role, aligned, found, select), unchecked=unchecked)
+
+    def _merge_tracks(
+        self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType, select: Selector
+    ) -> Track:
+        parts = self._merge_tiles(hint, role, tracks, found) if tracks[0].tiles else ()
+        bases = [track.base for track in tracks]
+        base = parts[0].track.base if parts else self.merge_tensors(hint, bases, found, select)
+        steps = [self._merge_step(tracks, i) for i in range(max(len(t.steps) for t in tracks))]
+        extents = [track.extent for track in tracks]
+        extent = (
+            self.merge(f"{hint}_extent", extents)
+            if len(set(extents)) == 1 or NO_EXTENT not in extents
+            else NO_EXTENT
+        )
+        return Track(
+            base, tuple(steps), extent, tiles=parts, clipped=any(t.clipped for t in tracks)
+        )
+
+    def _merge_tiles(
+        self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType
+    ) -> tuple[Tile, ...]:
+        """Every branch has the sample's own tile. Each other tile is empty in all branches but
+        its own, unless it was there before them."""
+
+        def merged(options: Sequence[Tile]) -> Tile:
+            if len(set(options)) == 1:
+                return options[0]
+            return Tile(
+                self._merge_tracks(hint, role, [x.track for x in options], found, None),
+                self.merge(f"{self._owner}_shift", [each.shift for each in options]),
+                self.merge(f"{self._owner}_window", [each.window for each in options]),
+                any(each.optional for each in options),
+            )
+
+        def absent(tile: Tile, own: Tile) -> Tile:
+            if role != "masks" and is_stored(tile.track.base) and self._is_hoisted(tile):
+                return replace(tile, window=call(tiles.empty_window), optional=True)
+            stand_in = compositing.no_masks if role == "masks" else compositing.first_pixel
+            base = replace(own.track.base, code=call(stand_in, own.track.base.code))
+            track = Track(base, extent=own.track.extent)
+            return Tile(track, own.shift, call(tiles.empty_window), optional=True)
+
+        others = dict.fromkeys(each for track in tracks for each in track.tiles[1:])
+        options = [[x if x in t.tiles else absent(x, t.tiles[0]) for t in tracks] for x in others]
+        return tuple(map(merged, [[track.tiles[0] for track in tracks], *options]))
+
+    def _is_hoisted(self, tile: Tile) -> bool:
+        """Whether the tile's geometry is computed before the `if`, for all the samples."""
+        steps = [step.code for step in tile.track.steps]
+        return self._ctx.code.is_planned(tile.shift, tile.track.extent, *steps)
+
+    def _stays_pending(self, tracks: Sequence[Track]) -> bool:
+        """Not if no branch adds geometry: those that have resampled would do so again."""
+        steps = [step for track in tracks for step in track.steps]
+        inner = [step for step in steps if step.depth > self._ctx.code.depth]
+        fills = [
+            {
+                (t.steps[i].fill, t.steps[i].mask_fill)
+                for t in tracks
+                if t.steps[i:] and t.steps[i].traits.reveals
+            }
+            for i in range(max(len(track.steps) for track in tracks))
+        ]
+        own = [step for track in tracks for tile in track.tiles[:1] for step in tile.track.steps]
+        if tracks[0].tiles and not (self._number and can_fuse(own)):
+            return False
+        tiled = [step for track in tracks for tile in track.tiles for step in tile.track.steps]
+        plain = not any(step.sampling for step in inner)
+        plain &= all(_is_fixed(value) for step in tiled for _, value in step.sampling)
+        return bool(inner) and plain and can_fuse(steps) and all(len(each) < 2 for each in fills)
+
+    def _merge_step(self, tracks: Sequence[Track], position: int) -> Pending:
+        """Where a branch has run out of steps, it stands still."""
+        real = [track.steps[position] for track in tracks if position < len(track.steps)]
+        if len(real) == len(tracks) and len(set(real)) == 1:
+            return real[0]
+        claims = {f.name: any(getattr(s.traits, f.name) for s in real) for f in fields(Traits)}
+        claims["slants"] = len(real) == len(tracks) and all(step.traits.slants for step in real)
+        codes: list[Expression] = []
+        for track in tracks:
+            step = track.steps[position] if position < len(track.steps) else None
+            code = (
+                step.code
+                if step
+                else call(runtime.still_step, track.canvas_before(len(track.steps)))
+            )
+            lifted = claims["projective"] and not (step and step.traits.projective)
+            codes.append(call(runtime.as_projective, code) if lifted else code)
+        filler = next((step for step in real if step.traits.reveals), real[0])
+        sampling = next((step.sampling for step in real if step.traits.resamples), ())
+        code = self.merge(self._owner, codes)
+        traits, depth = Traits(**claims), self._ctx.code.depth
+        slanted = None if traits.slants else self._merge_slants(tracks, position)
+        return Pending(code, traits, depth, filler.fill, filler.mask_fill, sampling, slanted)
+
+    def _merge_slants(self, tracks: Sequence[Track], position: int) -> Expression | None:
+        steps = [track.steps[position] if track.steps[position:] else None for track in tracks]
+        if not any(step and (step.traits.slants or step.slanted) for step in steps):
+            return None
+        flags = [
+            (step and step.slanted) or call(as_flag, Literal(bool(step and step.traits.slants)))
+            for step in steps
+        ]
+        return self.merge(f"{self._owner}_slanted", flags)
+
+
+def _is_fixed(value: Expression) -> bool:
+    return not variables_in(value)
+
+
+def _with_tiles_in_all(tracks: Sequence[Track], depth: int) -> list[Track]:
+    """A track without tiles becomes a mosaic of one tile, which fills its canvas."""
+    first = next(track.steps[0] for track in tracks if track.tiles)
+
+    def tiled(track: Track) -> Track:
+        still = call(runtime.still_step, track.extent)
+        tile = Tile(replace(track, steps=()), still, call(tiles.whole_window, track.extent))
+        steps = (replace(first, code=still, depth=depth), *track.steps)
+        return replace(track, steps=steps, tiles=(tile,))
+
+    return [track if track.tiles else tiled(track) for track in tracks]

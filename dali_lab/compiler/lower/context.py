@@ -1,0 +1,120 @@
+"""What the parts of lowering share."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from dali_lab.catalog.analysis import Analysis
+from dali_lab.catalog.params import DALI_DTYPES
+from dali_lab.catalog.types import TensorType
+from dali_lab.compiler.ir.expressions import (
+    DEVICE,
+    Attribute,
+    Expression,
+    Literal,
+    Name,
+    RecordField,
+    Variable,
+    call,
+)
+from dali_lab.compiler.ir.operations import Definition
+from dali_lab.compiler.lower.code import Code
+from dali_lab.graph.values import Ref, Supplied, Value
+from dali_lab.runtime import devices
+from dali_lab.runtime.plan import array_ops
+
+PartnerPath = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """The expression for a tensor, and where DALI has it when the pipeline runs on the GPU."""
+
+    code: Expression
+    type: TensorType
+    device: str = "cpu"
+
+    def on(self, device: str) -> "Tensor":
+        if device == self.device:
+            return self
+        to_gpu = call(devices.to_device, self.code, DEVICE)
+        moved = to_gpu if device == "gpu" else call(Attribute(self.code, "cpu"))
+        return replace(self, code=moved, device=device)
+
+    def cast(self, dtype: str | None) -> "Tensor":
+        if dtype in {None, self.type.dtype}:
+            return self
+        if self.code.planned and dtype in {"float32", "int32", "int64"}:
+            code = call(array_ops.cast, self.code, Literal(dtype))
+        else:
+            code = call("fn.cast", self.code, dtype=Name(f"types.{DALI_DTYPES.get(dtype, dtype)}"))
+        return Tensor(code, replace(self.type, dtype=dtype), self.device)
+
+    def with_layout(self, layout: str | None) -> "Tensor":
+        if layout in {None, self.type.layout}:
+            return self
+        code = call("fn.reshape", self.code, layout=Literal(layout))
+        return Tensor(code, replace(self.type, layout=layout), self.device)
+
+
+@dataclass(frozen=True)
+class Tap:
+    """One thing to report of a node: a tensor, or a `fixed` value wherever the node ran."""
+
+    node: str
+    section: str
+    name: str
+    fixed: Value = None
+
+
+@dataclass
+class Context:
+    analysis: Analysis
+    code: Code
+    watch: Mapping[str, Collection[str]] | None
+    """The sections to tap, by node. None in an export."""
+    tensor: Callable[[Ref], Tensor]
+    partner: Callable[[str, int], tuple[Variable, Any]]
+    """Lowers all that feeds a mixing node again, for its partner at a place. Gives the partner's
+    record and its `SampleState`."""
+    path: PartnerPath = ()
+    """The partner that operations are being made for. Empty for the sample itself."""
+    partners: list[PartnerPath] = field(default_factory=list)
+    partners_numbered: list[str] = field(default_factory=list)
+    """An item for each partner whose objects a preview has numbered."""
+    classes: dict[int, str] = field(default_factory=dict)
+    batch_draws: list[str] = field(default_factory=list)
+    """The nodes that draw once for a whole batch."""
+    taps: list[Tap] = field(default_factory=list)
+    supplied: dict[str, tuple[str, Supplied]] = field(default_factory=dict)
+    """By the export's keyword for each of the user's objects: its node, and the object."""
+    gpu_only: list[str] = field(default_factory=list)
+    stateful: list[str] = field(default_factory=list)
+    """The nodes whose results depend on earlier batches, as DALI's random operators do."""
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    """By operator."""
+    plugins: list[str] = field(default_factory=list)
+    conditionals: bool = False
+    tests: int = 0
+    """How many conditions the branches around the operations being made have."""
+    record: Variable | None = None
+    """What `dl.read` gives."""
+
+    def own_key(self, key: str) -> Literal:
+        """The key of a draw or a seed, which differs for each partner."""
+        return Literal("".join(f"{node}[{place}] " for node, place in self.path) + key)
+
+    def watches(self, node: str, section: str) -> bool:
+        return section in (self.watch or {}).get(node, ())
+
+    def tap(
+        self, node: str, section: str, name: str, code: Expression | None, fixed: Value = None
+    ) -> None:
+        if self.watches(node, section):
+            self.code.make((), call("tap", Literal(len(self.taps)), code or Literal(None)))
+            self.taps.append(Tap(node, section, name, fixed))
+
+
+def is_stored(tensor: Tensor, name: str = "image") -> bool:
+    """Whether it is that field of the record, as the data has it and its reader checked it."""
+    return isinstance(tensor.code, RecordField) and tensor.code.name == name

@@ -1,0 +1,45 @@
+"""Lowers a smooth warp, which ends any geometry that was pending."""
+
+from dataclasses import replace
+
+from dali_lab.catalog.operators.transform_op import MOVED_ROLES
+from dali_lab.catalog.types import RASTERS
+from dali_lab.compiler.ir.expressions import Expression, Literal, call
+from dali_lab.compiler.lower import fields
+from dali_lab.compiler.lower.context import Context, Tensor
+from dali_lab.compiler.lower.samples import SampleState, Track
+from dali_lab.runtime.geometry import displacement
+from dali_lab.runtime.ops import remapping, resampling
+
+_MOVERS = {
+    "boxes": displacement.displace_boxes,
+    "points": displacement.displace_points,
+    "keypoints": displacement.displace_keypoints,
+    "masks": remapping.remap_masks,
+}
+
+
+def displaced(ctx: Context, node: str, field: Expression, state: SampleState) -> SampleState:
+    """`field` is the runtime's `Waves` or `Cells`."""
+    state, tracks = fields.settled(ctx, state), {}
+    for name in state.type.named(*MOVED_ROLES):
+        role = state.type.role(name)
+        old = fields.field_of(ctx, state, name).on("gpu" if role in RASTERS else "cpu")
+        code = _moved(role, old, field, state.extent)
+        made = replace(old, code=ctx.code.let(f"{node}_{name}", code, old.device))
+        tracks[name] = Track(made, clipped=role == "boxes")
+    return replace(state.with_tracks(tracks), owner=node)
+
+
+def _moved(role: str, old: Tensor, *warp: Expression) -> Expression:
+    if role in _MOVERS:
+        return call(_MOVERS[role], old.code, *warp)
+    if role != "picture":
+        moved = call(remapping.remap_nearest, call(resampling.map_to_image, old.code), *warp)
+        return call(resampling.image_to_map, moved)
+    found = old.type
+    is_rgb = found.few_channels and found.channels in {None, 3}
+    if is_rgb and found.dtype in {"uint8", "float32"}:
+        return call(remapping.remap_linear, old.code, *warp)
+    moved = call(remapping.remap_linear, old.cast("float32").code, *warp, plain=Literal(False))
+    return call("fn.cast_like", moved, old.code)

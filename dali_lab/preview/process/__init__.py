@@ -1,0 +1,1 @@
+"""Hands a job to a worker process, within limits on time and memory."""

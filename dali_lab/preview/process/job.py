@@ -1,0 +1,115 @@
+"""What goes to the worker and what comes back."""
+
+import pickle
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+import numpy as np
+
+from dali_lab.compiler.ir.operations import Function
+from dali_lab.runtime.storage.records import BadDataError, DataForm
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class JobRecords:
+    """The few records that a job needs, so that the worker never opens a data set."""
+
+    storage: str
+    fields: dict[str, tuple[str, int]]
+    classes: dict[int, str]
+    flip_order: list[int]
+    rows: Mapping[int, dict[str, Any]]
+    form: DataForm
+    ids: Mapping[int, int]
+    files: Mapping[int, str]
+    count: int
+    """How many records the whole data set has."""
+    faults: Mapping[int, str]
+    """Why a partner cannot be read, which matters only to a sample that uses it."""
+
+    def __len__(self) -> int:
+        return self.count
+
+    def file(self, index: int) -> str:
+        return self.files[index]
+
+    def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:  # noqa: ARG002
+        if index in self.faults:
+            raise BadDataError(self.faults[index])
+        return self.rows[index]
+
+    def source_ids(self, indices: np.ndarray) -> np.ndarray:
+        return np.array([self.ids[index] for index in indices.tolist()], np.int64)
+
+    def index_for(self, fields: Collection[str]) -> None:
+        """It has no index."""
+
+    def read_ahead(self, batches: object, fields: Collection[str]) -> None:
+        """Its records are read already."""
+
+
+@dataclass(frozen=True)
+class Job:
+    indices: Sequence[int]
+    seed: int
+    epoch: int
+    device: str
+    records: JobRecords | None
+    """Without records, the indices are places in the stream of the graph's own readers."""
+    supplied: Mapping[str, bytes]
+    """The Python objects that nodes hold, by node, each pickled by value."""
+    seconds: float
+    """The time limit."""
+    function: Function
+    step: int = 0
+    parameters: tuple[str, ...] = ()
+    """For each further parameter of the function, the node whose object it takes."""
+    taps: int = 0
+    """How many taps the function calls. With none, it returns its outputs."""
+    plugins: tuple[str, ...] = ()
+    """A digest of each C++ plugin that the function needs."""
+    thumbnail: int | None = None
+    """If given, tapped images are shrunk where they lie, to no less than this side."""
+    reuse: bool = False
+    """Whether tapped values may come from the results of earlier jobs."""
+
+    def objects(self) -> list[Any]:
+        return [pickle.loads(self.supplied[node]) for node in self.parameters]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One tensor for each sample, or None where the sample did not come by."""
+
+    values: list[np.ndarray | None]
+    layout: str = ""
+    shapes: Sequence[tuple[int, ...] | None] = ()
+    """The true shapes, where the values are thumbnails."""
+    device: str = "cpu"
+    """Where a later pipeline needs the values, if they are kept for one."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(value, "nbytes", 0) for value in self.values)
+
+    def shape(self, place: int) -> tuple[int, ...]:
+        return (self.shapes and self.shapes[place]) or getattr(self.values[place], "shape", ())
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    node: str | None = None
+    """The node of the operation that DALI blames."""
+    functions: tuple[str, ...] = ()
+    """The functions that the failing operator was made in, outermost first."""
+    fatal: Literal["crash", "time", "memory", "killed", "refused"] | None = None
+    """Why the worker did not live to tell."""
+
+
+class Runner(Protocol):
+    def run(self, work: Callable[[Job], Result], job: Job) -> Result | Failure:
+        """Calls `work` in a worker."""

@@ -1,0 +1,1 @@
+"""Turns a worker's results into reports on nodes, samples and failures."""

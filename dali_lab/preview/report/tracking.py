@@ -1,0 +1,102 @@
+"""Follows each object through a graph, by giving samples further fields that only previews see.
+
+The fields move by the rules that their names give them, so no transform has to know of them.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from dali_lab.catalog.analysis import Analysis, analyse
+from dali_lab.catalog.operators.transform_op import TransformOp, flattened
+from dali_lab.catalog.registry import spec_of
+from dali_lab.catalog.stages import Keep, Mosaic, Move, PasteObjects, PasteWindow
+from dali_lab.catalog.types import PER_OBJECT, TRACKED_COVER, TRACKED_ROWS, SampleType
+from dali_lab.graph import edits
+from dali_lab.graph.model import Model, Node, free_name
+from dali_lab.graph.values import Array, Ref, Value
+from dali_lab.preview.report.wording import describe
+
+_DIGITS = np.arange(16, dtype=np.int32)
+"""DALI has no arange. Four of these number 65,536 objects; a longer one is slow to compile."""
+
+_Make = Callable[..., Ref]
+
+
+def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
+    """The graph with `TRACKED_ROWS`, and with `TRACKED_COVER` if asked, if it can carry them."""
+    model = analysis.model
+    added: dict[str, Node] = {}
+
+    def make(op: str, **args: Value) -> Ref:
+        name = free_name("tracking", {*model.nodes, *added})
+        added[name] = Node(name, op, args)
+        return Ref(name, "output")
+
+    packs: dict[str, str] = {}
+    for node in analysis.nodes.values():
+        if node.op not in {"read", "sample"}:
+            continue
+        sample = analysis.ports[node.name]["sample"]
+        assert isinstance(sample, SampleType)
+        read = node.op == "read"
+        own = {n: Ref(node.name, n) for n in sample.fields} if read else node.args
+        fields = {}
+        if lead := next((name for name in sample.named(*PER_OBJECT) if name in own), None):
+            fields[TRACKED_ROWS] = _row_numbers(make, own[lead])
+        if cover and "image" in own and "sample" not in own:
+            plane = make("math.index", input_0=own["image"], at=":, :, 0")
+            # Arithmetic stays on the image's device, which `fn.ones_like` does not.
+            fields[TRACKED_COVER] = make(
+                "math.mul", left=make("math.eq", left=plane, right=plane), right=1.0
+            )
+        if fields and read:
+            packs[node.name] = make("sample", sample=Ref(node.name, "sample"), **fields).node
+        elif fields:
+            added[node.name] = replace(node, args={**node.args, **fields})
+
+    def repacked(ref: Ref) -> Ref:
+        return Ref(packs.get(ref.node, ref.node), ref.port) if ref.port == "sample" else ref
+
+    whole = Model({**model.nodes, **added}.values())
+    result = analyse(edits.redirect(whole, repacked, whole.nodes.keys() - packs.values()))
+    return result if result.nodes.keys() >= analysis.nodes.keys() else analysis
+
+
+def _first_input(op: str) -> str:
+    return spec_of(op).params[0].name
+
+
+def _row_numbers(make: _Make, rows: Value) -> Ref:
+    def shaped(tensor: Ref, *shape: int) -> Ref:
+        return make("fn.reshape", **{_first_input("fn.reshape"): tensor}, shape=shape)
+
+    low = make("math.add", left=Array.of(_DIGITS[:, None] * 16), right=Array.of(_DIGITS))
+    high = make("math.mul", left=shaped(low, -1, 1, 1), right=256)
+    numbers = shaped(make("math.add", left=high, right=low), -1)
+    count = make("math.index", input_0=make("math.shape", input=rows), at="0")
+    return make("math.index", input_0=numbers, input_1=count, at=":input_1")
+
+
+def identities(values: Mapping[str, np.ndarray], count: int) -> list[int] | None:
+    """The first row of each of a sample's `count` objects. None if rows are no longer objects."""
+    if TRACKED_ROWS not in values:
+        return list(range(count))
+    rows = values[TRACKED_ROWS][: values.get("count")]
+    return rows.tolist() if len(rows) == count else None
+
+
+def loss_reason(analysis: Analysis, name: str) -> str | None:
+    """Why an object is gone after this node. None for a node that takes no objects away."""
+    node = analysis.nodes[name]
+    spec = spec_of(node.op)
+    if not isinstance(spec, TransformOp):
+        return None
+    stages = {type(each) for each in flattened(spec.plan(spec.use(node.args, analysis.type_of)))}
+    if stages & {Mosaic, PasteWindow, PasteObjects}:
+        return "left the frame" if Mosaic in stages else "was covered by the partner"
+    if Move in stages:
+        return "left the frame" + ", or lay too far outside it" * (Keep in stages)
+    limits = [f"{key}={describe(value)}" for key, value in node.args.items() if key != "sample"]
+    return f"failed {', '.join(limits)}" if limits else "was dropped"

@@ -1,0 +1,172 @@
+"""Keeps what the statements of a pipeline gave, so that a preview runs only what an edit changed.
+
+A statement's key is a digest of its record, the keys of the variables it reads, and the samples.
+A statement whose key is known is left out, and its tensors are fed in where others read them.
+Tensors are kept in the host's memory, which leaves the GPU's to the user's model. What the plan
+computes is not kept: if it were fed in, DALI would take over the arithmetic, and round differently.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+from nvidia.dali import fn
+from nvidia.dali.data_node import DataNode
+
+from dali_lab.compiler.ir.expressions import Attribute, Variable, is_call_of, walk
+from dali_lab.compiler.ir.operations import UNUSED, Block, Operation, Statement, variables_read
+from dali_lab.compiler.loading import execute_statements
+from dali_lab.preview.process.job import Column, Job, JobRecords
+from dali_lab.preview.run.decoded import identity_of
+from dali_lab.runtime.devices import to_device
+from dali_lab.runtime.feeding.reading import Record
+from dali_lab.runtime.plan.planned import Planned
+
+MAX_BYTES = 256 * 2**20
+
+_MOST_KEPT = 32
+"""Of one run's last statements. Each that is kept holds its memory until the run ends."""
+_ENTRY_BYTES = 4096
+"""Counted for each variable, so that there is a bound on those without pixels too."""
+
+
+def _size(value: Any) -> int:
+    return _ENTRY_BYTES + sum(column.nbytes for column in _leaves(value, Column))
+
+
+_cache: LRUCache[tuple[bytes, str], Any] = LRUCache(MAX_BYTES, _size)
+
+
+@dataclass(frozen=True)
+class _Unit:
+    statement: Statement
+    reads: frozenset[str]
+    gives: list[str]
+    key: bytes | None
+    """None if it depends on a file or on the user's Python, which may give something new."""
+
+
+class Reuse:
+    """For one job, on records."""
+
+    def __init__(self, job: Job, records: JobRecords) -> None:
+        self._parameters = [each.name for each in job.function.parameters]
+        self._samples = _digest(job, records)
+        self._made: dict[tuple[bytes, str], Any] = {}
+
+    def execute(self, statements: Block, names: dict[str, Any]) -> None:
+        """Stands in for running all the statements."""
+        known: dict[str, Any] = {}
+        units = self._needed(list(self._units(statements)), known)
+        names.update(known)
+        for unit in units:
+            if _is_plain_tap(unit.statement):  # which takes a known column as it is
+                execute_statements([unit.statement], names | known)
+                continue
+            for name in sorted(unit.reads & known.keys()):
+                if names[name] is known[name]:
+                    names[name] = _mapped(known[name], Column, _fed)
+            execute_statements([unit.statement], names)
+            if unit.key and all(_is_worth_keeping(names[name]) for name in unit.gives):
+                self._made |= {(unit.key, name): names[name] for name in unit.gives}
+        self._made = dict(list(self._made.items())[-_MOST_KEPT:])
+
+    def wanted(self) -> list[DataNode]:
+        """The tensors to output, for `keep`."""
+        return list(_leaves(list(self._made.values()), DataNode))
+
+    def keep(self, column_of: Callable[[DataNode], Column]) -> None:
+        for key, made in self._made.items():
+            value = _mapped(made, DataNode, lambda x: replace(column_of(x), device=x.device))
+            if _size(value) <= MAX_BYTES:
+                _cache[key] = value
+
+    def _units(self, statements: Block) -> Iterator[_Unit]:
+        keys: dict[str, bytes | None] = dict.fromkeys(self._parameters)
+        for statement in statements:
+            reads = frozenset(each.name for each in variables_read(statement))
+            inputs = [keys[name] for name in sorted(reads) if name in keys]
+            key = None
+            if all(inputs) and statement.pure:
+                key = hashlib.sha256(repr((self._samples, statement, inputs)).encode()).digest()
+            gives = [each.name for each in statement.results if each != UNUSED]
+            keys |= dict.fromkeys(gives, key)
+            yield _Unit(statement, reads, gives, key)
+
+    def _needed(self, units: list[_Unit], known: dict[str, Any]) -> list[_Unit]:
+        """The units to run. Puts what they read of the others into `known`."""
+        needed: list[_Unit] = []
+        wanted: set[str] = set()
+        for unit in reversed(units):
+            asked = wanted.intersection(unit.gives)
+            keys = {name: (unit.key or b"", name) for name in asked}
+            if _has_taps(unit.statement) or not all(key in _cache for key in keys.values()):
+                needed.append(unit)
+                wanted |= unit.reads
+            else:
+                known |= {name: _cache[key] for name, key in keys.items()}
+        return needed[::-1]
+
+
+def _has_taps(statement: Statement) -> bool:
+    return any(is_call_of(each, "tap") for each in statement.expressions)
+
+
+def _is_plain_tap(statement: Statement) -> bool:
+    """Whether it taps a variable, or a field of one, with no operator in between."""
+    if not (isinstance(statement, Operation) and _has_taps(statement)):
+        return False
+    return all(
+        isinstance(each, Variable | Attribute) for each in walk(statement.value.operands[-1])
+    )
+
+
+def _digest(job: Job, records: JobRecords) -> bytes:
+    digest = hashlib.sha256()
+    about = (
+        job.indices,
+        job.seed,
+        job.epoch,
+        job.step,
+        job.device,
+        records.fields,
+        records.flip_order,
+    )
+    digest.update(repr((about, records.form, records.ids, records.count)).encode())
+    for row in records.rows.values():
+        for name, value in sorted(row.items()):
+            if isinstance(value, np.ndarray | np.generic):
+                digest.update(repr((name, value.shape, value.dtype)).encode())
+                digest.update(np.ascontiguousarray(value).data)
+            else:
+                digest.update(repr(identity_of(value)).encode())
+    return digest.digest()
+
+
+def _fed(column: Column) -> DataNode:
+    return to_device(fn.external_source(lambda: column.values, layout=column.layout), column.device)
+
+
+def _is_worth_keeping(value: Any) -> bool:
+    return not isinstance(value, Record) and not any(
+        isinstance(node, Planned) for node in _leaves(value, DataNode)
+    )
+
+
+def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, kind):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: _mapped(each, kind, change) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return getattr(value, "_make", type(value))(_mapped(each, kind, change) for each in value)
+    return value
+
+
+def _leaves(value: Any, kind: type) -> Iterator[Any]:
+    found: list[Any] = []
+    _mapped(value, kind, found.append)
+    return iter(found)

@@ -1,0 +1,106 @@
+"""Makes one data set of several."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dali_lab.runtime.data.indexed import LoaderRecords
+from dali_lab.runtime.data.subsets import fixed_draws, repeated
+from dali_lab.runtime.data.views import JoinedRecords, RelabelledRecords
+from dali_lab.runtime.storage.records import BadDataError, DataForm
+
+OBJECT_FLAGS = ("crowd", "difficult")
+NEEDED_IN_ALL = ("image", "boxes", "labels", "quads", "keypoints")
+"""`dl.read` gives these unasked, so leaving one out would go unnoticed."""
+
+
+def agreed(
+    parts: Sequence[LoaderRecords], what: str, value_of: Callable[[LoaderRecords], Any]
+) -> Any:
+    values = list(map(value_of, parts))
+    for number, value in enumerate(values):
+        if value != values[0]:
+            raise BadDataError(
+                f"The data sets differ in {what}: set 0 has {values[0]}, and set "
+                f"{number} has {value}."
+            )
+    return values[0]
+
+
+def field_kind(records: LoaderRecords, name: str) -> str:
+    if name not in records.fields:
+        return "none"
+    kind = "{} of rank {}".format(*records.fields[name])
+    if name == "image" and records.form.channels:
+        return f"{kind}, with {records.form.channels} native channels"
+    if name == "keypoints":
+        count = records.record(0, ["keypoints"])["keypoints"].shape[1]
+        return f"{count} for each object, which a mirror orders as {records.flip_order}"
+    ids = {"objects": "drawn objects", "labels": "labels", "own": "its own ids"}
+    return f"{kind}, with {ids[records.form.mask_ids]}" if name == "mask" else kind
+
+
+def shared_fields(parts: Sequence[LoaderRecords]) -> dict[str, tuple[str, int]]:
+    """A field that is read only on request is left out if some part lacks it."""
+    fields = {}
+    for name, kind in {k: v for part in parts for k, v in part.fields.items()}.items():
+        kinds = {field_kind(part, name) for part in parts}
+        is_target = name == "mask" and any(x.form.mask_ids == "labels" for x in parts)
+        if (
+            name in NEEDED_IN_ALL
+            or is_target
+            or (name != "mask" and "none" not in kinds)
+        ):
+            agreed(parts, f"the field {name!r}", partial(field_kind, name=name))
+        if len(kinds) == 1 or name in OBJECT_FLAGS:
+            fields[name] = kind
+    return fields
+
+
+def joined_classes(parts: Sequence[LoaderRecords]) -> dict[int, str]:
+    """The first part keeps its labels, and each further name gets the next one."""
+    classes = dict(parts[0].classes)
+    known = set(classes.values())
+    others = dict.fromkeys(name for part in parts for name in part.classes.values())
+    new = [name for name in others if name not in known]
+    return classes | dict(enumerate(new, max(classes, default=-1) + 1))
+
+
+def with_classes(records: LoaderRecords, classes: dict[int, str]) -> LoaderRecords:
+    if records.classes == classes:
+        return records
+    by_name = {name: label for label, name in reversed(classes.items())}
+    labels = {
+        label: label if classes.get(label) == name else by_name[name]
+        for label, name in records.classes.items()
+    }
+    return RelabelledRecords(records, classes, labels)
+
+
+def joined(
+    parts: Sequence[LoaderRecords], weights: Sequence[float] | None = None
+) -> LoaderRecords:
+    """With `weights`, records repeat until each part has that share of the whole."""
+    fields, classes = shared_fields(parts), joined_classes(parts)
+    agreed(parts, "their classes", lambda x: "names" if x.classes else "none")
+    form = DataForm(
+        parts[0].form.channels,
+        agreed(parts, "ignore_index", lambda x: x.form.ignore_index),
+        parts[0].form.mask_ids,
+        mask_files=all(part.form.mask_files for part in parts),
+        numbered_ids=all(part.form.numbered_ids for part in parts),
+        indexed=all(part.form.indexed for part in parts),
+    )
+    whole = JoinedRecords([with_classes(part, classes) for part in parts], fields, form)
+    if weights is None:
+        return whole
+    sizes, shares = np.array([len(part) for part in parts]), np.array(weights, float)
+    repeats = []
+    for size, count in zip(
+        sizes, np.rint(shares * (sizes / shares).max()), strict=True
+    ):
+        ranks = fixed_draws(np.arange(size), "weights").argsort(kind="stable").argsort()
+        repeats.append(count // size + (ranks < count % size))
+    return repeated(whole, np.concatenate(repeats), "These weights")

@@ -1,0 +1,1 @@
+"""Brings records and random draws into a pipeline."""

@@ -1,0 +1,195 @@
+"""Where Python hands DALI what a batch needs: file names, annotations and draws."""
+
+import copy
+import inspect
+import itertools
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from nvidia.dali import types
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+
+from dali_lab.runtime.feeding.decoding import Decoding
+from dali_lab.runtime.feeding.reading import Reading, Record, can_cache
+from dali_lab.runtime.plan.batch_plan import Plan, PlannedBatch
+from dali_lab.runtime.plan.planned import Planned
+from dali_lab.runtime.plan.schedule import (
+    Samples,
+    Schedule,
+    samples_in,
+    stable_hash,
+    uniform_numbers,
+)
+from dali_lab.runtime.storage.records import Records
+
+# The batches that are planned together have up to this many samples, and this many
+# numbers in the largest value. More would save little, and would delay a training step.
+MOST_SAMPLES_PLANNED = 512
+MOST_NUMBERS_PLANNED = 2**21
+
+
+def batch_numbers(stream: int, count: int, samples: Samples) -> list[NDArray[Any]]:
+    return uniform_numbers([stream], [count], samples_in(samples.batches))
+
+
+class Source:
+    """Each draw has a key, and depends on (seed, epoch, record index, key) alone."""
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        records: Records | None,
+        seed: int,
+        shard_id: int = 0,
+        num_shards: int = 1,
+        first_epoch: int = 0,
+        decoding: Decoding | None = None,
+    ) -> None:
+        if not 0 <= shard_id < num_shards:
+            raise ValueError(f"There is no shard {shard_id} among {num_shards}.")
+        self.schedule, self.records, self.seed = schedule, records, seed
+        self.shard_id, self.num_shards = shard_id, num_shards
+        self.first_epoch, self.decoding = first_epoch, decoding or Decoding()
+        if self.decoding.caches and not can_cache(records):
+            message = (
+                "cache='gpu' has no effect: it keeps RGB files that dl.read opens."
+            )
+            warnings.warn(message, stacklevel=3)
+        self.plan = plan = Plan(self.next_batch)
+        self.readings: list[Reading] = []
+        self.found: dict[object, dict[str, Any]] = {}
+        """The records without an index that were read for the batch being planned."""
+        self.ahead: dict[tuple[int, int], PlannedBatch] = {}
+        self.streams: list[int] = []
+        self.counts: list[int] = []
+        self.uniform = plan.add(partial(uniform_numbers, self.streams, self.counts), 0)
+        self.per_batch = False
+        plan.keep(0)
+
+    def next_batch(self, info: types.BatchInfo) -> PlannedBatch:
+        return self.planned_batch(info.iteration, info.epoch_idx)
+
+    def planned_batch(self, number: int, resets: int) -> PlannedBatch:
+        """Raises if a sample of this batch has a bad record, or fails a check."""
+        if (number, resets) not in self.ahead:
+            self.plan_ahead(number, resets)
+        batch = values, start, stop = self.ahead.pop((number, resets))
+        indices = values[0].indices[start:stop]
+        for reading in self.readings:
+            reading.report_problems(batch)
+        for slot, check, partner in self.plan.checks:
+            if not (flags := values[slot][..., start:stop]).all():
+                index = int(indices[place := flags.argmin() % len(indices)])
+                file = f" ({self.records.file(index)})" if self.records else ""
+                reason = f"{check.__name__} encountered: {inspect.getdoc(check)}"
+                reason += f" {partner.described(batch, place)}." if partner else ""
+                raise RuntimeError(f"Sample {index}{file}: {reason}")
+        return batch
+
+    def plan_ahead(self, number: int, resets: int) -> None:
+        """Plans this batch, and more of the next ones as the pipeline keeps running."""
+        plan, batches = self.plan, [self.schedule(number, resets)]
+        size = len(batches[0].indices)
+        objects = sum(each.objects_per_record for each in self.readings)
+        numbers = max(plan.sample_size, int(plan.row_size * objects))
+        samples = min(MOST_SAMPLES_PLANNED, MOST_NUMBERS_PLANNED // numbers)
+        count = min(samples // size, number + 1)
+        if slow := [each for each in self.readings if not each.index]:
+            count = 1
+            coming = (self.schedule(number + n, resets) for n in itertools.count())
+            wanted = ([each.indices_for(x) for each in slow] for x in coming)
+            slow[0].read_ahead(map(np.concatenate, wanted))
+        batches += [self.schedule(number + n, resets) for n in range(1, count)]
+        values = plan.run(Samples(*map(np.concatenate, zip(*batches, strict=True))))
+        self.found.clear()
+        self.ahead = {
+            (number + n, resets): PlannedBatch(values, n * size, (n + 1) * size)
+            for n in range(len(batches))
+        }
+
+    @do_not_convert
+    def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:
+        """The fields of each record, with the image decoded on `device`. Unless the
+        `whole` image is used, `Record.region` decodes its own part of it."""
+        assert self.records is not None
+        reading = Reading(self.records, self.plan, fields, self.decoding, self.found)
+        self.readings.append(reading)
+        return reading.record(device, whole)
+
+    @do_not_convert
+    def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
+        """What the pipeline function returns. A loader takes some past DALI."""
+        return nodes
+
+    @do_not_convert
+    def seed_of(self, name: str) -> int:
+        """A seed for one of DALI's own random operators."""
+        return stable_hash(self.seed, self.first_epoch, self.shard_id, name) % 2**31
+
+    @do_not_convert
+    def seed_from(self, written: int) -> int:
+        """The seed for an operator that has one written on its node."""
+        return written
+
+    @do_not_convert
+    def shuffle_seed(self, written: int | None = None) -> int | None:
+        """The seed for a reader's `shuffle_after_epoch`."""
+        return written
+
+    @do_not_convert
+    def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
+        """The shard of a reader that has these written on its node."""
+        if self.num_shards > 1 and (shard_id, num_shards) != (
+            self.shard_id,
+            self.num_shards,
+        ):
+            warnings.warn(
+                f"A reader reads shard {shard_id} of {num_shards}, as written on it, "
+                f"and not {self.shard_id} of {self.num_shards}.",
+                stacklevel=2,
+            )
+        return shard_id, num_shards
+
+    @do_not_convert
+    def user_source(self, given: Any, **_settings: Any) -> Any:
+        """The `source` of one of the user's `fn.external_source`, with its settings."""
+        return given
+
+    @do_not_convert
+    def draw(
+        self,
+        key: str,
+        shape: tuple[int, ...],
+        convert: Callable[[NDArray[np.float64]], NDArray[Any]],
+    ) -> DataNode:
+        """`convert` turns a batch of uniform numbers of `shape` into values."""
+        # The places in two shards' streams are not the same records.
+        shard = 0 if self.records or self.per_batch else self.shard_id
+        stream, size = stable_hash(self.seed, key, shard), int(np.prod(shape))
+        if self.per_batch:
+            number, uniform = 0, self.plan.add(partial(batch_numbers, stream, size), 0)
+        else:
+            number, uniform = len(self.streams), self.uniform
+            self.streams.append(stream)
+            self.counts.append(size)
+        example = convert(np.zeros((1, *shape)))
+        axes = (*range(1, example.ndim), 0)
+
+        def values(uniform: Sequence[NDArray[np.float64]]) -> NDArray[Any]:
+            return convert(uniform[number].reshape(-1, *shape)).transpose(axes).copy()
+
+        return Planned(
+            example.transpose(axes), self.plan, self.plan.add(values, uniform)
+        )
+
+    @do_not_convert
+    def batches(self) -> Self:
+        """The same source, but each draw depends on (seed, epoch, step, key) alone."""
+        source = copy.copy(self)
+        source.per_batch = True
+        return source

@@ -1,0 +1,297 @@
+"""YOLO: a text file for each image, with a line for each object."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dali_lab.runtime.formats.yolo_layout import (
+    listed_names,
+    relocate,
+    yolo_images,
+    yolo_label_files,
+    yolo_settings,
+    yolo_sources,
+)
+from dali_lab.runtime.readers.classes import (
+    ClassNames,
+    class_table,
+    relabel,
+    whole_number,
+)
+from dali_lab.runtime.readers.entries import Entry
+from dali_lab.runtime.readers.reader import Reader
+from dali_lab.runtime.readers.shapes import draw_shapes
+from dali_lab.runtime.storage.files import (
+    PathName,
+    bad_data,
+    find_files,
+    folders_of_split,
+    parse_number,
+    read_lines,
+)
+from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, ImageFolder, is_file
+from dali_lab.runtime.storage.pairing import files_for_images, unclear_pairing
+from dali_lab.runtime.storage.records import BadDataError
+
+# How many lines show whether a set has boxes, polygons or oriented boxes.
+YOLO_SAMPLE_LINES = 500
+
+
+def yolo_lines(file: Path | None) -> list[tuple[int, list[str]]]:
+    """Each line's number and words. Among spaces, a comma may be a decimal point."""
+    lines = []
+    for number, line in read_lines(file) if file else ():
+        text = line.partition("#")[0].replace(";", " ").strip()
+        text = re.sub(r",\s|,$" if len(text.split()) > 1 else ",", " ", text)
+        lines.append((number, text.split()))
+    return [(number, words) for number, words in lines if words]
+
+
+def label_files_in(root: Path, split: str | None) -> list[Path]:
+    """For label files that are not where their images' paths suggest."""
+    texts = [t for t in find_files(root, {".txt"}) if t.parent != root]
+    return find_files(root, {".txt"}, depth=0) + folders_of_split(root, texts, split)
+
+
+def looks_like_keypoints(lines: list[list[str]]) -> bool:
+    """Whether all lines are a box and equally many (x, y, visibility)."""
+    flags = {whole_number(word) for words in lines for word in words[7::3]}
+    lengths = {len(words) for words in lines}
+    return len(lengths) == 1 and min(lengths) % 3 == 2 and flags <= {0, 1, 2}
+
+
+def looks_like_points_in_boxes(lines: list[list[str]]) -> bool:
+    """Whether all lines are a box and equally many (x, y) that fill much of it."""
+    try:
+        rows = np.array([words[1:] for words in lines], float).reshape(
+            len(lines), -1, 2
+        )
+    except ValueError:
+        return False
+    centres, sides, points = rows[:, :1], rows[:, 1:2], rows[:, 2:]
+    inside = (np.abs(points - centres) <= sides / 2 + 0.01) | (points == 0)
+    spread = np.ptp(points, axis=1) > 0.3 * sides[:, 0]
+    return bool(inside.all() and spread.any(1).all())
+
+
+def images_named(names: list[str], folder: Path, every: list[Path]) -> list[Path]:
+    """The images of a list, in a folder that may have them at any depth."""
+    paths = [Path("/listed", name.replace("\\", "/").lstrip("/")) for name in names]
+    paired = files_for_images(paths, every, lambda file: file.name)
+    lookup = ImageFolder(folder, names)
+    return [
+        paired[path][0] if len(paired.get(path, ())) == 1 else Path(lookup.find(name))
+        for name, path in zip(names, paths, strict=True)
+    ]
+
+
+class YoloRecords(Reader):
+    """`path` is a .yaml or .data file, a list of images, or a folder.
+
+    `task` is "obb" or "segment", for four points that could be either.
+    """
+
+    def __init__(
+        self,
+        path: PathName,
+        images: PathName | None = None,
+        split: str | None = None,
+        classes: ClassNames | None = None,
+        task: str | None = None,
+        **checks: Any,
+    ) -> None:
+        super().__init__(**checks)
+        root = Path(path).absolute()
+        if not root.exists():
+            raise bad_data(root, "does not exist")
+        settings, file = yolo_settings(root)
+        self.moved_labels: dict[Path, list[Path]] = {}
+        self.may_be_keypoints = False
+        if images is None:
+            self.images = yolo_images(root, settings, file, split)
+        else:
+            self.find_in(Path(images).absolute(), root, settings, file, split)
+        folders = {image.parent: image for image in self.images}
+        label_folders = [
+            yolo_label_files(image)[0].parent for image in folders.values()
+        ]
+        self.sources = [root, file or root, *folders, *label_folders]
+        if root.is_dir() and not any(map(self.label_file, self.images)):
+            self.moved_labels = files_for_images(
+                self.images, label_files_in(root, split)
+            )
+        if self.images and not any(map(self.label_file, self.images)):
+            self.warn(f"{root}: none of the images has a label file")
+        self.offer("boxes", "labels")
+        self.point_shape = (0, 3)
+        try:
+            own = self.own_classes(settings, file, classes)
+            if "kpt_shape" in settings:
+                self.name_keypoints(settings)
+        except (TypeError, ValueError) as error:
+            raise bad_data(file or root, str(error)) from None
+        self.classes, self.labels = relabel(own, classes)
+        if "keypoints" not in self.fields:
+            self.choose_task(task or settings.get("task"), root)
+        if self.pixels == "rgb" and (count := settings.get("channels", "3")) not in (
+            "1",
+            "3",
+        ):
+            message = f"has {count} channels, and 3 are read. Pass pixels='native'"
+            self.leave_out(file or root, message)
+        stems = Counter((image.parent, image.stem) for image in set(self.images))
+        for folder, stem in [key for key, count in stems.items() if count > 1]:
+            self.leave_out(
+                folder / stem, "several images have this name, and its labels"
+            )
+        self.start(root, [image.name for image in self.images])
+
+    def find_in(
+        self,
+        folder: Path,
+        root: Path,
+        settings: dict[str, Any],
+        file: Path | None,
+        split: str | None,
+    ) -> None:
+        """Takes the split's images from a folder that may hold others too."""
+        if not (every := find_files(folder, IMAGE_SUFFIXES)):
+            raise bad_data(folder, "holds no images")
+        lists = []
+        with suppress(BadDataError):  # The folders may have splits that no file names.
+            sources, _ = yolo_sources(root, settings, file, split)
+            lists = [path for _, path in sources if path and path.is_file()]
+        labels = root if root.is_dir() else root.parent
+        texts = find_files(labels, {".txt"}) if lists else label_files_in(labels, split)
+        self.moved_labels = files_for_images(every, texts)
+        if names := [name for path in lists for name in listed_names(path)]:
+            self.images = images_named(names, folder, every)
+        elif marked := [image for image in every if split in image.parts[-3:]]:
+            self.images = marked
+        elif split:
+            self.images = [image for image in every if image in self.moved_labels]
+        else:
+            used = {image.parent for image in every if self.label_file(image)}
+            self.images = [x for x in every if x.parent in used or not used]
+            for other in sorted({x.parent for x in every} - used) if used else ():
+                self.leave_out(other, "none of its images has a label file; left out")
+
+    def label_file(self, image: Path) -> Path | None:
+        if len(moved := self.moved_labels.get(image, [])) == 1:
+            return moved[0]
+        return next(filter(is_file, yolo_label_files(image)), None)
+
+    def all_words(self) -> Iterator[list[str]]:
+        for image in self.images:
+            yield from (words for _, words in yolo_lines(self.label_file(image)))
+
+    def own_classes(
+        self, settings: dict[str, Any], file: Path | None, classes: ClassNames | None
+    ) -> dict[int, str]:
+        names = settings.get("names")
+        if isinstance(names, str) and file:
+            self.sources.append(listing := relocate([names], [file.parent])[0])
+            names = [line for _, line in read_lines(listing)]
+        if names or classes is not None:
+            return class_table(names or classes or ())
+        if "nc" in settings:
+            return {key: str(key) for key in range(min(int(settings["nc"]), 10**6))}
+        keys = {whole_number(words[0]) for words in self.all_words()}
+        return {key: str(key) for key in keys if isinstance(key, int) and key >= 0}
+
+    def name_keypoints(self, settings: dict[str, Any]) -> None:
+        shape = [whole_number(n) for n in settings["kpt_shape"]]
+        if len(shape) != 2 or shape[0] not in range(1, 10**4) or shape[1] not in (2, 3):
+            raise ValueError("kpt_shape must be [number of keypoints, 2 or 3]")
+        self.point_shape = count, _ = shape[0], shape[1]
+        self.flip_order = [int(n) for n in settings.get("flip_idx", ())]
+        if self.flip_order and sorted(self.flip_order) != list(range(count)):
+            raise ValueError(f"flip_idx must have each of 0 to {count - 1} once")
+        names = settings.get("kpt_names") or []
+        names = next(iter(names.values())) if isinstance(names, dict) else names
+        self.keypoint_names = [str(n) for n in names] if len(names) == count else []
+        self.offer("keypoints")
+
+    def choose_task(self, task: str | None, root: Path) -> None:
+        if task == "pose":
+            raise bad_data(root, "has keypoints; give kpt_shape in the .yaml file")
+        if task not in ("obb", "segment"):
+            lines = list(islice(self.all_words(), YOLO_SAMPLE_LINES))
+            outlines = [words for words in lines if len(words) > 5 and len(words) % 2]
+            if {len(words) for words in outlines} == {9}:
+                raise bad_data(
+                    root,
+                    "its objects have four points. Pass format='yolo-obb' if they are "
+                    "oriented boxes, or format='yolo-seg' if they are polygons.",
+                )
+            task = "segment" if outlines else None
+            self.may_be_keypoints = bool(outlines) and looks_like_keypoints(outlines)
+            if outlines and looks_like_points_in_boxes(outlines):
+                self.leave_out(
+                    root,
+                    "its lines are read as polygons, but may be boxes with keypoints. "
+                    "Give kpt_shape in the .yaml file, or pass format='yolo-seg'",
+                )
+        if task == "obb":
+            self.offer("quads")
+        elif task:
+            self.offer_shapes()
+
+    def parse_object(self, words: list[str]) -> tuple[Any, Any]:
+        """An object's box, and its keypoints or outline."""
+        numbers = np.array([parse_number(word, True) for word in words[1:]])
+        numbers[np.abs(numbers) > 1e30] = np.inf  # as float32 pixels would be
+        count, depth = self.point_shape
+        wanted = 8 if "quads" in self.fields else 4 + count * depth
+        is_outline = len(numbers) > 4 and not len(numbers) % 2 and not count
+        if len(numbers) != wanted and not (is_outline and wanted == 4):
+            raise ValueError(
+                f"has {len(words)} values, not a class and {wanted} numbers"
+            )
+        if is_outline:
+            if numbers.max() == 2 or self.may_be_keypoints:  # 2 flags a visible one.
+                raise ValueError("has keypoints; give kpt_shape in the .yaml file")
+            points = numbers.reshape(-1, 2)
+            return [*points.min(0), *points.max(0)], points
+        centre, half = numbers[:2], numbers[2:4] / 2
+        points = numbers[4:].reshape(count, depth)
+        if depth == 2:
+            points = np.column_stack([points, 2 * (points > 0).any(1)])
+        return [*(centre - half), *(centre + half)], points
+
+    def entry(self, row: int) -> Entry:
+        image = self.images[row]
+        file = self.label_file(image)
+        if not file and image in self.moved_labels:
+            raise bad_data(image, unclear_pairing(self.moved_labels[image]))
+        lines = yolo_lines(file)
+        source = file or yolo_label_files(image)[0]
+        entry = Entry(str(source), str(image), relative=True)
+        entry.place = lambda n: f"line {lines[n][0]}"
+        boxes, entry.shapes = np.zeros((len(lines), 4)), []
+        blank = np.zeros((4, 2) if "quads" in self.fields else (self.point_shape[0], 3))
+        for n, (_, words) in enumerate(lines):
+            try:
+                boxes[n], points = self.parse_object(words)
+            except ValueError as error:
+                entry.report(n, str(error))
+                points = blank
+            entry.shapes.append(points)
+        entry.values["boxes"] = boxes
+        for name in self.fields.keys() & {"quads", "keypoints"}:
+            entry.values[name] = np.array(entry.shapes).reshape(-1, *blank.shape)
+        entry.label([whole_number(words[0]) for _, words in lines], self.labels)
+        return entry
+
+    def draw(
+        self, entry: Entry, size: tuple[int, int], fields: Collection[str]
+    ) -> None:
+        if "polygons" in self.fields and {"polygons", "masks", "mask"} & set(fields):
+            entry.shapes = [[points[:, :2] * size[::-1]] for points in entry.shapes]
+            draw_shapes(entry, size, fields, 0 in self.classes)

@@ -1,0 +1,1 @@
+"""Geometric steps, and how they move boxes and points. No pixels are touched here."""

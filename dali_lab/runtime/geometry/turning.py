@@ -1,0 +1,162 @@
+"""Steps that rotate, mirror and shear."""
+
+import numpy as np
+from nvidia.dali import newaxis
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+
+from dali_lab.runtime.geometry.matrices import (
+    IDENTITY,
+    matrix_about,
+    shear_part,
+    shift_matrix,
+    turn_matrix,
+)
+from dali_lab.runtime.geometry.objects import EDGE_SLACK
+from dali_lab.runtime.geometry.steps import ProjectiveStep, Step
+from dali_lab.runtime.plan.array_ops import (
+    Math,
+    concatenate,
+    in_sequence,
+    max_of,
+    reshape,
+    stack,
+    take,
+    transposed,
+)
+from dali_lab.runtime.plan.tensors import (
+    Scalar,
+    Vector,
+    as_tensor,
+    as_vector,
+    first_true,
+    swapped,
+)
+
+
+def rotated_extent(extent: DataNode, angle: DataNode) -> DataNode:
+    """The canvas of `fn.rotate`: large enough, and odd or even as the image is."""
+    radians = angle * (np.pi / 180)
+    cos, sin = Math.abs(Math.cos(radians)), Math.abs(Math.sin(radians))
+    needed = Math.ceil(extent * cos + extent[::-1] * sin - 0.01)
+    like = extent * (sin <= cos) + extent[::-1] * (sin > cos)
+    return needed + (needed + like) - 2 * Math.floor((needed + like) / 2)
+
+
+@do_not_convert
+def rotate_step(
+    extent: DataNode, angle: Scalar, keep_size: bool = False, size: Vector | None = None
+) -> Step:
+    """Counter-clockwise about the centre."""
+    angle = as_tensor(angle)
+    turn = turn_matrix(angle, extent / 2)
+    if size is None and keep_size:
+        return Step(turn, extent)
+    canvas = rotated_extent(extent, angle) if size is None else swapped(size)
+    return Step(in_sequence(turn, shift_matrix((canvas - extent) / 2)), canvas)
+
+
+@do_not_convert
+def angle_in_frame(
+    extent: DataNode,
+    outlines: DataNode,
+    draws: DataNode,
+    count: int,
+    size: Vector | None = None,
+) -> tuple[DataNode, DataNode]:
+    """The angle to use, and the first draw. It is the first of `count` draws that keeps
+    every outline in frame, or else the first draw shrunk until it does, down to 0."""
+    shares = np.linspace(0.95, 0, 20, dtype=np.float32)
+    angles = concatenate(draws, draws[0] * shares)
+    radians = angles * (np.pi / 180)
+    cos, sin = Math.cos(radians), Math.sin(radians)
+    points = outlines - extent / 2
+    x, y = points[:, :, :1], points[:, :, 1:]
+    room = (extent if size is None else swapped(size)) / 2
+    past_x = Math.abs(x * cos + y * sin) - room[0]
+    past_y = Math.abs(y * cos - x * sin) - room[1]
+    past = max_of(max_of(Math.max(past_x, past_y), axis=1), axis=0, empty=0)
+    return take(angles, first_true(past <= EDGE_SLACK, count + len(shares))), draws[0]
+
+
+@do_not_convert
+def quarter_turn_step(extent: DataNode, times: Scalar) -> Step:
+    return rotate_step(extent, times * 90.0)
+
+
+@do_not_convert
+def flip_step(extent: DataNode, horizontal: Scalar = 0, vertical: Scalar = 0) -> Step:
+    flags = as_vector(horizontal, vertical)
+    signs = 1.0 - 2.0 * (flags != 0)
+    return Step(matrix_about(signs * IDENTITY, extent / 2), extent)
+
+
+@do_not_convert
+def transpose_step(extent: DataNode) -> Step:
+    return Step(as_tensor([[0, 1, 0], [1, 0, 0]]), extent[::-1])
+
+
+@do_not_convert
+def affine_step(
+    extent: DataNode,
+    scale: Scalar = 1,
+    shear_x: Scalar = 0,
+    shear_y: Scalar = 0,
+    rotate: Scalar = 0,
+    translate_x: Scalar = 0,
+    translate_y: Scalar = 0,
+    size: Vector | None = None,
+) -> Step:
+    """Scales, shears and rotates about the centre, then shifts by a share of a side."""
+    centre = extent / 2
+    matrices = [matrix_about(as_tensor(scale) * IDENTITY, centre)]
+    # One shear after the other keeps the area; both at once can flatten the image.
+    for angles in ((shear_x, 0.0), (0.0, shear_y)):
+        if any(isinstance(angle, DataNode) or angle for angle in angles):
+            slopes = Math.tan_degrees(as_vector(*angles))
+            matrices.append(matrix_about(shear_part(slopes), centre))
+    turn = turn_matrix(as_tensor(rotate), centre)
+    canvas = extent if size is None else swapped(size)
+    offset = canvas * as_vector(translate_x, translate_y)
+    shift = shift_matrix(offset if size is None else offset + canvas / 2 - centre)
+    return Step(in_sequence(*matrices, turn, shift), canvas)
+
+
+@do_not_convert
+def matrix_step(
+    extent: DataNode,
+    matrix: Vector,
+    inverse_map: bool = True,
+    size: Vector | None = None,
+) -> Step:
+    """As `fn.warp_affine`, whose matrix by default maps the result to the source."""
+    rows = reshape(as_tensor(matrix), [2, 3])
+    if inverse_map:
+        a, b, c, d = rows[0, 0], rows[0, 1], rows[1, 0], rows[1, 1]
+        x, y = rows[0, 2], rows[1, 2]
+        inverse = stack(d, -b, b * y - d * x, -c, a, c * x - a * y) / (a * d - b * c)
+        rows = reshape(inverse, [2, 3])
+    return Step(rows, extent if size is None else swapped(size))
+
+
+@do_not_convert
+def perspective_step(
+    extent: DataNode, distortion: Scalar, uniform: DataNode
+) -> ProjectiveStep:
+    """Moves each corner inward, by up to `distortion` of half of each side."""
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+    quad = (uniform * distortion * (0.5 - square) + square) * extent
+    start, right, far, down = quad[0], quad[1], quad[2], quad[3]
+
+    def cross(first: DataNode, second: DataNode) -> DataNode:
+        products = first * second[::-1]
+        return products[0] - products[1]
+
+    # The map from the unit square to the quad, in closed form.
+    bend = start - right + far - down
+    area = cross(right - far, down - far)
+    g, h = cross(bend, down - far) / area, cross(right - far, bend) / area
+    columns = right * (1 + g) - start, down * (1 + h) - start, start
+    rows = concatenate(transposed(stack(*columns)), as_vector(g, h, 1.0)[newaxis])
+    to_unit = concatenate(1 / extent, np.ones(1, np.float32))
+    return ProjectiveStep(rows * to_unit, extent)

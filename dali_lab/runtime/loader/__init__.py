@@ -1,0 +1,1 @@
+"""The loader: epochs, ranks, prefetching, and the batches that trainers take."""

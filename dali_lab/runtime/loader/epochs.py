@@ -1,0 +1,253 @@
+"""The loader: which epoch and step come next, for which shard."""
+
+import itertools
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+from dali_lab.runtime.data.indexed import LoaderRecords
+from dali_lab.runtime.loader.batches import BatchForm
+from dali_lab.runtime.loader.collating import PlannedOutput
+from dali_lab.runtime.loader.pipelines import Pipelines
+from dali_lab.runtime.loader.ranks import choose_shard
+from dali_lab.runtime.loader.shards import EpochShare
+from dali_lab.runtime.loader.spec import PipelineSpec
+
+# Looking at this many files takes under a millisecond on a local disk.
+FILES_CHECKED_EACH_EPOCH = 256
+
+
+class NextPass(NamedTuple):
+    epoch: int
+    state: Mapping[str, Any] | None = None
+    """A loaded state that it continues."""
+
+
+class Loader:
+    """Each pass is one epoch, with a shuffle and draws of its own.
+
+    The shard and the GPU are chosen when a pass begins, since a trainer may start its
+    processes after the loader was made. One pipeline serves all epochs, unless it is
+    stateful.
+    """
+
+    batch_sampler = None
+    """Lightning reads this of any loader that has a `sampler`."""
+
+    def __init__(
+        self,
+        spec: PipelineSpec,
+        records: LoaderRecords | None,
+        batch_size: int,
+        /,
+        *,
+        framework: str = "torch",
+        last_batch: str = "auto",
+        collate: object = "list",
+        annotations: str = "cpu",
+        first_label: int | None = None,
+        device: str = "auto",
+        device_id: int | str | None = "auto",
+        num_threads: int = 4,
+        seed: int = 0,
+        shuffle: bool = True,
+        shard_id: int | str = "auto",
+        num_shards: int | str = "auto",
+        cache: str | None = None,
+        cache_size: int | None = None,
+        hw_decoder_load: float | None = None,
+        **options: Any,
+    ) -> None:
+        """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
+
+        last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
+        or "padded" with a count. It can also be "torchvision", "yolo" or "detr" for the
+        batches of those trainers, or a function that gets each batch of lists.
+        annotations="gpu" puts them on the images' device. first_label=1 numbers the
+        classes from 1, as `loader.classes` then shows. The rest is as for `build`.
+        """
+        if batch_size < 1:
+            raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
+        if last_batch not in ("auto", "partial", "drop", "pad"):
+            raise ValueError(
+                f"last_batch is auto, partial, drop or pad: {last_batch!r}"
+            )
+        classes = records.classes if records else {}
+        form = BatchForm(spec, classes, framework, collate, annotations, first_label)
+        decoding = {
+            "cache": cache,
+            "cache_size": cache_size,
+            "hw_decoder_load": hw_decoder_load,
+        }
+        self._pipelines = Pipelines(
+            form, records, device, device_id, num_threads, decoding, options
+        )
+        self._spec, self._records = spec, records
+        self._seed, self._shuffle = seed, shuffle
+        self._batch_size, self._last_batch = batch_size, last_batch
+        self._shard_options = shard_id, num_shards
+        self._position = (0, 0)
+        """The epoch of the latest pass, and how many batches it has given."""
+        self._next = NextPass(0)
+        self._reader_sizes: dict[int, int | None] = {}
+        # Faults show at once. Counting a GPU-only graph's samples would start CUDA.
+        if spec.gpu_only:
+            choose_shard(shard_id, num_shards)
+        else:
+            self._share()
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """The name of each label in the batches."""
+        return dict(self._pipelines.form.classes)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the pass in progress, which `graph.run` needs for a replay."""
+        return self._position[0]
+
+    @property
+    def sampler(self) -> Self:
+        """Where Lightning, and loops written for a DataLoader, look for `set_epoch`."""
+        return self
+
+    def set_epoch(self, epoch: int) -> None:
+        """Sets the epoch of the next pass. A loaded state of that epoch still holds."""
+        state = self._next.state
+        if state and epoch == state["epoch"]:
+            self._next = NextPass(epoch, state)
+        else:
+            self._position, self._next = (epoch, 0), NextPass(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Plain data, the same on every rank."""
+        if self._next.state:
+            return dict(self._next.state)
+        epoch, step = self._position
+        data = self._records.fingerprint() if self._records else None
+        settings = self._settings(self._share())
+        return {"version": 1, "epoch": epoch, "step": step, **settings, "data": data}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next pass gives the batches that would have followed the saved one. A
+        state from between two epochs may be of another number of shards."""
+        if state.get("version") != 1:
+            raise ValueError("This is not the state of a loader of this version.")
+        share = self._share()
+        # The ranks may be yet to start. The pass then checks the number of shards.
+        later = (
+            share.shards == 1 < state["num_shards"] and self._shard_options[1] == "auto"
+        )
+        self._check_state({**state, "step": 0} if later else state, share)
+        saved = state.get("data")
+        if saved and self._records and saved != self._records.fingerprint():
+            warnings.warn(
+                "The state was saved with other images, or with these in another "
+                "order, so the loader does not continue with the same samples.",
+                stacklevel=2,
+            )
+        self._seed = state["seed"]
+        self._position = (state["epoch"], state["step"])
+        epoch = state["epoch"] + self._is_finished(state, share)
+        self._next = NextPass(epoch, dict(state))
+
+    def __len__(self) -> int:
+        return self._share().steps()
+
+    def __iter__(self) -> Iterator[Any]:
+        pipelines, share = self._pipelines, self._share()
+        collator = pipelines.use_device()
+        epoch, first = self._next.epoch, self._first_step(share)
+        self._next = NextPass(epoch + 1)
+        self._position = (epoch, first)
+        pipelines.drop_stale_index(FILES_CHECKED_EACH_EPOCH)
+        order = (share, self._seed, self._shuffle, epoch)
+        own = pipelines.build(*order) if self._spec.stateful else None
+        start = 0 if own else first
+        endless = share.total is None
+        for step in itertools.count(start) if endless else range(start, share.steps()):
+            try:
+                outputs = (
+                    own.next_outputs() if own else pipelines.outputs_at(*order, step)
+                )
+            except StopIteration:
+                return
+            made = (
+                len(x) for x in outputs.values() if not isinstance(x, PlannedOutput)
+            )
+            size = real = next(made, share.batch_size)
+            if (end := own.source.source_end if own and endless else None) is not None:
+                real = min(size, end - step * share.batch_size)
+            elif not endless:
+                real = min(size, share.samples() - step * share.batch_size)
+            if share.last_batch == "drop" and real < share.batch_size:
+                continue
+            if step >= first:
+                self._position = (epoch, step + 1)
+                yield collator.batch(outputs, size, real, share.last_batch == "pad")
+
+    def _first_step(self, share: EpochShare) -> int:
+        """Where the next pass starts, which is past 0 only for a loaded state."""
+        if not (state := self._next.state):
+            return 0
+        self._check_state(state, share)
+        if self._next.epoch != state["epoch"] or not state["step"]:
+            return 0
+        return share.most_steps() if self._is_finished(state, share) else state["step"]
+
+    def _share(self) -> EpochShare:
+        shard, shards, from_rank = choose_shard(*self._shard_options)
+        last_batch = self._last_batch
+        if last_batch == "auto":  # a rank with fewer steps would leave the rest waiting
+            last_batch = "pad" if from_rank else "partial"
+        total, interleaved = self._count_samples(shards), self._records is not None
+        return EpochShare(
+            total, shard, shards, self._batch_size, last_batch, interleaved
+        )
+
+    def _count_samples(self, shards: int) -> int | None:
+        if self._records is not None:
+            return len(self._records)
+        if self._spec.has_sources and shards > 1:
+            raise ValueError(
+                f"The loader cannot divide an external source among {shards} shards. "
+                "Give each rank its own part and its own seed, and pass num_shards=1."
+            )
+        if self._spec.has_sources:  # building would take samples from the source
+            return None
+        if shards not in self._reader_sizes:
+            self._reader_sizes[shards] = self._pipelines.reader_size(shards)
+        return self._reader_sizes[shards]
+
+    def _settings(self, share: EpochShare) -> dict[str, Any]:
+        return {
+            "seed": self._seed,
+            "shuffle": self._shuffle,
+            "batch_size": share.batch_size,
+            "num_shards": share.shards,
+            "last_batch": share.last_batch,
+            "samples": share.total,
+        }
+
+    def _is_finished(self, state: Mapping[str, Any], share: EpochShare) -> bool:
+        """Whether the state's epoch has no batch left."""
+        saved = share._replace(
+            shards=state["num_shards"],
+            batch_size=state["batch_size"],
+            last_batch=state["last_batch"],
+        )
+        steps = saved.steps if saved == share else saved.most_steps
+        return share.total is not None and state["step"] >= steps()
+
+    def _check_state(self, state: Mapping[str, Any], share: EpochShare) -> None:
+        free = {"seed"}
+        if state["num_shards"] != share.shards:
+            if state["step"] and not self._is_finished(state, share):
+                raise ValueError(
+                    f"The state has num_shards={state['num_shards']}, not "
+                    f"{share.shards}. That can change only between two epochs."
+                )
+            free |= {"num_shards", "batch_size", "last_batch"}
+        for key, value in self._settings(share).items():
+            if key not in free and state[key] != value:
+                raise ValueError(f"The state has {key}={state[key]}, not {value}.")

@@ -1,0 +1,143 @@
+"""Builds a loader's pipelines, on the device that this process should use."""
+
+import copy
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from dali_lab.runtime.data.indexed import LoaderRecords
+from dali_lab.runtime.devices import choose_device, has_driver
+from dali_lab.runtime.feeding.decoding import Decoding
+from dali_lab.runtime.loader.batches import BatchForm, Collator
+from dali_lab.runtime.loader.prefetching import (
+    LoaderSource,
+    PipelineOptions,
+    Prefetcher,
+)
+from dali_lab.runtime.loader.ranks import local_device_id
+from dali_lab.runtime.loader.shards import EpochShare
+from dali_lab.runtime.memory import pool_host_memory, release_freed_memory
+from dali_lab.runtime.plan.schedule import endless_stream, padded_epochs
+from dali_lab.runtime.storage.records import BadDataError
+
+INHERITED_PIPELINES: list[Prefetcher] = []
+"""A fork has none of a pipeline's threads, so freeing it there would wait for ever."""
+
+
+class Pipelines:
+    """It touches CUDA only in `use_device`, so that a process may fork until then."""
+
+    def __init__(
+        self,
+        form: BatchForm,
+        records: LoaderRecords | None,
+        device: str,
+        device_id: int | str | None,
+        num_threads: int,
+        decoding: Mapping[str, Any],
+        options: Mapping[str, Any],
+    ) -> None:
+        pool_host_memory()
+        self.form, self.records, self.wanted = form, records, (device, device_id)
+        self.options = {"num_threads": num_threads, **PipelineOptions(options)}
+        self.decoding_options = decoding
+        self.decoding = Decoding("gpu", None, num_threads, **decoding)
+        self.collator: Collator | None = None
+        self.device = "cpu"
+        self.device_id: int | None = None
+        self.kept: tuple[object, int, Prefetcher] | None = None
+        if device not in ("auto", "gpu") or not has_driver():
+            self.use_device()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return (
+            vars(self)
+            | dict.fromkeys(["collator", "kept", "device_id"])
+            | {"device": "cpu"}
+        )
+
+    def use_device(self) -> Collator:
+        """Chooses again if the process has been given another GPU."""
+        device, gpu = self.wanted
+        if isinstance(gpu, str):
+            gpu = 0 if device == "cpu" else local_device_id()
+        if self.collator is None or self.device_id not in (None, gpu):
+            chosen = choose_device(device, gpu, self.form.spec.gpu_only, depth=4)
+            threads = self.options["num_threads"]
+            self.decoding = Decoding(*chosen, threads, **self.decoding_options)
+            self.collator = Collator(self.form, chosen[1], self.options)
+            self.device, self.device_id = chosen
+        return self.collator
+
+    def build(
+        self, share: EpochShare, seed: int, shuffle: bool, epoch: int
+    ) -> Prefetcher:
+        release_freed_memory()
+        spec, records, size = self.form.spec, self.records, share.batch_size
+        schedule, shard = endless_stream(size), (share.shard, share.shards)
+        if records is not None:
+            schedule = padded_epochs(len(records), size, seed, shuffle, *shard)
+        steps = None if spec.stateful or share.total is None else share.steps()
+        # Until a device is chosen, pipelines are built only to count samples.
+        collator = self.collator or Collator(self.form, None, {})
+        decoding = copy.copy(self.decoding) if self.collator else None
+        settings = (records, seed, *shard, epoch, decoding)
+        source = LoaderSource(schedule, steps, collator.delivery, share, *settings)
+        options = {"batch_size": size, "seed": source.seed_of(""), **self.options}
+        pipeline = spec.define(
+            source, self.device, *spec.arguments, device_id=self.device_id, **options
+        )
+        return Prefetcher(source, pipeline)
+
+    def reader_size(self, shards: int) -> int | None:
+        """The length of an epoch of DALI's own readers. The CPU can tell, as a rule."""
+        if self.form.spec.gpu_only:
+            self.use_device()
+        share = EpochShare(None, 0, shards, 1, "partial", interleaved=False)
+        sizes = []
+        for reader in self.build(share, 0, False, 0).pipeline.reader_meta().values():
+            total, shard = reader["epoch_size"], reader["shard_id"]
+            own = share._replace(
+                total=total, shard=shard, shards=reader["number_of_shards"]
+            )
+            sizes.append(own.samples() if shards == 1 else total)
+        return min(sizes, default=None)
+
+    def outputs_at(
+        self, share: EpochShare, seed: int, shuffle: bool, epoch: int, step: int
+    ) -> dict[str, Any]:
+        """From the pipeline that the epochs share, which is kept unless it fails."""
+        settings = (share, seed, shuffle, self.device_id)
+        prefetcher = self.take_kept(settings) or self.build(share, seed, shuffle, epoch)
+        try:
+            prefetcher.seek(epoch, step)
+        except RuntimeError:  # in a batch that nobody asked for
+            return self.outputs_at(share, seed, shuffle, epoch, step)
+        try:
+            outputs = prefetcher.next_outputs()
+        except RuntimeError:
+            if self.drop_stale_index():
+                return self.outputs_at(share, seed, shuffle, epoch, step)
+            raise
+        self.kept = settings, os.getpid(), prefetcher
+        return outputs
+
+    def take_kept(self, settings: object) -> Prefetcher | None:
+        if self.kept is None:
+            return None
+        (made_for, process, prefetcher), self.kept = self.kept, None
+        if process != os.getpid():
+            INHERITED_PIPELINES.append(prefetcher)
+            return None
+        return prefetcher if made_for == settings else None
+
+    def drop_stale_index(self, most_files: int | None = None) -> bool:
+        if self.records is None or not self.records.drop_stale_index(most_files):
+            return False
+        self.take_kept(None)
+        if self.decoding.caches:
+            raise BadDataError(
+                "The data's files have changed, and cache='gpu' would give the old "
+                "images. Delete the loaders on this GPU, and make them again."
+            )
+        return True

@@ -1,0 +1,71 @@
+"""What the runtime has to know of a pipeline function, and how an export builds it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from nvidia.dali import Pipeline
+
+from dali_lab.runtime.data.indexed import LoaderRecords
+from dali_lab.runtime.devices import choose_device
+from dali_lab.runtime.feeding.decoding import Decoding
+from dali_lab.runtime.feeding.source import Source
+from dali_lab.runtime.loader.prefetching import PipelineOptions
+from dali_lab.runtime.memory import pool_host_memory
+from dali_lab.runtime.plan.schedule import endless_epochs, endless_stream
+
+
+class PipelineSpec(NamedTuple):
+    define: Callable[..., Pipeline]
+    outputs: Sequence[str]
+    ragged: Sequence[str] = ()
+    """The outputs with one row for each object."""
+    arguments: Sequence[Any] = ()
+    gpu_only: Sequence[str] = ()
+    stateful: bool = False
+    """Whether a batch depends on those before it, as with DALI's random operators."""
+    has_sources: bool = False
+    """Whether it reads from an external source of the user's."""
+    encodes_labels: bool = False
+    """Whether it has matched the labels to anchors, with 0 for the background."""
+    box_format: str = "ltrb"
+    """That of its boxes. "ltrb" is corners in pixels."""
+
+    def build(
+        self,
+        records: LoaderRecords | None,
+        batch_size: int,
+        /,
+        *,
+        device: str = "auto",
+        device_id: int | None = 0,
+        num_threads: int = 4,
+        seed: int = 0,
+        shuffle: bool = True,
+        shard_id: int = 0,
+        num_shards: int = 1,
+        cache: str | None = None,
+        cache_size: int | None = None,
+        hw_decoder_load: float | None = None,
+        **options: Any,
+    ) -> Pipeline:
+        """The pipeline, which runs without end.
+
+        device="auto" takes the GPU, or else warns and takes the CPU. device="gpu" with
+        device_id=None makes the GPU graph without a driver, for checking.
+
+        cache="gpu" keeps decoded images there, in cache_size MiB or else a quarter of
+        its free memory. hw_decoder_load replaces the share chosen for the hardware
+        decoder. Any other keyword is one of DALI's own pipeline options.
+        """
+        pool_host_memory()
+        device, device_id = choose_device(device, device_id, self.gpu_only, depth=3)
+        decoding = Decoding(
+            device, device_id, num_threads, cache, cache_size, hw_decoder_load
+        )
+        shard, schedule = (shard_id, num_shards), endless_stream(batch_size)
+        if records is not None:
+            schedule = endless_epochs(len(records), batch_size, seed, shuffle, *shard)
+        source = Source(schedule, records, seed, *shard, decoding=decoding)
+        own = {"batch_size": batch_size, "num_threads": num_threads}
+        own |= {"seed": source.seed_of(""), **PipelineOptions(options)}
+        return self.define(source, device, *self.arguments, device_id=device_id, **own)

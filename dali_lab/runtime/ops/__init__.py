@@ -1,0 +1,1 @@
+"""Work on pixels that takes more than one of DALI's operators."""

@@ -1,0 +1,55 @@
+"""The part of a record's image that pending geometry shows, which is all to decode."""
+
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+
+from dali_lab.runtime.feeding.reading import Record
+from dali_lab.runtime.geometry.matrices import shift_matrix
+from dali_lab.runtime.geometry.steps import Step, determinant
+from dali_lab.runtime.plan.array_ops import Math, in_sequence
+from dali_lab.runtime.plan.tensors import as_vector
+
+Region = tuple[DataNode, DataNode, Step]
+"""Its pixels, its extent, and the view of it."""
+
+
+@do_not_convert
+def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
+    """Start, end and scale of what it shows, if it only crops, scales and flips."""
+    scale = view.matrix[:, 0] + view.matrix[:, 1]
+    start = -view.matrix[:, 2] / scale
+    return start, start + view.extent / scale, scale
+
+
+def region_between(record: Record, view: Step, low: DataNode, high: DataNode) -> Region:
+    """Never empty, even where the view misses the image."""
+    low = Math.max(Math.min(Math.floor(low), record.extent - 1), 0.0)
+    high = Math.min(Math.max(Math.ceil(high), 1.0), record.extent)
+    matrix = in_sequence(shift_matrix(low), view.matrix)
+    return record.region(low, high), high - low, Step(matrix, view.extent)
+
+
+@do_not_convert
+def window_region(record: Record, view: Step, reach: int = 1) -> Region:
+    """The filter takes pixels from `reach` away, and further as it shrinks."""
+    start, end, scale = window_in(view)
+    margin = reach / Math.min(Math.abs(scale), 1.0) + 1
+    low, high = Math.min(start, end) - margin, Math.max(start, end) + margin
+    return region_between(record, view, low, high)
+
+
+@do_not_convert
+def warp_region(record: Record, view: Step) -> Region:
+    """A turned window spans most of the image, so on a GPU it is not worth finding."""
+    if record.device != "cpu":
+        return record["image"], record.extent, view
+    across, down, shift = view.matrix[:, 0], view.matrix[:, 1], view.matrix[:, 2]
+    area, half = determinant(view), view.extent / 2
+    # The columns of the inverse.
+    by_x = as_vector(down[1], -across[1]) / area
+    by_y = as_vector(-down[0], across[0]) / area
+    centre = by_x * (half[0] - shift[0]) + by_y * (half[1] - shift[1])
+    by_x, by_y = Math.abs(by_x), Math.abs(by_y)
+    margin = 3 * Math.max(by_x + by_y, 1.0)  # for antialiasing, and then for the warp
+    radius = by_x * half[0] + by_y * half[1] + margin
+    return region_between(record, view, centre - radius, centre + radius)

@@ -1,0 +1,180 @@
+"""Applies pending geometry to pixels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from nvidia.dali import fn, newaxis, types
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+
+from dali_lab.runtime.devices import is_on_cpu
+from dali_lab.runtime.geometry.matrices import inverse_of, scale_matrix
+from dali_lab.runtime.geometry.steps import (
+    AnyStep,
+    ProjectiveStep,
+    Step,
+    as_projective,
+    fuse,
+    move_points,
+    stretch_step,
+)
+from dali_lab.runtime.ops.regions import window_in
+from dali_lab.runtime.plan.array_ops import Math, min_of, transposed
+
+
+@do_not_convert
+def warp(
+    image: DataNode,
+    view: AnyStep,
+    fill: float | Sequence[float] | None = None,
+    nearest: bool = False,
+    plain: bool = True,
+) -> DataNode:
+    """Without a `fill`, edge pixels repeat. A `plain` image is uint8 or float32 with
+    at most four channels, for which the CPU has a warp that is several times faster."""
+    if isinstance(view, ProjectiveStep) and not plain:  # one band at a time
+        frames = fn.reshape(
+            fn.transpose(image, perm=[2, 0, 1])[:, :, :, newaxis], layout="FHWC"
+        )
+        bands = warp(frames, view, fill, nearest)[:, :, :, 0]
+        return fn.transpose(bands, perm=[1, 2, 0], output_layout="HWC")
+    options = {
+        "size": view.extent[::-1],
+        "inverse_map": False,
+        "interp_type": types.INTERP_NN if nearest else types.INTERP_LINEAR,
+        "fill_value": fill,
+    }
+    if isinstance(view, ProjectiveStep) or (plain and is_on_cpu(image)):
+        matrix = as_projective(view).matrix
+        if not is_on_cpu(image):
+            # CV-CUDA aborts if it has to invert over 1024 matrices, as for many masks.
+            matrix, options["inverse_map"] = inverse_of(matrix), True
+        return fn.experimental.warp_perspective(
+            image,
+            matrix=matrix,
+            border_mode="replicate" if fill is None else "constant",
+            **options,
+        )
+    return fn.warp_affine(image, matrix=view.matrix, **options)
+
+
+@do_not_convert
+def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> DataNode:
+    """For one channel of int32, which the CPU's fast warp moves as four of bytes."""
+    if not is_on_cpu(image):
+        return warp(image, view, fill, nearest=True)
+    parts = None if fill is None else [*map(float, np.int32(fill).tobytes())]
+    moved = warp(fn.reinterpret(image, dtype=types.UINT8), view, parts, nearest=True)
+    return fn.reinterpret(moved, dtype=types.INT32)
+
+
+class Border(NamedTuple):
+    """For a view that puts the edges of its first canvas askew for some samples."""
+
+    slanted: DataNode
+    canvas: AnyStep
+    """From `canvas_view`."""
+
+
+def warp_with_border(
+    image: DataNode, view: AnyStep, fill: float, border: Border, plain: bool = True
+) -> DataNode:
+    """The warp's own fill blends into the edge pixels. That is right for a slanted
+    edge, and would darken a straight one where the image is enlarged."""
+    if border.slanted:
+        return warp(image, view, fill, plain=plain)
+    return paint_outside(warp(image, view, plain=plain), border.canvas, [fill])
+
+
+def warp_antialiased(
+    image: DataNode,
+    extent: DataNode,
+    view: AnyStep,
+    fill: float | None = None,
+    plain: bool = True,
+    border: Border | None = None,
+) -> DataNode:
+    """Warps do not antialias, so samples that shrink a lot are resized first."""
+    slopes = view.matrix
+    if isinstance(view, ProjectiveStep):
+        probes = extent / 2 + np.array([[[0, 0], [1, 0], [0, 1]]], np.float32)
+        moved = move_points(probes, view)[0]
+        slopes = transposed(moved[1:] - moved[:1])
+    squares = slopes * slopes
+    scale = Math.sqrt(squares[0] + squares[1])[:2]
+    shrinks = min_of(scale) < 0.75
+    smaller = Math.ceil(extent * Math.min(scale + (1.0 - shrinks), 1.0))
+    size = smaller[::-1]
+    if shrinks:
+        image = fn.resize(image, size=size, subpixel_scale=False)
+    view = fuse(stretch_step(smaller, extent), view)
+    if border is None or fill is None:
+        return warp(image, view, fill, plain=plain)
+    return warp_with_border(image, view, fill, border, plain)
+
+
+@do_not_convert
+def window_arguments(view: Step) -> dict[str, DataNode]:
+    start, end, _ = window_in(view)
+    return {"size": view.extent[::-1], "roi_start": start[::-1], "roi_end": end[::-1]}
+
+
+@do_not_convert
+def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
+    """For a view that only crops, scales and flips."""
+    return fn.resize(image, **window_arguments(view), **filters)
+
+
+def scale_window(image: DataNode, view: Step) -> DataNode:
+    """`resize_window` for a plain image. The CPU enlarges it faster with its warp."""
+    window = window_arguments(view)  # inside a branch, it would not be planned
+    if not is_on_cpu(image):
+        return fn.resize(image, **window)
+    if min_of(Math.abs(window_in(view)[2])) >= 1:
+        return warp(image, view)
+    return fn.resize(image, **window)
+
+
+@do_not_convert
+def canvas_view(extent: DataNode, view: AnyStep) -> AnyStep:
+    """Stretches one pixel over an earlier canvas, which `view` maps to this one."""
+    return fuse(Step(scale_matrix(extent), extent), view)
+
+
+@do_not_convert
+def paint_outside(image: DataNode, canvas: AnyStep, fill: Sequence[float]) -> DataNode:
+    """Paints over what lay outside an earlier canvas, given as its `canvas_view`."""
+    dot = types.Constant(
+        np.ones((1, 1, 1), np.uint8), layout="HWC", device=image.device
+    )
+    inside = warp(dot, canvas, fill=0, nearest=True)
+    if not any(fill):
+        return image * inside
+    colour = fn.cast_like(
+        types.Constant(np.array(fill, np.float32), device=image.device), image
+    )
+    return image * inside + (inside == 0) * colour
+
+
+@do_not_convert
+def map_to_image(values: DataNode) -> DataNode:
+    """[H, W] to [H, W, 1]."""
+    return fn.reshape(values[:, :, newaxis], layout="HWC")
+
+
+@do_not_convert
+def image_to_map(image: DataNode) -> DataNode:
+    return fn.reshape(image[:, :, 0], layout="")
+
+
+@do_not_convert
+def masks_to_frames(masks: DataNode) -> DataNode:
+    """[N, H, W] to a sequence of N + 1 images, since DALI cannot warp an empty one."""
+    shape = masks.shape(dtype=types.INT32) + np.array([1, 0, 0], np.int32)
+    return fn.reshape(fn.pad(masks, shape=shape)[:, :, :, newaxis], layout="FHWC")
+
+
+@do_not_convert
+def frames_to_masks(frames: DataNode) -> DataNode:
+    return fn.reshape(frames[:-1, :, :, 0], layout="")

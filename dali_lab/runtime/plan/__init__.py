@@ -1,0 +1,1 @@
+"""The plan: values that NumPy computes for a whole batch, ahead of DALI."""

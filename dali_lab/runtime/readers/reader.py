@@ -1,0 +1,292 @@
+"""What all readers share: checking a record, and what to do about a bad one."""
+
+import os
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dali_lab.runtime.readers.entries import (
+    Entry,
+    clip_entry_boxes,
+    with_room_for_points,
+)
+from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
+from dali_lab.runtime.readers.image_files import NativeImages, RgbImages
+from dali_lab.runtime.readers.images import (
+    ImageHeader,
+    whole_file,
+)
+from dali_lab.runtime.readers.indexing import current_index
+from dali_lab.runtime.readers.mask_images import MaskCoding
+from dali_lab.runtime.storage.files import (
+    PathName,
+    Problem,
+    bad_data,
+    in_runs,
+    reading_text_as,
+)
+from dali_lab.runtime.storage.records import (
+    IMAGE_EXTENT,
+    IMAGE_PLACE,
+    MASK_PLACE,
+    BadDataError,
+    DataForm,
+    report_problem,
+)
+
+FIELD_TYPES = {
+    "image": ("uint8", 3),
+    "boxes": ("float32", 2),
+    "labels": ("int32", 1),
+    "quads": ("float32", 3),
+    "keypoints": ("float32", 3),
+    "polygons": ("float32", 3),
+    "masks": ("uint8", 3),
+    "mask": ("int32", 2),
+    "crowd": ("uint8", 1),
+    "difficult": ("uint8", 1),
+}
+PER_OBJECT_FIELDS = FIELD_TYPES.keys() - {"image", "mask"}
+
+
+def fits_source_id(value: Any) -> bool:
+    return isinstance(value, int) and -(2**63) <= value < 2**63
+
+
+class Reader:
+    """Turns a format's entries into checked records, in upright pixels."""
+
+    storage = "path"
+
+    def __init__(
+        self,
+        on_error: str = "raise",
+        frame: str = "upright",
+        pixels: str = "rgb",
+        encoding: str | None = None,
+        ignore_index: int | None = None,
+    ) -> None:
+        if pixels not in ("rgb", "native"):
+            raise BadDataError(f"pixels is 'rgb' or 'native', not {pixels!r}")
+        if on_error not in ("raise", "skip"):
+            raise BadDataError(f"on_error is 'raise' or 'skip', not {on_error!r}")
+        if frame not in ("upright", "stored"):
+            raise BadDataError(f"frame is 'upright' or 'stored', not {frame!r}")
+        self.on_error, self.frame = on_error, frame
+        self.pixels, self.encoding = pixels, encoding
+        self.image_files = RgbImages()
+        self.form = DataForm(ignore_index=ignore_index, indexed=self.storage == "path")
+        self.coding: Any = None
+        """A `MaskCoding`, which says how to read `Entry.mask`."""
+        self.ids: Sequence[Any] | None = None
+        """Each entry's id, if the annotations give one."""
+        self.fields: dict[str, tuple[str, int]] = {}
+        self.classes: dict[int, str] = {}
+        self.flip_order: list[int] = []
+        self.keypoint_names: list[str] = []
+        self.skeleton: list[tuple[int, int]] = []
+        self.names: Sequence[str] = []
+        self.rows: Sequence[int] = []
+        self.sources: list[Path] = []
+        """The files and folders whose change calls for opening the data again."""
+
+        self.warnings: list[str] = []
+        """What opening the data warned of."""
+        self.opened_as = ""
+        """The key of its index in the cache. Empty if the index is not to be kept."""
+        self.opened_from: dict[str, int] = {}
+        """The stamp of each file and folder that opening looked at."""
+        self.unchecked = {"mask", "masks"}
+        self.set_problems: list[Problem] = []
+        """Faults that belong to no record."""
+
+    def entry(self, row: int) -> Entry:
+        raise NotImplementedError
+
+    def draw(
+        self, entry: Entry, size: tuple[int, int], fields: Collection[str]
+    ) -> None:
+        """Adds the masks and polygons asked for to `entry.values`."""
+
+    def offer(self, *fields: str) -> None:
+        self.fields |= {name: FIELD_TYPES[name] for name in ("image", *fields)}
+
+    def offer_mask_files(self, coding: MaskCoding, ids: str) -> None:
+        self.offer("mask")
+        self.coding = coding
+        self.form = self.form._replace(mask_files=True, mask_ids=ids)
+
+    def offer_shapes(self) -> None:
+        """The fields that `draw_shapes` makes."""
+        self.offer("polygons", "masks", "mask")
+        self.form = self.form._replace(mask_ids="objects")
+
+    def leave_out(self, file: PathName, what: str, place: str = "") -> None:
+        """Reports something in the data that belongs to no record, or is not read."""
+        self.set_problems.append(Problem(str(file), place, what, fatal=False))
+
+    def start(self, source: Path | str, names: Sequence[str]) -> None:
+        """Ends a reader's set-up, given the name of each entry's image."""
+        self.names, self.rows = names, range(len(names))
+        if not names:
+            raise bad_data(source, "holds no images")
+        if self.pixels == "native":
+            self.take_form_of_first_image(source)
+        if self.ids is not None and all(map(fits_source_id, self.ids)):
+            self.form = self.form._replace(numbered_ids=True)
+        if self.set_problems:
+            self.warn(f"{self.set_problems[0]} ({len(self.set_problems)} in all)")
+        if self.on_error == "skip":
+            runs = in_runs(self.first_faults, len(names), "Checking", threaded=True)
+            faults = [found for run in runs for found in run]
+            self.rows = [row for row in self.rows if not faults[row]]
+            self.sources[1:1] = [Path(found[0].file) for found in faults if found]
+            if first := next(filter(None, faults), None):
+                count = f"{len(names) - len(self.rows)} of {len(names)} records"
+                message = f"skipped {count}. The first: {first[0]}"
+                if not self.rows:
+                    raise bad_data(source, message)
+                self.warn(f"{source}: {message}")
+
+    def take_form_of_first_image(self, source: Path | str) -> None:
+        self.image_files = files = NativeImages()
+        for row in range(len(self.names)):
+            with suppress(OSError, ValueError):
+                files.header(self.entry(row).image, thorough=False)
+            if files.form:
+                dtype, channels = files.form
+                self.fields["image"] = (dtype, 3)
+                self.form = self.form._replace(channels=channels)
+                return
+        raise bad_data(source, f"has no readable image. {self.check(0)[0]}")
+
+    def first_faults(self, rows: range) -> list[list[Problem]]:
+        return [[each for each in self.check(row) if each.fatal][:1] for row in rows]
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        warnings.warn(message, stacklevel=3)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def file(self, index: int) -> str:
+        return self.names[self.rows[index]]
+
+    def id_of(self, index: int) -> Any:
+        """An image's name stands in for an id, without its extension."""
+        if self.ids is None:
+            return os.path.splitext(self.file(index))[0]  # noqa: PTH122
+        return self.ids[self.rows[index]]
+
+    def source_ids(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        if not self.form.numbered_ids:
+            return indices
+        return np.array([self.id_of(index) for index in indices.tolist()], np.int64)
+
+    def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
+        found, problems = self.record_and_problems(index, fields)
+        for message, fatal in problems:
+            report_problem(message, fatal)
+        return found
+
+    def record_and_problems(
+        self, index: int, fields: Collection[str]
+    ) -> tuple[dict[str, Any], list[tuple[str, bool]]]:
+        """Each problem is a message, and whether it leaves the record empty."""
+        entry = self.examine(self.rows[index], fields)
+        hint = "Mend it, or open the data with on_error='skip' to leave out"
+        problems = [
+            (
+                f"{each}. {hint} {self.file(index)}." if each.fatal else str(each),
+                each.fatal,
+            )
+            for each in entry.problems
+        ]
+        if any(each.fatal for each in entry.problems):
+            return {}, problems
+        found = {"image": entry.image} | {
+            name: np.array(entry.values[name], dtype, order="C")
+            for name, (dtype, _) in self.fields.items()
+            if name in fields and name != "image"
+        }
+        if IMAGE_EXTENT in fields:
+            found[IMAGE_EXTENT] = np.array(entry.extent, np.float32)
+        if IMAGE_PLACE in fields:
+            found[IMAGE_PLACE] = entry.place_of_image or whole_file(entry.image)
+        if MASK_PLACE in fields:
+            found[MASK_PLACE] = entry.values[MASK_PLACE]
+        return found, problems
+
+    def read_ahead(self, batches: Iterable[Any], fields: Collection[str]) -> None:
+        """Tells of the records that are wanted next, for a reader that is slow."""
+
+    def index_arrays(self, masks: bool = False) -> dict[str, NDArray[Any]]:
+        """The index as the files are now. Exports call this on an open data set."""
+        return current_index(self, masks)
+
+    def check(self, row: int) -> list[Problem]:
+        """Every problem of an entry. Looks closer at the image than `record` does."""
+        return self.examine(
+            row, self.fields.keys() - self.unchecked, thorough=True
+        ).problems
+
+    def examine(
+        self, row: int, fields: Collection[str], thorough: bool = False
+    ) -> Entry:
+        entry = Entry(self.names[row], None)
+        try:
+            with reading_text_as(self.encoding):
+                entry = self.entry(row)
+                self.convert(entry, self.prepare_image(entry, thorough), fields)
+        except BadDataError as error:
+            entry.problems.append(error.args[0])
+        return entry
+
+    def prepare_image(self, entry: Entry, thorough: bool) -> ImageHeader:
+        return self.image_files.prepare(entry, thorough)
+
+    def convert(
+        self, entry: Entry, image: ImageHeader, fields: Collection[str]
+    ) -> None:
+        values, stored = entry.values, (image.height, image.width)
+        upright = (image.width, image.height) if image.orientation > 4 else stored
+        entry.extent = upright[::-1]
+        # A size in the annotation that fits only the stored image shows its frame.
+        on_stored = self.frame == "stored" or entry.size == stored != upright
+        height, width = size = stored if on_stored else upright
+        if entry.size and all(side > 0 for side in entry.size) and entry.size != size:
+            said = f"{entry.size[0]:g}x{entry.size[1]:g} (height x width)"
+            name = entry.file if entry.file != entry.source else "the image"
+            message = f"the size given is {said}, but {name} is {height}x{width}"
+            raise bad_data(entry.source, message)
+        if entry.relative:
+            for row in np.flatnonzero((values["boxes"] > 2).any(1)).tolist():
+                entry.report(row, "its coordinates must be shares of the image, 0 to 1")
+            scale_to_pixels(values, height, width)
+        for name in values.keys() & {"quads", "keypoints"}:
+            for row in np.flatnonzero(~np.isfinite(values[name]).all((1, 2))).tolist():
+                entry.report(row, f"its {name} are not all finite numbers")
+        if "keypoints" in values and "boxes" in values:
+            values["boxes"] = with_room_for_points(values["boxes"], values["keypoints"])
+        if "keypoints" in values and "keypoints" in fields:
+            values["keypoints"] = points = values["keypoints"].copy()
+            outside = (points[..., :2] < 0) | (points[..., :2] > (width, height))
+            points[outside.any(-1), 2] = 0
+        kept = clip_entry_boxes(entry, height, width) if "boxes" in values else None
+        entry.turn = image.orientation if on_stored else 1
+        self.draw(entry, size, fields)
+        if self.coding and entry.mask and "mask" in fields:
+            values["mask"] = self.coding.labels(entry.mask, size)
+        if self.coding and entry.mask and MASK_PLACE in fields:
+            values[MASK_PLACE] = self.coding.for_dali(entry.mask, size, entry.turn)
+        if kept is not None:
+            for name in values.keys() & PER_OBJECT_FIELDS:
+                values[name] = values[name][kept] if values[name].ndim else values[name]
+        if entry.turn > 1:
+            turn_upright(values, entry.turn, upright, self.flip_order)

@@ -1,0 +1,1 @@
+"""Files, the cache folder, and the columns in which records are kept."""

@@ -1,0 +1,1 @@
+"""The graph on the canvas: its edits, and its description for the browser."""

@@ -1,0 +1,108 @@
+"""Copies of unsaved canvas work, which outlive the kernel.
+
+Each editor writes a file of its own, so new edits never replace work that is yet to be recovered.
+"""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from dali_lab.catalog import saving
+from dali_lab.errors import GraphError
+from dali_lab.graph import file
+from dali_lab.graph.model import Model
+from dali_lab.ui.canvas.detaching import detached, outline
+
+_MOST_KEPT = 200
+_MOST_OFFERED = 5
+
+
+class Drafts:
+    def __init__(self, marks: Collection[str]) -> None:
+        """`marks` tell what the editor was opened on. Its forerunners' drafts share one."""
+        self._marks = _digests(marks)
+        self.own = self._named(secrets.token_hex(4))
+
+    def _named(self, token: str) -> Path:
+        return _folder() / f"{'-'.join([*self._marks, token])}.dalilab"
+
+    def write(self, model: Model) -> None:
+        first = not os.path.exists(self.own)  # noqa: PTH110 (never raises)
+        saving.save(detached(model), self.own)
+        for path, _ in _newest_first()[_MOST_KEPT:] if first else ():
+            _remove(path)
+
+    def clear(self) -> None:
+        _remove(self.own)
+
+    def relabel(self, marks: Collection[str], others: Collection[Path]) -> None:
+        """Has its own draft and those others follow a file that was moved or saved."""
+        self._marks = _digests(marks)
+        for path in (self.own, *others):
+            with suppress(OSError):
+                path.rename(self._named(_token(path)))
+        self.own = self._named(_token(self.own))
+
+    def earlier(self, model: Model) -> dict[Path, float]:
+        """Earlier editors' drafts that differ from `model` and each other, with their times."""
+        found, seen = {}, {_content(model)}
+        for path, time, content in self._of_earlier_editors():
+            if content not in seen:
+                found[path] = time
+                seen.add(content)
+        return dict(list(found.items())[:_MOST_OFFERED])
+
+    def discard(self, draft: Path) -> None:
+        """Removes it, and any other that holds the same."""
+        contents = {path: content for path, _, content in self._of_earlier_editors()}
+        for path in [path for path in contents if contents[path] == contents.get(draft)]:
+            _remove(path)
+
+    def _of_earlier_editors(self) -> Iterator[tuple[Path, float, str]]:
+        for path, time in _newest_first():
+            if path != self.own and set(path.stem.split("-")) & set(self._marks):
+                with suppress(GraphError):  # unreadable, so there is nothing to offer
+                    yield path, time, _content(file.load(path))
+
+
+def discard_drafts(names: Collection[str]) -> None:
+    """Those of editors that were closed without saving, as the user chose."""
+    tokens = {_token(Path(name)) for name in names}
+    for path, _ in _newest_first() if tokens else ():
+        if _token(path) in tokens:
+            _remove(path)
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("DALI_LAB_DRAFTS") or user_data_path("dali_lab") / "drafts")
+
+
+def _digests(marks: Collection[str]) -> list[str]:
+    return [hashlib.sha256(os.fsencode(mark)).hexdigest()[:16] for mark in marks]
+
+
+def _token(draft: Path) -> str:
+    return draft.stem.rpartition("-")[2]
+
+
+def _remove(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+
+
+def _newest_first() -> list[tuple[Path, float]]:
+    times = []
+    for path in _folder().glob("*.dalilab"):
+        with suppress(OSError):  # another kernel has just removed it
+            times.append((path, path.stat().st_mtime))
+    return sorted(times, key=lambda item: -item[1])
+
+
+def _content(model: Model) -> str:
+    places = sorted((key, round(x), round(y)) for key, (x, y) in model.layout.items())
+    return f"{outline(model)} {places}"
