@@ -9,8 +9,8 @@ _require_dali()
 
 from dali_lab import recipes, transforms
 from dali_lab.api.graph import Graph, load
-from dali_lab.authoring.drafts import bypassed
 from dali_lab.authoring.namespaces import fn, math
+from dali_lab.authoring.pending_nodes import bypassed
 from dali_lab.authoring.wires import Sample, read, select
 from dali_lab.datasets import (
     concat,

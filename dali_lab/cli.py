@@ -93,6 +93,9 @@ def check(
     split: Annotated[str | None, typer.Option(help="Such as train or val.")] = None,
     format: Annotated[str | None, typer.Option(help="If it is not detected.")] = None,
     classes: Annotated[Path | None, typer.Option(help="A file of names, or a label map.")] = None,
+    masks: Annotated[Path | None, typer.Option(help="The masks' folder.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="That of the text files.")] = None,
+    native_pixels: Annotated[bool, typer.Option(help="Keep the images' depth and bands.")] = False,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
@@ -106,9 +109,16 @@ def check(
         warnings.filterwarnings("ignore", message=r".*(\(\d+ in all\)$|: skipped \d+ of )")
         if path.suffix not in {".dalilab", ".py"}:
             data = datasets.open_dataset(
-                path, images=images, split=split, format=format, classes=classes
+                path,
+                images=images,
+                split=split,
+                format=format,
+                classes=classes,
+                masks=masks,
+                encoding=encoding,
+                pixels="native" if native_pixels else "rgb",
             )
-        elif images or split or format or classes:
+        elif images or split or format or classes or masks or encoding or native_pixels:
             raise LabError("A graph names its own data. Omit the options.")
         else:
             program = lower(load(path, trust=trust)._analyse())

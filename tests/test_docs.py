@@ -45,7 +45,14 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        PAGES[0],
+        *(pytest.param(p, marks=pytest.mark.slow) for p in PAGES[1:] if blocks(p, "python")),
+    ],
+    ids=lambda p: p.name,
+)
 def test_code_runs(page, tmp_path):
     (tmp_path / "page.py").write_text(
         "\n".join([PRELUDE, GIVEN.get(page.name, ""), *blocks(page, "python")])

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from dali_lab.api import files, whereabouts
+from dali_lab.api import files, relocation
 from dali_lab.api.audit import Audit
 from dali_lab.api.profiling import Profile, profile
 from dali_lab.api.results import Batch, Inspection
 from dali_lab.api.training import make_loader, warn_of_replay
-from dali_lab.authoring.drafts import collect
+from dali_lab.authoring.pending_nodes import collect
 from dali_lab.authoring.wires import Sample, make_draft
 from dali_lab.catalog import saving
 from dali_lab.catalog.analysis import Analysis, analyse
@@ -139,7 +139,7 @@ class Graph:
                 f"A saved graph is no Python module. End {target} in .dalilab, or use export."
             )
         saving.save(self._model, target)
-        whereabouts.remember(self._model, target.absolute().parent)
+        relocation.remember(self._model, target.absolute().parent)
 
     def grouped(self, groups: Mapping[str, Iterable[str]]) -> "Graph":
         """The same graph, with these nodes in these closed groups on the canvas. A group's name

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from dali_lab.authoring.drafts import Draft, new_draft, placeholder, reachable
+from dali_lab.authoring.pending_nodes import Draft, new_draft, placeholder, reachable
 from dali_lab.authoring.wires import Sample, Wire, results_of
 from dali_lab.catalog.types import SampleType, TensorType, sample_ports
 from dali_lab.errors import GraphError, did_you_mean
@@ -29,7 +29,7 @@ _ANY_SAMPLE = SampleType({
 
 @dataclass(frozen=True)
 class Fragment:
-    """Wires go by a node's place in `nodes`, or come from "sample", the function's argument."""
+    """A traced function. Wires name a node by its index in `nodes`, or the argument by "sample"."""
 
     nodes: list[dict[str, Any]]
     result: list[str]

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from nvidia.dali import newaxis
 
 from dali_lab.authoring.conversion import to_value
-from dali_lab.authoring.drafts import Draft, blamed, new_draft
+from dali_lab.authoring.pending_nodes import Draft, blamed, new_draft
 from dali_lab.catalog.registry import spec_of
 from dali_lab.catalog.types import SampleType
 from dali_lab.datasets import Dataset

@@ -10,13 +10,13 @@ from dali_lab.graph.values import Ref
 
 
 def running(model: Model) -> Model:
-    """With every wire from a bypassed node led around it, so that those nodes are loose."""
+    """Returns the graph rewired around its bypassed nodes, which are left with no consumers."""
     bypassed = {name for name, node in model.nodes.items() if node.bypassed}
     return without(model, bypassed) if bypassed else model
 
 
 def without(model: Model, names: Container[str]) -> Model:
-    """What these nodes fed is wired to what fed them, where they have such a wire."""
+    """Rewires the consumers of these nodes to the nodes' own inputs, where there is one."""
 
     def around(ref: Ref) -> Ref:
         while ref.node in names and (source := passed_through(model, ref)):
@@ -27,8 +27,8 @@ def without(model: Model, names: Container[str]) -> Model:
 
 
 def passed_through(model: Model, ref: Ref) -> Ref | None:
-    """What stands for this output of a node that is not there. A bypassed choice passes on the
-    sample from before its branches, and a deleted one that of its first branch."""
+    """Returns the wire that replaces this output of a bypassed or deleted node. A bypassed choice
+    passes on the sample from before its branches, and a deleted one its first branch."""
     node = model.nodes[ref.node]
     inputs = _inputs(node)
     if node.bypassed and isinstance(specs().get(node.op), ChoiceOp):

@@ -89,7 +89,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Traits:
-    """What a geometric step may do, for some sample. Claiming too much is slow, never wrong."""
+    """What a geometric step may do to any sample. Extra flags only cost speed, except `slants`."""
 
     cuts: bool = False
     """Part of the old canvas falls outside the new one."""
@@ -102,7 +102,7 @@ class Traits:
     """It is more than a scale and a shift along each axis."""
     projective: bool = False
     slants: bool = False
-    """The one claim made of every sample: the old canvas's edges end up askew."""
+    """The old canvas's edges end up slanted. Only this flag must hold for every sample."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +202,7 @@ class Blend:
     """The pictures are a weighted mean of the sample's and a partner's."""
 
     weight: Value
-    """That of the sample."""
+    """The weight of the sample's own image."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ PER_OBJECT = ("boxes", "points", "keypoints", "masks", "object")
 TRACKED_ROWS = "object_lab_row"
 """A field that only previews have: each object's row in the sample as it was read or packed."""
 TRACKED_COVER = "depth_lab_cover"
-"""Likewise: 1 where the image shows a record, and 0 where geometry has filled."""
+"""Another preview-only field: 1 on real image pixels, and 0 on padding added by geometry."""
 
 FIELD_ORDER = ("image", "boxes", "labels", "quads", "keypoints", "mask", "masks")
 
@@ -43,7 +43,7 @@ class TensorType:
     white: float | None = None
     """The level of white in a picture that is not uint8, such as 255 after a cast to floats."""
     channels: int | None = None
-    """Those of a picture that was read with pixels="native"."""
+    """The number of channels of an image that was read with pixels="native"."""
 
     @property
     def white_level(self) -> float | None:

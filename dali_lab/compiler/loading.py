@@ -125,7 +125,7 @@ def execute_statements(block: Block, names: dict[str, Any]) -> None:
 
 
 class _Variables(UserDict[str, Any]):
-    """As in a rewritten function, one that is read in a branch has only that branch's samples."""
+    """A namespace that narrows each tensor to the current branch's samples, as AutoGraph does."""
 
     def __init__(self, names: dict[str, Any]) -> None:
         self.data = names

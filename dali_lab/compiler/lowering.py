@@ -38,9 +38,9 @@ from dali_lab.runtime.storage.records import IMAGE_EXTENT, PLANNED_FIELDS, SOURC
 
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
-"""A further section: a sample's `extent`, and its fields that take no pixel to compute."""
+"""A watch section with a sample's `extent` and the fields that need no pixel work."""
 CLASS_MAP = "class map"
-"""Another: a sample's `mask` alone."""
+"""A watch section with only the sample's `mask`."""
 
 MAX_PARTNERS = 64
 
@@ -54,7 +54,7 @@ class Program:
     outputs: tuple[str, ...]
     taps: Sequence[Tap]
     supplied: Mapping[str, tuple[str, Supplied]]
-    """By the export's keyword for each of the function's parameters: its node, and the object."""
+    """Maps each export keyword to its node's name and the user's object."""
     data: DataRef | None
     fields: frozenset[str]
     """What is read of each record."""
@@ -71,7 +71,7 @@ class Program:
     encodes_labels: bool
     """Whether its labels have been matched to anchors."""
     box_format: str
-    """That of its output: "ltrb" for corners in pixels."""
+    """The format of the output boxes. "ltrb" means corners in pixels."""
     partners: tuple[PartnerPath, ...]
     """The other records that it reads for each sample."""
     batch_draws: tuple[str, ...]
@@ -83,7 +83,7 @@ def lower(analysis: Analysis, watch: Mapping[str, Collection[str]] | None = None
     nodes instead. Nodes still run for just the samples that reach them in the whole graph."""
     wanted = [OUTPUT] if watch is None else list(watch)
     analysis.require(wanted)
-    # The sound nodes that nothing uses stand in for the output of a half-built graph.
+    # In a half-built graph, valid nodes with no consumers are the roots instead of the output.
     used = {ref.node for node in analysis.nodes.values() for _, ref in node.wires()}
     ends = [name for name in analysis.nodes if name not in used]
     feeds_output = {node.name for node in analysis.model.upstream([OUTPUT])}
@@ -102,7 +102,7 @@ class _Lowering:
         nodes = [analysis.nodes[node.name] for node in analysis.model.upstream(roots)]
         self.branches = by_branch(analysis, nodes, roots)
         self.on_gpu = used_on_gpu(nodes)
-        # To reach a node inside a branch, the choice that the branch ends in has to be written.
+        # A node inside a branch is lowered only through its choice node, so that is needed too.
         within = {
             n.name: branch[0] for branch, inner in self.branches.items() if branch for n in inner
         }

@@ -37,8 +37,8 @@ from dali_lab.runtime.plan import checks
 
 
 def with_plan_outside_branches(function: Function) -> Function:
-    """Inside one of DALI's branches nothing is planned. So the planned operations of a branch
-    move before it, where they run for all the samples."""
+    """Hoists planned (NumPy) operations out of `if` branches, because values cannot be planned
+    inside a DALI branch. The hoisted operations run for all samples."""
     return replace(function, body=_hoisted(function.body))
 
 
@@ -63,7 +63,7 @@ def _hoisted(block: Block) -> Block:
 
 
 def _has_checks(value: Expression) -> bool:
-    """A partner's record counts as a check: a sample that skips the node must not read it."""
+    """Whether it runs a check or reads a partner. Samples that skip the node must do neither."""
     checking = {*library.callers_of(checks.required.__name__), partners.read_partner.__name__}
     return any(isinstance(each, Name) and each.path in checking for each in walk(value))
 
@@ -132,7 +132,7 @@ def without_copies(function: Function) -> Function:
 
 
 def without_equal_branches(function: Function) -> Function:
-    """Joins neighbouring blocks that are equal now that their planned operations have left."""
+    """Merges adjacent branches that became identical once planned operations were hoisted."""
 
     def joined(block: Block) -> Block:
         return [item if isinstance(item, Operation) else joined_blocks(item) for item in block]
@@ -157,8 +157,8 @@ def _either(first: Expression, second: Expression) -> Expression:
 def with_final_names(
     function: Function, stems: Mapping[str, str], inline: Collection[Variable], taken: set[str]
 ) -> Function:
-    """Each variable gets the stem that it asked for, if no other that is left has it. One of the
-    `inline` variables that is read just once is written out where it is read."""
+    """Renames each variable to its preferred name, numbered if that is taken. Variables in `inline`
+    that are read only once are replaced by their expressions."""
     reads, namer = _read_counts(function), Namer(taken)
     new: dict[Variable, Expression] = {UNUSED: UNUSED}
     parameters = tuple(Variable(namer.take(stems[each.name])) for each in function.parameters)

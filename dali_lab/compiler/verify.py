@@ -13,7 +13,7 @@ from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab import dali_private, datasets
 from dali_lab.compiler.check.backends import Placed, verify
-from dali_lab.compiler.check.gpu_limits import limits_passed
+from dali_lab.compiler.check.gpu_limits import limit_violations
 from dali_lab.compiler.ir.operations import Function
 from dali_lab.compiler.loading import loaded
 from dali_lab.compiler.lowering import Program
@@ -76,7 +76,7 @@ def _verify_function(
             raise GraphError(f"DALI cannot make the GPU pipeline: {error}") from error
     outputs = zip(names, dali_private.output_nodes(pipeline), strict=True)
     placed = verify(pipeline) + [Placed(f"output {name}", node.device) for name, node in outputs]
-    return placed, list(limits_passed(pipeline, source.types))
+    return placed, list(limit_violations(pipeline, source.types))
 
 
 class _StandIn:

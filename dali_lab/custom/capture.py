@@ -226,7 +226,7 @@ def _indented(text: str) -> str:
 
 
 def _lines(text: str) -> list[tuple[str, bool]]:
-    """Each line, and whether it continues a string, whose content its margin is part of."""
+    """Returns each line, and whether it is inside a multi-line string and must keep its indent."""
     inside: set[int] = set()
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         inside.update(range(token.start[0], token.end[0]))

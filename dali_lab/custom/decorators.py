@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dali_lab.authoring.drafts import blamed
+from dali_lab.authoring.pending_nodes import blamed
 from dali_lab.authoring.wires import Sample, make_draft, results_of
 from dali_lab.catalog.operators.custom_op import Captured, PythonOp
 from dali_lab.catalog.registry import register

@@ -12,12 +12,12 @@ from dali_lab.graph.model import Model, Node, free_name, group_paths
 
 
 def groups_of(model: Model) -> list[str]:
-    """Each after the one that it is in."""
+    """Returns all group paths, with parents before their children."""
     return sorted({path for node in model.nodes.values() for path in group_paths(node.group)})
 
 
 def members(model: Model, group: str) -> list[str]:
-    """Those of its inner groups too, each after the nodes that feed it."""
+    """Returns the group's nodes, including those of nested groups, in topological order."""
     inside = [name for name, node in model.nodes.items() if group in group_paths(node.group)]
     return [node.name for node in model.upstream(inside) if group in group_paths(node.group)]
 
@@ -65,7 +65,7 @@ def moved_into(model: Model, names: Iterable[str], old: str, new: str) -> Model:
 
 
 def without_loops(model: Model) -> Model:
-    """A node between two members of a group joins it. Outside, it would close a loop with it."""
+    """Moves any node between two members of a group into it, so that closing it makes no cycle."""
     for group in groups_of(model):
         inside = members(model, group)
         between = edits.downstream(model, inside) & {node.name for node in model.upstream(inside)}
@@ -76,8 +76,8 @@ def without_loops(model: Model) -> Model:
 
 
 def from_version_1(nodes: Sequence[Node], layout: Mapping[str, tuple[float, float]]) -> Model:
-    """There, the group `g` was the nodes named `g/...`, if they had `g/input` and `g/output`.
-    Closed, it lay at the place of `g/output`. The nodes keep their names, and so their draws."""
+    """Converts version 1 groups. There, group `g` was the nodes named `g/...` if `g/input` and
+    `g/output` existed, and its card was at `g/output`. Names are kept, so draws do not change."""
     names = {node.name for node in nodes}
     ends = (name.removesuffix("/output") for name in names if name.endswith("/output"))
     scopes = sorted(x for x in ends if f"{x}/input" in names and all(map(str.strip, x.split("/"))))

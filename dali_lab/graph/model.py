@@ -27,7 +27,7 @@ class Node:
     op: str
     args: Mapping[str, Value] = field(default_factory=dict)
     bypassed: str = ""
-    """Is "alone" or "with group" if it passes its input on, and does not run."""
+    """Empty if the node runs. If it is bypassed, how that was done: "alone" or "with group"."""
     group: str = field(default="", compare=False)
     """The path of the group that it is drawn in, such as "outer/inner"."""
 

@@ -55,7 +55,7 @@ class ForkServer:
                     code = channel.receive(self._control)
                 except (EOFError, OSError):
                     self._close()
-                except BaseException:  # Ctrl-C: the next question would get this one's answer
+                except BaseException:  # after Ctrl-C, the next request would get this reply
                     self._close()
                     raise
         return code

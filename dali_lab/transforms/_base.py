@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from dali_lab.authoring.conversion import to_value
-from dali_lab.authoring.drafts import blamed, scoped
 from dali_lab.authoring.namespaces import NAME, documented, parameter
+from dali_lab.authoring.pending_nodes import blamed, scoped
 from dali_lab.authoring.wires import Sample, Wire, sample_of
 from dali_lab.catalog.operators.transform_op import SAMPLE, P, TransformOp, Use
 from dali_lab.catalog.params import Param
@@ -25,7 +25,7 @@ _Parameter = inspect.Parameter
 
 
 class Transform:
-    """Maps a sample to a sample. It is plain data until then, and can be used many times."""
+    """Maps a sample to a sample. It only holds arguments until it is called, and is reusable."""
 
     _args: dict[str, Any]
     name: str | None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from dali_lab.authoring.drafts import blamed, new_draft
+from dali_lab.authoring.pending_nodes import blamed, new_draft
 from dali_lab.authoring.wires import Sample, Wire, sample_of
 from dali_lab.catalog.operators.transform_op import P
 from dali_lab.catalog.params import Param

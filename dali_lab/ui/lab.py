@@ -134,7 +134,7 @@ class Lab(AnyWidget):
             self._previews.follow(self._editing.history.now)
         finally:
             if work:
-                self._autosave.keep()
+                self._autosave.save()
         self._draw()
         self._publish()
 
@@ -181,7 +181,7 @@ def open_document(text: str, settings: str) -> Lab:
     location = DocumentLocation(given["path"], text, given["root"], given.get("copiedFrom"))
     lab = Lab(location)  # type: ignore[arg-type]
     if given["unsaved"]:
-        lab._autosave.keep()
+        lab._autosave.save()
     return lab
 
 

@@ -33,19 +33,18 @@ def commands_of(*owners: object) -> dict[str, Callable[..., Any]]:
 
 
 class Outbox:
-    """Each message costs JupyterLab milliseconds, so all the news of a command travel as one."""
+    """Batches all of a command's messages into one, since each costs JupyterLab milliseconds."""
 
     def __init__(self, send: Callable[[Any, list[bytes]], None]) -> None:
         self._send, self._lock = send, threading.RLock()
         self._waiting: list[dict[str, Any]] = []
         self._holder: threading.Thread | None = None
         self._command_context: Context | None = None
-        """ipykernel hands the next command to the shell that the last message was sent for. So
-        all are sent in the context of the latest command, or a running cell would block the next.
-        """
+        """ipykernel routes the next command to the shell of the last message sent. Messages use the
+        latest command's context, so that a running cell does not block the next command."""
 
     def tell(self, kind: str, /, **content: Any) -> None:
-        """News from another thread take along what is being held, which keeps the order."""
+        """Queues a message. A call from another thread flushes the queue, preserving the order."""
         with self._lock:
             self._waiting.append({"kind": kind, **content})
             if threading.current_thread() is not self._holder:

@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -87,6 +88,7 @@ def test_from_the_launcher_to_a_running_export(jupyter):
         assert (image[10:40, left : left + 20] == (255, 0, 0)).all()
 
 
+@pytest.mark.slow
 def test_a_document_autosaves_moves_reverts_and_becomes_a_notebook(jupyter):
     write_coco(jupyter.root / "tiles")
     sample = dl.read(dl.open_dataset(jupyter.root / "tiles"))

@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
 from tests.browser.driver import IMPORTS, numbers
 
 
+@pytest.mark.slow
 def test_the_editor_opens_on_the_samples_of_a_training_batch(jupyter):
     graph = dl.Graph(T.Rotate((-40, 40))(dl.read(dl.demo_dataset(), ["image", "matrix"])))
     loader = graph.loader(3, seed=4, device="cpu", framework="numpy")

@@ -39,6 +39,7 @@ def level(editor):
     return editor.pixels(editor.cell(0)).mean()
 
 
+@pytest.mark.slow
 def test_one_editor_works_on_while_the_other_hangs_and_its_worker_is_killed(jupyter):
     first, second = show_editors(jupyter, "disabled")
     hang = "first.graph = dl.Graph(sample, x=dl.fn.python_function(sample.index, function=stuck))"
@@ -60,7 +61,9 @@ def test_one_editor_works_on_while_the_other_hangs_and_its_worker_is_killed(jupy
     assert jupyter.python("[first.graph, second.graph] == [dimmed(0.9), dimmed(0.5)]")
 
 
-@pytest.mark.parametrize("subshells", ["disabled", "perCommTarget"])
+@pytest.mark.parametrize(
+    "subshells", [pytest.param("disabled", marks=pytest.mark.slow), "perCommTarget"]
+)
 def test_a_slider_is_dragged_while_a_cell_runs(jupyter, subshells):
     editor, _ = show_editors(jupyter, subshells)
     editor.select("brightness")

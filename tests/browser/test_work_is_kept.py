@@ -4,6 +4,7 @@ import json
 
 import nbformat
 import numpy as np
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -50,6 +51,7 @@ def test_edits_outlive_a_reload_a_rerun_and_a_restart(notebook):
         assert notebook.python(GRAY)
 
 
+@pytest.mark.slow
 def test_a_file_is_saved_as_it_goes_and_never_overwritten_unasked(jupyter):
     """In Notebook 7, and with the extension turned off."""
     config = jupyter.server.home / "config/labconfig/page_config.json"

@@ -34,7 +34,7 @@ def graph(angle):
 
 def editor_on(path, news):
     home = FileLocation(path)
-    editor = Editing(home.first, lambda _: keeping.keep())
+    editor = Editing(home.first, lambda _: keeping.save())
     keeping = Autosave(home, editor, lambda _, **content: news.append(content), threading.Lock())
     keeping.close()  # only its watch for other writers
     return editor

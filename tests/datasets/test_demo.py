@@ -67,6 +67,7 @@ def test_plates_and_lamps_are_where_the_picture_has_them(index):
             assert green < 90 or green > 225
 
 
+@pytest.mark.slow
 def test_two_processes_draw_the_same_files_once(tmp_path, monkeypatch):
     expected = Path(opener_of(DataRef("demo"))[1].path).parent
     monkeypatch.setenv("DALI_LAB_CACHE", str(tmp_path))

@@ -46,13 +46,18 @@ def assert_code_rebuilds(graph, **variables):
 
 
 def assert_export_carries(graph, folder):
-    """False if the export is refused: DALI knows more rules than the catalog does."""
+    """False if the export is refused, since DALI knows more rules than the catalog does. Then
+    running the graph has to be refused too."""
     path = folder / "pipeline.py"
     try:
         graph.export(path)
-    except dl.LabError:
+    except dl.LabError as refusal:
         assert not path.exists()
-        return False
+        try:
+            graph.run([0], device="cpu")
+        except dl.LabError:
+            return False
+        raise AssertionError("The graph runs, but its export is refused.") from refusal
     assert_text_stayed_data(path.read_text())
     refs = {n.name: n.args["data"] for n in graph._model.upstream(["output"]) if n.op == "read"}
     objects = {name: datasets.resolve(ref) for name, ref in refs.items() if ref.records}

@@ -113,10 +113,11 @@ def everything(canvas):
     return file.dumps(canvas.model)
 
 
-@fuzzer(quick=12)
+@fuzzer(quick=6)
 def test_gestures(rng, folder):
     steps = [T.Pad(left=2**power) for power in range(4)]
     editor = Editing(dl.Graph(T.Compose(steps)(dl.read(DATA)))._model, lambda _: None)
+    checked = 0
     for gesture in rng.choices([*GESTURES, "add", "bypass", "group", "reopen"], k=30):
         before = editor.history.now
         if gesture == "reopen":
@@ -137,3 +138,5 @@ def test_gestures(rng, folder):
             editor.redo()
             assert everything(editor.history.now) == everything(now)
             assert_drawn_as_it_runs(editor, run=rng.random() < 0.2)
+            checked += 1
+    assert checked, "every gesture was refused"

@@ -30,6 +30,27 @@ def test_transforms_and_control_nodes(name):
     assert_agree(GRAPHS[name])
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        T.Compose([T.Mosaic(48), T.Affine(scale=(0.5, 1.5), size=32)]),
+        T.MixUp(2),
+        T.CutMix(1),
+        T.CopyPaste(),
+        T.Elastic(2, 20),
+        T.GridDistortion(),
+        T.HueSaturationValue(hue=(-30, 30), saturation=(0.5, 1.5)),
+        T.PhotometricDistort(),
+        T.RandomErasing(p=1),
+        T.RandomIoUCrop(),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_mixing_and_the_recipes_transforms(step):
+    records = [{k: v for k, v in each.items() if k != "mask"} for each in RECORDS[:2]]
+    assert_agree(dl.Graph(T.Compose([T.Resize(32), step])(read_all(records))))
+
+
 def test_a_perspective_of_over_1024_masks():
     assert_agree(dl.Graph(T.Perspective()(read_all(RECORDS[2:3]))))
 

@@ -109,6 +109,7 @@ def test_first_label_moves_the_columns_of_mixed_labels():
     np.testing.assert_array_equal(moved["labels"], np.pad(plain["labels"], [(0, 0), (1, 0)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", dl.recipes.__all__)
 @pytest.mark.parametrize("train", [True, False])
 def test_each_recipe_exports_and_fills_its_batches(name, train, tmp_path):

@@ -67,7 +67,9 @@ def make(name, /, **more):
 
 
 @pytest.mark.parametrize("name", sorted(set(T.__all__) - CONTROL))
-@pytest.mark.parametrize("branch", [None, "planned", "in DALI"])
+@pytest.mark.parametrize(
+    "branch", [None, "planned", pytest.param("in DALI", marks=pytest.mark.slow)]
+)
 def test_awkward_samples(name, branch):
     sample = read_all(RECORDS, flip_pairs=[(0, 1)])
     if name in NEEDS_MOSAIC:

@@ -116,6 +116,7 @@ def test_annotations_follow_the_pixels(name):
         assert_follows_pixels(sample, slack)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["p", "when", "one of", "copy paste with p"])
 def test_an_export_gives_what_a_preview_does(name, tmp_path):
     graph = dl.Graph(T.Compose(CHAINS[name][0])(read_painted()))

@@ -46,7 +46,7 @@ class Use:
 
     @property
     def chance(self) -> Value:
-        """That of a sample going through the transform."""
+        """The probability that a sample goes through the transform."""
         return 1 if self.spec.uses_p_itself else self["p"]
 
     def targets(self, *roles: str) -> list[str]:

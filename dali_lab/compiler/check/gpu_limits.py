@@ -21,7 +21,7 @@ _KEEPS_TYPE = {*INPUT_TYPES, *KEEPS_GEOMETRY} - {"coord_transform", "laplacian"}
 }  # fmt: skip
 
 
-def limits_passed(pipeline: Pipeline, source_types: Mapping[str, str]) -> Iterator[str]:
+def limit_violations(pipeline: Pipeline, source_types: Mapping[str, str]) -> Iterator[str]:
     """A sentence for each fault. `source_types` has the types of sources, by their nodes' names."""
     types = dict(source_types)
     for instance in sorted(operators_of(pipeline), key=lambda x: dali_private.instance_names(x)[2]):

@@ -38,7 +38,7 @@ class DataCode:
         ]
 
     def parameters(self) -> dict[str, str]:
-        """Those of `build` and `loader`, each with what follows its name."""
+        """Maps each data parameter of `build` and `loader` to its annotation and default."""
         if self._ref.is_in_memory:
             return {"data": "object"}
         names = ["images", "split"] + ["masks"] * bool(self._leaves[0].masks)

@@ -20,7 +20,7 @@ _TEXT_CHECKSUM = "# sha256 of all the above: "
 
 
 def with_footer(module: str, model: Model, path: Path) -> str:
-    """Records in memory stay out of it, like everything else that `build` takes as an argument."""
+    """Appends the graph and a checksum to the module. In-memory records are left out."""
 
     def stored(value: object) -> object:
         if isinstance(value, DataRef):
@@ -47,7 +47,7 @@ def is_intact(module: str) -> bool:
 
 
 def has_digest(source: str, digest: str) -> bool:
-    """The digest may be given by its start."""
+    """Whether the source's digest starts with `digest`, which may be abbreviated."""
     try:
         return bool(digest) and code_digest(source).startswith(digest)
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -9,8 +9,8 @@ from dali_lab.compiler.ir import library
 from dali_lab.compiler.lowering import Program
 
 _NATIVE_PIXELS = "pixels == 'native'"
-"""The test of each `if` statement that only data with its own depth and channels passes."""
-_DRAWING = "draw"
+"""Marks the `if` statements that an export drops unless its data uses pixels="native"."""
+_DRAWING = "rasterize"
 """The method by which a format adds masks and polygons to a record."""
 _DRAWN_FIELDS = {"mask", "masks", "polygons"}
 _CALLED_BY_USERS = {"Loader"}
@@ -31,7 +31,7 @@ def inlined(program: Program, text: str, roots: Iterable[str]) -> tuple[list[str
     method is left out if neither they nor `text` name it."""
     leaves = program.data.leaves() if program.data else []
     native = any(leaf.options.get("pixels") == "native" for leaf in leaves)
-    # A skipped record is skipped for its masks too, whichever fields the pipeline reads.
+    # With on_error="skip", bad masks also exclude a record, even if no mask is read.
     skips = any(leaf.options.get("on_error") == "skip" for leaf in leaves)
     attributes = set(_part("", ast.parse(text).body).attributes)
     draws = skips or not _DRAWN_FIELDS.isdisjoint(attributes)
@@ -97,7 +97,8 @@ def _is_native_branch(node: ast.AST) -> bool:
 
 
 def _optional_methods(node: ast.stmt) -> Iterator[ast.FunctionDef]:
-    """None of a class that extends another library's, since that library may call them."""
+    """Yields the methods that can be dropped if unused. A subclass of another library's class has
+    none, since that library may call them."""
     if not isinstance(node, ast.ClassDef) or node.name in _CALLED_BY_USERS:
         return
     if {ast.unparse(base) for base in node.bases} <= {*_OWN_BASES, *library.definitions()}:
@@ -113,7 +114,7 @@ def _lines_of(node: ast.AST) -> range:
 
 
 def _part(method: str, statements: list[ast.stmt], lines: range = range(0)) -> _Part:
-    """Text counts as an attribute too, since `getattr` may be given it."""
+    """Collects the names and attributes used. Strings count as attributes, for `getattr`."""
     nodes = [node for statement in statements for node in ast.walk(statement)]
     names = dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name))
     attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}

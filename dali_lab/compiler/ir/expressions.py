@@ -136,13 +136,13 @@ class Operator(Expression):
 
 SOURCE, DEVICE = Name("source"), Name("device")
 
-# The runtime's modules whose functions are written on its array functions alone.
+# Runtime modules whose functions use only the NumPy-or-DALI helpers, so their results stay planned.
 _PLANNED_MODULES = {
     "array_ops", "checks", "choices", "cropping", "displacement", "draws", "mixing",
     "objects", "photometric", "policies", "random_windows", "regions", "rows", "sizing", "steps",
     "targets", "tensors", "tiles", "turning",
 }  # fmt: skip
-# Their exceptions, which call DALI whatever they are given.
+# Functions in those modules that always call DALI, even on planned inputs.
 _DALI_ONLY = {
     "check_boxes",
     "check_points",

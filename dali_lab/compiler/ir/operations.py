@@ -23,7 +23,7 @@ class Operation:
     pure: bool = True
     """False if it reads a file or runs the user's Python, which may give something new."""
     guards: tuple[Expression, ...] = ()
-    """Flags of the samples for which its checks count, once it has been moved out of a branch."""
+    """The conditions of the branches it was hoisted from. Its checks apply only where they hold."""
 
     @property
     def expressions(self) -> tuple[Expression, ...]:
@@ -38,7 +38,7 @@ class Branching:
     node: str
     blocks: tuple["Block", ...]
     number: Variable | None = None
-    """The number of each sample's block, if the plan has it."""
+    """The index of the block that each sample takes, if the plan computes it."""
 
     @property
     def expressions(self) -> tuple[Expression, ...]:

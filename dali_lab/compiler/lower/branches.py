@@ -76,8 +76,8 @@ class Branches(Conditional):
     def _merge_tiles(
         self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType
     ) -> tuple[Tile, ...]:
-        """Every branch has the sample's own tile. Each other tile is empty in all branches but
-        its own, unless it was there before them."""
+        """Merges the branches' tiles. The first tile exists in every branch; a tile added inside
+        one branch gets an empty window in the others."""
 
         def merged(options: Sequence[Tile]) -> Tile:
             if len(set(options)) == 1:
@@ -107,7 +107,8 @@ class Branches(Conditional):
         return self._ctx.code.is_planned(tile.shift, tile.track.extent, *steps)
 
     def _stays_pending(self, tracks: Sequence[Track]) -> bool:
-        """Not if no branch adds geometry: those that have resampled would do so again."""
+        """Whether resampling can be deferred past the `if`. It is not if no branch adds geometry,
+        because branches that have already resampled would resample twice."""
         steps = [step for track in tracks for step in track.steps]
         inner = [step for step in steps if step.depth > self._ctx.code.depth]
         fills = [
@@ -127,7 +128,7 @@ class Branches(Conditional):
         return bool(inner) and plain and can_fuse(steps) and all(len(each) < 2 for each in fills)
 
     def _merge_step(self, tracks: Sequence[Track], position: int) -> Pending:
-        """Where a branch has run out of steps, it stands still."""
+        """Merges the branches' steps at `position`. A branch with fewer steps uses the identity."""
         real = [track.steps[position] for track in tracks if position < len(track.steps)]
         if len(real) == len(tracks) and len(set(real)) == 1:
             return real[0]

@@ -16,12 +16,12 @@ class Scope:
     known: ChainMap[Expression, tuple[Variable, ...]]
     """The variables that hold each expression assigned so far, here or further out."""
     plans: bool
-    """Whether the plan knows which samples come here, and so can compute for them."""
+    """Whether the plan knows which samples reach this scope, so that NumPy can compute here."""
 
 
 class Code:
-    """Asking twice for the same expression gives the same variable, and what no result needs is
-    dropped in the end. So lowering asks for whatever it might use, without keeping count."""
+    """Builds the function body. Equal expressions share one variable, and unused ones are removed
+    later, so callers may request any value that they might need."""
 
     def __init__(self) -> None:
         self.node = ""
@@ -67,7 +67,7 @@ class Code:
     def let_with_plan(
         self, hint: str, value: Expression, *, planned: bool, device: str = "cpu"
     ) -> Variable:
-        """For an operation that belongs with the plan's, though it takes or gives a record.
+        """Emits an operation that takes or returns a record but can be hoisted with the plan.
         `planned` says whether its result is a planned tensor."""
         result = self.variable(hint, PLAN if planned else device)
         place = PLAN if planned or (self._scope.plans and not variables_in(value)) else device
@@ -75,7 +75,7 @@ class Code:
         return result
 
     def let_in_place(self, hint: str, value: Expression) -> Variable:
-        """For what has no inputs, and so can be written where it is used, if that is one place."""
+        """Like `let`, for a value with no inputs. It is inlined if it is read only once."""
         self.inline.add(variable := self.let(hint, value))
         return variable
 

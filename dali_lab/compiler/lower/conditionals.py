@@ -25,7 +25,7 @@ class Conditional:
     """One `if`, with a branch for each condition and a last one for the remaining samples."""
 
     def __init__(self, ctx: Context, owner: str, conditions: Sequence[Expression]) -> None:
-        self._tests = ctx.tests + len(conditions)
+        self._tests = ctx.enclosing_conditions + len(conditions)
         if ctx.code.depth >= MAX_DEPTH or self._tests > MAX_TESTS:
             raise GraphError(
                 f"branches have a limit of {MAX_DEPTH} levels, and {MAX_TESTS} options in all "

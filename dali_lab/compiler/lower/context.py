@@ -75,8 +75,8 @@ class Context:
     """The sections to tap, by node. None in an export."""
     tensor: Callable[[Ref], Tensor]
     partner: Callable[[str, int], tuple[Variable, Any]]
-    """Lowers all that feeds a mixing node again, for its partner at a place. Gives the partner's
-    record and its `SampleState`."""
+    """Lowers a mixing node's upstream graph again for the partner with the given number. Returns
+    the partner's record and its `SampleState`."""
     path: PartnerPath = ()
     """The partner that operations are being made for. Empty for the sample itself."""
     partners: list[PartnerPath] = field(default_factory=list)
@@ -87,7 +87,7 @@ class Context:
     """The nodes that draw once for a whole batch."""
     taps: list[Tap] = field(default_factory=list)
     supplied: dict[str, tuple[str, Supplied]] = field(default_factory=dict)
-    """By the export's keyword for each of the user's objects: its node, and the object."""
+    """Maps each export keyword to its node's name and the user's object."""
     gpu_only: list[str] = field(default_factory=list)
     stateful: list[str] = field(default_factory=list)
     """The nodes whose results depend on earlier batches, as DALI's random operators do."""
@@ -95,8 +95,8 @@ class Context:
     """By operator."""
     plugins: list[str] = field(default_factory=list)
     conditionals: bool = False
-    tests: int = 0
-    """How many conditions the branches around the operations being made have."""
+    enclosing_conditions: int = 0
+    """The total number of conditions in the `if` statements that enclose the current code."""
     record: Variable | None = None
     """What `dl.read` gives."""
 

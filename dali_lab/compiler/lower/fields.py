@@ -1,4 +1,4 @@
-"""Computes a sample's fields from their tracks. An object that has left goes from all of them."""
+"""Computes a sample's fields, and drops objects that left the frame from every per-object field."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -91,7 +91,7 @@ def kept_rows(ctx: Context, state: SampleState) -> Expression | None:
 
 
 def settled(ctx: Context, state: SampleState) -> SampleState:
-    """The same sample, with the objects that have left taken off the tracks too."""
+    """Returns the sample with out-of-frame objects removed from all per-object tracks."""
     kept = kept_rows(ctx, state)
     return with_rows(ctx, state, kept) if kept else state
 
@@ -129,7 +129,7 @@ def with_fields(
 
 
 def with_checks(ctx: Context, state: SampleState) -> SampleState:
-    """What came from a wire is checked before geometry first uses it."""
+    """Adds runtime checks for extents, boxes and points that did not come from a reader."""
     if not isinstance(state.extent, Attribute | Literal):  # neither a record's nor a step's
         code = call(steps.check_extent, state.extent)
         state = replace(state, extent=ctx.code.let(f"{state.owner}_extent", code))
@@ -158,8 +158,8 @@ def _taken(ctx: Context, hint: str, track: Track, kept: Expression) -> Track:
 
 
 def _labels_ride_along(ctx: Context, state: SampleState) -> bool:
-    """DALI's box filter takes int32 labels with it, which saves gathering them. The plan
-    gathers them, so that all the fields have the same rows."""
+    """Whether DALI's box filter also filters the int32 labels, which saves a gather. Planned boxes
+    gather their labels instead, so that all fields share the same rows."""
     labels, boxes = state.tracks.get("labels"), state.tracks.get("boxes")
     plain = labels and (labels.base.type.dtype, labels.base.type.ndim) == ("int32", 1)
     if not (plain and boxes and any(step.traits.cuts for step in boxes.steps)):

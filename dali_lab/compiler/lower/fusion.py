@@ -95,7 +95,7 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
 
 
 def _border(ctx: Context, owner: str, track: Track) -> dict[str, Expression]:
-    """If the warp's own border suits only the samples that take a branch, it says which."""
+    """Returns the `border` argument for a warp that slants only some samples, or else {}."""
     first, step = next(each for each in enumerate(track.steps) if each[1].traits.reveals)
     if step.slanted is None:
         return {}
@@ -134,7 +134,7 @@ def filled_later(
     track: Track,
     fills: Sequence[tuple[float, ...]],
 ) -> Expression:
-    """An image that has the fill of its first step, with those of the later steps painted on."""
+    """Paints the later steps' fills onto an image that already has the first step's fill."""
     _, places = _fill_plan(track.steps, fills, crisp=True)
     return _filled(ctx, hint, owner, code, track, {i: fills[i] for i in places if i})
 

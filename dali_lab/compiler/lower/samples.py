@@ -25,7 +25,7 @@ Sampling = tuple[tuple[str, Expression], ...]
 
 @dataclass(frozen=True)
 class Pending:
-    """The variable of one runtime `Step`."""
+    """A geometric step that is not applied yet. `code` evaluates to the runtime `Step`."""
 
     code: Expression
     traits: Traits
@@ -35,7 +35,7 @@ class Pending:
     mask_fill: int = 0
     sampling: Sampling = ()
     slanted: Expression | None = None
-    """Flags the samples that it slants, where its traits cannot claim that of all."""
+    """A per-sample flag for slanted edges, used when only some samples are slanted."""
 
     @property
     def extent(self) -> Expression:
@@ -57,15 +57,15 @@ class Track:
     extent: Expression = NO_EXTENT
     """The canvas that the first step starts from."""
     planes: Expression | None = None
-    """The same image before its channels were put last, for a step that does not need that."""
+    """The image in CHW form, before it was transposed, for steps that accept CHW directly."""
 
     unchecked: bool = False
     """Whether the base comes from a wire, and so may hold anything."""
     tiles: tuple["Tile", ...] = ()
-    """The parts of a mosaic, which take the place of the base. The first step then stands still
-    on the mosaic's canvas, and has its fill."""
+    """A mosaic's tiles, used instead of `base`. The first step is then an identity step on the
+    mosaic's canvas, and carries the mosaic's fill."""
     clipped: bool = False
-    """Whether the base is boxes that mixing may have cut to less than their objects' points."""
+    """Whether mixing may have clipped these boxes, so that their objects extend past them."""
 
     @property
     def own_steps(self) -> tuple[Pending, ...]:
@@ -93,7 +93,7 @@ class Tile:
 @dataclass(frozen=True)
 class SampleState:
     owner: str
-    """The last node that moved anything, after which its variables are named."""
+    """The last node that moved the sample. Generated variables are named after it."""
     type: SampleType
     tracks: Mapping[str, Track]
     extent: Expression = NO_EXTENT
@@ -121,7 +121,7 @@ def fused(ctx: Context, hint: str, steps: Sequence[Pending]) -> Expression:
 def views_until(
     ctx: Context, hint: str, steps: Sequence[Pending], places: list[int]
 ) -> list[Expression]:
-    """The steps before each place, fused. Each builds on the last, or long runs would crawl."""
+    """Returns `steps[:place]` fused, for each place. Each reuses the previous result for speed."""
     views: list[Expression] = []
     for start, end in pairwise([0, *places]):
         views.append(_fused(ctx, hint, [*views[-1:], *(step.code for step in steps[start:end])]))
@@ -143,7 +143,7 @@ def _fused(ctx: Context, hint: str, codes: Sequence[Expression]) -> Expression:
 
 
 def reveals_after_cuts(steps: Sequence[Pending]) -> Iterator[int]:
-    """The places of steps that would bring back what an earlier step cut off."""
+    """Yields the index of each step that would expose an area that an earlier step cropped."""
     cut = False
     for position, step in enumerate(steps):
         if cut and step.traits.reveals:

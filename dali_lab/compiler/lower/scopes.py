@@ -11,7 +11,7 @@ from dali_lab.catalog.types import TensorType
 from dali_lab.graph.model import Node
 
 Branch = tuple[str, str]
-"""A choosing node, and the input of it that the branch ends in."""
+"""A branch, given as (choice node, name of the input that the branch feeds)."""
 
 
 def is_typed(analysis: Analysis, node: Node, spec: ChoiceOp) -> bool:
@@ -23,7 +23,7 @@ def is_typed(analysis: Analysis, node: Node, spec: ChoiceOp) -> bool:
 def by_branch(
     analysis: Analysis, nodes: Sequence[Node], roots: Collection[str]
 ) -> dict[Branch | None, list[Node]]:
-    """The nodes of each branch, in order: those that nothing outside it uses. None is the top."""
+    """Groups the nodes by the innermost branch that holds all their uses. None is the top level."""
     paths: dict[str, tuple[Branch, ...]] = dict.fromkeys(roots, ())
     for node in reversed(nodes):
         spec = spec_of(node.op)

@@ -83,7 +83,7 @@ def lower_math(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
         code, device = call(Attribute(inputs["input"].code, "shape"), **dtype), "cpu"
     elif operator == "index":
         whole, parts = inputs["input_0"], parse_subscript(node.args["at"])
-        # The plan takes an item of a draw, but leaves it to DALI to index objects.
+        # Indexing a random draw can be planned. Indexing anything else is left to DALI.
         drawn = tensor_type(node.args["input_0"], ctx.analysis.type_of).draw is not None
         planned = drawn and len(inputs) == 1
         indices = [_subscript(part, inputs) for part in parts]
@@ -102,7 +102,8 @@ def lower_math(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:
 
 
 def _indexed(whole: Tensor, indices: Sequence[Expression], *, planned: bool) -> Expression:
-    """Slices with a step are taken first, and apart. Channels are too few to need that."""
+    """Applies strided slices separately with `with_step`, to avoid a bug in DALI's CPU slice. A
+    trailing channel axis is too short to trigger it."""
     code, axis, rest = whole.code, 0, []
     for index in indices:
         ends = index.values if isinstance(index, Operator) and index.symbol == ":" else ()

@@ -80,7 +80,7 @@ class _Transform:
         return replace(state, type=self.result)
 
     def is_safe_step(self, plan: Sequence[stages.Stage]) -> bool:
-        """Whether it is one step, which does no harm to work out for samples that skip it."""
+        """Whether the transform is one geometric step that is safe to compute for every sample."""
         match plan:
             case [stages.Move(needs_check=False, refuses=False, sampling=sampling, traits=traits)]:
                 alone = self.use.targets("picture", "depth") == ["image"]
@@ -91,7 +91,7 @@ class _Transform:
         return all(is_bounded(self.ctx, value) for value in self.given.values())
 
     def apply_if(self, flag: Expression, stage: stages.Stage, state: SampleState) -> SampleState:
-        """Without an `if`, but for the taps, which report on just the samples that take it."""
+        """Applies the step by per-sample selection. Only the preview's taps need an `if`."""
         assert isinstance(stage, stages.Move)
         state = self.move(stage, state, flag)
         if self.ctx.watches(self.name, "args"):
@@ -185,8 +185,8 @@ class _Transform:
         return replace(state.with_tracks(moved), owner=self.name, extent=extent)
 
     def started(self, name: str, state: SampleState) -> Track:
-        """An extra image, a depth map or a wire's mask may have a size of its own: it is
-        stretched to fit."""
+        """Starts a field's track. An extra image, a depth map or a wired mask may differ in size
+        from the main image, so it is first stretched to match."""
         track, role = replace(state.tracks[name], extent=state.extent), state.type.role(name)
         foreign = role in {"picture", "depth"} or (role in RASTERS and track.unchecked)
         if name == "image" or not foreign:
@@ -199,7 +199,7 @@ class _Transform:
         return Track(track.base, (Pending(code, stages.Traits(), self.ctx.code.depth),), own)
 
     def fitted(self, state: SampleState) -> SampleState:
-        """With every raster about to have the canvas's size."""
+        """Returns the sample with a pending stretch on each raster that may differ in size."""
         names = [name for name in state.type.named(*RASTERS) if not state.tracks[name].steps]
         return state.with_tracks({name: self.started(name, state) for name in names})
 

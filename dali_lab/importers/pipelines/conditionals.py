@@ -90,7 +90,7 @@ class Structure:
 
 
 def _ifs(operators: Sequence[Operator]) -> list[If]:
-    """An `if` makes its merges one after the other. A later one starts with splits."""
+    """Groups consecutive merges with the same predicate into one `If`. A split ends the group."""
     found: list[If] = []
     marks = [operator for operator in operators if operator.schema in {SPLIT, MERGE}]
     for (schema, predicate), run in groupby(marks, lambda m: (m.schema, m.keywords["predicate"])):

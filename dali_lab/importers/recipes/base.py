@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PrivateAttr
 
-from dali_lab.authoring.drafts import scoped
+from dali_lab.authoring.pending_nodes import scoped
 from dali_lab.authoring.wires import Sample, Wire, wire_of
 from dali_lab.graph.distributions import Distribution, Uniform
 

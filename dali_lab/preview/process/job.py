@@ -72,7 +72,7 @@ class Job:
     plugins: tuple[str, ...] = ()
     """A digest of each C++ plugin that the function needs."""
     thumbnail: int | None = None
-    """If given, tapped images are shrunk where they lie, to no less than this side."""
+    """If set, tapped images are shrunk on their own device, to a side of at least this size."""
     reuse: bool = False
     """Whether tapped values may come from the results of earlier jobs."""
 
@@ -82,7 +82,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Column:
-    """One tensor for each sample, or None where the sample did not come by."""
+    """One tensor for each sample, or None for a sample that did not reach the node."""
 
     values: list[np.ndarray | None]
     layout: str = ""
@@ -107,7 +107,7 @@ class Failure:
     functions: tuple[str, ...] = ()
     """The functions that the failing operator was made in, outermost first."""
     fatal: Literal["crash", "time", "memory", "killed", "refused"] | None = None
-    """Why the worker did not live to tell."""
+    """Why the worker process ended, if it did."""
 
 
 class Runner(Protocol):

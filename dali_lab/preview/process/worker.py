@@ -41,7 +41,7 @@ class Pool:
             result: Result | Failure = worker.run(work, job, most_bytes, check)
         except (EOFError, OSError):
             return _death(worker.end(), job)
-        except BaseException:  # such as Ctrl-C: the answer, if it ever came, would be the wrong one
+        except BaseException:  # after Ctrl-C, a late reply would be mistaken for the next job's
             worker.end()
             raise
         if isinstance(result, Failure) and result.fatal:
@@ -62,7 +62,7 @@ class Pool:
             worker.end()
 
     def _put_back(self, worker: "_Worker") -> None:
-        """The oldest comes first, as the one whose caches are warm."""
+        """Returns a worker to the pool. The oldest is reused first, since its caches are warm."""
         with self._lock:
             ranked = sorted([*self._idle, worker], key=lambda each: each.born)
             self._idle = ranked[:_MOST_IDLE]
@@ -97,7 +97,7 @@ class _Worker:
                 check(time.monotonic() - start)
 
     def has_news(self, milliseconds: int) -> bool:
-        """An answer, or that the process has died."""
+        """Whether the worker has replied or died, waiting up to `milliseconds`."""
         poll = select.poll()
         poll.register(self._socket, select.POLLIN)
         return bool(poll.poll(milliseconds))

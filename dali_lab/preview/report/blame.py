@@ -25,7 +25,7 @@ from dali_lab.preview.run.execute import execute
 _MOST_SAMPLES = 64
 _SEARCH_SECONDS = 60.0
 _REPLAY_SECONDS = 10.0
-"""After a hang, what one sample or node gets before it is taken for the one that hangs."""
+"""The time limit for each replay after a hang. A replay that exceeds it is blamed."""
 _THUMBNAIL = 16
 
 
@@ -44,7 +44,7 @@ def explained(
     job, sample = replace(job, seconds=seconds, reuse=False, thumbnail=_THUMBNAIL), ""
     nodes = [analysis.nodes[name] for name in program.devices]
     reads = any(node.op == "read" or ".readers." in node.op for node in nodes)
-    if reads and not any("source" in node.args for node in nodes):  # which is fed whole batches
+    if reads and not any("source" in node.args for node in nodes):  # a source feeds whole batches
         for index, file in list(zip(job.indices, files, strict=True))[:_MOST_SAMPLES]:
             if isinstance(found := search.run(alone := _alone(job, index, program)), Failure):
                 job, sample = alone, sample_name(index, file)
@@ -92,7 +92,7 @@ class _Search:
         return ""
 
     def arguments(self, job: Job, node: str) -> str:
-        """Those that the graph computed for the sample, which the user cannot see in the form."""
+        """Describes the arguments computed for the sample, which the form does not show."""
         columns = self._as_far_as(job, node, "args") or {}
         values = [f"{name}={describe(column.values[0])}" for name, column in columns.items()]
         return f", with {', '.join(values)}" if values else ""

@@ -14,7 +14,7 @@ from dali_lab.preview.process.job import Column, Failure, Runner
 from dali_lab.preview.process.job_builder import Selection, make_job
 from dali_lab.preview.process.worker import shared_pool
 from dali_lab.preview.report.blame import explained
-from dali_lab.preview.report.hazards import refuse_hazards
+from dali_lab.preview.report.input_checks import refuse_hazards
 from dali_lab.preview.run.execute import execute
 
 

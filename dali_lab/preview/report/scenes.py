@@ -58,7 +58,7 @@ class Scene:
 
 
 def colours_for(scenes: Iterable[Scene]) -> Colours:
-    """A colour of its own for each class in view. A class has its usual one, if that is free."""
+    """Assigns a distinct colour to each class shown, preferring the class's default colour."""
     labels = sorted({label for scene in scenes for label in scene.classes})
     usual = {PALETTE[label % len(PALETTE)]: label for label in reversed(labels)}
     more = (_made_up_colour(number) for number in count())

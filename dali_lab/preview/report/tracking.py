@@ -19,7 +19,7 @@ from dali_lab.graph.values import Array, Ref, Value
 from dali_lab.preview.report.wording import describe
 
 _DIGITS = np.arange(16, dtype=np.int32)
-"""DALI has no arange. Four of these number 65,536 objects; a longer one is slow to compile."""
+"""DALI has no arange. Four base-16 digits cover 65,536 objects; a big constant compiles slowly."""
 
 _Make = Callable[..., Ref]
 
@@ -80,7 +80,7 @@ def _row_numbers(make: _Make, rows: Value) -> Ref:
 
 
 def identities(values: Mapping[str, np.ndarray], count: int) -> list[int] | None:
-    """The first row of each of a sample's `count` objects. None if rows are no longer objects."""
+    """Returns each object's original row index, or None if rows no longer match objects."""
     if TRACKED_ROWS not in values:
         return list(range(count))
     rows = values[TRACKED_ROWS][: values.get("count")]

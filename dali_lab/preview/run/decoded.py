@@ -49,7 +49,7 @@ def with_decoded_images(records: JobRecords, device: str, own: Collection[int]) 
 
 
 def replay_decoding(device: str) -> Decoding:
-    """Without the hardware decoder, which takes an image or not by its place in the batch."""
+    """Disables the hardware decoder, whose use depends on an image's position in the batch."""
     return Decoding(device, hw_decoder_load=0)
 
 

@@ -28,9 +28,9 @@ from dali_lab.runtime.plan.planned import Planned
 MAX_BYTES = 256 * 2**20
 
 _MOST_KEPT = 32
-"""Of one run's last statements. Each that is kept holds its memory until the run ends."""
+"""The most results cached from one run, latest first. Each holds memory until the run ends."""
 _ENTRY_BYTES = 4096
-"""Counted for each variable, so that there is a bound on those without pixels too."""
+"""A fixed cost for each cache entry, so that entries without pixels also count toward the limit."""
 
 
 def _size(value: Any) -> int:
@@ -50,7 +50,7 @@ class _Unit:
 
 
 class Reuse:
-    """For one job, on records."""
+    """Reuses cached statement results in one job that reads records."""
 
     def __init__(self, job: Job, records: JobRecords) -> None:
         self._parameters = [each.name for each in job.function.parameters]
@@ -97,7 +97,7 @@ class Reuse:
             yield _Unit(statement, reads, gives, key)
 
     def _needed(self, units: list[_Unit], known: dict[str, Any]) -> list[_Unit]:
-        """The units to run. Puts what they read of the others into `known`."""
+        """Returns the units that must run, and adds the cached values that they read to `known`."""
         needed: list[_Unit] = []
         wanted: set[str] = set()
         for unit in reversed(units):

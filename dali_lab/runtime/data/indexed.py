@@ -31,7 +31,7 @@ from dali_lab.runtime.storage.records import (
 
 
 class LoaderRecords:
-    """What a data set of one format, a part of one and a union of several share."""
+    """Base class for single-format data sets, subsets and concatenations."""
 
     storage: str
     count: int
@@ -67,18 +67,19 @@ class LoaderRecords:
         raise NotImplementedError
 
     def whole_index(self, masks: bool = False) -> Columns:
-        """Built if need be. With `masks`, it also says where those are."""
+        """Returns the index, building it if needed. `masks` adds mask locations."""
         raise NotImplementedError
 
     def drop_stale_index(self, most_files: int | None = None) -> bool:
-        """Whether files had changed. With `most_files`, it looks at a random sample."""
+        """Discards the index if its files changed, and returns whether it did. With
+        `most_files`, only a random sample of that many files is checked."""
         raise NotImplementedError
 
     def read_ahead(self, batches: Iterable[Numbers], fields: Collection[str]) -> None:
-        """Tells of the records that are wanted next, for a reader that is slow."""
+        """Tells the reader which batches come next, so that it can prefetch them."""
 
     def distinct_records(self) -> Numbers:
-        """A number for each record, which its repeats share."""
+        """Returns an id for each record. Repeats of a record have the same id."""
         return np.arange(self.count)
 
     def index_for(self, fields: Collection[str]) -> Columns | None:
@@ -105,7 +106,8 @@ class LoaderRecords:
 
 
 class IndexedRecords(LoaderRecords):
-    """With an index at hand, the reader is opened only for a field that it lacks."""
+    """A data set backed by its index. The reader is opened only when the index is
+    missing or lacks a requested field."""
 
     def __init__(
         self,
@@ -127,7 +129,7 @@ class IndexedRecords(LoaderRecords):
             self.take_facts_of(self.reader)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process maps the index for itself."""
+        """Omits the index and reader when pickling; the copy reopens them."""
         return {**vars(self), "index": None, "reader": None}
 
     def opened(self) -> Any:

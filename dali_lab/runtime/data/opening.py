@@ -55,7 +55,8 @@ def given_records(data: Any, classes: Mapping[int, str]) -> LoaderRecords | None
 
 
 def as_loader_records(records: Any) -> LoaderRecords:
-    """A subset is one already, though its class is not this module's in an export."""
+    """Wraps a reader as `LoaderRecords`, unless it already is one. The test uses
+    `hasattr` because an exported module has its own copy of that class."""
     is_ready = hasattr(records, "index_for")
     return records if is_ready else IndexedRecords(partial(already_open, records))
 

@@ -26,36 +26,36 @@ from dali_lab.runtime.storage.records import IMAGE_EXTENT, MULTI_LABEL, DataForm
 
 
 class RecordsView(LoaderRecords):
-    """It has the records of `base`, unless a subclass says otherwise."""
+    """A view that delegates to `base`, except where a subclass overrides it."""
 
     def __init__(self, base: LoaderRecords) -> None:
         self.base = base
         self.take_facts_of(base)
 
-    def places_of(self, indices: Any) -> Any:
+    def base_indices(self, indices: Any) -> Any:
         """Where an index, or an array of them, is in the base."""
         return indices
 
     def file(self, index: int) -> str:
-        return self.base.file(self.places_of(index))
+        return self.base.file(self.base_indices(index))
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
-        return self.base.record(self.places_of(index), fields)
+        return self.base.record(self.base_indices(index), fields)
 
     def source_ids(self, indices: Numbers) -> Numbers:
         numbered = self.form.numbered_ids
-        return self.base.source_ids(self.places_of(indices)) if numbered else indices
+        return self.base.source_ids(self.base_indices(indices)) if numbered else indices
 
     def origin(self, index: int) -> tuple[IndexedRecords, int]:
-        return self.base.origin(self.places_of(index))
+        return self.base.origin(self.base_indices(index))
 
     def distinct_records(self) -> Numbers:
         return np.asarray(
-            self.base.distinct_records()[self.places_of(np.arange(self.count))]
+            self.base.distinct_records()[self.base_indices(np.arange(self.count))]
         )
 
     def read_ahead(self, batches: Iterable[Numbers], fields: Collection[str]) -> None:
-        self.base.read_ahead(map(self.places_of, batches), fields)
+        self.base.read_ahead(map(self.base_indices, batches), fields)
 
     def drop_stale_index(self, most_files: int | None = None) -> bool:
         return self.base.drop_stale_index(most_files)
@@ -68,7 +68,7 @@ class SelectedRecords(RecordsView):
         super().__init__(base)
         self.places, self.count = places, len(places)
 
-    def places_of(self, indices: Any) -> Any:
+    def base_indices(self, indices: Any) -> Any:
         places = self.places[indices]
         return places if places.ndim else int(places)
 
@@ -95,13 +95,14 @@ class RelabelledRecords(RecordsView):
         return np.asarray(self.new[places]), self.old[places] == labels
 
     def renamed_flags(self, flags: Any) -> Any:
-        """For labels that have a place for each class, in the order of the classes."""
+        """Remaps multi-label vectors, which have one entry per class."""
         new, kept = self.renamed(sorted(self.base.classes))
         moves = (new[:, None] == sorted(self.classes)) & kept[:, None]
         return np.minimum(flags @ moves.astype(np.float32), 1)
 
     def renamed_mask(self, ids: Any) -> Any:
-        """A class that is left out becomes 0, or in a stored mask the ignore index."""
+        """Remaps the class ids in a mask. Dropped classes become 0, or the ignore index
+        if the mask is a stored one and the data set has such an index."""
         if self.form.mask_ids == "own":
             return ids
         drawn, ignored = self.form.mask_ids == "objects", self.form.ignore_index
@@ -153,8 +154,8 @@ class RelabelledRecords(RecordsView):
 
 
 class JoinedRecords(LoaderRecords):
-    """The records of several data sets in turn. They have the same classes, and all
-    have the `fields`, but for flags, which are 0 in a part that lacks them."""
+    """Concatenates data sets that have the same classes. Every part has all the
+    `fields`, except per-object flags, which are 0 where a part lacks them."""
 
     def __init__(
         self,
@@ -219,7 +220,7 @@ class JoinedRecords(LoaderRecords):
         return sum(part.drop_stale_index(most_files) for part in self.parts) > 0
 
     def index_for(self, fields: Collection[str]) -> Columns | None:
-        """One table gives the labels of all masks, so the parts have to agree on it."""
+        """Also returns None if "mask" is wanted and the parts' mask tables differ."""
         if (index := super().index_for(fields)) and "mask" in fields:
             tables = [part.whole_index(masks=True)["mask table"] for part in self.parts]
             return index if all((x == tables[0]).all() for x in tables) else None

@@ -15,7 +15,8 @@ from dali_lab.runtime.storage.files import with_progress
 from dali_lab.runtime.storage.records import IMAGE_EXTENT
 
 CACHE_SHARE = 0.25
-"""Of the GPU's free memory. The model's activations usually come later."""
+"""The default cache size as a fraction of free GPU memory. It is small because the
+model usually allocates its activations later."""
 
 
 def free_gpu_memory(device_id: int) -> int:
@@ -71,7 +72,8 @@ def named_file_sizes(index: Columns, budget: int) -> Callable[[Sequence[int]], A
 
 
 def sizes_from_reader(files: Sequence[bytes]) -> dict[int, Any]:
-    """By place in the list. It leaves out bad records, and names that are not text."""
+    """Returns each file's size as a tensor, keyed by its position in `files`. Empty and
+    unprintable paths are skipped."""
     paths = dict(enumerate(map(os.fsdecode, files)))
     paths = {
         place: path for place, path in paths.items() if path and path.isprintable()

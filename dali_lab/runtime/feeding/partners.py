@@ -23,8 +23,8 @@ from dali_lab.runtime.plan.schedule import (
 from dali_lab.runtime.storage.records import BadDataError
 
 PartnerPath = Sequence[tuple[str, int]]
-"""A mixing node with the partner's place there, from 1. For the partner of a partner,
-more such pairs follow."""
+"""Identifies a partner as (mixing node, partner number from 1) pairs. A partner of a
+partner has one more pair for each level."""
 
 
 def other_record(own: Numbers, uniform: NDArray[Any], count: int) -> Numbers:
@@ -43,7 +43,8 @@ def other_record(own: Numbers, uniform: NDArray[Any], count: int) -> Numbers:
 def partner_indices(
     samples: Samples, path: PartnerPath, seed: int, count: int
 ) -> Numbers:
-    """They follow from the seed, the path, and each sample's epoch and index alone."""
+    """Returns each sample's partner index, which depends only on the seed, the path,
+    and the sample's epoch and index."""
     indices = samples.indices
     for depth, (node, place) in enumerate(path):
         outer = [part for pair in path[:depth] for part in pair]
@@ -54,8 +55,8 @@ def partner_indices(
 
 
 class PartnerRecord(Record):
-    """A field is read and decoded where it is used, so a branch that a sample does not
-    take costs it nothing."""
+    """A partner's fields, read and decoded lazily so that a sample does not pay for
+    branches that it skips."""
 
     reading: Reading
 
@@ -68,7 +69,7 @@ class PartnerRecord(Record):
 
 
 class PartnerReading(Reading):
-    """A sample that has no use for the partner reads its own record in its place."""
+    """Reads partner records. A sample that skips the mix rereads its own record."""
 
     def __init__(
         self, source: Source, path: PartnerPath, fields: Sequence[str], *flags: Planned
@@ -102,7 +103,7 @@ class PartnerReading(Reading):
             raise self.unreadable(error) from None
 
     def report_problems(self, batch: PlannedBatch) -> None:
-        """Only fatal ones. The others are reported when the record has its own turn."""
+        """Reports fatal problems only. Warnings come when it is read as a sample."""
         try:
             if self.index:
                 report_problems(self.index, self.indices_in(batch), only_fatal=True)
@@ -114,7 +115,8 @@ class PartnerReading(Reading):
 def read_partner(
     source: Source, path: PartnerPath, fields: Sequence[str], device: str
 ) -> Record:
-    """As `source.read`, for the samples that `checking_only` leaves."""
+    """Like `Source.read`, but for a partner. Only the samples selected by the enclosing
+    `checking_only` flags read one."""
     flags = [each for each in CHECKED_SAMPLES.get() if isinstance(each, Planned)]
     record = PartnerRecord()
     record.reading = reading = PartnerReading(source, path, fields, *flags)

@@ -46,7 +46,8 @@ class Record(dict[str, DataNode]):
 
     @do_not_convert
     def region(self, start: DataNode, end: DataNode) -> DataNode:
-        """The image from one (x, y) to another. Decodes no more, where that saves."""
+        """Crops the image from `start` to `end`, both (x, y). If `decode` is set, only
+        that region is decoded."""
         cut = self.decode or partial(fn.slice, self["image"])
         return cut(start=cast(start, "int32"), end=cast(end, "int32"), axis_names="WH")
 
@@ -56,7 +57,7 @@ def can_cache(records: Records | None) -> bool:
 
 
 def as_batch(values: Any, layout: str) -> Any:
-    """A part of a column that is not planned, in the form that DALI takes fastest."""
+    """Converts a batch of raw column values to DALI's fastest input form."""
     if isinstance(values, np.ndarray):  # the system reads a path up to its first zero
         return TensorListCPU(values.view(np.uint8).reshape(len(values), -1))
     if isinstance(values[0], bytes):
@@ -70,7 +71,7 @@ def unchanged_since_indexing(encoded: DataNode, size: DataNode) -> DataNode:
 
 
 class Reading:
-    """One record for each sample. `samples` is the plan's slot that says which."""
+    """Reads one record per sample. `samples` is the plan slot with their indices."""
 
     def __init__(
         self,

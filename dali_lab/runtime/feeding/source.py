@@ -63,7 +63,7 @@ class Source:
         self.plan = plan = Plan(self.next_batch)
         self.readings: list[Reading] = []
         self.found: dict[object, dict[str, Any]] = {}
-        """The records without an index that were read for the batch being planned."""
+        """Caches records read without an index while one batch is being planned."""
         self.ahead: dict[tuple[int, int], PlannedBatch] = {}
         self.streams: list[int] = []
         self.counts: list[int] = []
@@ -123,7 +123,7 @@ class Source:
 
     @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
-        """What the pipeline function returns. A loader takes some past DALI."""
+        """Returns the pipeline's outputs. `LoaderSource` lets some bypass DALI."""
         return nodes
 
     @do_not_convert
@@ -133,7 +133,7 @@ class Source:
 
     @do_not_convert
     def seed_from(self, written: int) -> int:
-        """The seed for an operator that has one written on its node."""
+        """Returns the seed to use for an operator whose node sets `seed`."""
         return written
 
     @do_not_convert
@@ -143,7 +143,7 @@ class Source:
 
     @do_not_convert
     def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
-        """The shard of a reader that has these written on its node."""
+        """Returns the shard to use for a reader whose node sets these arguments."""
         if self.num_shards > 1 and (shard_id, num_shards) != (
             self.shard_id,
             self.num_shards,
@@ -168,7 +168,8 @@ class Source:
         convert: Callable[[NDArray[np.float64]], NDArray[Any]],
     ) -> DataNode:
         """`convert` turns a batch of uniform numbers of `shape` into values."""
-        # The places in two shards' streams are not the same records.
+        # Without records, each shard has different samples at the same index, so the
+        # shard id is part of the seed.
         shard = 0 if self.records or self.per_batch else self.shard_id
         stream, size = stable_hash(self.seed, key, shard), int(np.prod(shape))
         if self.per_batch:

@@ -160,7 +160,7 @@ class CocoRecords(Reader):
                     values["boxes"][[row]], np.zeros(1)
                 )
 
-    def draw(
+    def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
         if "polygons" in fields or "masks" in fields or "mask" in fields:

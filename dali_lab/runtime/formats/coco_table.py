@@ -33,7 +33,7 @@ NO_BOX: tuple[Any, ...] = (None, [], [0, 0, 0, 0])
 UNREAD_KEYS = frozenset(
     {"angle", "caption", "obb", "poly", "rbbox", "rbox", "segments_info"}
 )
-"""What other tools put in an annotation, and a user would miss."""
+"""Annotation keys from other tools that this reader ignores and reports."""
 
 
 def parse_coco(path: Path) -> Any:
@@ -63,14 +63,15 @@ def number_rows(rows: list[Any], width: int) -> NDArray[np.float64]:
 
 
 def rotation_of(annotation: dict[str, Any]) -> Any:
-    """In degrees. CVAT gives a turned box upright, and its angle as an attribute."""
+    """Returns the angle in degrees. CVAT stores a rotated box as an unrotated box plus
+    a `rotation` attribute."""
     attributes = annotation.get("attributes")
     own = attributes if isinstance(attributes, dict) else {}
     return own.get("rotation") or annotation.get("rotation") or 0
 
 
 def oriented_columns(objects: list[Any], boxes: NDArray[Any]) -> dict[str, Any]:
-    """If any object is turned or has a quad, all get one."""
+    """Returns boxes and quads for all objects if any is rotated or has a quad."""
     angles = number_rows([rotation_of(o) for o in objects], 1)[:, 0]
     given = np.array(["quad" in o for o in objects], bool)
     if not (angles.any() or given.any()):

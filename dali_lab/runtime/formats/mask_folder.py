@@ -200,7 +200,7 @@ class MaskRecords(Reader):
                 entry.size = image_header(entry.source)[:2]
         return entry
 
-    def draw(
+    def rasterize(
         self,
         entry: Entry,
         size: tuple[int, int],  # noqa: ARG002

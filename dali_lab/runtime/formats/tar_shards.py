@@ -116,7 +116,8 @@ class ShardSurvey:
             members[extension] = Span(str(self.path), member.offset_data, member.size)
 
     def roles_of(self, key: str) -> dict[str, Span]:
-        """Beside one other image, a grey or palette PNG can only be its mask."""
+        """Maps each role to its tar member. If a sample has two images and no named
+        mask, a greyscale or palette PNG is taken as the mask."""
         members = self.samples[key]
         roles = {extension: member_role(extension) for extension in members}
         if sorted(roles.values()).count("image") == 2 and "mask" not in roles.values():
@@ -162,9 +163,9 @@ def json_member(span: Span | None) -> dict[str, Any]:
     if span and span.size > MAX_TEXT_BYTES:
         raise ValueError(f"it is over the limit of {MAX_TEXT_BYTES >> 20} MiB")
     found = json.loads(decode_text(span.read(), "strict")) if span else {}
-    if not isinstance(found, dict):
-        raise ValueError("it holds no object")
-    return found
+    if isinstance(found, dict):
+        return found
+    raise ValueError("it holds no object")
 
 
 def survey_shard(path: Path) -> Columns:

@@ -251,7 +251,7 @@ class TfRecords(Reader):
         entry.shapes = [masks[n] if masks else b"" for n in kept]
         return entry
 
-    def draw(
+    def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
         if "masks" in fields:

@@ -248,7 +248,7 @@ class VocRecords(Reader):
             message = f"is read as {image.name}'s, though it names {named.name}"
             entry.problems.append(Problem(entry.source, "", message, fatal=False))
 
-    def draw(
+    def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
         asked = {"mask" if name == MASK_PLACE else name for name in fields}

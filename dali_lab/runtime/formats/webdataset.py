@@ -160,7 +160,7 @@ class WebRecords(Reader):
         elif len(counts := {len(value) for value in values.values()}) > 1:
             raise ValueError(f"its lists of objects have lengths {sorted(counts)}")
 
-    def draw(
+    def rasterize(
         self,
         entry: Entry,
         size: tuple[int, int],  # noqa: ARG002

@@ -289,7 +289,7 @@ class YoloRecords(Reader):
         entry.label([whole_number(words[0]) for _, words in lines], self.labels)
         return entry
 
-    def draw(
+    def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
         if "polygons" in self.fields and {"polygons", "masks", "mask"} & set(fields):

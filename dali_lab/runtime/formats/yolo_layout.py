@@ -22,7 +22,7 @@ from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, drops_too_much
 from dali_lab.runtime.storage.watching import watch_for
 from dali_lab.runtime.storage.yaml_text import load_yaml
 
-# Aliases can multiply a file's content. Real files have one or two, or none.
+# Matches the names of files that list a YOLO data set's class names.
 YOLO_NAME_FILES = re.compile(r"(?i)classes\.txt|.*\.names|_darknet\.labels")
 
 
@@ -69,8 +69,8 @@ def find_yolo_settings(folder: Path) -> list[Path]:
 
 
 def find_end_of(written: str, bases: list[Path]) -> tuple[tuple[str, ...], Path | None]:
-    """The longest end of a path that is found under a base, and the parts before it.
-    An end does not count if it lies in another split than the path names."""
+    """Finds the longest suffix of a path that exists under one of `bases`, and returns
+    the dropped parts and the match. Matches in another split are rejected."""
     if "\0" in written:
         raise bad_data(bases[0], f"{written!r} is no file's name")
     parts = Path(written.replace("\\", "/")).parts
@@ -85,8 +85,8 @@ def find_end_of(written: str, bases: list[Path]) -> tuple[tuple[str, ...], Path 
 
 
 def relocate(paths: Sequence[str], bases: list[Path]) -> list[Path]:
-    """The paths of one file, each as written or by its end. An end is not taken if
-    another path leads to the same place, or if it drops more than the others do."""
+    """Resolves the paths in a list file, as written or by dropping leading folders. A
+    shortened path is rejected if it collides or drops more than the others."""
     ends = {text: find_end_of(text, bases) for text in paths}
     usual = {dropped for dropped, found in ends.values() if found}
     claims = Counter(found for _, found in set(ends.values()))
@@ -112,7 +112,7 @@ def listed_images(source: Path, bases: list[Path]) -> list[Path]:
 
 
 def yolo_settings(root: Path) -> tuple[dict[str, Any], Path | None]:
-    """The settings and their file, which for a part of a set may be further up."""
+    """Returns the settings and their file, searching parent folders if needed."""
     if root.suffix.lower() in (".yaml", ".yml", ".data") and not root.is_dir():
         return read_yolo_settings(root), root
     for folder in [root, *root.parents[:2]]:
@@ -159,7 +159,7 @@ def split_sources(
     ends = {name: find_end_of(name, bases) for name in names}
 
     def place_of(key: str, name: str) -> Path | None:
-        """An end of its path must not lead to the images of another split."""
+        """Returns None if the shortened path would include another split's images."""
         dropped, found = ends[name]
         others = [ends[x][1] for k in lists if k != key for x in lists[k] if x != name]
         taken = found and any(x and x.is_relative_to(found) for x in others)

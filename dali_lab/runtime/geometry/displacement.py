@@ -14,7 +14,7 @@ from dali_lab.runtime.plan.tensors import Scalar
 
 WAVES = 3
 MOST_SLOPE = 0.7
-"""Below 1, the warp cannot fold, and iterating finds its inverse."""
+"""The warp's maximum slope. Below 1 it cannot fold, and its inverse converges."""
 ITERATIONS = 20
 POINTS_A_SIDE = 64
 

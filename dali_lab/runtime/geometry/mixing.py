@@ -43,7 +43,7 @@ def summed_rows(*parts: RowSet) -> RowSet:
 
 
 def joined_places(*parts: RowSet) -> Any:
-    """Where each joined row is, among the rows of all the parts in turn."""
+    """Returns the indices that sort the parts' concatenated rows by sample."""
     return np.concatenate([each.owners for each in parts]).argsort(kind="stable")
 
 
@@ -74,14 +74,16 @@ def join_polygons(*parts: DataNode) -> DataNode:
 
 @do_not_convert
 def rows_of_part(rows: DataNode, part: DataNode, *earlier: DataNode) -> DataNode:
-    """Of these rows among joined ones, those of one part, by their places in it."""
+    """Converts indices into the joined rows to indices into `part`, and drops those
+    that belong to other parts."""
     own = reduce(lambda rest, each: rest - row_count(each), earlier, rows)
     return take_rows(own, true_rows((own >= 0) & (own < row_count(part))))
 
 
 @do_not_convert
 def some_rows(rows: DataNode, share: Scalar, uniform: DataNode) -> DataNode:
-    """That share of the rows, rounded: those in a cycle from a random one on."""
+    """Selects a fraction `share` of the rows: a consecutive run that starts at a random
+    row and wraps around."""
     count = row_count(rows)
     first = cast(Math.floor(uniform * count), "int32")
     places = Math.remainder(row_numbers(rows) + first, Math.max(count, 1))
@@ -121,7 +123,8 @@ def source_indices(*indices: DataNode) -> DataNode:
 
 @do_not_convert
 def cut_mix_window(extent: DataNode, weight: DataNode, uniform: DataNode) -> DataNode:
-    """About 1 - `weight` of the image around a random pixel, less what lies outside."""
+    """Returns a window of about 1 - `weight` of the image's area, centred on a random
+    pixel and clipped to the image."""
     centre = Math.floor(extent * uniform)
     half = Math.floor(extent * Math.sqrt(1 - weight) / 2)
     return clamp_boxes(concatenate(centre - half, centre + half), extent)

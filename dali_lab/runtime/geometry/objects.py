@@ -54,7 +54,8 @@ def box_ellipses(boxes: DataNode) -> DataNode:
 
 
 def join_corners(start: DataNode, end: DataNode) -> DataNode:
-    """[N, 2] twice, to [N, 4]. DALI loses the 4 if the whole batch has no rows."""
+    """Joins two [N, 2] corners into [N, 4] boxes. The reshape restores the last axis,
+    which DALI loses when the whole batch has no boxes."""
     return reshape(concatenate(start, end, axis=1), [-1, 4])
 
 
@@ -94,7 +95,7 @@ def clip_boxes(
     if has_rows(clipped):
         kept = true_rows(box_area(clipped) / box_area(boxes) >= LEAST_SHARE)
         return take_rows(clipped, kept), take_rows(labels, kept)
-    # One of DALI's operators does the same as the twenty that those lines would take.
+    # An unrotated `bbox_rotate` clips and filters in one DALI operator, not twenty.
     boxes, labels = fn.bbox_rotate(
         boxes,
         labels,
@@ -117,7 +118,8 @@ def has_area(boxes: DataNode) -> DataNode:
 def trim_boxes(
     boxes: DataNode, earlier: DataNode, extent: DataNode, view: AnyStep
 ) -> DataNode:
-    """Limits boxes to what an earlier canvas showed of them, as the boxes `earlier`."""
+    """Clips boxes to the part that was visible on an earlier canvas. `earlier` has the
+    boxes on that canvas, and `view` maps it to the current one."""
     seen = clamp_boxes(earlier, extent)
     limit = move_boxes(seen, view)
     start = Math.max(boxes[:, :2], limit[:, :2])

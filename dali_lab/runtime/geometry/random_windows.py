@@ -32,7 +32,7 @@ from dali_lab.runtime.plan.tensors import (
 
 ATTEMPTS = 10
 IOU_ROUNDS = 8
-"""torchvision draws thresholds without end. Under 1% of samples need more than this."""
+"""torchvision retries without limit. Under 1% of samples need more rounds."""
 
 
 @do_not_convert

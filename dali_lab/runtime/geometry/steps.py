@@ -61,7 +61,8 @@ def stretch_step(extent: DataNode, new_extent: DataNode) -> Step:
 
 @do_not_convert
 def only_if(flag: DataNode, step: Step, extent: DataNode) -> Step:
-    """The step, or one that stands still on `extent`. An `if` takes more operators."""
+    """Returns `step` where `flag` is true and the identity step elsewhere. This takes
+    fewer DALI operators than an `if`."""
     matrix = Math.where(flag, step.matrix, still_step(extent).matrix)
     if step.extent is extent:
         return Step(matrix, extent)
@@ -88,7 +89,8 @@ def fuse(*steps: AnyStep) -> AnyStep:
 
 @do_not_convert
 def move_points(points: DataNode, step: AnyStep) -> DataNode:
-    """Points [N, P, 2]. If the whole batch has none, DALI loses the 2 of the shape."""
+    """Transforms points [N, P, 2]. If the whole batch has no points, DALI drops the
+    size of the last axis."""
     moved = apply_matrix(points, step.matrix)
     if isinstance(step, ProjectiveStep):
         moved = moved[:, :, :2] / Math.max(moved[:, :, 2:], 1e-6)

@@ -20,7 +20,7 @@ FILES_CHECKED_EACH_EPOCH = 256
 class NextPass(NamedTuple):
     epoch: int
     state: Mapping[str, Any] | None = None
-    """A loaded state that it continues."""
+    """The state from `load_state_dict` that the pass resumes from, if any."""
 
 
 class Loader:
@@ -90,7 +90,8 @@ class Loader:
         """The epoch of the latest pass, and how many batches it has given."""
         self._next = NextPass(0)
         self._reader_sizes: dict[int, int | None] = {}
-        # Faults show at once. Counting a GPU-only graph's samples would start CUDA.
+        # Validate the options now. For a GPU-only graph, only check the shard, because
+        # counting its samples would initialise CUDA.
         if spec.gpu_only:
             choose_shard(shard_id, num_shards)
         else:
@@ -134,7 +135,8 @@ class Loader:
         if state.get("version") != 1:
             raise ValueError("This is not the state of a loader of this version.")
         share = self._share()
-        # The ranks may be yet to start. The pass then checks the number of shards.
+        # The distributed ranks may not have started yet. In that case the number of
+        # shards is checked when iteration begins.
         later = (
             share.shards == 1 < state["num_shards"] and self._shard_options[1] == "auto"
         )

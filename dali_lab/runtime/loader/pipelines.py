@@ -21,7 +21,8 @@ from dali_lab.runtime.plan.schedule import endless_stream, padded_epochs
 from dali_lab.runtime.storage.records import BadDataError
 
 INHERITED_PIPELINES: list[Prefetcher] = []
-"""A fork has none of a pipeline's threads, so freeing it there would wait for ever."""
+"""Keeps pipelines inherited through fork() alive. Their threads do not exist in the
+child, so destroying one would hang."""
 
 
 class Pipelines:
@@ -90,7 +91,7 @@ class Pipelines:
         return Prefetcher(source, pipeline)
 
     def reader_size(self, shards: int) -> int | None:
-        """The length of an epoch of DALI's own readers. The CPU can tell, as a rule."""
+        """Returns the epoch size of DALI's own readers, using the CPU if possible."""
         if self.form.spec.gpu_only:
             self.use_device()
         share = EpochShare(None, 0, shards, 1, "partial", interleaved=False)
@@ -106,12 +107,12 @@ class Pipelines:
     def outputs_at(
         self, share: EpochShare, seed: int, shuffle: bool, epoch: int, step: int
     ) -> dict[str, Any]:
-        """From the pipeline that the epochs share, which is kept unless it fails."""
+        """Returns a batch from the cached pipeline, which is rebuilt if it fails."""
         settings = (share, seed, shuffle, self.device_id)
         prefetcher = self.take_kept(settings) or self.build(share, seed, shuffle, epoch)
         try:
             prefetcher.seek(epoch, step)
-        except RuntimeError:  # in a batch that nobody asked for
+        except RuntimeError:  # a discarded prefetched batch failed
             return self.outputs_at(share, seed, shuffle, epoch, step)
         try:
             outputs = prefetcher.next_outputs()

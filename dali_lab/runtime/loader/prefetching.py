@@ -73,7 +73,7 @@ class LoaderSource(Source):
         self.samples_at, self.steps, self.delivery = samples_at, steps, delivery
         self.share = share
         self.source_end: int | None = None
-        """How many samples the user's external source had, once it has ended."""
+        """The number of samples in the user's external source; None until it ends."""
         self.given, self.origin = 0, (0, self.first_epoch, 0)
         self.queue: deque[PlannedBatch | Exception] = deque()
         self.last_good: PlannedBatch | None = None
@@ -94,7 +94,8 @@ class LoaderSource(Source):
         return self.samples_at(step, epoch)
 
     def next_batch(self, _info: types.BatchInfo | None = None) -> PlannedBatch:
-        """An error waits in the queue for its turn, and DALI repeats a good batch."""
+        """Returns the next batch. If planning fails, DALI gets the last good batch
+        again, and the error is queued and raised when the loader reaches it."""
         self.given += 1
         try:
             self.last_good = self.planned_batch(self.given - 1, 0)
@@ -108,21 +109,21 @@ class LoaderSource(Source):
 
     @do_not_convert
     def seed_from(self, written: int) -> int:
-        """It holds for epoch 0. Later epochs would otherwise repeat that one."""
+        """Uses the node's seed in epoch 0, and derives a new one for later epochs."""
         if self.first_epoch == 0 or written < 0:
             return written
         return stable_hash(written, self.first_epoch) % 2**31
 
     @do_not_convert
     def shuffle_seed(self, written: int | None = None) -> int | None:
-        """All the shards must agree on it."""
+        """Returns the epoch's shuffle seed, which is the same on every shard."""
         if self.first_epoch == 0:
             return written
         return stable_hash(written, self.seed, self.first_epoch) % 2**31
 
     @do_not_convert
     def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
-        """What is written holds only for a loader that is not sharded itself."""
+        """Uses the node's shard arguments only if the loader is not sharded."""
         if self.num_shards == 1:
             return shard_id, num_shards
         if num_shards not in (1, self.num_shards):

@@ -28,7 +28,7 @@ class PipelineSpec(NamedTuple):
     encodes_labels: bool = False
     """Whether it has matched the labels to anchors, with 0 for the background."""
     box_format: str = "ltrb"
-    """That of its boxes. "ltrb" is corners in pixels."""
+    """The format of the output boxes. "ltrb" means corners in pixels."""
 
     def build(
         self,

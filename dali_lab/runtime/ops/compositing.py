@@ -18,7 +18,7 @@ from dali_lab.runtime.plan.tensors import as_tensor
 
 @do_not_convert
 def first_pixel(image: DataNode) -> DataNode:
-    """Stands in for a tile that the sample does not show."""
+    """Returns a 1x1 placeholder for a tile that is not visible in this sample."""
     return image[:1, :1]
 
 
@@ -47,7 +47,8 @@ def paste_tiles(
     extent: DataNode,
     fill: Sequence[float],
 ) -> DataNode:
-    """Each image is as large as its spot, unless that is empty."""
+    """Pastes tiles onto a canvas. Each image must have the same size as its spot,
+    unless the spot is empty."""
     starts, sizes = [each.start for each in spots], [each.size for each in spots]
     if any(fill):  # Copying a strip four times is faster than filling every row.
         strip = Math.ceil(extent * as_tensor([1, 1 / 4]))
@@ -76,7 +77,7 @@ def place_masks(masks: DataNode, spot: TileSpot, extent: DataNode) -> DataNode:
 
 @do_not_convert
 def window_cover(window: WindowView, like: DataNode) -> DataNode:
-    """On the device of `like`."""
+    """Returns a mask that is 1 inside the window, on the same device as `like`."""
     dot = fn.cast(fn.reshape(window.visible, shape=[1, 1, 1]), dtype=types.UINT8)
     dot = to_device(fn.reshape(dot, layout="HWC"), like.device)
     return warp(dot, window.view, fill=0, nearest=True)
@@ -105,7 +106,8 @@ def masked(masks: DataNode, cover: DataNode, inside: bool) -> DataNode:
 
 @do_not_convert
 def with_spare_row(rows: DataNode) -> DataNode:
-    """DALI's arithmetic and reductions lose the shape of a tensor with no rows."""
+    """Appends a row of zeros, because DALI's arithmetic and reductions lose the shape
+    of a tensor that has no rows."""
     count = fn.reshape(row_count(rows) + 1, shape=[1])
     return fn.pad(fn.reshape(rows, layout=""), axes=0, shape=count)
 

@@ -12,12 +12,12 @@ from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 DEPTH_SCALE = 16
-"""Depths are int16, in this many parts of a level."""
+"""The fixed-point scale of the int16 `depth` arrays: units per intensity level."""
 PIXELS_AT_A_TIME = 2**19
 
 
 class HsvShifter:
-    """Holds one thread's working arrays. New ones would cost more than the work."""
+    """Holds one thread's scratch arrays. Allocating them costs more than the maths."""
 
     def __init__(self) -> None:
         kinds = [*["u1"] * 3, *["i2"] * 6, *["f4"] * 3]

@@ -1,4 +1,4 @@
-"""The part of a record's image that pending geometry shows, which is all to decode."""
+"""Finds the region of an image that a crop or warp needs, to decode only that."""
 
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
@@ -10,12 +10,13 @@ from dali_lab.runtime.plan.array_ops import Math, in_sequence
 from dali_lab.runtime.plan.tensors import as_vector
 
 Region = tuple[DataNode, DataNode, Step]
-"""Its pixels, its extent, and the view of it."""
+"""A region's pixels, its (width, height), and its step to the output canvas."""
 
 
 @do_not_convert
 def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
-    """Start, end and scale of what it shows, if it only crops, scales and flips."""
+    """Returns the source window's start, end and scale for a view that only crops,
+    scales and flips."""
     scale = view.matrix[:, 0] + view.matrix[:, 1]
     start = -view.matrix[:, 2] / scale
     return start, start + view.extent / scale, scale
@@ -31,7 +32,8 @@ def region_between(record: Record, view: Step, low: DataNode, high: DataNode) ->
 
 @do_not_convert
 def window_region(record: Record, view: Step, reach: int = 1) -> Region:
-    """The filter takes pixels from `reach` away, and further as it shrinks."""
+    """Returns the source window plus a margin for the resize filter, whose radius is
+    `reach` pixels and grows when downscaling."""
     start, end, scale = window_in(view)
     margin = reach / Math.min(Math.abs(scale), 1.0) + 1
     low, high = Math.min(start, end) - margin, Math.max(start, end) + margin
@@ -40,7 +42,8 @@ def window_region(record: Record, view: Step, reach: int = 1) -> Region:
 
 @do_not_convert
 def warp_region(record: Record, view: Step) -> Region:
-    """A turned window spans most of the image, so on a GPU it is not worth finding."""
+    """Returns the region that a warp samples. On a GPU it returns the whole image,
+    since a rotated window covers most of it anyway."""
     if record.device != "cpu":
         return record["image"], record.extent, view
     across, down, shift = view.matrix[:, 0], view.matrix[:, 1], view.matrix[:, 2]

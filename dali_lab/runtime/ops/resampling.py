@@ -61,7 +61,8 @@ def warp(
 
 @do_not_convert
 def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> DataNode:
-    """For one channel of int32, which the CPU's fast warp moves as four of bytes."""
+    """Warps a one-channel int32 mask. On the CPU it is reinterpreted as four uint8
+    channels, so that the fast warp can be used."""
     if not is_on_cpu(image):
         return warp(image, view, fill, nearest=True)
     parts = None if fill is None else [*map(float, np.int32(fill).tobytes())]
@@ -70,7 +71,7 @@ def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> Da
 
 
 class Border(NamedTuple):
-    """For a view that puts the edges of its first canvas askew for some samples."""
+    """Border data for a warp that slants the image's edges in only some samples."""
 
     slanted: DataNode
     canvas: AnyStep
@@ -138,7 +139,8 @@ def scale_window(image: DataNode, view: Step) -> DataNode:
 
 @do_not_convert
 def canvas_view(extent: DataNode, view: AnyStep) -> AnyStep:
-    """Stretches one pixel over an earlier canvas, which `view` maps to this one."""
+    """Returns the step that maps a 1x1 image onto the whole of an earlier canvas of
+    size `extent`, and then through `view` to the current canvas."""
     return fuse(Step(scale_matrix(extent), extent), view)
 
 

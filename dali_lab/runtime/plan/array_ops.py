@@ -15,8 +15,8 @@ from dali_lab.runtime.plan.planned import Planned, compute, elementwise, promote
 
 
 def has_rows(value: Any) -> bool:
-    """Whether it is planned with a row for each object. Its array has no axis for the
-    rows at the start, so the other axes come one place earlier."""
+    """Whether the value is planned with one row per object. Its array keeps the rows on
+    the last axis, so every other axis number is one lower than in DALI."""
     return isinstance(value, Planned) and value.rows is not None
 
 

@@ -74,8 +74,8 @@ class Plan:
         self.results: set[int] = set()
         """The slots that are read after `run`."""
         self.checks: list[tuple[int, Callable[..., Any], Any]] = []
-        """Slots of flags that must be true, each with the function that says why, and
-        the reading of the partner that it is about, if any."""
+        """Each check is (slot of flags that must be true, check function whose
+        docstring is the error message, partner reading or None)."""
         self.sample_size = self.row_size = 1
         """The most numbers that any value has for one sample, and for one row."""
         self.program: list[tuple[Any, ...]] | None = None
@@ -110,7 +110,8 @@ class Plan:
         return values
 
     def needed_formulas(self) -> list[tuple[Any, ...]]:
-        """Those that the results need, each with the inputs that it is last to use."""
+        """Returns the formulas that the results depend on, in order, each with the
+        input slots that can be freed after it."""
         needed, program = set(self.results), []
         for (function, inputs), slot in reversed(self.formulas.items()):
             if slot in needed:

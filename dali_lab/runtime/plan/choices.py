@@ -91,7 +91,7 @@ def chosen_rows(branch: NDArray[Any], *options: RowSet) -> RowSet:
 
 
 def chosen_places(branch: NDArray[Any], rows: RowSet, *options: RowSet) -> Any:
-    """Where each chosen row is, among the rows of all the options in turn."""
+    """Returns the index of each chosen row in the options' concatenated rows."""
     before = np.cumsum([0, *(len(each.owners) for each in options)])
     starts = [each.starts[:-1] + before[n] for n, each in enumerate(options)]
     return chosen_values(branch, *starts)[rows.owners] + places_in_samples(rows)

@@ -1,4 +1,4 @@
-"""Tensors that stay in the plan for as long as NumPy can do what is asked of them."""
+"""Tensors that NumPy computes ahead of DALI, as long as it supports each operation."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -32,10 +32,10 @@ def for_each_row(values: NDArray[Any], rows: RowSet) -> NDArray[Any]:
 def compute(
     in_numpy: Callable[..., Any], in_dali: Callable[..., DataNode], *operands: Any
 ) -> DataNode:
-    """One of two functions of the operands: the first, if they are all planned.
+    """Applies `in_numpy` if all the operands are planned, and otherwise `in_dali`.
 
-    If some operands have a row for each object, `in_numpy` gets the others repeated
-    for each object. It raises ValueError or IndexError to leave the work to DALI.
+    If some operands have a row for each object, `in_numpy` gets the others repeated for
+    each object. It raises ValueError or IndexError to leave the work to DALI.
     """
     if not (values := all_planned(operands)):
         return in_dali(*operands)
@@ -118,14 +118,16 @@ class Planned(DataNode):  # type: ignore[misc]
             plan.sample_size = max(plan.sample_size, example.size)
 
     def slot_in(self, plan: Plan, rows: int | None = None) -> int:
-        """With `rows`, the slot has a value for each of those."""
+        """Returns the value's slot. With `rows`, per-sample values are repeated for
+        each object."""
         if self.plan is None:
             return plan.constant(self.example)
         repeats = rows and not self.rows
         return plan.add(for_each_row, self.slot, rows or 0) if repeats else self.slot
 
     def __getattr__(self, attribute: str) -> Any:
-        """Most are only steps on the way, so the operator is made on its first use."""
+        """Creates the DALI operator on first access. Most planned tensors are
+        intermediate values and never need one."""
         if attribute not in ("name", "source", "index", "ndim", "dtype", "layout"):
             raise AttributeError(attribute)
         slot, rows = self.slot, self.rows

@@ -53,7 +53,8 @@ def splitmix64(state: NDArray[np.uint64], counter: Numbers) -> NDArray[np.uint64
 def uniform_numbers(
     streams: Sequence[int], counts: Sequence[int], samples: Samples
 ) -> list[NDArray[np.float64]]:
-    """Of each stream, [samples, count] numbers in [0, 1), whatever else is drawn."""
+    """Returns a [samples, count] array in [0, 1) for each stream. The values do not
+    depend on the other streams or samples."""
     indices, epochs, _ = samples
     states = splitmix64(np.array(streams, np.uint64), epochs[:, None])
     states = splitmix64(states, indices[:, None]).repeat(counts, axis=1)
@@ -105,7 +106,7 @@ def endless_epochs(
     shard_id: int,
     num_shards: int,
 ) -> Schedule:
-    """Full batches for ever: one that an epoch does not fill goes on into the next."""
+    """Returns an endless schedule of full batches, which may span two epochs."""
     if num_shards > count:
         raise ValueError(f"{count} records are too few for {num_shards} shards.")
     order_in = epoch_orders(count, seed, shuffle, shard_id, num_shards)
@@ -140,7 +141,7 @@ def padded_epochs(
     shard_id: int,
     num_shards: int,
 ) -> Schedule:
-    """By step and epoch. Past the shard's end come repeats, as padding."""
+    """Returns a schedule indexed by (step, epoch), which pads by wrapping around."""
     order_in = epoch_orders(count, seed, shuffle, shard_id, num_shards)
     places = np.arange(batch_size)
 

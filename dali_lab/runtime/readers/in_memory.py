@@ -241,5 +241,5 @@ class MemoryRecords(Reader):
         )
         return header
 
-    def draw(self, entry: Entry, size: tuple[int, int], fields: Any) -> None:  # noqa: ARG002
+    def rasterize(self, entry: Entry, size: tuple[int, int], fields: Any) -> None:  # noqa: ARG002
         fit_masks(entry, size)

@@ -39,7 +39,8 @@ INDEX_VERSION = 2
 
 
 def index_file(opened_as: str, masks: bool) -> Path:
-    """Masks may have to be converted, so only an index of its own has their places."""
+    """Returns the index's cache path. The index with mask locations is a separate file,
+    because building it may require converting the masks."""
     return cache_file(f"index {INDEX_VERSION} {masks} {opened_as}", ".index")
 
 
@@ -119,7 +120,7 @@ def build_index(reader: Any, masks: bool) -> Columns:
 
 
 def current_index(reader: Any, masks: bool) -> Columns:
-    """From the cache if that is up to date. Of several ranks, one builds it."""
+    """Returns the cached index, or rebuilds it under a lock shared by all ranks."""
     if not reader.opened_as:
         return build_index(reader, masks)
     path = index_file(reader.opened_as, masks)

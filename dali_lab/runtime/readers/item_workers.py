@@ -29,7 +29,8 @@ WORKER_STATE: dict[str, Fetch] = {}
 
 
 def start_item_worker(fetch: Fetch) -> None:
-    """A fork has none of a pipeline's threads, so it must never collect one."""
+    """Initialises a forked worker. `gc.freeze` stops it from destroying an inherited
+    pipeline, whose threads do not exist in the child."""
     gc.freeze()
     WORKER_STATE["fetch"] = fetch
     np.random.seed()  # noqa: NPY002 (or all workers would draw alike)
@@ -83,7 +84,7 @@ class ItemWorkers:
         return pool
 
     def start(self, batches: Iterable[Any], fields: Collection[str]) -> None:
-        """Begins with the first of these batches of indices, and drops all others."""
+        """Prefetches the first few batches, and cancels any other pending fetches."""
         if not (pool := self.running_pool()):
             return
         old, self.started, names = self.started, {}, frozenset(fields)
@@ -91,7 +92,7 @@ class ItemWorkers:
             if index in old and old[index][0] == names:
                 self.started[index] = old.pop(index)
             elif index not in self.started:
-                with self.naming_deaths():
+                with self.reporting_worker_crashes():
                     self.started[index] = (
                         names,
                         pool.submit(fetch_in_worker, index, names),
@@ -107,7 +108,7 @@ class ItemWorkers:
             and self.pool
             and self.pool[0] == os.getpid()
         ):
-            with self.naming_deaths():
+            with self.reporting_worker_crashes():
                 return future.result()
         began = time.perf_counter()
         found = self.fetch(index, fields)
@@ -115,7 +116,7 @@ class ItemWorkers:
         return found
 
     @contextmanager
-    def naming_deaths(self) -> Iterator[None]:
+    def reporting_worker_crashes(self) -> Iterator[None]:
         try:
             yield
         except BrokenProcessPool:

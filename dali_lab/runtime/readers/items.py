@@ -144,7 +144,7 @@ class ItemRecords(Reader):
         entry.image = image if self.storage == "array" else as_encoded(image)
         return header
 
-    def draw(self, entry: Entry, size: tuple[int, int], fields: Any) -> None:  # noqa: ARG002
+    def rasterize(self, entry: Entry, size: tuple[int, int], fields: Any) -> None:  # noqa: ARG002
         fit_masks(entry, size)
 
     def record_and_problems_here(self, index: int, fields: Collection[str]) -> Any:

@@ -100,7 +100,7 @@ class Reader:
         self.opened_as = ""
         """The key of its index in the cache. Empty if the index is not to be kept."""
         self.opened_from: dict[str, int] = {}
-        """The stamp of each file and folder that opening looked at."""
+        """The change stamp of each path that was accessed while opening the data."""
         self.unchecked = {"mask", "masks"}
         self.set_problems: list[Problem] = []
         """Faults that belong to no record."""
@@ -108,7 +108,7 @@ class Reader:
     def entry(self, row: int) -> Entry:
         raise NotImplementedError
 
-    def draw(
+    def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
         """Adds the masks and polygons asked for to `entry.values`."""
@@ -131,7 +131,7 @@ class Reader:
         self.set_problems.append(Problem(str(file), place, what, fatal=False))
 
     def start(self, source: Path | str, names: Sequence[str]) -> None:
-        """Ends a reader's set-up, given the name of each entry's image."""
+        """Finishes the reader's initialisation. `names` has each entry's image name."""
         self.names, self.rows = names, range(len(names))
         if not names:
             raise bad_data(source, "holds no images")
@@ -179,7 +179,7 @@ class Reader:
         return self.names[self.rows[index]]
 
     def id_of(self, index: int) -> Any:
-        """An image's name stands in for an id, without its extension."""
+        """Returns the annotation's id, or else the image's name without extension."""
         if self.ids is None:
             return os.path.splitext(self.file(index))[0]  # noqa: PTH122
         return self.ids[self.rows[index]]
@@ -198,7 +198,7 @@ class Reader:
     def record_and_problems(
         self, index: int, fields: Collection[str]
     ) -> tuple[dict[str, Any], list[tuple[str, bool]]]:
-        """Each problem is a message, and whether it leaves the record empty."""
+        """Returns the record and (message, fatal) pairs. A fatal one empties it."""
         entry = self.examine(self.rows[index], fields)
         hint = "Mend it, or open the data with on_error='skip' to leave out"
         problems = [
@@ -224,7 +224,7 @@ class Reader:
         return found, problems
 
     def read_ahead(self, batches: Iterable[Any], fields: Collection[str]) -> None:
-        """Tells of the records that are wanted next, for a reader that is slow."""
+        """Tells the reader which batches come next, so that it can prefetch them."""
 
     def index_arrays(self, masks: bool = False) -> dict[str, NDArray[Any]]:
         """The index as the files are now. Exports call this on an open data set."""
@@ -257,7 +257,8 @@ class Reader:
         values, stored = entry.values, (image.height, image.width)
         upright = (image.width, image.height) if image.orientation > 4 else stored
         entry.extent = upright[::-1]
-        # A size in the annotation that fits only the stored image shows its frame.
+        # If the annotated size matches only the image before EXIF rotation, the
+        # coordinates refer to that unrotated image.
         on_stored = self.frame == "stored" or entry.size == stored != upright
         height, width = size = stored if on_stored else upright
         if entry.size and all(side > 0 for side in entry.size) and entry.size != size:
@@ -280,7 +281,7 @@ class Reader:
             points[outside.any(-1), 2] = 0
         kept = clip_entry_boxes(entry, height, width) if "boxes" in values else None
         entry.turn = image.orientation if on_stored else 1
-        self.draw(entry, size, fields)
+        self.rasterize(entry, size, fields)
         if self.coding and entry.mask and "mask" in fields:
             values["mask"] = self.coding.labels(entry.mask, size)
         if self.coding and entry.mask and MASK_PLACE in fields:

@@ -29,7 +29,7 @@ RECORD_COLUMNS = (
 
 
 def row_shape(records: Records, name: str) -> tuple[int, ...]:
-    """Where only the records can tell how many keypoints there are, it says 1."""
+    """Returns the shape of one row. An unknown keypoint count is given as 1."""
     if (name, records.fields[name][0]) == MULTI_LABEL:
         return (len(records.classes),)
     points = len(records.flip_order) or 1
@@ -45,7 +45,7 @@ def starts_of(counts: NDArray[Any]) -> NDArray[Any]:
 
 
 def ranges_of(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[Any]:
-    """The numbers from each start on, as many as its count, in one array."""
+    """Concatenates `range(start, start + count)` for each start and count."""
     return np.asarray(
         (starts - starts_of(counts)).repeat(counts) + np.arange(counts.sum())
     )

@@ -25,7 +25,7 @@ IMAGE_SUFFIXES = frozenset(
 
 
 def loose_name(name: str) -> str:
-    """A file name less what copying between systems changes: case and accents' form."""
+    """Normalises a file name's case and Unicode form, which copying can change."""
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
@@ -53,15 +53,15 @@ def is_from_elsewhere(parts: Sequence[str]) -> bool:
 def drops_too_much(
     dropped: Sequence[str], by_others: Collection[Sequence[str]]
 ) -> bool:
-    """Whether other paths of the same file are found with fewer of these first folders
-    left off. The further ones then belong to the image's name."""
+    """Whether other paths in the same annotation file resolve with fewer leading
+    folders dropped. If so, the remaining folders are part of this image's name."""
     first = int(is_from_elsewhere(dropped)) if dropped else 0
     return any(dropped[:count] in by_others for count in range(first, len(dropped)))
 
 
 class ImageFolder:
-    """Looks a name up as written. Failing that, it goes without the name's first
-    folders, case or extension, unless the file's other `names` speak against that."""
+    """Finds images by name. If the exact name is missing, it ignores leading folders,
+    case or extension, unless the other `names` make that match doubtful."""
 
     def __init__(self, path: Path, names: Sequence[str] = ()) -> None:
         self.path, self.names = path, names
@@ -166,7 +166,8 @@ def locate_images(
         message = f"its images, such as {sample[0]!r}, are not {where}."
         hint = "Pass their folder as images=" + encoding_hint(sample[0])
         raise bad_data(source, f"{message} {hint}.")
-    # A folder that is given, is named for the split or holds the file is no guess.
+    # Check for ambiguity only if the folder was guessed: it was not passed as images=,
+    # is not named for the split, and does not hold the annotation file.
     if sample and not images and not paths[best.path] and best.path != source.parent:
         for other in folders[folders.index(best) + 1 :]:
             own = list(filter(is_file, map(other.find, sample)))

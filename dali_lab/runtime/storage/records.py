@@ -6,21 +6,21 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 IMAGE_EXTENT = "image extent"
-"""Asked for like a field: the upright image's (width, height), without decoding it."""
+"""A pseudo-field for the upright image's (width, height), read without decoding."""
 
 IMAGE_PLACE = "image place"
 MASK_PLACE = "mask place"
-"""Asked for like fields: the `Span` that DALI can decode for the image or the mask."""
+"""Pseudo-fields for the `Span` of bytes that DALI decodes as the image or mask."""
 
 SOURCE_FIELDS = {"source_id": ("int64", 0), "source_size": ("int32", 1)}
 """The fields that any data set gives when it is asked for them."""
 
 PLANNED_FIELDS = ("boxes", "labels", "quads", "keypoints", "crowd", "difficult")
-"""The fields with rows of one shape, which the index holds and the plan moves."""
+"""The fields with fixed-shape rows, which are indexed and transformed in NumPy."""
 
 
 def has_object_rows(name: str, kind: tuple[str, int]) -> bool:
-    """Float labels are not those of objects: they are the image's, one a class."""
+    """Whether the field has one row per object. Float labels are per image instead."""
     return name in PLANNED_FIELDS and kind[1] > 0 and (name, kind[0]) != MULTI_LABEL
 
 
@@ -93,7 +93,7 @@ class Records(Protocol):
     def __len__(self) -> int: ...
 
     def source_ids(self, indices: Any) -> Any:
-        """For an array of indices, the images' ids. The indices stand in for text."""
+        """Returns the images' ids, or the indices if the ids are not integers."""
 
     def file(self, index: int) -> str:
         """The name of a record's image, for messages."""

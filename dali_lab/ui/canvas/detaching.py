@@ -1,4 +1,4 @@
-"""A graph without, and again with, the Python objects that no text can hold."""
+"""Strips unserialisable Python objects from a graph, and restores them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,7 +21,7 @@ def detached(model: Model) -> Model:
 
 
 def outline(model: Model) -> str:
-    """Text that is the same for the same nodes, wherever they lie and whatever code they carry."""
+    """Returns a comparison key for the nodes that ignores layout and custom operators' code."""
     nodes = [
         (node.name, node.op, sorted((k, v) for k, v in node.args.items() if k != CODE))
         + (node.bypassed, node.group) * bool(node.bypassed or node.group)

@@ -18,7 +18,7 @@ from dali_lab.graph.encoding import decode
 from dali_lab.graph.model import OUTPUT, Model, checked_place
 from dali_lab.graph.values import refs
 from dali_lab.runtime.storage.records import SOURCE_FIELDS
-from dali_lab.ui.canvas import groups, palette, ports, splicing, structures, wiring
+from dali_lab.ui.canvas import control_flow, groups, palette, ports, splicing, wiring
 from dali_lab.ui.canvas.data_picker import open_arguments
 from dali_lab.ui.canvas.detaching import detached, reattached
 from dali_lab.ui.canvas.graph_view import described
@@ -30,7 +30,7 @@ from dali_lab.ui.messages import command
 
 _STRUCTURES: dict[str, Callable[..., Model]] = {
     each.__name__: each
-    for each in (structures.when, structures.one_of, structures.some_of, structures.repeat)
+    for each in (control_flow.when, control_flow.one_of, control_flow.some_of, control_flow.repeat)
 }
 
 
@@ -94,7 +94,7 @@ class Editing:
         else:
             model, card = wiring.add(model, op, place)
         model = splicing.spliced(model, card, source, target, after=after)
-        model, card = splicing.housed(model, card, source, home)
+        model, card = splicing.moved_into_group(model, card, source, home)
         self._commit(model)
         return card
 

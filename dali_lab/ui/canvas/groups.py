@@ -10,10 +10,10 @@ from dali_lab.graph import edits, grouping
 from dali_lab.graph.model import Model, check_name, free_name, group_paths
 from dali_lab.graph.values import Ref
 from dali_lab.ui.canvas import ports
-from dali_lab.ui.canvas.structures import Section
+from dali_lab.ui.canvas.control_flow import Section
 
 PREFIX = "group."
-"""Starts the operator under which the palette offers a copy of a group."""
+"""The prefix of the operator name that the palette uses for a copy of a group."""
 
 End = tuple[str, str]
 
@@ -97,7 +97,7 @@ def _port(offered: dict[str, Any], end: End) -> Any:
 
 
 def grouped(model: Model, cards: Collection[str]) -> tuple[Model, str]:
-    """Also gives the new group's card."""
+    """Puts the cards in a new closed group. Returns the new model and the group's card."""
     names, home = expanded(model, cards), home_of(model, cards)
     Section(model, names)
     group = grouping.free_group(model, grouping.joined(home, "group"))
@@ -118,13 +118,13 @@ def ungrouped(model: Model, group: str) -> Model:
 
 
 def toggled(model: Model, group: str) -> Model:
-    """The places are dropped, for the canvas to make room or close the gap."""
+    """Opens or closes a group, and clears node positions so that the canvas is laid out again."""
     marks = edits.without_places(model).layout.keys() ^ {f"{group}/"}
     return Model(model.nodes.values(), dict.fromkeys(marks, (0.0, 0.0)))
 
 
 def renamed(model: Model, group: str, name: str) -> tuple[Model, str]:
-    """Also gives the group's new card."""
+    """Renames a group. Returns the new model and the group's new card name."""
     check_name(name)
     path = grouping.joined(grouping.parent_of(group), name)
     if "/" in name:
@@ -175,8 +175,8 @@ def closed_copy(model: Model, group: str) -> Model:
 
 
 def bypassed(analysis: Analysis, group: str, *, on: bool) -> Model:
-    """The nodes that carry its sample are bypassed, and the rest then feed nothing. One that was
-    bypassed alone stays so when the group is switched on again, unless all were."""
+    """Bypasses or restores the group's nodes that output a sample. Restoring keeps individually
+    bypassed nodes bypassed, unless none was bypassed with the group."""
     model = analysis.drawn
     nodes = [model.nodes[name] for name in _carriers(analysis, group)]
     was = "" if on else "with group" if any(n.bypassed == "with group" for n in nodes) else "alone"

@@ -39,7 +39,7 @@ class Canvas:
         return found
 
     def followed_by(self, model: Model) -> "Canvas":
-        """It notes the value of each argument that has now been wired."""
+        """Returns the next canvas state, remembering the old values of newly wired arguments."""
         former: dict[tuple[str, str], Value] = {}
         for name in model.nodes.keys() & self.model.nodes.keys():
             for key, _ in model.nodes[name].wires():

@@ -1,4 +1,4 @@
-"""The ports of nodes, which need not be sound, and what may be wired to what."""
+"""Lists the ports of nodes, even invalid ones, and decides which ports can be connected."""
 
 import re
 

@@ -23,7 +23,8 @@ def connected(model: Model, source: End, target: End) -> Model:
 def spliced(
     model: Model, card: str, source: End | None, target: End | None, *, after: bool = False
 ) -> Model:
-    """With the card fed by `source` and feeding `target`, or with `after` all that `source` fed."""
+    """Wires the card between `source` and `target`. With `after`, it also feeds everything that
+    `source` fed."""
     ref = source and groups.source_at(analyse(model), source)
     return _between(
         model, card, ref or None, groups.targets_at(model, target) if target else [], after
@@ -65,12 +66,12 @@ def moved(model: Model, card: str, target: End) -> Model:
         raise GraphError(f"{target[1]} has no wire to insert a node into.", node=target[0])
     model = _between(model, card, source, targets, after=False)
     beside = groups.cards_of(model)[source.node], source.port
-    return housed(model, card, beside, "")[0]
+    return moved_into_group(model, card, beside, "")[0]
 
 
-def housed(model: Model, card: str, source: End | None, home: str) -> tuple[Model, str]:
-    """With the card in the open group of the card that feeds it, or else in `home`. Also gives
-    the card's name, which for a group depends on where it is."""
+def moved_into_group(model: Model, card: str, source: End | None, home: str) -> tuple[Model, str]:
+    """Moves the card into the group of the card that feeds it, or else into `home`. Returns the
+    model and the card's name, which changes when a group moves."""
     home = groups.home_of(model, [source[0]]) if source else home
     home = home if home in grouping.groups_of(model) else ""
     if not (group := groups.group_named(model, card)):

@@ -19,7 +19,7 @@ from dali_lab.ui.canvas import ports
 Place = tuple[float, float]
 
 Former = Mapping[tuple[str, str], Value]
-"""By node and argument, the value from before it was wired."""
+"""Maps (node, argument) to the value that the argument had before it was wired."""
 
 
 def data_of(model: Model) -> DataRef | None:
@@ -28,7 +28,7 @@ def data_of(model: Model) -> DataRef | None:
 
 
 def add(model: Model, op: str, place: Place | None) -> tuple[Model, str]:
-    """A loose node, with arguments that do something to see."""
+    """Adds an unconnected node, with suggested arguments that have a visible effect."""
     spec = spec_of(op)
     args = {param.name: param.suggested for param in spec.params if param.suggested is not None}
     args |= {p.name: data_of(model) or DataRef("demo") for p in spec.params if p.kind == "data"}
@@ -69,8 +69,8 @@ def connect(model: Model, source: Ref, name: str, key: str) -> Model:
 
 
 def feed(model: Model, source: Ref, name: str) -> Model:
-    """Wires `source` to the first port that takes it. A sample goes to every input that needs
-    one, so that a new branch starts out whole."""
+    """Wires `source` to the first port that accepts it. A sample is also wired to every other
+    required sample input, so that a new choice node is valid at once."""
     node, sample = model.node(name), ports.is_sample(analyse(model), source)
     params = [*ports.inputs_of(node), *spec_of(node.op).params]
     fitting = [param for param in params if ports.accepts(param, sample=sample)]
@@ -84,8 +84,8 @@ def feed(model: Model, source: Ref, name: str) -> Model:
 
 
 def disconnect(model: Model, wires: Iterable[tuple[str, str]], former: Former) -> Model:
-    """An argument gets its former value back. The options of a choice close ranks, and take their
-    weights along."""
+    """Removes wires and restores the arguments' earlier values. A choice node's remaining options
+    are renumbered, and keep their weights."""
     before = model
     for name, key in wires:
         model = edits.set_arg(model, name, key, former.get((name, key)))
@@ -123,9 +123,8 @@ def rename_field(model: Model, name: str, key: str, new_key: str) -> Model:
 
 
 def tidy(model: Model) -> Model:
-    """In stored form, and with no loop through a group. A wire that was drawn from a guessed port
-    moves to the real one.
-    """
+    """Normalises the arguments and removes cycles through groups. Wires drawn from a guessed output
+    port move to the real one."""
     analysis = analyse(model)
 
     def real(ref: Ref) -> Ref:

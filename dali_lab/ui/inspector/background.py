@@ -11,7 +11,7 @@ Task = Callable[[], None]
 
 _HEAD_START_SECONDS = 0.05
 _PATIENCE_SECONDS = 5.0
-"""An overtaken job may finish within this time, which keeps its worker and that one's caches."""
+"""A superseded job may run this long before it is killed, which would lose the worker's caches."""
 
 
 class Superseded(Exception):  # noqa: N818 (it is no error)
@@ -19,10 +19,9 @@ class Superseded(Exception):  # noqa: N818 (it is no error)
 
 
 class BackgroundRunner:
-    """Runs one task at a time on a thread, and drops those that a newer one has overtaken.
+    """Runs one task at a time on a thread. A newer task supersedes the older ones.
 
-    A task uses the runner as its runner. Once overtaken it gets no further job run, so it ends
-    at its next one.
+    Tasks run their jobs through `run`, which raises `Superseded` once a newer task is submitted.
     """
 
     def __init__(self, pool: Pool, on_change: Callable[[], None] = lambda: None) -> None:
@@ -48,7 +47,7 @@ class BackgroundRunner:
             threading.Thread(target=self._work, daemon=True).start()
 
     def give_way(self) -> None:
-        """Waits a moment for a new task to reach its worker. Until then it needs the GIL."""
+        """Blocks briefly, so that the new task can have the GIL until it reaches its worker."""
         self._under_way.wait(_HEAD_START_SECONDS if self.busy else 0)
 
     def cancel(self) -> None:

@@ -27,7 +27,7 @@ Card = dict[str, Any]
 _SIDE = 320
 _MOST_NODES = 8
 _MOST_BYTES = 256 * 2**20
-"""A run holds the whole batch at each of its nodes, so large images mean fewer nodes a run."""
+"""A run holds a whole batch for each watched node, so large images allow fewer nodes per run."""
 
 
 def make_cards(
@@ -36,7 +36,7 @@ def make_cards(
     """A few nodes at a time. One that fails gets a card that says so, and the rest go on."""
     wanted = set(names)
     waiting = [name for name in analysis.nodes if name in wanted]
-    # A loose node that is watched would pull what feeds it out of its branch.
+    # Nodes that do not feed the output run separately, or their inputs would leave their branches.
     feeding = {node.name for node in analysis.model.upstream([OUTPUT])}
     count = 1
     while waiting := [name for name in waiting if name in analysis.nodes]:

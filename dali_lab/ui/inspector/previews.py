@@ -28,12 +28,12 @@ _SIDES = (256, 1024)
 """The least and most pixels that the browser can ask of a picture's longer side."""
 _CARD_PAUSE = 0.15
 _AHEAD_PAUSE = 0.4
-"""Seconds for which lesser work holds back, leaving the cores to the browser and the next edit."""
+"""Seconds to delay low-priority work, so that the browser and the next edit get the CPU."""
 
 
 @cache
 def _inspector_pool() -> Pool:
-    """Of its own, so that a slider always finds a warm worker."""
+    """The inspector has its own pool, so that dragging a slider always finds a warm worker."""
     return Pool()
 
 
@@ -81,7 +81,7 @@ class Previews:
         self._batch_runner.give_way()
 
     def greet(self) -> None:
-        """Nothing runs until a browser looks."""
+        """Starts previews when a browser connects. None run before then."""
         self._watched, self._told_busy = True, None
         self.refresh()
 
@@ -104,7 +104,7 @@ class Previews:
     @command
     def inspect(self, node: str, compare: bool) -> None:
         self._compare = compare
-        self.rest()
+        self.cancel_prefetch()
         self.node = node if node in self._shown else OUTPUT
         if not self._watched:
             return
@@ -182,8 +182,8 @@ class Previews:
 
         self._prefetch_runner.submit(task)
 
-    def rest(self) -> None:
-        """Drops the work that nobody has asked for yet."""
+    def cancel_prefetch(self) -> None:
+        """Cancels prefetching."""
         self._prefetch_runner.cancel()
 
     @command
@@ -206,7 +206,7 @@ class Previews:
 
     @command
     def stop(self) -> None:
-        """If an edit has overtaken the run that hangs, the edited graph runs next."""
+        """Stops the running previews. If the graph was edited since, the new graph still runs."""
         if self._stamp in {self._batch_runner.stamp, self._card_runner.stamp}:
             self._stopped_at = self._stamp
             self._card_runner.cancel()

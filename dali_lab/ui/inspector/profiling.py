@@ -17,7 +17,7 @@ class Profiling:
     @command
     def profile(self, batch_size: int, num_threads: int) -> None:
         analysis, revision = self._previews.analysis, self._previews.revision
-        self._previews.rest()
+        self._previews.cancel_prefetch()
 
         def task() -> None:
             try:

@@ -1,10 +1,10 @@
-"""Sees to it that no edit is lost, and that a file that moves keeps its data."""
+"""Saves every edit, and keeps data paths valid when the graph's file moves."""
 
 import threading
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from dali_lab.api import whereabouts
+from dali_lab.api import relocation
 from dali_lab.errors import LabError
 from dali_lab.graph import file
 from dali_lab.graph.model import Model
@@ -22,7 +22,7 @@ class Autosave:
         self, location: Location, editing: Editing, send: Send, lock: AbstractContextManager[Any]
     ) -> None:
         self._location, self._editing, self._send = location, editing, send
-        self._drafts = Drafts(location.marks())
+        self._drafts = Drafts(location.draft_keys())
         self._offers = self._drafts.earlier(self._model)
         self._conflict, self._fault = False, ""
         self._closed = threading.Event()
@@ -40,11 +40,11 @@ class Autosave:
             self._send("document", text=location.text(self._model), save=True)
         self.report()
 
-    def keep(self) -> None:
+    def save(self) -> None:
         """Never raises: the edit stands, and the editor says why it is not saved."""
         faults, safe = [], False
         try:
-            safe = self._location.keep(self._model)
+            safe = self._location.save(self._model)
             if isinstance(self._location, DocumentLocation):
                 self._send("document", text=self._location.text(self._model), save=False)
         except LabError as error:
@@ -61,7 +61,7 @@ class Autosave:
         with suppress(LabError):  # saving reports it
             self._conflict = isinstance(location, FileLocation) and location.changed()
         if location.path:
-            whereabouts.remember(self._model, location.path.parent)
+            relocation.remember(self._model, location.path.parent)
         self._send(
             "home",
             file=location.path and location.path.name,
@@ -75,7 +75,7 @@ class Autosave:
 
     def _last_seen(self) -> dict[str, Model]:
         path = self._location.path
-        return whereabouts.last_seen(self._model, path.parent) if path else {}
+        return relocation.last_seen(self._model, path.parent) if path else {}
 
     def close(self) -> None:
         self._closed.set()
@@ -129,8 +129,8 @@ class Autosave:
     @command
     def document_saved(self) -> None:
         assert isinstance(self._location, DocumentLocation)
-        self._drafts.relabel(self._location.marks(), self._offers)
-        if self._location.keep(self._model):
+        self._drafts.relabel(self._location.draft_keys(), self._offers)
+        if self._location.save(self._model):
             self._drafts.clear()
         self._offers = self._drafts.earlier(self._model) if self._offers else {}
         self.report()
@@ -143,6 +143,6 @@ class Autosave:
         assert isinstance(location, DocumentLocation)
         before, old = location.text(self._model), location.path.parent
         location.move(path)
-        self._editing.change_all_steps(lambda x: whereabouts.rebased(x, old, location.path.parent))
-        self.report() if location.text(self._model) == before else self.keep()
+        self._editing.change_all_steps(lambda x: relocation.rebased(x, old, location.path.parent))
+        self.report() if location.text(self._model) == before else self.save()
         self.document_saved()

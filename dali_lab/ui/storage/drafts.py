@@ -23,13 +23,13 @@ _MOST_OFFERED = 5
 
 
 class Drafts:
-    def __init__(self, marks: Collection[str]) -> None:
-        """`marks` tell what the editor was opened on. Its forerunners' drafts share one."""
-        self._marks = _digests(marks)
+    def __init__(self, draft_keys: Collection[str]) -> None:
+        """The keys tell what the editor was opened on. Drafts of earlier editors share one."""
+        self._keys = _digests(draft_keys)
         self.own = self._named(secrets.token_hex(4))
 
     def _named(self, token: str) -> Path:
-        return _folder() / f"{'-'.join([*self._marks, token])}.dalilab"
+        return _folder() / f"{'-'.join([*self._keys, token])}.dalilab"
 
     def write(self, model: Model) -> None:
         first = not os.path.exists(self.own)  # noqa: PTH110 (never raises)
@@ -40,9 +40,9 @@ class Drafts:
     def clear(self) -> None:
         _remove(self.own)
 
-    def relabel(self, marks: Collection[str], others: Collection[Path]) -> None:
-        """Has its own draft and those others follow a file that was moved or saved."""
-        self._marks = _digests(marks)
+    def relabel(self, draft_keys: Collection[str], others: Collection[Path]) -> None:
+        """Renames this editor's draft and `others` after the graph's file is moved or saved."""
+        self._keys = _digests(draft_keys)
         for path in (self.own, *others):
             with suppress(OSError):
                 path.rename(self._named(_token(path)))
@@ -65,13 +65,13 @@ class Drafts:
 
     def _of_earlier_editors(self) -> Iterator[tuple[Path, float, str]]:
         for path, time in _newest_first():
-            if path != self.own and set(path.stem.split("-")) & set(self._marks):
+            if path != self.own and set(path.stem.split("-")) & set(self._keys):
                 with suppress(GraphError):  # unreadable, so there is nothing to offer
                     yield path, time, _content(file.load(path))
 
 
 def discard_drafts(names: Collection[str]) -> None:
-    """Those of editors that were closed without saving, as the user chose."""
+    """Deletes the named drafts, whose editors the user chose to close without saving."""
     tokens = {_token(Path(name)) for name in names}
     for path, _ in _newest_first() if tokens else ():
         if _token(path) in tokens:
@@ -82,8 +82,8 @@ def _folder() -> Path:
     return Path(os.environ.get("DALI_LAB_DRAFTS") or user_data_path("dali_lab") / "drafts")
 
 
-def _digests(marks: Collection[str]) -> list[str]:
-    return [hashlib.sha256(os.fsencode(mark)).hexdigest()[:16] for mark in marks]
+def _digests(draft_keys: Collection[str]) -> list[str]:
+    return [hashlib.sha256(os.fsencode(mark)).hexdigest()[:16] for mark in draft_keys]
 
 
 def _token(draft: Path) -> str:

@@ -18,16 +18,16 @@ from dali_lab.ui.canvas.detaching import outline
 
 
 class Location:
-    """A cell. It cannot keep edits, so drafts are all that do."""
+    """A notebook cell. Edits cannot be saved to it, so they are kept only in drafts."""
 
     path: Path | None = None
 
     def __init__(self, model: Model) -> None:
         self.first = model
 
-    def marks(self) -> list[str]:
-        """A cell keeps its id when its code changes, and a graph its text when it moves cell. A
-        file keeps its inode and its time when it is renamed."""
+    def draft_keys(self) -> list[str]:
+        """Returns keys that identify this location. A cell uses its id and its graph, and a file
+        its path and its inode with mtime, so that one key survives an edit or a move."""
         if self.path:
             with suppress(OSError):
                 status = self.path.stat()
@@ -35,10 +35,10 @@ class Location:
             return [str(self.path)]
         parent: dict[str, Any] = getattr(get_ipython(), "get_parent", dict)()
         cell = parent.get("metadata", {}).get("cellId")
-        marks = [outline(self.first), *filter(None, [cell])]
-        return [f"{Path.cwd()} {mark}" for mark in marks]
+        draft_keys = [outline(self.first), *filter(None, [cell])]
+        return [f"{Path.cwd()} {mark}" for mark in draft_keys]
 
-    def keep(self, model: Model) -> bool:  # noqa: ARG002
+    def save(self, model: Model) -> bool:  # noqa: ARG002
         """Whether the model is now safe on disk."""
         return False
 
@@ -59,10 +59,10 @@ class FileLocation(Location):
         return model
 
     def changed(self) -> bool:
-        """A file that is gone holds nothing to lose."""
+        """Whether something else has modified the file. A deleted file counts as unchanged."""
         return self._stamp() not in {self._known, None}
 
-    def keep(self, model: Model) -> bool:
+    def save(self, model: Model) -> bool:
         if not self.changed():
             self.overwrite(model)
         return not self.changed()
@@ -113,7 +113,7 @@ class DocumentLocation(Location):
     def text(self, model: Model) -> str:
         return saving.dumps(model, self.path.parent)
 
-    def keep(self, model: Model) -> bool:
+    def save(self, model: Model) -> bool:
         with suppress(OSError, ValueError):
             return self.path.read_text(encoding="utf-8") == self.text(model)
         return False

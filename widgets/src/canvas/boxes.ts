@@ -26,6 +26,12 @@ export const overlap = (a: Box, b: Box, gap = 0) =>
   a.top < b.bottom + gap &&
   b.top < a.bottom + gap;
 
+export const contains = (outer: Box, inner: Box) =>
+  outer.left <= inner.left &&
+  outer.top <= inner.top &&
+  inner.right <= outer.right &&
+  inner.bottom <= outer.bottom;
+
 export const union = (boxes: Box[]): Box => ({
   left: Math.min(...boxes.map((box) => box.left)),
   top: Math.min(...boxes.map((box) => box.top)),

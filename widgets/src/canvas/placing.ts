@@ -40,7 +40,7 @@ export class Placing {
   /** Moves cards off each other, and says whether any had to move. */
   separate(fixed?: string): boolean {
     const { nodes } = this.editor.get();
-    const places = nodes.some((node) => node.dragging) ? {} : separated(nodes, fixed);
+    const places = separated(nodes, fixed);
     const moved = Object.keys(places).length > 0;
     if (moved) this.apply(places, "settle");
     return moved;

@@ -3,7 +3,7 @@
 import { useNodesInitialized, useReactFlow } from "@xyflow/react";
 import { useCallback, useEffect, useRef } from "react";
 import { useEditor, useEditorState } from "../editor";
-import { type Box, boxOf, overlap, union } from "./boxes";
+import { type Box, boxOf, contains, overlap, union } from "./boxes";
 import { FIT, type Size } from "./layout";
 
 /** Below this zoom a thumbnail is a speck, and not worth computing. */
@@ -32,8 +32,7 @@ export function useViewportKeeping({ width, height }: Size, boxes: Box[]) {
 
   const revealSelection = useCallback(async () => {
     const chosen = editor.get().nodes.filter((node) => node.selected);
-    const [box, seen] = [union(chosen.map(boxOf)), sight()];
-    if (!chosen.length || JSON.stringify(union([box, seen])) === JSON.stringify(seen)) return;
+    if (!chosen.length || contains(sight(), union(chosen.map(boxOf)))) return;
     await flow.fitView({ ...FIT, nodes: chosen, maxZoom: flow.getZoom() });
   }, [editor, flow, sight]);
 
@@ -41,20 +40,20 @@ export function useViewportKeeping({ width, height }: Size, boxes: Box[]) {
     if (!ready || !width || !boxes.length) return;
     // The command that made these boxes may still have to say which cards give way.
     const timer = setTimeout(async () => {
-      if (editor.placing.separate()) return;
+      if (editor.get().nodes.some((node) => node.dragging) || editor.placing.separate()) return;
       const occasion = `${refits} ${width} ${height}`;
-      if (fitted.current !== occasion) {
-        fitted.current = occasion;
-        const { left, top, right, bottom } = union(boxes);
-        const whole = Math.min(width / (right - left), height / (bottom - top)) >= LEAST_WHOLE_ZOOM;
-        const minZoom = whole ? 0.02 : PARTIAL_ZOOM;
-        if (!editor.placing.steered) await flow.fitView({ ...FIT, minZoom });
-        await revealSelection();
+      const [all, isNew] = [union(boxes), fitted.current !== occasion];
+      const zoom = Math.min(width / (all.right - all.left), height / (all.bottom - all.top));
+      const fitsWhole = zoom >= LEAST_WHOLE_ZOOM;
+      fitted.current = occasion;
+      if (!editor.placing.steered && (isNew || (fitsWhole && !contains(sight(), all)))) {
+        await flow.fitView({ ...FIT, minZoom: fitsWhole ? 0.02 : PARTIAL_ZOOM });
       }
+      if (isNew) await revealSelection();
       look();
     });
     return () => clearTimeout(timer);
-  }, [editor, flow, look, revealSelection, ready, boxes, refits, width, height]);
+  }, [editor, flow, look, sight, revealSelection, ready, boxes, refits, width, height]);
 
   return {
     onMoveEnd: look,

@@ -46,7 +46,7 @@ def missing_paths(model: Model) -> list[str]:
 
 
 def rebased(model: Model, old: Path, new: Path) -> Model:
-    """What is missing beside the folder `old` is taken from beside `new`, if it is there."""
+    """Re-roots each missing path from the folder `old` to `new`, if it exists there."""
 
     def found(path: str) -> str:
         there = plain_path(new / os.path.relpath(path, old))
@@ -67,7 +67,7 @@ def remember(model: Model, folder: Path) -> None:
 
 
 def last_seen(model: Model, folder: Path) -> dict[str, Model]:
-    """By the path at which its missing data was once found, the graph that reads it there."""
+    """Maps each earlier location of the missing data to a graph that reads from there."""
     offers = {}
     for path in missing_paths(model)[:1]:
         with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-"""Edits that wrap nodes in control flow. Each leaves the nodes that its namesake in `T` makes."""
+"""Edits that wrap nodes in control flow. Each builds the same nodes as the matching `T` class."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class Section:
         )
 
     def ending_in(self, last: str) -> Model:
-        """Without places, since the old ones leave no room for the new nodes."""
+        """Rewires the section's consumers to `last`, and clears the layout for the new nodes."""
         self.rewire(self.others, self.exit, last)
         return edits.without_places(self.model)
 

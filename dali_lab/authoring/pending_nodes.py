@@ -20,7 +20,7 @@ _bypassing: ContextVar[bool] = ContextVar("bypassing", default=False)
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """Wires among drafts go by `key`. The node's own name is the one it asks for."""
+    """An uncollected node. Wires refer to it by `key`; `node.name` is only its preferred name."""
 
     serial: int
     node: Node
@@ -93,7 +93,7 @@ def new_draft(
 
 
 def _as_bypassed(draft: Draft) -> Draft:
-    """With the types of what it passes on. One that has nothing to pass on stays as it is."""
+    """Marks the draft as bypassed, with its input's types. It is unchanged if it has no input."""
     result = replace(draft, node=replace(draft.node, bypassed="alone"))
     drafts = {each.key: each for each in reachable(result)}
     model = Model(replace(each.node, name=key) for key, each in drafts.items())

@@ -23,7 +23,7 @@ def refuse_hazards(
             continue
         part = lower(analysis, {name: ["inputs"]})
         inputs = runner.run(execute, with_program(replace(job, thumbnail=1), part))
-        if isinstance(inputs, Failure):  # which the run itself meets too, and explains
+        if isinstance(inputs, Failure):  # the real run will hit this failure and explain it
             return
         for place, index in enumerate(job.indices):
             shapes = [each.shape(place) for each in inputs if each.values[place] is not None]
