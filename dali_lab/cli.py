@@ -95,7 +95,9 @@ def check(
     classes: Annotated[Path | None, typer.Option(help="A file of names, or a label map.")] = None,
     masks: Annotated[Path | None, typer.Option(help="The masks' folder.")] = None,
     encoding: Annotated[str | None, typer.Option(help="That of the text files.")] = None,
-    native_pixels: Annotated[bool, typer.Option(help="Keep the images' depth and bands.")] = False,
+    native_pixels: Annotated[
+        bool, typer.Option("--native-pixels", help="Keep depth and bands.")
+    ] = False,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:

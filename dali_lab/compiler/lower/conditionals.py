@@ -42,12 +42,12 @@ class Conditional:
 
     def each(self, body: Callable[[int], Result]) -> list[Result]:
         """Runs `body` inside each branch, given the branch's number."""
-        results, outer = [], self._ctx.tests
-        self._ctx.tests = self._tests
+        results, outer = [], self._ctx.enclosing_conditions
+        self._ctx.enclosing_conditions = self._tests
         for number, scope in enumerate(self._scopes):
             with self._ctx.code.inside(scope):
                 results.append(body(number))
-        self._ctx.tests = outer
+        self._ctx.enclosing_conditions = outer
         return results
 
     def merge(
