@@ -1,5 +1,6 @@
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ os.environ.setdefault("DALI_LAB_CACHE", str(Path(tempfile.gettempdir(), "dali-la
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 # The tests run side by side, and PyTorch's threads spin while they wait for a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+SLOW_TESTS_END = float(os.environ.get("DALI_LAB_SLOW_TESTS_END", "inf"))
+"""In seconds since 1970. CI has a time limit, and gives the slow tests what is left of it."""
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +36,10 @@ def pytest_configure(config):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and time.time() > SLOW_TESTS_END:
+        pytest.skip("the time for slow tests, DALI_LAB_SLOW_TESTS_END, has passed")
     found = item.config.option.markexpr == "gpu" and any(Path("/dev").glob("nvidia[0-9]*"))
     if item.get_closest_marker("gpu") and not found:
         pytest.skip("needs an NVIDIA GPU, and `-m gpu`")

@@ -40,6 +40,7 @@ def define_dim(notebook, default):
     notebook.python("None", f"import importlib; importlib.invalidate_caches(); import dim{default}")
 
 
+@pytest.mark.slow
 def test_a_custom_operator_shows_up_follows_its_definition_and_needs_trust(notebook, start):
     editor = start("chain()")
     editor.select("read")
@@ -89,6 +90,7 @@ def test_nodes_go_into_wires_and_chains_heal(notebook, start):
     assert notebook.python("lab.graph == chain()")
 
 
+@pytest.mark.slow
 def test_a_dropped_wire_offers_what_fits_and_samples_unpack_and_pack(notebook, start):
     editor = start("chain()")
     editor.node("read").get_by_label("Unpack the fields").click()
@@ -159,6 +161,7 @@ def test_nodes_show_shapes_devices_and_branches(notebook, start):
     assert editor.column("image shape") == ["64x96x3"] * 3 + ["-"] * 5
 
 
+@pytest.mark.slow
 def test_repeat_and_some_of_are_those_of_the_code(notebook, start):
     editor = start("chain(flip, gray)")
     editor.select("flip", "grayscale")
@@ -174,6 +177,7 @@ def test_repeat_and_some_of_are_those_of_the_code(notebook, start):
     expect(editor.find(".dl-branch")).to_have_count(2)
 
 
+@pytest.mark.slow
 def test_the_keyboard_edits_the_graph_and_never_the_notebook(notebook, start):
     editor = start("chain(flip, gray)")
     editor.select("flip")
@@ -259,6 +263,7 @@ def test_an_error_sits_on_its_node_and_the_last_picture_stays(start):
     expect(editor.find(".dl-batch")).to_have_attribute("data-status", "fresh")
 
 
+@pytest.mark.slow
 def test_stop_ends_a_run_that_hangs(notebook, start):
     editor = start("chain()")
     notebook.python(

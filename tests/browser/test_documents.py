@@ -126,6 +126,7 @@ def test_a_document_autosaves_moves_reverts_and_becomes_a_notebook(jupyter):
     assert jupyter.python("lab.graph == dl.load('b.dalilab')")
 
 
+@pytest.mark.slow
 def test_a_broken_file_says_what_is_wrong_and_is_left_alone(jupyter):
     (jupyter.root / "broken.dalilab").write_text('{"format": "dali-lab",')
     jupyter.visit().open("broken.dalilab")

@@ -11,6 +11,8 @@ from dali_lab import transforms as T
 from tests.browser.driver import centre, eventually
 from tests.browser.test_documents import DIRTY, holds, write_coco
 
+pytestmark = pytest.mark.slow
+
 
 def rename(jupyter, old, new):
     script = "([old, path]) => jupyterapp.serviceManager.contents.rename(old, path).then(() => {})"
@@ -85,7 +87,6 @@ def test_edits_outlive_the_kernel_whoever_ends_it(jupyter):
     eventually(lambda: holds(jupyter.root / "kernels/c.dalilab", turned(jupyter, "kernels", 7)))
 
 
-@pytest.mark.slow
 def test_a_draft_follows_a_rename_outlasts_a_save_and_stays_discarded(jupyter):
     write(jupyter, "drafts", "d.dalilab")
     jupyter.visit().open("drafts/d.dalilab")

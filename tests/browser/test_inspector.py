@@ -54,6 +54,7 @@ def test_overlays_lie_on_their_pixels_and_can_be_switched_off(start):
         editor.click(switch)
 
 
+@pytest.mark.slow
 def test_quads_and_skeletons_are_drawn(notebook, start):
     editor = start("chain(data=dl.demo_dataset())")
     quads, points = notebook.python(
@@ -66,6 +67,7 @@ def test_quads_and_skeletons_are_drawn(notebook, start):
     np.testing.assert_allclose(lamps, np.array(points[0])[:2, :2].ravel(), atol=0.01)
 
 
+@pytest.mark.slow
 def test_values_that_are_no_images(start):
     plane = "dl.fn.reshape(s.image[:, :, 0], layout='')"
     editor = start(f"dl.Graph(row=(s := dl.read(data)).image[40, :, 0], plane={plane}, n=s.index)")
@@ -92,6 +94,7 @@ def test_before_and_after_light_up_together_and_show_the_lost(start):
     expect(cell.locator(".dl-lost")).to_have_text("<b>car</b> failed min_side=50 at filter_boxes")
 
 
+@pytest.mark.slow
 def test_a_journey_and_the_zoom(start):
     steps = "T.Brightness(brightness=(0.5, 0.9)), T.When(lambda s: s.index > 4, left_half)"
     editor = start(f"chain({steps}, T.CropMirrorNormalize(mean=[100], std=[50]))")
@@ -121,6 +124,7 @@ def test_a_journey_and_the_zoom(start):
     expect(editor.find(".dl-zoom footer")).to_contain_text("400%")
 
 
+@pytest.mark.slow
 def test_the_table_sorts_and_the_samples_can_be_chosen(start):
     editor = start("chain(T.Rotate(angle=(-30, 30), keep_size=True), data=dl.demo_dataset())")
     editor.select("rotate")
@@ -252,6 +256,7 @@ def test_a_profile_gives_shares_and_advice(start):
     expect(pane).to_have_attribute("data-stale", "true")
 
 
+@pytest.mark.slow
 def test_the_code_pane_is_live_and_hands_its_code_over(notebook, start):
     editor = start("chain(T.Rotate(angle=5), data=dl.demo_dataset())")
     editor.select("rotate")
@@ -276,6 +281,7 @@ def test_the_code_pane_is_live_and_hands_its_code_over(notebook, start):
     expect(notebook.page.locator(".jp-CodeCell").nth(2)).to_contain_text("T.Rotate(angle=7.0)")
 
 
+@pytest.mark.slow
 def test_pictures_have_the_pixels_that_their_size_on_screen_needs(start):
     editor = start("chain(T.Resize((1024, 1024)))")
     editor.type("Batch size", 1)
@@ -286,6 +292,7 @@ def test_pictures_have_the_pixels_that_their_size_on_screen_needs(start):
     editor.type("Batch size", 8)
 
 
+@pytest.mark.slow
 def test_the_data_picker_offers_what_a_path_allows(start, notebook):
     root = notebook.root / "streets"
     for split in ("train", "val"):

@@ -1,5 +1,6 @@
 """On a laptop's screen, the canvas shows what runs, and hides nothing."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driver import centre
@@ -13,6 +14,7 @@ _PRINT_HEIGHT = """(names) => Math.min(...names.map((name) =>
     * name.getBoundingClientRect().height / name.offsetHeight))"""
 
 
+@pytest.mark.slow
 def test_twenty_nodes_can_be_read_and_an_error_shows_at_any_zoom(start):
     editor = start("chain(T.Resize(64), *[flip, T.When(dl.Bernoulli(0.5), dim), gray] * 4, dim)")
     assert len(editor.names()) == 20
@@ -110,6 +112,7 @@ def test_the_palette_knows_other_words_for_a_transform(start):
         expect(first).to_have_accessible_name(f"T.{name}")
 
 
+@pytest.mark.slow
 def test_dalis_own_operators_are_chained_and_mended_by_buttons(notebook, start):
     write_coco(notebook.root / "flat")
     editor = start("chain(flip)")

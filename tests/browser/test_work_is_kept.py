@@ -12,6 +12,8 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from tests.browser.driver import IMPORTS, eventually
 
+pytestmark = pytest.mark.slow
+
 SETUP = "data = dl.demo_dataset()"
 GRAY = "lab.graph == dl.Graph(T.Grayscale()(dl.read(data)))"
 
@@ -51,7 +53,6 @@ def test_edits_outlive_a_reload_a_rerun_and_a_restart(notebook):
         assert notebook.python(GRAY)
 
 
-@pytest.mark.slow
 def test_a_file_is_saved_as_it_goes_and_never_overwritten_unasked(jupyter):
     """In Notebook 7, and with the extension turned off."""
     config = jupyter.server.home / "config/labconfig/page_config.json"

@@ -78,7 +78,6 @@ def test_missing_data_is_found_by_the_variable_that_the_error_names(tmp_path, mo
     variable = f"{module.__name__.upper()}_DATA"
     with pytest.raises(ValueError, match=f"not at {tmp_path}/old.*data=.*{variable}"):
         module.build(1, device="cpu")
-    assert variable in module.__doc__
     monkeypatch.setenv(variable, str(tmp_path / "new"))
     assert_same_batch(next_batch(module, module.build(1, device="cpu", shuffle=False)), expected)
 

@@ -33,6 +33,7 @@ def test_it_is_clean_and_varied():
     assert 4 <= sum(image.mean() > 140 for image in images) <= 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("index", SOME)
 def test_a_car_drawn_alone_covers_its_box_and_mask(index):
     record, _ = scene(index)

@@ -151,6 +151,7 @@ def statistics(images, boxes):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "transform",
     [

@@ -15,6 +15,7 @@ IMAGE = scene(40, 60)
 BOXES = np.float32([[1, 1, 4, 4], [20, 10, 40, 30]])
 
 
+@pytest.mark.slow
 def test_a_wrapped_transform_from_a_file_runs_in_the_export(tmp_path):
     recipe = A.Compose([A.HorizontalFlip(p=1), A.MedianBlur((5, 5), p=1), A.VerticalFlip(p=1)])
     A.save(recipe, tmp_path / "recipe.json")

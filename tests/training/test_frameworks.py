@@ -221,6 +221,7 @@ def launch(module, folder, script, *launcher, arguments=()):
     )
 
 
+@pytest.mark.slow
 def test_two_ranks_take_the_same_number_of_steps(module, tmp_path):
     torchrun = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d")
     loopback = ("--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
@@ -231,6 +232,7 @@ def test_two_ranks_take_the_same_number_of_steps(module, tmp_path):
     assert ranks[0][1] == ranks[1][1]
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_the_same_samples(module, tmp_path):
     alone, killed, resumed = (launch(module, tmp_path, KILLED, arguments=[n]) for n in "070")
     assert killed.returncode == -signal.SIGKILL, killed.stderr

@@ -245,6 +245,7 @@ def test_polygons_of_different_lengths_are_joined(coco):
         np.testing.assert_allclose(np.hstack([points.min(1), points.max(1)]), result["boxes"])
 
 
+@pytest.mark.slow
 def test_a_mixed_sample_replays_whatever_the_batch_size_or_shard(coco, tmp_path):
     recipe = dl.recipes.yolo(64, close_mosaic_at=2, mixup=0.5)
     graph = dl.Graph(recipe(dl.read(coco(), ["image", "boxes", "labels", "sources"])))

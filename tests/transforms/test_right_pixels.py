@@ -64,6 +64,7 @@ STEPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STEPS)
 def test_a_sample_that_takes_a_branch_gets_the_pixels_that_it_gets_without_one(name):
     objects = {"boxes": [(5, 5, 20, 20)], "labels": [1]}

@@ -5,21 +5,37 @@ import hashlib
 import io
 import json
 import tokenize
+from functools import lru_cache
+from itertools import pairwise
+
+_MOST_CACHED = 2000
+"""Exports share most of their statements, which are the runtime's."""
 
 
 def code_digest(source: str) -> str:
     """It covers the syntax tree and the comments, alike in every version of Python."""
+    lines = io.StringIO(source, newline=None).readlines()
+    ends = sorted({0, len(lines), *(each.end_lineno or 0 for each in ast.parse(source).body)})
+    parts = [_summary("".join(lines[start:end])) for start, end in pairwise(ends)]
+    imports, code, comments = ([x for part in parts for x in part[kind]] for kind in range(3))
+    return hashlib.sha256(json.dumps([sorted(imports), code, comments]).encode()).hexdigest()
+
+
+@lru_cache(maxsize=_MOST_CACHED)
+def _summary(source: str) -> tuple[list[str], list[str], list[str]]:
+    """The imported names, the other statements and the comments of a part of a module."""
     statements = ast.parse(source).body
     imports = [each for each in statements if isinstance(each, ast.Import | ast.ImportFrom)]
-    imported = sorted(
-        f"{getattr(each, 'module', '')} {name.name} {name.asname}"
-        for each in imports
-        for name in each.names
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline) if "#" in source else ()
+    return (
+        [
+            f"{getattr(x, 'module', '')} {name.name} {name.asname}"
+            for x in imports
+            for name in x.names
+        ],
+        [json.dumps(_plain(each)) for each in statements if each not in imports],
+        ["".join(x.string.split()) for x in tokens if x.type == tokenize.COMMENT],
     )
-    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
-    comments = ["".join(x.string.split()) for x in tokens if x.type == tokenize.COMMENT]
-    rest = [_plain(each) for each in statements if each not in imports]
-    return hashlib.sha256(json.dumps([imported, rest, comments]).encode()).hexdigest()
 
 
 def _plain(node: object) -> object:

@@ -1,7 +1,6 @@
 """Writes how an exported module opens its data."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from dali_lab import datasets
 from dali_lab.compiler.export.destination import Destination
@@ -30,9 +29,9 @@ class DataCode:
                 yield f"{self._constant('split', number)} = {leaf.split!r}"
 
     def variables(self) -> list[str]:
-        """The environment variables that it reads."""
+        """The environment variables that it reads, with a placeholder for the module's name."""
         return [
-            self._destination.variable(self._constant(name, number))
+            f"<NAME>_{self._constant(name, number)}"
             for number, leaf in enumerate(self._leaves)
             for name in (["data"] if leaf.format == "demo" else self._paths(number))
         ]
@@ -77,11 +76,10 @@ class DataCode:
 
     def _found(self, name: str, number: int) -> str:
         constant = self._constant(name, number)
-        variable = repr(self._destination.variable(constant))
+        arguments = [repr(constant), *["__file__"] * bool(self._destination.path)]
         if self._leaves[number].format == "demo":
-            return call_text(f"{self._prefix}find_demo_data", variable)
-        beside = [] if Path(self._paths(number)[name]).is_absolute() else ["__file__"]
-        return call_text(f"{self._prefix}find_data", constant, variable, *beside)
+            return call_text(f"{self._prefix}find_demo_data", *arguments)
+        return call_text(f"{self._prefix}find_data", constant, *arguments)
 
     def _defaults(self) -> Iterator[str]:
         leaf = self._leaves[0]

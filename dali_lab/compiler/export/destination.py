@@ -1,7 +1,6 @@
 """Where an export is written, which decides how it names its data and its runtime."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +22,3 @@ class Destination:
         roots = (each for each in (folder, *folder.parents) if os.path.exists(each / ".git"))  # noqa: PTH110
         is_near = Path(data).is_relative_to(next(roots, folder))
         return os.path.relpath(data, folder) if is_near else data
-
-    def variable(self, name: str) -> str:
-        """The environment variable that overrides a path. Each export has its own, so that one
-        for training never redirects one for validation."""
-        stem = self.path.stem if self.path else "pipeline"
-        return re.sub(r"[^A-Z0-9]|^(?=\d)", "_", f"{stem}_{name}".upper())

@@ -81,7 +81,10 @@ def shared_runtime() -> tuple[str, str]:
 
 def _docstring(interface: Interface) -> str:
     variables = interface.data.variables() if interface.data else []
-    places = f"If the data has moved, pass `data=`, or set {', '.join(variables)}."
+    places = (
+        f"If the data has moved, pass `data=` or set {', '.join(variables)}, where <NAME> is this "
+        "file's name in capitals, without .py."
+    )
     notes = [_EFFECTS, _CACHE * bool(interface.data), places * bool(variables)]
     return f'"""{_PURPOSE}\n\n{textwrap.fill(" ".join(filter(None, notes)), _WIDTH)}\n"""'
 

@@ -13,10 +13,19 @@ from dali_lab.runtime.storage.records import BadDataError
 DEMO_FOLDER = "demo-1"
 
 
-def find_data(path: str, variable: str, module_file: str = "") -> str:
-    """The environment variable if it is set, or `path` from the module's folder."""
-    given = os.environ.get(variable)
-    found = given or os.path.normpath(Path(module_file).absolute().parent / path)
+def data_variable(name: str, module_file: str) -> str:
+    """Each export has its own environment variables, such as TRAIN_DATA for train.py,
+    so that one for training never redirects one for validation."""
+    stem = Path(module_file).stem or "pipeline"
+    return re.sub(r"[^A-Z0-9]|^(?=\d)", "_", f"{stem}_{name}".upper())
+
+
+def find_data(path: str, name: str, module_file: str = "") -> str:
+    """Returns the environment variable if it is set, and else `path`, which may be
+    relative to the module's folder."""
+    variable = data_variable(name, module_file)
+    beside = os.path.normpath(Path(module_file).absolute().parent / path)
+    found = os.environ.get(variable) or beside
     is_pattern = re.search(r"[*?{@\[]", found)
     if not is_pattern and not Path(found).exists():
         raise BadDataError(
@@ -26,14 +35,11 @@ def find_data(path: str, variable: str, module_file: str = "") -> str:
     return found
 
 
-def find_demo_data(variable: str) -> str:
+def find_demo_data(name: str, module_file: str = "") -> str:
     """It lies in the cache folder, where dali_lab, if installed, draws it again."""
-    if not os.environ.get(variable) and not is_demo_drawn():
+    path = cache_folder() / DEMO_FOLDER / "annotations.json"
+    is_drawn = path.exists() and any(path.parent.glob("images/*"))
+    if not is_drawn and not os.environ.get(data_variable(name, module_file)):
         with suppress(ImportError):
             import_module("dali_lab").demo_dataset()
-    return find_data(str(cache_folder() / DEMO_FOLDER / "annotations.json"), variable)
-
-
-def is_demo_drawn() -> bool:
-    folder = cache_folder() / DEMO_FOLDER
-    return (folder / "annotations.json").exists() and any(folder.glob("images/*"))
+    return find_data(str(path), name, module_file)

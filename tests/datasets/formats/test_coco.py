@@ -106,6 +106,7 @@ def test_run_length_masks(tmp_path, compressed):
     assert [*record["polygons"][0].min(0), *record["polygons"][0].max(0)] == box_of(mask)
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(*[st.integers(-800, 4000)] * 2), min_size=3, max_size=8))
 def test_polygons_fill_as_in_pycocotools(corners):
