@@ -123,8 +123,9 @@ def _thumbnail(source: Any) -> tuple[Image.Image, float]:
             image = ImageOps.exif_transpose(file)
     if image.mode.startswith("I;16"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    small = ImageOps.contain(image.convert("RGB"), (6 * _PICTURE_HEIGHT, 2 * _PICTURE_HEIGHT))
-    return small, small.width / image.width
+    scale = min(6 * _PICTURE_HEIGHT / image.width, 2 * _PICTURE_HEIGHT / image.height)
+    width, height = (max(round(side * scale), 1) for side in image.size)
+    return image.convert("RGB").resize((width, height)), scale
 
 
 def _stretched(bands: np.ndarray) -> np.ndarray:

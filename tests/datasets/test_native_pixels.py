@@ -120,3 +120,11 @@ def test_bands_that_are_lost_or_differ_are_reported(tmp_path):
     as_png(tmp_path / "b.png", bands(1))
     (problem,) = dl.open_dataset(tmp_path, pixels="native").problems
     assert "1 channels of uint16, and the first image 10 channels of uint8" in problem.message
+
+
+def test_a_tiff_that_lacks_rows_is_not_filled_up(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((6, 7), "u2"), rowsperstrip=2, metadata=None)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        file.pages[0].tags["ImageLength"].overwrite(60)
+    with pytest.raises(dl.DataError, match=r"a\.tif.*fewer strips"):
+        dl.open_dataset(tmp_path, pixels="native")

@@ -135,3 +135,7 @@ def test_a_bad_record_is_named(second, message):
 def test_bad_calls(arguments, message):
     with pytest.raises(DataError, match=message):
         from_records(*arguments)
+
+
+def test_the_summary_shows_an_image_that_is_one_pixel_high():
+    assert "<img" in dl.from_records([{"image": np.zeros((1, 9000, 3), np.uint8)}])._repr_html_()

@@ -96,7 +96,11 @@ class WebRecords(Reader):
             self.leave_out(
                 self.shards[0], "the images' own labels are not read beside boxes"
             )
-        elif has_cls or "label" in shapes or shapes.get("labels") == []:
+        elif (
+            has_cls
+            or "label" in shapes
+            or (shapes.get("labels") == [] and "boxes" not in self.fields)
+        ):
             self.fields["labels"] = ("int32", 0)
         elif "labels" in shapes and not {"boxes", "keypoints"} & set(shapes):
             self.fields["labels"] = ("float32", 1)

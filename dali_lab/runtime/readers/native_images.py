@@ -71,6 +71,8 @@ def native_header(
             channels = len(pages) * int(page.samplesperpixel)
             if not 0 < height * width * channels <= 4 * MAX_PIXELS:
                 raise ValueError(f"it has no values, or over {4 * MAX_PIXELS:,}")
+            if any(len(x.dataoffsets) < np.prod(x.chunked) for x in pages):
+                raise ValueError("it has fewer strips or tiles than its size needs")
             plain = (len(pages), turn, page.planarconfig) == (1, 1, 1)
             plain &= page.compression in (1, 5, 8, 32773, 32946) and page.predictor < 3
             plain &= page.bitspersample == 8 * page.dtype.itemsize

@@ -100,3 +100,10 @@ def test_a_missing_shard_is_named(tmp_path):
     write_shards(tmp_path)
     with pytest.raises(dl.DataError, match=r"train-11\.tar: does not exist"):
         dl.open_dataset(tmp_path / "train-{08..11}.tar")
+
+
+def test_a_bare_label_beside_one_box_is_that_boxs(tmp_path):
+    annotations = json.dumps({"boxes": [[1, 1, 5, 5]], "labels": 3})
+    members = [("a.png", sets.encode(sets.paint((8, 8), []))), ("a.json", annotations)]
+    data = dl.open_dataset(sets.put_shard(tmp_path / "a.tar", members))
+    assert dl.Graph(dl.read(data)).run()["labels"][0].tolist() == [3]
