@@ -138,4 +138,4 @@ def test_bad_calls(arguments, message):
 
 
 def test_the_summary_shows_an_image_that_is_one_pixel_high():
-    assert "<img" in dl.from_records([{"image": np.zeros((1, 9000, 3), np.uint8)}])._repr_html_()
+    assert "<img" in from_records([{"image": np.zeros((1, 9000, 3), np.uint8)}])._repr_html_()
