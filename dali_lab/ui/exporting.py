@@ -38,7 +38,9 @@ class Exporting:
         if taken and not overwrite and self._written.get(target) != file_stamp(target):
             return False
         if kind == "module":
-            self._graph.export(target, overwrite=True, runtime="separate" if separate else "inline")
+            self._graph.export(
+                target, overwrite=overwrite, runtime="separate" if separate else "inline"
+            )
         elif kind == "graph":
             self._graph.save(target)
         else:

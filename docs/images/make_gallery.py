@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from dali_lab.catalog.transform_op import TransformOp
-from dali_lab.preview.scenes import Scene, scenes_at
 
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.api.plotting import draw_grid
+from dali_lab.catalog.operators.transform_op import TransformOp
 from dali_lab.catalog.registry import specs
+from dali_lab.preview.report.scenes import Scene, scenes_at
 
 COLUMNS = 6
 SEEDS = range(3, 9)
