@@ -19,7 +19,9 @@ def groups_of(model: Model) -> list[str]:
 def members(model: Model, group: str) -> list[str]:
     """Returns the group's nodes, including those of nested groups, in topological order."""
     inside = [name for name, node in model.nodes.items() if group in group_paths(node.group)]
-    return [node.name for node in model.upstream(inside) if group in group_paths(node.group)]
+    return [
+        node.name for node in model.upstream(sorted(inside)) if group in group_paths(node.group)
+    ]
 
 
 def parent_of(group: str) -> str:

@@ -62,6 +62,10 @@ class _Control(Transform):
         if "p" not in self._args:
             return result
         chance = traced(self._args["p"], sample)
+        if isinstance(chance, Sample | str | None):
+            raise GraphError(
+                f"p needs a number or a tensor, not {chance!r}.", node=self.name or self._stem
+            )
         taken = Bernoulli(chance) if isinstance(chance, float) else chance > Uniform(0, 1)
         return self._when(taken, result, sample, "_p")
 

@@ -225,3 +225,8 @@ def test_two_views_of_one_image():
     assert not np.array_equal(both["image"], both["second"])
     assert_same_batch({"image": both["second"]}, {"image": dl.Graph(right).run()["image"]})
     assert_allclose(both["boxes"][0], dl.Graph(left).run()["boxes"][0])
+
+
+def test_a_chance_that_is_a_whole_sample_is_refused():
+    with pytest.raises(dl.GraphError, match="compose: p needs a number or a tensor"):
+        T.Compose([T.Grayscale()], p=lambda sample: sample)(dl.read(dl.demo_dataset()))
