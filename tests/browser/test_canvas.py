@@ -287,7 +287,8 @@ def test_a_graph_of_200_nodes_can_be_edited(notebook, start):
     drawn = editor.find(".react-flow__node:has(.dl-thumbnail[data-stale=false])")
     assert 4 < drawn.count() < 60  # only those in sight
 
-    name = drawn.filter(has_text="brightness").nth(2).get_attribute("data-id")
+    dimming = drawn.filter(has_text="brightness")
+    name = dimming.nth(dimming.count() // 2).get_attribute("data-id")  # The edges are cut off.
     editor.select(name)
     before = editor.pixels(editor.cell(0)).mean()
     editor.type("brightness", 0.5)
