@@ -23,10 +23,10 @@ def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Pr
         problems += [problem for problem in found if problem.fatal or problem.place not in fatal]
     if isinstance(records, YoloRecords):
         problems += _labels_without_images(records)
-    return problems + _twin_classes(records)
+    return problems + _similar_classes(records)
 
 
-def _twin_classes(records: Reader) -> list[Problem]:
+def _similar_classes(records: Reader) -> list[Problem]:
     """Names that differ only in case, spacing or punctuation are likely one class."""
     first: dict[str, str] = {}
     problems = []

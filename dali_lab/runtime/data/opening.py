@@ -7,7 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from dali_lab.runtime.data.indexed import IndexedRecords, LoaderRecords
-from dali_lab.runtime.readers.indexing import has_current_stamps, index_file
+from dali_lab.runtime.readers.indexing import (
+    IndexSource,
+    has_current_stamps,
+    index_file,
+)
 from dali_lab.runtime.storage.array_file import map_arrays
 from dali_lab.runtime.storage.columns import Columns
 from dali_lab.runtime.storage.files import reading_text_as
@@ -30,7 +34,7 @@ def open_files(
         records = reader(path, **options)
         for source in records.sources:
             watch(source)
-    records.opened_as, records.opened_from = cache_key(reader, path, options), stamps
+    records.index_source = IndexSource(cache_key(reader, path, options), stamps)
     return records
 
 

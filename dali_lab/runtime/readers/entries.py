@@ -1,4 +1,4 @@
-"""One image's annotations as a file wrote them, and the mending of their boxes."""
+"""One image's annotations as a file wrote them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -54,39 +54,6 @@ class Entry:
             hint = encoding_hint(str(keys[row]))
             self.report(row, f"unknown class {keys[row]!r}{hint}")
         self.values["labels"] = np.array([label or 0 for label in found], np.int32)
-
-
-def clip_entry_boxes(entry: Entry, height: int, width: int) -> list[int] | None:
-    """Clips the boxes. Gives the rows that keep some area, unless all of them do."""
-    boxes = entry.values["boxes"]
-    clipped = np.minimum(np.maximum(boxes, 0), (width, height, width, height))
-    entry.values["boxes"] = clipped = clipped.astype(np.float32)
-    solid = clipped[:, 2:] > clipped[:, :2]
-    # Rounding and off-by-one conventions stay within this. Oriented boxes may overhang.
-    slack = np.inf if "quads" in entry.values else 1 + max(height, width) / 100
-    inside = np.abs(boxes - clipped) < slack
-    if solid.all() and inside.all():
-        return None
-    for row in np.flatnonzero(~(solid.all(1) & inside.all(1))).tolist():
-        box = boxes[row]
-        text = f"box ({', '.join(f'{value:g}' for value in box)})"
-        if not np.isfinite(box).all():
-            entry.report(row, f"{text} is not four finite numbers")
-        elif (box[2:] < box[:2]).any():
-            entry.report(row, f"{text} is inverted")
-        elif not solid[row].all():
-            message = f"{text} is empty within the {height}x{width} image; left out"
-            entry.report(row, message, fatal=False)
-        else:
-            message = f"{text} reaches far outside the {height}x{width} image; clipped"
-            entry.report(row, message, fatal=False)
-    return None if solid.all() else np.flatnonzero(solid.all(1)).tolist()
-
-
-def with_room_for_points(boxes: NDArray[Any], keypoints: NDArray[Any]) -> NDArray[Any]:
-    """The box around one keypoint, or a row of them, has no area. It gets a pixel."""
-    flat = (boxes[:, 2:] == boxes[:, :2]) & (keypoints[..., 2:] > 0).any(1)
-    return boxes + np.hstack([flat * -0.5, flat * 0.5]) if flat.any() else boxes
 
 
 def enclosing_boxes(points: NDArray[Any]) -> NDArray[Any]:

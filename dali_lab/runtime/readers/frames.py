@@ -1,4 +1,4 @@
-"""From the coordinates a file wrote to upright pixels."""
+"""Turns annotations and masks upright, as an image's EXIF orientation says."""
 
 from typing import Any
 
@@ -16,12 +16,6 @@ EXIF_MOVES = {
     7: (True, True, True),
     8: (True, False, True),
 }
-
-
-def scale_to_pixels(record: dict[str, Any], height: int, width: int) -> None:
-    for name in record.keys() & {"boxes", "quads", "keypoints"}:
-        scale = (width, height, 1) if name == "keypoints" else (width, height) * 2
-        record[name] = record[name] * scale[: record[name].shape[-1]]
 
 
 def upright_planes(planes: NDArray[Any], orientation: int) -> NDArray[Any]:

@@ -79,10 +79,10 @@ def png_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader | None:
         keyword = data[at + 8 : at + 19]
         plain &= kind not in (b"eXIf", b"acTL")
         plain &= keyword not in (b"Raw profile", b"XML:com.ado")
-        start, at = at + 4, at + length + 12
+        at += length + 12
         if thorough and kind.isupper():
             (checksum,) = struct.unpack_from(">I", data, at - 4)
-            if zlib.crc32(data[start : at - 4]) != checksum:
+            if zlib.crc32(data[at - length - 8 : at - 4]) != checksum:
                 raise ValueError("its data is damaged")
     width, height = struct.unpack_from(">II", data, 16)
     return ImageHeader(height, width) if plain else None

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,10 +38,19 @@ from dali_lab.runtime.storage.watching import are_unchanged, watching
 INDEX_VERSION = 2
 
 
-def index_file(opened_as: str, masks: bool) -> Path:
+class IndexSource(NamedTuple):
+    """What a cached index was made from."""
+
+    key: str
+    """The reader, the path and the options."""
+    stamps: Mapping[str, int]
+    """The change stamp of each path that was accessed while opening the data."""
+
+
+def index_file(key: str, masks: bool) -> Path:
     """Returns the index's cache path. The index with mask locations is a separate file,
     because building it may require converting the masks."""
-    return cache_file(f"index {INDEX_VERSION} {masks} {opened_as}", ".index")
+    return cache_file(f"index {INDEX_VERSION} {masks} {key}", ".index")
 
 
 def stamp_columns(kind: str, stamps: Mapping[str, int]) -> Columns:
@@ -109,10 +118,12 @@ def build_index(reader: Any, masks: bool) -> Columns:
         "storage": reader.storage,
         "warnings": reader.warnings,
     }
+    if masks:
+        index["mask table"] = reader.coding.table
+    source = reader.index_source
     return {
         **index,
-        **stamp_columns("opening", reader.opened_from),
-        **({"mask table": reader.coding.table} if masks else {}),
+        **stamp_columns("opening", source.stamps if source else {}),
         "first rows": starts_of(index[OBJECT_COUNT]),
         "first problems": starts_of(index["problem count"]),
         "data set facts": as_text_array([json.dumps(facts, default=int)]),
@@ -121,13 +132,13 @@ def build_index(reader: Any, masks: bool) -> Columns:
 
 def current_index(reader: Any, masks: bool) -> Columns:
     """Returns the cached index, or rebuilds it under a lock shared by all ranks."""
-    if not reader.opened_as:
+    if not (source := reader.index_source):
         return build_index(reader, masks)
-    path = index_file(reader.opened_as, masks)
+    path = index_file(source.key, masks)
 
     def cached() -> Columns | None:
         index = map_arrays(path)
-        stamps = sorted(reader.opened_from.values())
+        stamps = sorted(source.stamps.values())
         if index is None or not np.array_equal(
             np.sort(index["opening stamps"]), stamps
         ):

@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.entries import (
-    Entry,
-    clip_entry_boxes,
-    with_room_for_points,
+from dali_lab.runtime.readers.checking import (
+    check_objects,
+    check_stated_size,
+    scale_to_pixels,
 )
-from dali_lab.runtime.readers.frames import scale_to_pixels, turn_upright
+from dali_lab.runtime.readers.entries import Entry
+from dali_lab.runtime.readers.frames import turn_upright
 from dali_lab.runtime.readers.image_files import NativeImages, RgbImages
 from dali_lab.runtime.readers.images import (
     ImageHeader,
     whole_file,
 )
-from dali_lab.runtime.readers.indexing import current_index
+from dali_lab.runtime.readers.indexing import IndexSource, current_index
 from dali_lab.runtime.readers.mask_images import MaskCoding
 from dali_lab.runtime.storage.files import (
     PathName,
@@ -97,10 +98,8 @@ class Reader:
 
         self.warnings: list[str] = []
         """What opening the data warned of."""
-        self.opened_as = ""
-        """The key of its index in the cache. Empty if the index is not to be kept."""
-        self.opened_from: dict[str, int] = {}
-        """The change stamp of each path that was accessed while opening the data."""
+        self.index_source: IndexSource | None = None
+        """None if its index is not to be kept in the cache."""
         self.unchecked = {"mask", "masks"}
         self.set_problems: list[Problem] = []
         """Faults that belong to no record."""
@@ -261,25 +260,10 @@ class Reader:
         # coordinates refer to that unrotated image.
         on_stored = self.frame == "stored" or entry.size == stored != upright
         height, width = size = stored if on_stored else upright
-        if entry.size and all(side > 0 for side in entry.size) and entry.size != size:
-            said = f"{entry.size[0]:g}x{entry.size[1]:g} (height x width)"
-            name = entry.file if entry.file != entry.source else "the image"
-            message = f"the size given is {said}, but {name} is {height}x{width}"
-            raise bad_data(entry.source, message)
+        check_stated_size(entry, height, width)
         if entry.relative:
-            for row in np.flatnonzero((values["boxes"] > 2).any(1)).tolist():
-                entry.report(row, "its coordinates must be shares of the image, 0 to 1")
-            scale_to_pixels(values, height, width)
-        for name in values.keys() & {"quads", "keypoints"}:
-            for row in np.flatnonzero(~np.isfinite(values[name]).all((1, 2))).tolist():
-                entry.report(row, f"its {name} are not all finite numbers")
-        if "keypoints" in values and "boxes" in values:
-            values["boxes"] = with_room_for_points(values["boxes"], values["keypoints"])
-        if "keypoints" in values and "keypoints" in fields:
-            values["keypoints"] = points = values["keypoints"].copy()
-            outside = (points[..., :2] < 0) | (points[..., :2] > (width, height))
-            points[outside.any(-1), 2] = 0
-        kept = clip_entry_boxes(entry, height, width) if "boxes" in values else None
+            scale_to_pixels(entry, height, width)
+        kept = check_objects(entry, height, width, fields)
         entry.turn = image.orientation if on_stored else 1
         self.rasterize(entry, size, fields)
         if self.coding and entry.mask and "mask" in fields:

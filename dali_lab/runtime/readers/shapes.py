@@ -101,21 +101,31 @@ def shape_parts(shape: Any, size: tuple[int, int]) -> list[NDArray[Any]]:
     return [part for part in parts if len(part) > 2]
 
 
+def mask_of_shape(shape: dict[str, Any], size: tuple[int, int]) -> NDArray[np.uint8]:
+    """Decodes one of COCO's run-length segmentations."""
+    if (said := tuple(map(int, shape.get("size", size)))) != size:
+        raise ValueError(f"its size is {said}, and the image's is {size}")
+    runs = shape["counts"]
+    return mask_of_runs(unpack_runs(runs) if isinstance(runs, str) else runs, size)
+
+
+def outline_of_mask(mask: NDArray[np.uint8]) -> NDArray[Any]:
+    """The outer corners of the first and the last pixel of each row that has any."""
+    rows = np.flatnonzero(mask.any(1))
+    sides = mask[rows].argmax(1), mask.shape[1] - mask[rows, ::-1].argmax(1)
+    points = [np.stack([x, y], 1) for x in sides for y in (rows, rows + 1)]
+    return np.concatenate(points)
+
+
 def draw_shape(
     shape: Any, box: NDArray[Any], size: tuple[int, int], fill: bool
 ) -> tuple[NDArray[Any], Patch]:
     """An object's outline points and, if `fill`, its mask. Its box is the fallback."""
     corners = box[[[0, 1], [2, 1], [2, 3], [0, 3]]]
     if isinstance(shape, dict):
-        if (said := tuple(map(int, shape.get("size", size)))) != size:
-            raise ValueError(f"its size is {said}, and the image's is {size}")
-        runs = shape["counts"]
-        mask = mask_of_runs(unpack_runs(runs) if isinstance(runs, str) else runs, size)
-        rows = np.flatnonzero(mask.any(1))
-        sides = mask[rows].argmax(1), size[1] - mask[rows, ::-1].argmax(1)
-        points = [np.stack([x, y], 1) for x in sides for y in (rows, rows + 1)]
-        patch = Patch(0, mask.T.ravel() > 0)
-        return np.concatenate(points) if len(rows) else corners, patch
+        mask = mask_of_shape(shape, size)
+        points = outline_of_mask(mask)
+        return points if len(points) else corners, Patch(0, mask.T.ravel() > 0)
     parts = shape_parts(shape or [], size) or [np.nan_to_num(corners)]
     return np.concatenate(parts), patch_of_polygons(parts if fill else [], size)
 
@@ -127,8 +137,7 @@ def outline_of_shape(shape: Any, size: Any) -> NDArray[Any]:
     height, width = map(int, shape.get("size", size))
     if not 0 < height * width <= MAX_PIXELS:
         raise ValueError("its size is no image's")
-    points, _ = draw_shape(shape, np.full(4, np.nan), (height, width), fill=False)
-    return points
+    return outline_of_mask(mask_of_shape(shape, (height, width)))
 
 
 def draw_shapes(
