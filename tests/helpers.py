@@ -62,6 +62,10 @@ def exported(graph, folder):
     """The graph's export, imported into this process."""
     path = folder / f"export_{uuid.uuid4().hex}.py"
     graph.export(path)
+    return imported(path)
+
+
+def imported(path):
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

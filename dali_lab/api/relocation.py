@@ -2,43 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import Model
-from dali_lab.graph.values import FilePath, Value, map_leaves, plain_path
+from dali_lab.graph.paths import paths_in, with_paths
+from dali_lab.graph.values import plain_path
 from dali_lab.runtime.storage.cache import cache_file, write_cache_file
 
 _MOST_REMEMBERED = 5
-
-
-def with_paths(model: Model, change: Callable[[str], str]) -> Model:
-    """With each path that the graph reads from changed."""
-
-    def changed(leaf: Value) -> Value:
-        if isinstance(leaf, DataRef):
-            return leaf.with_paths(change)
-        return FilePath(change(leaf.path)) if isinstance(leaf, FilePath) else leaf
-
-    nodes = [
-        replace(node, args={key: map_leaves(value, changed) for key, value in node.args.items()})
-        for node in model.nodes.values()
-    ]
-    return Model(nodes, model.layout)
-
-
-def paths_in(model: Model) -> list[str]:
-    found: list[str] = []
-
-    def note(path: str) -> str:
-        found.append(path)
-        return path
-
-    with_paths(model, note)
-    return found
 
 
 def missing_paths(model: Model) -> list[str]:

@@ -7,13 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from ruff import find_ruff_bin
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from tests.datasets.sets import write_coco
-from tests.helpers import assert_same_batch, exported, next_batch, reference_recipe
+from tests.datasets.sets import write_coco, write_images
+from tests.helpers import assert_same_batch, exported, imported, next_batch, reference_recipe
 
 _FIRST_BATCH = """
 import importlib, os, pickle, sys
@@ -120,7 +121,26 @@ def test_an_edited_runtime_is_not_replaced_unasked(tmp_path):
     assert not (tmp_path / "b.py").exists()
 
 
-def test_the_inline_runtime_leaves_out_what_the_graph_and_data_do_not_use(tmp_path):
-    module = exported(flipped(dl.demo_dataset()), tmp_path)
-    unused = {"draw_shapes", "MaskCoding", "native_header", "matrix_product", "YoloRecords"}
-    assert unused.isdisjoint(vars(module))
+def test_dalis_own_readers_find_their_files_in_a_clone_or_by_a_variable(tmp_path, monkeypatch):
+    (tmp_path / "mine/.git").mkdir(parents=True)
+    write_images(tmp_path / "mine/data/cat")
+    files = sorted((tmp_path / "mine/data").rglob("*.png"))
+    by_root, _ = dl.fn.readers.file(file_root=tmp_path / "mine/data")
+    by_name, _ = dl.fn.readers.file(files=files[::-1])
+    expected = {
+        "by_root": [np.fromfile(each, np.uint8) for each in files],
+        "by_name": [np.fromfile(each, np.uint8) for each in files[::-1]],
+    }
+    graph = dl.Graph(by_root=by_root, by_name=by_name)
+    graph.export(tmp_path / "mine/training/raw.py")
+    clone = shutil.move(tmp_path / "mine", tmp_path / "theirs")
+    path = clone / "training/raw.py"
+    assert str(tmp_path) not in path.read_text()
+    assert_same_batch(dl.load(path).run(range(3), device="cpu"), expected)
+    module = imported(path)
+    assert_same_batch(next_batch(module, module.build(3, device="cpu")), expected)
+    shutil.move(clone / "data", tmp_path / "disk")
+    with pytest.raises(ValueError, match=f"not at {clone}/data.*RAW_FILES"):
+        module.build(3, device="cpu")
+    monkeypatch.setenv("RAW_FILES", str(tmp_path / "disk"))
+    assert_same_batch(next_batch(module, module.build(3, device="cpu")), expected)

@@ -32,6 +32,7 @@ def test_from_a_new_plugin_to_an_export(tmp_path):
 
     graph.save(tmp_path / "graph.dalilab")
     shutil.copytree(tmp_path, copy := tmp_path.with_name(f"{tmp_path.name}_copy"))
+    assert str(tmp_path) not in (copy / "standalone.py").read_text()
     with pytest.raises(dl.GraphError, match=r"turn_boxes: .*trust=True"):
         dl.load(copy / "graph.dalilab").run()
     assert_same_batch(dl.load(copy / "graph.dalilab", trust=True).run(device="cpu"), batch)

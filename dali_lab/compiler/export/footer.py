@@ -12,6 +12,7 @@ from dali_lab.errors import GraphError
 from dali_lab.graph import file
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Model
+from dali_lab.graph.paths import with_paths
 
 _START = "# The graph that this module was exported from, for dali_lab.load:"
 _CHECKSUM = "# Code checksum: "
@@ -23,15 +24,17 @@ def with_footer(module: str, model: Model, path: Path) -> str:
     """Appends the graph and a checksum to the module. In-memory records are left out."""
 
     def stored(value: object) -> object:
-        if isinstance(value, DataRef):
-            return value.detached().with_paths(Destination(path).portable)
-        return value
+        return value.detached() if isinstance(value, DataRef) else value
 
     nodes = [
         replace(node, args={key: stored(value) for key, value in node.args.items()})
         for node in model.upstream([OUTPUT])
     ]
-    document = json.loads(saving.dumps(Model(nodes)))
+    portable = Destination(path).portable
+    document = json.loads(saving.dumps(with_paths(Model(nodes), portable)))
+    for operator in document.get("operators", {}).values():
+        if "path" in operator:
+            operator["path"] = portable(operator["path"])
     entries = ",\n".join(json.dumps(node) for node in document.pop("nodes"))
     graph = f'{json.dumps(document)[:-1]}, "nodes": [\n{entries}]}}'
     text = module + "\n\n" + "\n# ".join([_START, *graph.split("\n")]) + "\n"

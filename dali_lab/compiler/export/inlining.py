@@ -1,18 +1,17 @@
 """Picks from the runtime what one pipeline and its data can reach, for an export to carry."""
 
 import ast
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from dali_lab.compiler.export.conditions import draws_shapes, known_conditions
+from dali_lab.compiler.export.folding import Conditions, folded
 from dali_lab.compiler.ir import library
 from dali_lab.compiler.lowering import Program
 
-_NATIVE_PIXELS = "pixels == 'native'"
-"""Marks the `if` statements that an export drops unless its data uses pixels="native"."""
 _DRAWING = "rasterize"
 """The method by which a format adds masks and polygons to a record."""
-_DRAWN_FIELDS = {"mask", "masks", "polygons"}
 _CALLED_BY_USERS = {"Loader"}
 _OWN_BASES = {"NamedTuple", "Protocol"}
 
@@ -28,16 +27,12 @@ class _Part(NamedTuple):
 
 def inlined(program: Program, text: str, roots: Iterable[str]) -> tuple[list[str], list[str]]:
     """The import lines and the definitions for these names, each after those that it needs. A
-    method is left out if neither they nor `text` name it."""
-    leaves = program.data.leaves() if program.data else []
-    native = any(leaf.options.get("pixels") == "native" for leaf in leaves)
-    # With on_error="skip", bad masks also exclude a record, even if no mask is read.
-    skips = any(leaf.options.get("on_error") == "skip" for leaf in leaves)
-    attributes = set(_part("", ast.parse(text).body).attributes)
-    draws = skips or not _DRAWN_FIELDS.isdisjoint(attributes)
-    roots = list(roots)
+    method is left out if neither they nor `text` name it, and so is a branch that no run takes."""
+    roots, attributes = list(roots), set(_part("", ast.parse(text).body).attributes)
+    known = known_conditions(program, roots, attributes)
+    draws = draws_shapes(program, attributes)
     while True:
-        reached = _reached(roots, attributes, native=native, draws=draws)
+        reached = _reached(roots, attributes, known, draws=draws)
         found = attributes.union(*(x.attributes for parts in reached.values() for x in parts))
         if found == attributes:
             break
@@ -45,16 +40,16 @@ def inlined(program: Program, text: str, roots: Iterable[str]) -> tuple[list[str
     imports = {library.PRELUDE[name] for name in roots if name in library.PRELUDE}
     sources = []
     for name, parts in reached.items():
-        known = library.definitions()[name].imports
-        imports.update(known[used] for part in parts for used in part.names if used in known)
-        lines, every = _parts(name, native=native)
+        own = library.definitions()[name].imports
+        imports.update(own[used] for part in parts for used in part.names if used in own)
+        lines, every = _parts(name, *known.get(name, {}).items())
         dropped = {number for part in every if part not in parts for number in part.lines}
         sources.append("\n".join(x for number, x in enumerate(lines) if number not in dropped))
     return sorted(imports), sources
 
 
 def _reached(
-    roots: list[str], attributes: Collection[str], *, native: bool, draws: bool
+    roots: list[str], attributes: Collection[str], known: Mapping[str, Conditions], *, draws: bool
 ) -> dict[str, list[_Part]]:
     seen: set[str] = set()
     ordered: dict[str, list[_Part]] = {}
@@ -66,7 +61,8 @@ def _reached(
     def visit(name: str) -> None:
         if name in library.definitions() and name not in seen:
             seen.add(name)
-            parts = [x for x in _parts(name, native=native)[1] if is_used(name, x.method)]
+            _, every = _parts(name, *known.get(name, {}).items())
+            parts = [x for x in every if is_used(name, x.method)]
             for need in (used for part in parts for used in part.names):
                 if need in library.definitions()[name].needs:
                     visit(need)
@@ -78,22 +74,14 @@ def _reached(
 
 
 @cache
-def _parts(name: str, *, native: bool) -> tuple[list[str], list[_Part]]:
-    lines = library.definitions()[name].source.split("\n")
-    if not native:
-        branches = [x for x in ast.walk(ast.parse("\n".join(lines))) if _is_native_branch(x)]
-        dropped = {number for branch in branches for number in _lines_of(branch)}
-        lines = [line for number, line in enumerate(lines) if number not in dropped]
-    body = ast.parse("\n".join(lines)).body
+def _parts(name: str, *known: tuple[str, bool]) -> tuple[list[str], list[_Part]]:
+    source = folded(library.definitions()[name].source, dict(known))
+    body = ast.parse(source).body
     methods = list(_optional_methods(body[0]))
     if isinstance(body[0], ast.ClassDef):
         body[0].body = [each for each in body[0].body if each not in methods]
     own = [_part(each.name, [each], _lines_of(each)) for each in methods]
-    return lines, [_part("", body), *own]
-
-
-def _is_native_branch(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test).endswith(_NATIVE_PIXELS)
+    return source.split("\n"), [_part("", body), *own]
 
 
 def _optional_methods(node: ast.stmt) -> Iterator[ast.FunctionDef]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dali_lab.compiler.export.data_code import DataCode
 from dali_lab.compiler.export.destination import Destination
+from dali_lab.compiler.export.file_paths import readers_folder
 from dali_lab.compiler.ir.printer import call_text
 from dali_lab.compiler.lowering import Program
 from dali_lab.runtime.geometry.source_frame import to_source
@@ -22,12 +23,16 @@ class Interface:
         self.data = program.data and DataCode(program.data, destination)
         self.helpers = [to_source.__name__] if "matrix" in program.outputs else []
         """The runtime's functions that the module has for its user, and not for its pipeline."""
+        folder = readers_folder(program.function)
+        self.files = folder and destination.portable(folder)
+        """The folder from which DALI's own readers read."""
 
     def constants(self) -> Iterator[str]:
         names = ["CLASSES"] * bool(self.data) + ["OUTPUTS", "build", "loader"]
         yield f"__all__ = {[*names, *self.helpers]!r}"
         yield f"OUTPUTS = {self._program.outputs!r}"
         yield from self.data.constants() if self.data else ()
+        yield from [f"FILES = {self.files!r}"] if self.files else ()
 
     def functions(self) -> Iterator[str]:
         spec = f"{self._prefix}PipelineSpec"

@@ -11,6 +11,7 @@ from ruff import find_ruff_bin
 
 from dali_lab.compiler.export.checksum import code_digest
 from dali_lab.compiler.export.destination import Destination
+from dali_lab.compiler.export.file_paths import with_portable_paths
 from dali_lab.compiler.export.inlining import inlined
 from dali_lab.compiler.export.interface import Interface
 from dali_lab.compiler.ir import library
@@ -41,11 +42,12 @@ _WIDTH = 88
 
 def module_text(program: Program, path: Path | None = None, *, separate: bool = False) -> str:
     """The user's pipeline, then `build` and `loader`, then any runtime that it carries."""
-    definitions = program.function.definitions
+    function = with_portable_paths(program.function, Destination(path))
+    definitions = function.definitions
     for definition in definitions:
         if definition.refusal:
             raise definition.refusal
-    pipeline = function_text(program.function)
+    pipeline = function_text(function)
     operators = [each.source for each in definitions]
     ending = "\n".join(each.start for each in definitions if each.source)
     taken = {*program.supplied, *library.names_in("\n".join([pipeline, *operators, ending]))}
@@ -81,11 +83,12 @@ def shared_runtime() -> tuple[str, str]:
 
 def _docstring(interface: Interface) -> str:
     variables = interface.data.variables() if interface.data else []
-    places = (
-        f"If the data has moved, pass `data=` or set {', '.join(variables)}, where <NAME> is this "
-        "file's name in capitals, without .py."
+    places = [f"If the data has moved, pass `data=` or set {', '.join(variables)}"] * bool(
+        variables
     )
-    notes = [_EFFECTS, _CACHE * bool(interface.data), places * bool(variables)]
+    places += ["If the folder FILES has moved, set <NAME>_FILES"] * bool(interface.files)
+    moving = f"{'. '.join(places)}, where <NAME> is this file's name in capitals, without .py."
+    notes = [_EFFECTS, _CACHE * bool(interface.data), moving * bool(places)]
     return f'"""{_PURPOSE}\n\n{textwrap.fill(" ".join(filter(None, notes)), _WIDTH)}\n"""'
 
 

@@ -52,6 +52,11 @@ class Literal(Expression):
 
 
 @dataclass(frozen=True)
+class PathLiteral(Literal):
+    """An absolute path, which an export writes in a form that holds on other machines."""
+
+
+@dataclass(frozen=True)
 class Items(Expression):
     """A list, or with `keys` a dict."""
 

@@ -1,7 +1,15 @@
 """Expressions for fixed values."""
 
 from dali_lab.catalog.params import Param
-from dali_lab.compiler.ir.expressions import Attribute, Expression, Items, Literal, Name, call
+from dali_lab.compiler.ir.expressions import (
+    Attribute,
+    Expression,
+    Items,
+    Literal,
+    Name,
+    PathLiteral,
+    call,
+)
 from dali_lab.graph.values import Array, Feature, FilePath, Value
 
 
@@ -14,7 +22,7 @@ def literal(value: Value, param: Param | None = None) -> Expression:
         case str() if param and param.kind == "enum":
             return Name(f"types.{value}")
         case FilePath():
-            return Literal(value.path)
+            return PathLiteral(value.path)
         case Array():
             array = call("np.array", literal(value.numpy().tolist()), Name(f"np.{value.dtype}"))
             return array if value.items else call(Attribute(array, "reshape"), literal(value.shape))

@@ -73,6 +73,8 @@ class Definition:
     """The globals that it defines, the operator first."""
     refusal: GraphError | None = None
     """Why it cannot be exported, if it holds pickled objects."""
+    plugin: str = ""
+    """The path of the library that `start` loads."""
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def lower_dali_op(
         keywords.setdefault("hw_decoder_load", Name("source.decoding.hw_decoder_load"))
     if code := spec.code():
         ctx.definitions[code.path] = Definition(
-            "", printed(call(load_plugin_once, Literal(code.path)))
+            "", printed(call(load_plugin_once, Literal(code.path))), plugin=code.path
         )
         ctx.plugins.append(file_digest(code.path))
     if spec.gpu_only:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from nvidia.dali.pipeline import do_not_convert
+
 from dali_lab.runtime.storage.cache import cache_folder
 from dali_lab.runtime.storage.records import BadDataError
 
@@ -20,12 +22,17 @@ def data_variable(name: str, module_file: str) -> str:
     return re.sub(r"[^A-Z0-9]|^(?=\d)", "_", f"{stem}_{name}".upper())
 
 
+@do_not_convert
+def beside_module(path: str, module_file: str) -> str:
+    """Makes a path absolute, if it is relative to the module's folder."""
+    return os.path.normpath(Path(module_file).absolute().parent / path)
+
+
 def find_data(path: str, name: str, module_file: str = "") -> str:
     """Returns the environment variable if it is set, and else `path`, which may be
     relative to the module's folder."""
     variable = data_variable(name, module_file)
-    beside = os.path.normpath(Path(module_file).absolute().parent / path)
-    found = os.environ.get(variable) or beside
+    found = os.environ.get(variable) or beside_module(path, module_file)
     is_pattern = re.search(r"[*?{@\[]", found)
     if not is_pattern and not Path(found).exists():
         raise BadDataError(
@@ -33,6 +40,19 @@ def find_data(path: str, name: str, module_file: str = "") -> str:
             f"environment variable {variable}."
         )
     return found
+
+
+@do_not_convert
+def reader_path(folder: str, name: str, module_file: str = "") -> str:
+    """A path for one of DALI's readers. An environment variable may move `folder`."""
+    variable = data_variable("FILES", module_file)
+    found = os.environ.get(variable) or beside_module(folder, module_file)
+    if not Path(found).exists():
+        raise BadDataError(
+            f"The files of DALI's readers are not at {found}. Set the environment "
+            f"variable {variable} to their folder."
+        )
+    return str(Path(found, name))
 
 
 def find_demo_data(name: str, module_file: str = "") -> str:

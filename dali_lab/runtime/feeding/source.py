@@ -78,10 +78,16 @@ class Source:
         """Raises if a sample of this batch has a bad record, or fails a check."""
         if (number, resets) not in self.ahead:
             self.plan_ahead(number, resets)
-        batch = values, start, stop = self.ahead.pop((number, resets))
-        indices = values[0].indices[start:stop]
+        batch = self.ahead.pop((number, resets))
         for reading in self.readings:
             reading.report_problems(batch)
+        if self.plan.checks:
+            self.raise_for_failed_check(batch)
+        return batch
+
+    def raise_for_failed_check(self, batch: PlannedBatch) -> None:
+        values, start, stop = batch
+        indices = values[0].indices[start:stop]
         for slot, check, partner in self.plan.checks:
             if not (flags := values[slot][..., start:stop]).all():
                 index = int(indices[place := flags.argmin() % len(indices)])
@@ -89,7 +95,6 @@ class Source:
                 reason = f"{check.__name__} encountered: {inspect.getdoc(check)}"
                 reason += f" {partner.described(batch, place)}." if partner else ""
                 raise RuntimeError(f"Sample {index}{file}: {reason}")
-        return batch
 
     def plan_ahead(self, number: int, resets: int) -> None:
         """Plans this batch, and more of the next ones as the pipeline keeps running."""

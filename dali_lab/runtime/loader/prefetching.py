@@ -24,7 +24,7 @@ from dali_lab.runtime.loader.collating import (
 )
 from dali_lab.runtime.loader.shards import EpochShare
 from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.checks import explain
+from dali_lab.runtime.plan.checks import CHECKS, run_explaining_checks
 from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.rows import row_count
 from dali_lab.runtime.plan.schedule import Samples, Schedule, stable_hash
@@ -212,9 +212,6 @@ class Prefetcher(NamedTuple):
                 source.queue.popleft()
 
     def next_outputs(self) -> dict[str, Any]:
-        try:
-            outputs = self.pipeline.run()
-        except RuntimeError as error:
-            explain(error)
-            raise
+        pipeline = self.pipeline
+        outputs = run_explaining_checks(pipeline) if CHECKS else pipeline.run()
         return self.source.named_outputs(outputs)

@@ -47,7 +47,7 @@ def warp(
     }
     if isinstance(view, ProjectiveStep) or (plain and is_on_cpu(image)):
         matrix = as_projective(view).matrix
-        if not is_on_cpu(image):
+        if isinstance(view, ProjectiveStep) and not is_on_cpu(image):
             # CV-CUDA aborts if it has to invert over 1024 matrices, as for many masks.
             matrix, options["inverse_map"] = inverse_of(matrix), True
         return fn.experimental.warp_perspective(

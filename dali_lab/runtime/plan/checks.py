@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-from nvidia.dali import fn, types
+from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
@@ -64,11 +64,15 @@ def checked(
     return value + types.Constant(np.zeros(1, np.uint8))[1 - condition]
 
 
-def explain(error: RuntimeError) -> None:
-    """Adds the reason to DALI's error, if it comes from a check."""
-    names = [name for name in re.findall(r", in (\w+)", str(error)) if name in CHECKS]
-    if names and "out of range" in str(error):
-        error.add_note(f"{names[-1]}: {inspect.getdoc(CHECKS[names[-1]])}")
+def run_explaining_checks(pipeline: Pipeline) -> Any:
+    """Runs the pipeline, and adds the reason to DALI's error if a check caused it."""
+    try:
+        return pipeline.run()
+    except RuntimeError as error:
+        names = [x for x in re.findall(r", in (\w+)", str(error)) if x in CHECKS]
+        if names and "out of range" in str(error):
+            error.add_note(f"{names[-1]}: {inspect.getdoc(CHECKS[names[-1]])}")
+        raise
 
 
 def check_argument(value: DataNode, low: float = -1e9, high: float = 1e9) -> DataNode:
