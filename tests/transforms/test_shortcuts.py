@@ -175,3 +175,14 @@ def test_functions_that_dali_has_to_rewrite_are_reached_only_through_rewritten_o
         assert "@do_not_convert" not in known[name].source, name
         rewritten += [n for n, each in known.items() if name in each.needs and n not in rewritten]
     assert "crop_step" in rewritten
+
+
+@pytest.mark.parametrize("floats", [False, True])
+def test_wide_and_tall_images_shrink_as_pillow_shrinks_them(floats):
+    images = [noise(*sides) for sides in ((60, 150), (150, 60), (70, 70), (40, 200))]
+    steps = [T.Cast("FLOAT")] * floats + [T.Resize((32, 24)), T.Flip(horizontal=True)]
+    batch = run(steps, [{"image": each} for each in images])
+    for found, image in zip(batch["image"], images, strict=True):
+        expected = np.array(Image.fromarray(image).resize((24, 32), Image.BILINEAR))[:, ::-1]
+        assert found.dtype == (np.float32 if floats else np.uint8)
+        assert_allclose(found[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1.5)

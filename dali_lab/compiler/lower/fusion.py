@@ -71,7 +71,8 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     if is_window:
         if plain and not sampling:
             ctx.conditionals = True
-            return ctx.code.let(hint, call(resampling.scale_window, pixels, view), "gpu")
+            dtype = {} if image.type.dtype == "uint8" else {"dtype": Name("types.FLOAT")}
+            return ctx.code.let(hint, call(resampling.scale_window, pixels, view, **dtype), "gpu")
         return ctx.code.let(
             hint, call(resampling.resize_window, pixels, view, **dict(sampling)), "gpu"
         )

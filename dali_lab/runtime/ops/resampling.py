@@ -127,13 +127,36 @@ def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
     return fn.resize(image, **window_arguments(view), **filters)
 
 
-def scale_window(image: DataNode, view: Step) -> DataNode:
-    """`resize_window` for a plain image. The CPU enlarges it faster with its warp."""
+@do_not_convert
+def is_faster_transposed(scale: DataNode) -> DataNode:
+    """Whether the CPU's resize would begin with its horizontal pass, which takes two to
+    three times as long as the other order. The numbers follow DALI's own estimate
+    of the cost. If they change, the pixels stay the same."""
+    across, down = Math.abs(scale[0]), Math.abs(scale[1])
+    return (5 * across < 5.8 * down - 0.78) & (down < 0.95)
+
+
+@do_not_convert
+def swap_axes(image: DataNode, dtype: Any) -> DataNode:
+    """This operator takes half the time of `fn.transpose`."""
+    swapped = fn.crop_mirror_normalize(image, dtype=dtype, output_layout="WHC")
+    return fn.reshape(swapped, layout="HWC")
+
+
+def scale_window(image: DataNode, view: Step, dtype: Any = types.UINT8) -> DataNode:
+    """`resize_window` for a plain image. The CPU enlarges it faster with its warp, and
+    narrows it faster when it is transposed."""
     window = window_arguments(view)  # inside a branch, it would not be planned
     if not is_on_cpu(image):
         return fn.resize(image, **window)
-    if min_of(Math.abs(window_in(view)[2])) >= 1:
+    start, end, scale = window_in(view)
+    transposes = is_faster_transposed(scale)
+    if min_of(Math.abs(scale)) >= 1:
         return warp(image, view)
+    if transposes:
+        tall = swap_axes(image, dtype)
+        tall = fn.resize(tall, size=view.extent, roi_start=start, roi_end=end)
+        return swap_axes(tall, dtype)
     return fn.resize(image, **window)
 
 
