@@ -25,7 +25,7 @@ def shifted(image, hue, saturation, value):
 @pytest.mark.parametrize(
     "factors", [(0, 1, 1), (5, 1.7, 1.4), (-59, 0.3, 0.6), (100, 0, 1), (180, 9, 0), (-500, 2, 3)]
 )
-@pytest.mark.parametrize("side", [30, 120], ids=["in DALI", "in NumPy"])
+@pytest.mark.parametrize("side", [30, 400], ids=["in DALI", "in NumPy"])
 def test_hsv_is_true_hsv(factors, side):
     image, steps = picture(side), [T.Resize(side), T.HueSaturationValue(*factors)]
     expected = shifted(image, *factors)

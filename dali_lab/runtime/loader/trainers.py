@@ -4,6 +4,8 @@ PyTorch tensors, with a list for each field of the objects."""
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 YOLO_MASK_RATIO = 4
 
 
@@ -69,10 +71,11 @@ def yolo_batch(batch: dict[str, Any], layout: str) -> dict[str, Any]:
         )
     height, width = images.shape[2:]
     labels = batch.pop("labels")
-    counts = labels[0].new_tensor([len(each) for each in labels])
+    # PyTorch's repeat_interleave would wake its threads, which then spin beside DALI's.
+    owners = np.arange(len(labels)).repeat([len(each) for each in labels])
     batch |= {
         "img": images.contiguous(),
-        "batch_idx": torch.repeat_interleave(counts).float(),
+        "batch_idx": labels[0].new_tensor(owners, dtype=torch.float32),
         "cls": torch.cat(labels).float()[:, None],
     }
     if "boxes" in batch:

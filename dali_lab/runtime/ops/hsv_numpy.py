@@ -13,21 +13,27 @@ from nvidia.dali.pipeline import do_not_convert
 
 DEPTH_SCALE = 16
 """The fixed-point scale of the int16 `depth` arrays: units per intensity level."""
-PIXELS_AT_A_TIME = 2**19
+
+
+def pixels_at_a_time(threads: int) -> int:
+    """Short runs of pixels stay in the CPU's cache. But each call of NumPy holds the
+    GIL for a moment, so more threads need longer runs."""
+    return 2**15 * min(max(threads, 4), 16)
 
 
 class HsvShifter:
     """Holds one thread's scratch arrays. Allocating them costs more than the maths."""
 
-    def __init__(self) -> None:
-        kinds = [*["u1"] * 3, *["i2"] * 6, *["f4"] * 3]
-        self.arrays = [np.zeros(PIXELS_AT_A_TIME, kind) for kind in kinds]
+    def __init__(self, length: int) -> None:
+        kinds = [*["u1"] * 3, *["i2"] * 8, *["f4"] * 3]
+        self.length, self.arrays = length, [np.zeros(length, kind) for kind in kinds]
 
     def shifted(self, planes: NDArray[Any], order: Any, factors: Any) -> NDArray[Any]:
         rows = planes.reshape(3, -1)
-        result = np.empty_like(rows)
-        for start in range(0, rows.shape[1], PIXELS_AT_A_TIME):
-            part = slice(start, start + PIXELS_AT_A_TIME)
+        result, runs = np.empty_like(rows), rows.shape[1] // self.length + 1
+        length = rows.shape[1] // runs + 1
+        for start in range(0, rows.shape[1], length):
+            part = slice(start, start + length)
             self.shift([rows[n, part] for n in order], result[:, part], *factors)
         return result.reshape(planes.shape)
 
@@ -36,7 +42,7 @@ class HsvShifter:
     ) -> None:
         red, green, blue = channels
         top, bottom, chroma, *arrays = (each[: len(red)] for each in self.arrays)
-        turn, most, upper, depth, change, zero, level, slope, floats = arrays
+        *wide, turn, most, upper, change, zero, level, slope, floats = arrays
         np.maximum(np.maximum(red, green, out=top), blue, out=top)
         np.minimum(np.minimum(red, green, out=bottom), blue, out=bottom)
         level[:], floats[:] = top, np.subtract(top, bottom, out=chroma)
@@ -53,19 +59,22 @@ class HsvShifter:
 
         turn[:] = np.multiply(floats, sixths * DEPTH_SCALE, out=floats)
         np.multiply(chroma, np.int16(DEPTH_SCALE), out=most)
-        np.add(red, green, out=upper, dtype=np.int16)
+        for levels, channel in zip(wide, channels, strict=True):
+            levels[:] = channel
+        np.add(wide[0], wide[1], out=upper)
         upper += np.subtract(blue, bottom, out=bottom)
         upper *= DEPTH_SCALE
         upper += turn
         turn *= 2
-        for n, channel in enumerate(channels):
-            np.multiply(channel, np.int16(-2 * DEPTH_SCALE), out=depth)
+        for n, levels in enumerate(wide):
+            depth = np.multiply(levels, -2 * DEPTH_SCALE, out=levels)
             depth += upper
             np.greater(channels[n - 1], channels[n - 2], out=top.view(bool))
             depth -= np.multiply(turn, top, out=change)
             floats[:] = np.minimum(np.maximum(depth, zero, out=depth), most, out=depth)
             floats *= slope
-            out[n] = np.add(floats, level, out=floats)
+            floats += level
+            out[n] = floats
 
 
 @do_not_convert
@@ -74,7 +83,7 @@ def shift_hsv_in_numpy(planes: DataNode, order: DataNode, factors: DataNode) -> 
     threads = Pipeline.current().num_threads
     idle: SimpleQueue[HsvShifter] = SimpleQueue()
     for _ in range(threads):
-        idle.put(HsvShifter())
+        idle.put(HsvShifter(pixels_at_a_time(threads)))
 
     def shift_sample(*arguments: Any) -> NDArray[Any]:
         shifter = idle.get()
