@@ -45,11 +45,17 @@ def with_conditionals(function: Callable[..., Any]) -> Any:
     return _private("_conditionals", "_autograph.convert")(recursive=True)(function)
 
 
+def is_in_branch() -> bool:
+    """Whether a branch of an `if` on a tensor is being defined."""
+    if not _private("_conditionals", "conditionals_enabled")():
+        return False
+    stack = _private("_conditionals", "this_condition_stack")()
+    return bool(_private(stack, "stack_depth")() > 1)
+
+
 def in_this_branch(node: DataNode) -> DataNode:
     """With just the samples of the branch that is being defined."""
-    if not _private("_conditionals", "conditionals_enabled")():
-        return node
-    return _private("_conditionals", "apply_conditional_split")(node)
+    return _private("_conditionals", "apply_conditional_split")(node) if is_in_branch() else node
 
 
 def branch(

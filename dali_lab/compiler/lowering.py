@@ -10,7 +10,7 @@ from dali_lab.catalog.operators.dali_op import DaliOp
 from dali_lab.catalog.operators.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
 from dali_lab.catalog.operators.transform_op import TransformOp
 from dali_lab.catalog.registry import spec_of
-from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
+from dali_lab.catalog.types import PER_OBJECT, RASTERS, TRACKED_ROWS, SampleType
 from dali_lab.compiler import passes
 from dali_lab.compiler.ir import library
 from dali_lab.compiler.ir.expressions import DEVICE, SOURCE, Literal, RecordField, Variable, call
@@ -33,6 +33,7 @@ from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
 from dali_lab.runtime.feeding import partners
+from dali_lab.runtime.plan.rows import row_numbers
 from dali_lab.runtime.plan.tensors import as_tensor
 from dali_lab.runtime.storage.records import IMAGE_EXTENT, PLANNED_FIELDS, SOURCE_FIELDS
 
@@ -245,7 +246,9 @@ class _Lowering:
         if self.data not in (None, node.args["data"]):
             raise GraphError("a graph reads one data set, and this is a second.", node=node.name)
         self.data, found = node.args["data"], self.type_after(node)
-        stored = [name for name in found.fields if name != "matrix"]
+        records = datasets.resolve(node.args["data"])._records
+        made = {"matrix", *{TRACKED_ROWS} - records.fields.keys()}
+        stored = [name for name in found.fields if name not in made]
         self.fields.update([*stored, IMAGE_EXTENT])
         used = {Ref(node.name, port) for port in ("sample", "image")} & self.on_gpu
         on_gpu = bool(used or self.ctx.path) or self.ctx.watch is not None
@@ -256,7 +259,6 @@ class _Lowering:
             record = ctx.code.let_with_plan("partner", read, planned=False, device=device)
         else:
             record = ctx.code.let(node.name, call("source.read", *given), device)
-        records = datasets.resolve(node.args["data"])._records
         ctx.record, ctx.classes = record, records.classes
         planned = {"index", *PLANNED_FIELDS, *{"sources", *SOURCE_FIELDS} - records.fields.keys()}
         tensors = {
@@ -272,6 +274,10 @@ class _Lowering:
             rows = literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
             identity = self.ctx.code.let("identity", call(as_tensor, rows))
             tensors["matrix"] = Tensor(identity, found.fields["matrix"])
+        if TRACKED_ROWS in made.intersection(found.fields):
+            lead = next(tensors[name] for name in found.named(*PER_OBJECT) if name in tensors)
+            numbers = ctx.code.let(TRACKED_ROWS, call(row_numbers, lead.code))
+            tensors[TRACKED_ROWS] = Tensor(numbers, found.fields[TRACKED_ROWS])
         return self.pack(node, None, tensors)
 
     def pack(self, node: Node, base: SampleState | None, given: dict[str, Tensor]) -> SampleState:

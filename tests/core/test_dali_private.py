@@ -49,6 +49,7 @@ def test_a_branch_splits_its_inputs_and_merges_its_results():
     @do_not_convert
     def body():
         numbers, names = fn.external_source(lambda: np.arange(4)), {}
+        assert not private.is_in_branch()
         assert private.in_this_branch(numbers) is numbers
 
         def taken():

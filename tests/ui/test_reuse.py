@@ -78,7 +78,7 @@ def test_any_order_of_edits_nodes_and_samples_gives_what_a_fresh_run_does():
 
 
 def operators_run(job):
-    taps = Taps(len(job.indices), job.taps, None)
+    taps = Taps(len(job.indices), job.taps, None, None)
     with loaded(job.function, reuse.Reuse(job, job.records).execute, tap=taps.add) as module:
         pipeline = module["pipeline"](execute._source(job), "cpu", batch_size=1, device_id=None)
     pipeline.set_outputs(*taps.nodes.values())

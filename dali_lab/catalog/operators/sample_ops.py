@@ -7,7 +7,14 @@ from dali_lab import datasets
 from dali_lab.catalog.arguments import TypeOf, check_value
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.spec import Args, NodeSpec, tensor_type, type_of_draw
-from dali_lab.catalog.types import SampleType, TensorType, Type, in_field_order, sample_ports
+from dali_lab.catalog.types import (
+    TRACKED_ROWS,
+    SampleType,
+    TensorType,
+    Type,
+    in_field_order,
+    sample_ports,
+)
 from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.distributions import Expression, Uniform
 from dali_lab.graph.model import OUTPUT
@@ -47,7 +54,9 @@ class ReadOp(NodeSpec):
         wanted = args.get("fields", tuple(name for name in usual if name in offered))
         wanted = (wanted,) if isinstance(wanted, str) else wanted
         for name in wanted:
-            if name not in offered:
+            if name == TRACKED_ROWS:
+                offered.setdefault(name, TensorType("int32", 1, ""))
+            elif name not in offered:
                 raise GraphError(
                     f"the data has no field {name!r}.{did_you_mean(name, offered)} "
                     f"It has {', '.join(offered)}."

@@ -43,7 +43,11 @@ def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
         read = node.op == "read"
         own = {n: Ref(node.name, n) for n in sample.fields} if read else node.args
         fields = {}
-        if lead := next((name for name in sample.named(*PER_OBJECT) if name in own), None):
+        lead = next((name for name in sample.named(*PER_OBJECT) if name in own), None)
+        if lead and read:  # whose rows the plan numbers, without DALI's operators
+            wanted = tuple(name for name in (*sample.fields, TRACKED_ROWS) if name != "index")
+            added[node.name] = replace(node, args={**node.args, "fields": wanted})
+        elif lead:
             fields[TRACKED_ROWS] = _row_numbers(make, own[lead])
         if cover and "image" in own and "sample" not in own:
             plane = make("math.index", input_0=own["image"], at=":, :, 0")

@@ -48,10 +48,10 @@ def execute(job: Job) -> list[Column] | Failure:
 def _run(job: Job) -> list[Column] | Failure:
     size = len(job.indices)
     places = range(size) if job.records is not None else job.indices
-    taps = Taps(size, job.taps, job.thumbnail)
     reuse = Reuse(job, job.records) if job.reuse and job.taps and job.records else None
+    source = _source(job)
+    taps = Taps(size, job.taps, job.thumbnail, source if reuse else None)
     with loaded(job.function, reuse.execute if reuse else None, tap=taps.add) as module:
-        source = _source(job)
         pipeline: Pipeline = module["pipeline"](
             source, job.device, *job.objects(),
             batch_size=size, num_threads=4, device_id=0 if job.device == "gpu" else None,
@@ -74,9 +74,11 @@ def _run(job: Job) -> list[Column] | Failure:
                 outputs = pipeline.run()
                 if any(place // size == number for place in places):
                     batches = dict(zip(nodes, outputs, strict=False))
-                    found[number] = taps.columns(batches) or list(map(column_of, outputs))
+                    made = {key: column_of(batches[key], job.thumbnail) for key in taps.nodes}
+                    found[number] = taps.columns(made) or list(map(column_of, outputs))
     if reuse:
-        reuse.keep(lambda node: column_of(batches[key_of(node)]))
+        whole = {} if job.thumbnail else made
+        reuse.keep(lambda node: whole.get(key_of(node)) or column_of(batches[key_of(node)]))
     return [
         Column(
             [found[place // size][i].values[place % size] for place in places],

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from nvidia.dali import fn
@@ -12,20 +12,32 @@ from nvidia.dali.pipeline import do_not_convert
 from dali_lab import dali_private
 from dali_lab.preview.process.job import Column
 from dali_lab.preview.run.thumbnails import shrunk
+from dali_lab.runtime.feeding.source import Source
+from dali_lab.runtime.plan.batch_plan import split_rows
+from dali_lab.runtime.plan.planned import Planned
 
 Key = tuple[str, str]
 
 _PICTURES = {"HWC", "CHW"}
 
 
-class Taps:
-    """Inside a branch a tensor has only the samples that took it. So each tap also outputs the
-    samples' places in the batch, split by the same conditions."""
+class _Output(NamedTuple):
+    """The keys of a tap's outputs. Inside a branch a tensor has only the samples that took it, so
+    there the samples' `places` in the batch are an output too, split by the same conditions."""
 
-    def __init__(self, batch_size: int, count: int, thumbnail: int | None) -> None:
+    values: Key
+    places: Key | None
+
+
+class Taps:
+    def __init__(
+        self, batch_size: int, count: int, thumbnail: int | None, source: Source | None
+    ) -> None:
+        """With the `source`, planned tensors are read from its plan, which spares DALI an operator
+        for each. All its batches must be the same."""
         self.nodes: dict[Key, DataNode] = {}
-        self._batch_size, self._thumbnail = batch_size, thumbnail
-        self._taps: list[tuple[Key, Key] | Column] = [Column([])] * count
+        self._batch_size, self._thumbnail, self._source = batch_size, thumbnail, source
+        self._taps: list[_Output | Planned | Column] = [Column([])] * count
         self._places: DataNode | None = None
 
     @do_not_convert
@@ -33,26 +45,43 @@ class Taps:
         """A column is a value that an earlier job computed."""
         if isinstance(value, Column):
             self._taps[number] = _small(value, self._thumbnail)
-            return
-        if self._places is None:
-            self._places = fn.external_source(lambda: np.arange(self._batch_size))
-        places = self._output(self._places)
-        self._taps[number] = places, places if value is None else self._output(value)
+        elif value is None or dali_private.is_in_branch():
+            if self._places is None:
+                self._places = fn.external_source(lambda: np.arange(self._batch_size))
+            places = self._output(self._places)
+            self._taps[number] = _Output(places if value is None else self._output(value), places)
+        elif self._source and isinstance(value, Planned) and value.plan:
+            value.plan.keep(value.slot, value.rows)
+            self._taps[number] = value
+        else:
+            self._taps[number] = _Output(self._output(value), None)
 
     def _output(self, node: DataNode) -> Key:
         node = dali_private.in_this_branch(node)
         self.nodes[key_of(node)] = node
         return key_of(node)
 
-    def columns(self, batches: Mapping[Key, Any]) -> list[Column]:
-        made = {key: column_of(batches[key], self._thumbnail) for key in self.nodes}
-        return [
-            tap if isinstance(tap, Column) else self._spread(made[tap[0]], made[tap[1]])
-            for tap in self._taps
-        ]
+    def columns(self, made: Mapping[Key, Column]) -> list[Column]:
+        """`made` has what each of the `nodes` gave."""
+        columns = []
+        for tap in self._taps:
+            if isinstance(tap, _Output):
+                columns.append(self._spread(made[tap.values], tap.places and made[tap.places]))
+            else:
+                columns.append(self._from_plan(tap) if isinstance(tap, Planned) else tap)
+        return columns
 
-    def _spread(self, places: Column, tapped: Column) -> Column:
-        rows = {int(np.asarray(at)): row for row, at in enumerate(places.values)}
+    def _from_plan(self, value: Planned) -> Column:
+        assert self._source
+        plan = self._source.plan
+        plan.batch = batch = plan.batch or self._source.planned_batch(0, 0)
+        if value.rows is None:
+            return Column(list(map(np.asarray, batch.stacked(value.slot))))
+        return Column(split_rows(*batch.joined(value.slot, value.rows)))
+
+    def _spread(self, tapped: Column, places: Column | None) -> Column:
+        own = places.values if places else range(len(tapped.values))
+        rows = {int(np.asarray(at)): row for row, at in enumerate(own)}
         taken = [rows.get(place) for place in range(self._batch_size)]
         values = [None if row is None else tapped.values[row] for row in taken]
         shapes = [None if row is None else tapped.shape(row) for row in taken]

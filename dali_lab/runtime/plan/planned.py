@@ -21,7 +21,7 @@ from dali_lab.runtime.plan.batch_plan import (
 )
 
 # Among these types, `promoted` has the same rules as DALI.
-PLANNED_TYPES = ("bool", "uint8", "int32", "int64", "float32")
+PLANNED_TYPES = set(map(np.dtype, ["bool", "uint8", "int32", "int64", "float32"]))
 
 
 def for_each_row(values: NDArray[Any], rows: RowSet) -> NDArray[Any]:
@@ -184,7 +184,7 @@ def as_planned(value: Any) -> Planned | None:
         value = np.array(value, bool if isinstance(value, bool) else kind)
     if isinstance(value, np.ndarray | np.generic):
         value = Planned(np.asarray(value)[..., None])
-    usable = isinstance(value, Planned) and value.example.dtype.name in PLANNED_TYPES
+    usable = isinstance(value, Planned) and value.example.dtype in PLANNED_TYPES
     return value if usable else None
 
 

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from dali_lab.preview.report.wording import describe, is_listed
 from dali_lab.ui.inspector.losses import losses, object_ids, watch_for_losses
 from dali_lab.ui.inspector.pictures import legend_of, objects_of, partner_views, scene_view
 
+_ENCODING_THREADS = 4
+
 
 @dataclass(frozen=True)
 class Inspected:
@@ -44,10 +47,13 @@ class Inspected:
     def view(self, side: int, compare: bool) -> dict[str, Any]:
         """With pictures no larger than `side`; to `compare`, also those from before the node."""
         data, before = dataset_of(self.analysis), (self.before or []) if compare else []
+        sample = partial(self._sample, side=side, compare=compare)
+        with ThreadPoolExecutor(_ENCODING_THREADS) as threads:  # Pillow releases the GIL
+            samples = list(threads.map(sample, range(len(self.after))))
         return {
             "compared": compare,
             "skeleton": data._skeleton if data else [],
-            "samples": [self._sample(place, side, compare) for place in range(len(self.after))],
+            "samples": samples,
             "legend": legend_of([*self.after, *before], self.colours),
             "columns": list(_columns(self.analysis, self.report, self.node)),
         }
