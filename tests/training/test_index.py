@@ -15,7 +15,7 @@ from dali_lab.runtime.storage.files import in_runs
 from tests.datasets import sets
 from tests.helpers import exported
 
-FORMATS = ["coco", "voc", "yolo", "csv"]
+FORMATS = ["coco", "voc", "yolo", "csv", "tfrecord"]
 BOXES = [[box for _, box in objects] for _, objects in sets.SCENES.values()]
 
 

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from dali_lab.runtime.formats.tfrecord_io import (
+    TFRECORD_HEAD,
     feature_text,
-    read_example,
+    parse_example,
+    read_record,
     survey_tfrecord,
 )
 from dali_lab.runtime.readers.classes import (
@@ -31,7 +33,8 @@ from dali_lab.runtime.storage.files import (
     find_files,
     read_lines,
 )
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.storage.records import BadDataError, Span
+from dali_lab.runtime.storage.watching import watch
 
 TFRECORD_FEATURES = {
     "image": "image/encoded",
@@ -116,6 +119,7 @@ class TfRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
+        self.form = self.form._replace(indexed=True)
         root = Path(path).absolute()
         if images is not None:
             raise bad_data(root, "a TFRecord file holds its images. Omit images=.")
@@ -210,7 +214,9 @@ class TfRecords(Reader):
 
     def entry(self, row: int) -> Entry:
         file, place, span = self.places[row]
-        example = read_example(file, place, span, set(self.features.values()))
+        watch(file)
+        data = read_record(file, place, span)
+        example = parse_example(file, place, data, set(self.features.values()))
         values = {role: example.get(name, []) for role, name in self.features.items()}
         entry = Entry(f"{file}, record {place}", b"", relative=not self.whole_image)
         prefix = "image_" * self.whole_image
@@ -240,6 +246,8 @@ class TfRecords(Reader):
                 entry.size = float(values["height"][0]), float(values["width"][0])
         except (TypeError, ValueError, OverflowError):
             raise bad_data(entry.source, "a feature has the wrong type") from None
+        offset = span[0] + TFRECORD_HEAD + data.find(entry.image)
+        entry.place_of_image = Span(str(file), offset, len(entry.image))
         kept = [n for n in range(count) if not any(flags[f][n] for f in self.dropped)]
         entry.place = lambda n: f"object {kept[n]}"
         entry.label([keys[n] for n in kept if keys], self.labels)

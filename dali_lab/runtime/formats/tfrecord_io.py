@@ -65,7 +65,7 @@ def tfrecord_spans(path: Path) -> list[tuple[int, int]]:
     return spans
 
 
-def read_record(path: Path, place: int, span: tuple[int, int]) -> memoryview:
+def read_record(path: Path, place: int, span: tuple[int, int]) -> bytes:
     with path.open("rb") as file:
         file.seek(span[0])
         head = file.read(TFRECORD_HEAD)
@@ -73,7 +73,7 @@ def read_record(path: Path, place: int, span: tuple[int, int]) -> memoryview:
         data = file.read(length) if tfrecord_length(head) == length else None
     if data is None or len(data) != length:
         raise bad_data(path, "the file is cut short or damaged here", f"record {place}")
-    return memoryview(data)
+    return data
 
 
 def tfrecord_index(path: PathName) -> str:
@@ -163,13 +163,13 @@ def feature_values(feature: memoryview) -> list[Any]:
     return []
 
 
-def read_example(
-    path: Path, place: int, span: tuple[int, int], wanted: set[str]
+def parse_example(
+    path: Path, place: int, data: bytes, wanted: set[str]
 ) -> dict[str, list[Any]]:
     """A record's features; those not wanted are empty."""
-    data, example = read_record(path, place, span), {}
+    example = {}
     try:
-        message = dict(proto_fields(data))
+        message = dict(proto_fields(memoryview(data)))
         for _, pair in proto_fields(message.get(1, memoryview(b""))):
             parts = dict(proto_fields(pair))
             name = str(parts[1], "utf-8")
@@ -198,7 +198,7 @@ def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
     for place, span in enumerate(with_progress(spans, f"Indexing {path.name}")):
         example = {}
         with suppress(BadDataError):
-            example = read_example(path, place, span, wanted)
+            example = parse_example(path, place, read_record(path, place, span), wanted)
         seen.update(example)
         name, own_id, *lists = (
             [feature_text(v) for v in example.get(features[r], ())] for r in roles
