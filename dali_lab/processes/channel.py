@@ -9,6 +9,8 @@ import socket
 import struct
 from typing import Any
 
+import numpy as np
+
 _LENGTH = struct.Struct("Q")
 _SMALL = 2**16
 
@@ -35,9 +37,8 @@ def receive(end: socket.socket) -> Any:
     return pickle.loads(body, buffers=[_read(end, size) for size in sizes])
 
 
-def _read(end: socket.socket, size: int) -> bytearray:
-    content = bytearray(size)
-    rest = memoryview(content)
+def _read(end: socket.socket, size: int) -> memoryview:
+    rest = content = np.empty(size, np.uint8).data  # a bytearray would be filled with zeros first
     while rest.nbytes:
         if not (count := end.recv_into(rest, 0, socket.MSG_WAITALL)):
             raise EOFError

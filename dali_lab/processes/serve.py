@@ -18,6 +18,7 @@ from pathlib import Path
 from dali_lab.processes import channel
 
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _WATCH_SECONDS = 0.5
 
 
@@ -62,12 +63,20 @@ def _work(end: socket.socket) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     with suppress(OSError):  # if the system runs out of memory, it ends this rather than the kernel
         Path("/proc/self/oom_score_adj").write_text("1000")
+    _reuse_freed_memory()
     while True:
         folder, sys.path[:] = channel.receive(end)
         with suppress(OSError):
             os.chdir(folder)
         work, job = channel.receive(end)
         channel.send(end, work(job))
+
+
+def _reuse_freed_memory() -> None:
+    """Has glibc keep the memory of one job's images for the next, which spares the page faults."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 if __name__ == "__main__":
