@@ -42,12 +42,22 @@ class Record(dict[str, DataNode]):
     """The image's (width, height), which takes no decoding."""
     device = "cpu"
     """Where the image is decoded."""
+    is_uint8 = False
     decode: Callable[..., DataNode] | None = None
 
     @do_not_convert
     def region(self, start: DataNode, end: DataNode) -> DataNode:
         """Crops the image from `start` to `end`, both (x, y). If `decode` is set, only
         that region is decoded."""
+        if self.is_uint8 and self.device == "cpu" and not self.decode:
+            # The CPU pastes whole rows, which is ten times as fast as its slice.
+            size = cast((end - start)[::-1], "int32")
+            return fn.multi_paste(
+                self["image"],
+                output_size=size,
+                in_anchors=cast(start[::-1], "int32")[newaxis],
+                shapes=size[newaxis],
+            )
         cut = self.decode or partial(fn.slice, self["image"])
         return cut(start=cast(start, "int32"), end=cast(end, "int32"), axis_names="WH")
 
@@ -136,6 +146,7 @@ class Reading:
     def completed(self, record: Record, device: str, whole: bool) -> Record:
         record.extent = self.planned(IMAGE_EXTENT, np.ones((2, 1), np.float32))
         records, record.device = self.records, device
+        record.is_uint8 = np.dtype(records.fields["image"][0]) == np.uint8
         is_plain = records.storage != "array" and not records.form.channels
         if is_plain and not whole and not (self.decoding.caches and can_cache(records)):
             record.decode = lambda **window: fn.decoders.image_slice(
