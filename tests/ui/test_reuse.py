@@ -85,12 +85,13 @@ def operators_run(job):
     return {operator_of(each).schema.Name() for each in operators_of(pipeline)}
 
 
-def test_only_what_follows_an_edit_runs():
-    class Watching:
-        def run(self, work, job):
-            self.operators = shared_pool().run(operators_run, job)
-            return shared_pool().run(work, job)
+class Watching:
+    def run(self, work, job):
+        self.operators = shared_pool().run(operators_run, job)
+        return shared_pool().run(work, job)
 
+
+def test_only_what_follows_an_edit_runs():
     sample, runner = dl.read(dl.from_records([{"image": noise(9, 9)}])), Watching()
     seen = []
     for gain in (0.5, 0.6, 0.6):
@@ -98,6 +99,25 @@ def test_only_what_follows_an_edit_runs():
         reused(dl.Graph(steps(sample)), runner=runner)
         seen.append({name for name in ("GaussianBlur", "Brightness") if name in runner.operators})
     assert seen == [{"GaussianBlur", "Brightness"}, {"Brightness"}, set()]
+
+
+def test_the_next_node_starts_from_the_pixels_of_one_whose_draws_were_shown():
+    steps = T.Compose([T.GaussianBlur(sigma=(1, 2)), T.Brightness(brightness=0.5)])
+    graph, runner = dl.Graph(steps(dl.read(dl.from_records([{"image": noise(9, 11)}])))), Watching()
+    reused(graph, "gaussian_blur", ["args", "outputs"], runner)
+    assert "GaussianBlur" in runner.operators
+    found = reused(graph, "brightness", runner=runner)
+    assert {"GaussianBlur", "Brightness"} & runner.operators == {"Brightness"}
+    assert_same(found["outputs"], graph.inspect("brightness").outputs)
+
+
+def test_two_random_operators_with_the_same_arguments_keep_their_own_numbers():
+    sample = dl.read(dl.from_records([{"image": noise(9, 12)}]))
+    first, second = (dl.fn.random.uniform() for _ in range(2))
+    graph = dl.Graph(sample, first=first, second=second)
+    for _ in range(2):
+        found = reused(graph)["outputs"]
+        assert found["first"].values != found["second"].values
 
 
 @pytest.mark.parametrize("through", ["read", "raw reader", "function", "operator"])

@@ -108,7 +108,9 @@ export function received(state: State, news: Py.News): Partial<State> {
       if (news.node !== state.node && batchIsFresh(state)) return withBatch(state, news);
       return { ...withBatch(state, news), batch: news, held: true, failure: null };
     case "ahead":
-      return withBatch(state, news);
+      if (news.node !== state.node || news.stamp !== state.view?.stamp || batchIsFresh(state))
+        return withBatch(state, news);
+      return { ...withBatch(state, news), batch: news, held: false };
     case "failure":
       return { failure: news };
     case "cards": {

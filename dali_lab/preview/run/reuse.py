@@ -1,26 +1,24 @@
 """Keeps what the statements of a pipeline gave, so that a preview runs only what an edit changed.
 
-A statement's key is a digest of its record, the keys of the variables it reads, and the samples.
-A statement whose key is known is left out, and its tensors are fed in where others read them.
+Each result has a key (`keys.py`). A statement whose keys are known is left out, and its tensors
+are fed in where others read them.
 Tensors are kept in the host's memory, which leaves the GPU's to the user's model. What the plan
 computes is not kept: if it were fed in, DALI would take over the arithmetic, and round differently.
 """
 
-import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from cachetools import LRUCache
 from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
 
 from dali_lab.compiler.ir.expressions import Attribute, Variable, is_call_of, walk
-from dali_lab.compiler.ir.operations import UNUSED, Block, Operation, Statement, variables_read
+from dali_lab.compiler.ir.operations import Block, Operation, Statement, variables_read
 from dali_lab.compiler.loading import execute_statements
 from dali_lab.preview.process.job import Column, Job, JobRecords
-from dali_lab.preview.run.decoded import identity_of
+from dali_lab.preview.run.keys import Key, Keys
 from dali_lab.runtime.devices import to_device
 from dali_lab.runtime.feeding.reading import Record
 from dali_lab.runtime.plan.planned import Planned
@@ -37,25 +35,22 @@ def _size(value: Any) -> int:
     return _ENTRY_BYTES + sum(column.nbytes for column in _leaves(value, Column))
 
 
-_cache: LRUCache[tuple[bytes, str], Any] = LRUCache(MAX_BYTES, _size)
+_cache: LRUCache[Key, Any] = LRUCache(MAX_BYTES, _size)
 
 
 @dataclass(frozen=True)
 class _Unit:
     statement: Statement
     reads: frozenset[str]
-    gives: list[str]
-    key: bytes | None
-    """None if it depends on a file or on the user's Python, which may give something new."""
+    gives: dict[str, Key]
 
 
 class Reuse:
     """Reuses cached statement results in one job that reads records."""
 
     def __init__(self, job: Job, records: JobRecords) -> None:
-        self._parameters = [each.name for each in job.function.parameters]
-        self._samples = _digest(job, records)
-        self._made: dict[tuple[bytes, str], Any] = {}
+        self._keys = Keys(job, records)
+        self._made: dict[Key, Any] = {}
 
     def execute(self, statements: Block, names: dict[str, Any]) -> None:
         """Stands in for running all the statements."""
@@ -70,8 +65,8 @@ class Reuse:
                 if names[name] is known[name]:
                     names[name] = _mapped(known[name], Column, _fed)
             execute_statements([unit.statement], names)
-            if unit.key and all(_is_worth_keeping(names[name]) for name in unit.gives):
-                self._made |= {(unit.key, name): names[name] for name in unit.gives}
+            if all(key and _is_worth_keeping(names[name]) for name, key in unit.gives.items()):
+                self._made |= {key: names[name] for name, key in unit.gives.items()}
         self._made = dict(list(self._made.items())[-_MOST_KEPT:])
 
     def wanted(self) -> list[DataNode]:
@@ -85,24 +80,16 @@ class Reuse:
                 _cache[key] = value
 
     def _units(self, statements: Block) -> Iterator[_Unit]:
-        keys: dict[str, bytes | None] = dict.fromkeys(self._parameters)
         for statement in statements:
             reads = frozenset(each.name for each in variables_read(statement))
-            inputs = [keys[name] for name in sorted(reads) if name in keys]
-            key = None
-            if all(inputs) and statement.pure:
-                key = hashlib.sha256(repr((self._samples, statement, inputs)).encode()).digest()
-            gives = [each.name for each in statement.results if each != UNUSED]
-            keys |= dict.fromkeys(gives, key)
-            yield _Unit(statement, reads, gives, key)
+            yield _Unit(statement, reads, self._keys.of_results(statement))
 
     def _needed(self, units: list[_Unit], known: dict[str, Any]) -> list[_Unit]:
         """Returns the units that must run, and adds the cached values that they read to `known`."""
         needed: list[_Unit] = []
         wanted: set[str] = set()
         for unit in reversed(units):
-            asked = wanted.intersection(unit.gives)
-            keys = {name: (unit.key or b"", name) for name in asked}
+            keys = {name: key for name, key in unit.gives.items() if name in wanted}
             if _has_taps(unit.statement) or not all(key in _cache for key in keys.values()):
                 needed.append(unit)
                 wanted |= unit.reads
@@ -122,28 +109,6 @@ def _is_plain_tap(statement: Statement) -> bool:
     return all(
         isinstance(each, Variable | Attribute) for each in walk(statement.value.operands[-1])
     )
-
-
-def _digest(job: Job, records: JobRecords) -> bytes:
-    digest = hashlib.sha256()
-    about = (
-        job.indices,
-        job.seed,
-        job.epoch,
-        job.step,
-        job.device,
-        records.fields,
-        records.flip_order,
-    )
-    digest.update(repr((about, records.form, records.ids, records.count)).encode())
-    for row in records.rows.values():
-        for name, value in sorted(row.items()):
-            if isinstance(value, np.ndarray | np.generic):
-                digest.update(repr((name, value.shape, value.dtype)).encode())
-                digest.update(np.ascontiguousarray(value).data)
-            else:
-                digest.update(repr(identity_of(value)).encode())
-    return digest.digest()
 
 
 def _fed(column: Column) -> DataNode:

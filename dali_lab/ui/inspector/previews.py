@@ -119,8 +119,12 @@ class Previews:
         self._send("view", stamp=stamp, revision=self.revision, **view)
         selection, sent, shown = self.sampling.selection(data), self._sent, self._shown[node]
 
+        # The worker that made a node's card still holds its pixels, so that one answers first.
+        if is_cached := self._carded.get(node, False):
+            self._look_ahead([node], pause=0)
+
         def task() -> None:
-            self._batch_runner.check(_CARD_PAUSE if (node, compare) in sent else 0)
+            self._batch_runner.check(_CARD_PAUSE if is_cached or (node, compare) in sent else 0)
             try:
                 self._inspected = inspect_node(
                     analysis, shown, selection, self._batch_runner, compare
@@ -161,13 +165,13 @@ class Previews:
         if stamp != self._stopped_at:
             self._card_runner.submit(task, stamp)
 
-    def _look_ahead(self, nodes: list[str]) -> None:
+    def _look_ahead(self, nodes: list[str], pause: float = _AHEAD_PAUSE) -> None:
         """Sends the batch at these nodes, to show as soon as one is selected."""
         sent, stamp, analysis, compare = self._sent, self._stamp, self.analysis, self._compare
         selection, shown = self.sampling.selection(dataset_of(analysis)), self._shown
 
         def task() -> None:
-            self._prefetch_runner.check(_AHEAD_PAUSE)
+            self._prefetch_runner.check(pause)
             for node in nodes[:_MOST_AHEAD]:
                 if (node, compare) not in sent and node in shown:
                     with suppress(LabError):  # selecting the node reports it
