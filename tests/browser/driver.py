@@ -82,14 +82,30 @@ class Jupyter:
 
     def _restored(self):
         self.page.wait_for_function("window.jupyterapp")
-        # Chromium may collect a promise that only Playwright waits for, so the page sets a flag.
-        self.page.evaluate("() => { jupyterapp.restored.then(() => window.isRestored = true); }")
-        self.page.wait_for_function("window.isRestored")
+        self.await_js("() => jupyterapp.restored.then(() => {})")
         self.page.locator("#jupyterlab-splash").wait_for(state="detached")
+
+    def await_js(self, function, argument=None):
+        """Calls a function in the page, and gives the value of its promise. Chromium may collect a
+        promise that only Playwright waits for, so the page notes the outcome in an object."""
+        outcome = self.page.evaluate_handle(
+            f"""(argument) => {{
+                const outcome = {{}};
+                Promise.allSettled([({function})(argument)])
+                    .then(([settled]) => Object.assign(outcome, settled));
+                return outcome;
+            }}""",
+            argument,
+        )
+        limit = 5 * PATIENCE * 1000
+        self.page.wait_for_function("(it) => it.status", arg=outcome, polling=20, timeout=limit)
+        settled = outcome.json_value()
+        assert settled["status"] == "fulfilled", settled["reason"]
+        return settled.get("value")
 
     def command(self, name, **args):
         script = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})"
-        self.page.evaluate(script, [name, args])
+        self.await_js(script, [name, args])
 
     def write_notebook(self, name, *sources):
         cells = [nbformat.v4.new_code_cell(source) for source in sources]
@@ -104,12 +120,12 @@ class Jupyter:
 
     def run_all(self):
         self.page.wait_for_function(f"{_KERNEL}?.status == 'idle'")
-        self.page.evaluate(f"{_CONTEXT}.ready.then(() => {_KERNEL}.info)")
+        self.await_js(f"() => {_CONTEXT}.ready.then(() => {_KERNEL}.info)")
         self.command("notebook:run-all-cells")
         self.editor.show()
 
     def restart_kernel(self):
-        self.page.evaluate(f"{_CONTEXT}.sessionContext.restartKernel()")
+        self.await_js(f"() => {_CONTEXT}.sessionContext.restartKernel()")
 
     @contextmanager
     def running_cell(self, work="time.sleep(0.05)"):
@@ -130,7 +146,7 @@ class Jupyter:
 
     def python(self, expression, before=""):
         """The value, which has to be a literal, of an expression in the current tab's kernel."""
-        reply = self.page.evaluate(
+        reply = self.await_js(
             f"""([code, value]) => {_KERNEL}
                 .requestExecute({{code, silent: true, user_expressions: {{value}}}})
                 .done.then((reply) => reply.content)""",

@@ -105,13 +105,15 @@ def test_a_document_autosaves_moves_reverts_and_becomes_a_notebook(jupyter):
     eventually(lambda: holds(jupyter.root / "a.dalilab", gray))
     tab = page.locator(".lm-DockPanel-tabBar .jp-mod-current")
     expect(tab).not_to_have_class(DIRTY)
-    page.evaluate("jupyterapp.serviceManager.contents.rename('a.dalilab', 'inner/b.dalilab')")
+    jupyter.await_js(
+        "() => jupyterapp.serviceManager.contents.rename('a.dalilab', 'inner/b.dalilab')"
+    )
     moved = jupyter.root / "inner/b.dalilab"
     eventually(lambda: holds(moved, gray))  # its data is named by another path now
 
     expect(tab).not_to_have_class(DIRTY)
     dl.Graph(T.Transpose()(sample)).save(moved)
-    page.evaluate("jupyterapp.shell.currentWidget.context.revert()")
+    jupyter.await_js("() => jupyterapp.shell.currentWidget.context.revert()")
     expect(editor.node("transpose")).to_be_visible()
 
     old = editor.root.element_handle()

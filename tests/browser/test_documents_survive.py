@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 def rename(jupyter, old, new):
     script = "([old, path]) => jupyterapp.serviceManager.contents.rename(old, path).then(() => {})"
-    jupyter.page.evaluate(script, [old, new])
+    jupyter.await_js(script, [old, new])
 
 
 def write(jupyter, folder, name):
