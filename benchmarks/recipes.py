@@ -24,8 +24,8 @@ class Recipe:
     """Either "area" for a random resized crop, or "iou" for SSD's."""
     colour: tuple[str, ...] = ("brightness", "contrast", "saturation", "hue")
     scale: tuple[float, float] = (0.5, 1.0)
-    redraws: bool = False
-    """Whether our crop draws again when its window does not fit, as the peers' crops do."""
+    sampling: str = "shrink"
+    """With "torchvision", our crop draws again when its window does not fit, as the peers' do."""
     boxes: bool = True
     mask: bool = False
     fixed: bool = False
@@ -52,8 +52,9 @@ class Recipe:
         elif self.crop == "iou":
             steps += [T.RandomBBoxCrop(), T.Resize(self.size)]
         else:
-            sampling = {"sampling": "torchvision"} if self.redraws else {}
-            steps += [T.RandomResizedCrop(self.size, self.scale, (0.75, 1.33), **sampling)]
+            steps += [
+                T.RandomResizedCrop(self.size, self.scale, (0.75, 1.33), sampling=self.sampling)
+            ]
         steps += [T.Flip(horizontal=True, p=self.flip)]
         steps += [T.ColorTwist(**self.ranges)] * bool(self.colour)
         return T.Compose([*steps, T.CropMirrorNormalize(mean=MEAN, std=STD)])

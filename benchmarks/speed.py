@@ -34,7 +34,8 @@ def settings(folder: Path, scratch: Path) -> Iterator[tuple[str, Setting]]:
     yield "Without hue and saturation", Setting(Recipe(colour=("brightness", "contrast")), *coco)
     yield "SSD300", Setting(Recipe(300, rotate=False, crop="iou"), *coco)
     yield "Classification", Setting(CLASSIFICATION, *coco)
-    yield "Classification, drawing again", Setting(replace(CLASSIFICATION, redraws=True), *coco)
+    redrawing = replace(CLASSIFICATION, sampling="torchvision")
+    yield "Classification, drawing again", Setting(redrawing, *coco)
     yield "With a mask", Setting(Recipe(mask=True), *sets.coco_photos(folder, scratch, masks=True))
     chess = folder / "coco_roboflow_chess/test"
     photos = sets.repeated(chess / "_annotations.coco.json", chess, scratch / "chess")
