@@ -21,6 +21,7 @@ from dali_lab.runtime.storage.columns import (
     ranges_of,
 )
 from dali_lab.runtime.storage.records import (
+    OUTLINES,
     PLANNED_FIELDS,
     BadDataError,
     DataForm,
@@ -67,7 +68,8 @@ class LoaderRecords:
         raise NotImplementedError
 
     def whole_index(self, masks: bool = False) -> Columns:
-        """Returns the index, building it if needed. `masks` adds mask locations."""
+        """Returns the index, building it if needed. `masks` adds the outlines of the
+        objects and the places of mask images."""
         raise NotImplementedError
 
     def drop_stale_index(self, most_files: int | None = None) -> bool:
@@ -84,9 +86,10 @@ class LoaderRecords:
 
     def index_for(self, fields: Collection[str]) -> Columns | None:
         """None if an index cannot give all of these fields."""
-        known = {"image", *PLANNED_FIELDS, *["mask"] * self.form.mask_files}
+        known = {"image", OUTLINES, *PLANNED_FIELDS, *["mask"] * self.form.mask_files}
         usable = self.form.indexed and known.issuperset(fields)
-        return self.whole_index("mask" in fields) if usable else None
+        masks = "mask" in fields or OUTLINES in fields
+        return self.whole_index(masks) if usable else None
 
     def fingerprint(self) -> str:
         """A digest of some of the records' names and images, wherever they are kept."""
@@ -167,7 +170,7 @@ class IndexedRecords(LoaderRecords):
         self.opened().read_ahead(batches, fields)
 
     def whole_index(self, masks: bool = False) -> Columns:
-        if not self.index or (masks and "mask table" not in self.index):
+        if not self.index or (masks and not has_masks(self.index, self)):
             index = (
                 self.find_index(masks) if self.find_index and not self.reader else None
             )
@@ -196,6 +199,13 @@ class IndexedRecords(LoaderRecords):
         return self.index is None
 
 
+def has_masks(index: Columns, records: LoaderRecords) -> bool:
+    """Whether the index holds all that these records' masks are made from."""
+    if records.form.mask_files:
+        return "mask table" in index
+    return OUTLINES in index or records.fields.keys().isdisjoint({"masks", "polygons"})
+
+
 def span_in(columns: Columns, name: str, place: int) -> Span:
     offset, size = (int(columns[f"{name} {x}"][place]) for x in ("offset", "size"))
     return Span(os.fsdecode(columns[name][place]), offset, size)
@@ -207,8 +217,10 @@ def record_columns(index: Columns, fields: Mapping[str, tuple[str, int]]) -> lis
     return [name for name in dict.fromkeys([*RECORD_COLUMNS, *own]) if name in index]
 
 
-def object_columns(fields: Mapping[str, tuple[str, int]]) -> list[str]:
-    return [name for name, kind in fields.items() if has_object_rows(name, kind)]
+def object_columns(index: Columns, fields: Mapping[str, tuple[str, int]]) -> list[str]:
+    """The names of the columns that have a row for each object."""
+    own = [name for name, kind in fields.items() if has_object_rows(name, kind)]
+    return own + [OUTLINES] * (OUTLINES in index)
 
 
 def take_records(
@@ -217,7 +229,8 @@ def take_records(
     """The columns of these records, for fields with these types and ranks."""
     columns = {name: index[name][indices] for name in record_columns(index, fields)}
     rows = ranges_of(columns["first rows"], columns[OBJECT_COUNT])
-    return columns | {x: index[x].take(rows, axis=0) for x in object_columns(fields)}
+    names = object_columns(index, fields)
+    return columns | {name: index[name].take(rows, axis=0) for name in names}
 
 
 def report_problems(index: Columns, indices: Numbers, only_fatal: bool = False) -> None:

@@ -12,6 +12,7 @@ from dali_lab.runtime.data.indexed import (
     object_columns,
     record_columns,
 )
+from dali_lab.runtime.outlines.stored import with_joined_points
 from dali_lab.runtime.plan.schedule import Numbers
 from dali_lab.runtime.readers.in_memory import as_encoded
 from dali_lab.runtime.readers.reader import PER_OBJECT_FIELDS
@@ -22,7 +23,13 @@ from dali_lab.runtime.storage.columns import (
     ranges_of,
     starts_of,
 )
-from dali_lab.runtime.storage.records import IMAGE_EXTENT, MULTI_LABEL, DataForm
+from dali_lab.runtime.storage.records import (
+    IMAGE_EXTENT,
+    MULTI_LABEL,
+    OUTLINE_POINTS,
+    OUTLINES,
+    DataForm,
+)
 
 
 class RecordsView(LoaderRecords):
@@ -137,7 +144,7 @@ class RelabelledRecords(RecordsView):
 
     def whole_index(self, masks: bool = False) -> Columns:
         index = dict(self.base.whole_index(masks))
-        if masks:
+        if "mask table" in index:
             index["mask table"] = self.renamed_mask(index["mask table"])
         if "labels" not in self.fields:
             return index
@@ -149,7 +156,7 @@ class RelabelledRecords(RecordsView):
         before = np.concatenate([[0], kept.cumsum()])
         starts = before[index["first rows"]]
         index[OBJECT_COUNT] = before[index["first rows"] + index[OBJECT_COUNT]] - starts
-        rows = {name: index[name][kept] for name in object_columns(self.fields)}
+        rows = {x: index[x][kept] for x in object_columns(index, self.fields)}
         return index | rows | {"first rows": starts}
 
 
@@ -230,8 +237,16 @@ class JoinedRecords(LoaderRecords):
         indexes = [part.whole_index(masks) for part in self.parts]
         names = set.intersection(*({*record_columns(x, self.fields)} for x in indexes))
         joined = {name: np.concatenate([x[name] for x in indexes]) for name in names}
+        if all(OUTLINES in each for each in indexes):
+            indexes = with_joined_points(indexes)
+            joined[OUTLINE_POINTS] = np.concatenate(
+                [x[OUTLINE_POINTS] for x in indexes]
+            )
+        objects = object_columns({}, self.fields) + [OUTLINES] * (
+            OUTLINE_POINTS in joined
+        )
         for start, count, columns in (
-            ("first rows", OBJECT_COUNT, object_columns(self.fields)),
+            ("first rows", OBJECT_COUNT, objects),
             (
                 "first problems",
                 "problem count",
@@ -247,4 +262,6 @@ class JoinedRecords(LoaderRecords):
                         for index, own in zip(indexes, rows, strict=True)
                     ]
                 )
-        return joined | ({"mask table": indexes[0]["mask table"]} if masks else {})
+        if masks and self.form.mask_files:
+            joined["mask table"] = indexes[0]["mask table"]
+        return joined

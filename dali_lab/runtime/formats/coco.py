@@ -13,7 +13,7 @@ from dali_lab.runtime.formats.coco_table import load_coco
 from dali_lab.runtime.readers.classes import ClassNames, names_by_id, relabel
 from dali_lab.runtime.readers.entries import Entry, enclosing_boxes, turned_corners
 from dali_lab.runtime.readers.reader import Reader
-from dali_lab.runtime.readers.shapes import draw_shapes, outline_of_shape
+from dali_lab.runtime.readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
 from dali_lab.runtime.storage.files import (
     PathName,
     bad_data,
@@ -163,7 +163,7 @@ class CocoRecords(Reader):
     def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
-        if "polygons" in fields or "masks" in fields or "mask" in fields:
+        if not SHAPE_FIELDS.isdisjoint(fields):
             entry.shapes = self.segmentations(entry.shapes)
             draw_shapes(entry, size, fields, 0 in self.classes)
 

@@ -26,7 +26,7 @@ from dali_lab.runtime.readers.classes import (
 )
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.reader import Reader
-from dali_lab.runtime.readers.shapes import draw_shapes
+from dali_lab.runtime.readers.shapes import SHAPE_FIELDS, draw_shapes
 from dali_lab.runtime.storage.files import (
     PathName,
     bad_data,
@@ -292,6 +292,6 @@ class YoloRecords(Reader):
     def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
-        if "polygons" in self.fields and {"polygons", "masks", "mask"} & set(fields):
+        if "polygons" in self.fields and not SHAPE_FIELDS.isdisjoint(fields):
             entry.shapes = [[points[:, :2] * size[::-1]] for points in entry.shapes]
             draw_shapes(entry, size, fields, 0 in self.classes)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dali_lab.runtime.outlines.stored import outlines_as_columns, with_joined_points
 from dali_lab.runtime.storage.array_file import map_arrays, save_arrays
 from dali_lab.runtime.storage.cache import cache_file, locked
 from dali_lab.runtime.storage.columns import (
@@ -28,6 +29,7 @@ from dali_lab.runtime.storage.records import (
     IMAGE_EXTENT,
     IMAGE_PLACE,
     MASK_PLACE,
+    OUTLINES,
     PLANNED_FIELDS,
     Span,
 )
@@ -35,7 +37,7 @@ from dali_lab.runtime.storage.watching import are_unchanged, watching
 
 # Exports of different releases share the cache folder. Raise this number whenever the
 # layout of the index changes, or a reader gives another result for the same files.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 
 
 class IndexSource(NamedTuple):
@@ -48,8 +50,8 @@ class IndexSource(NamedTuple):
 
 
 def index_file(key: str, masks: bool) -> Path:
-    """Returns the index's cache path. The index with mask locations is a separate file,
-    because building it may require converting the masks."""
+    """Returns the index's cache path. The index with masks is a separate file, because
+    building it means parsing every outline, and may mean converting mask images."""
     return cache_file(f"index {INDEX_VERSION} {masks} {key}", ".index")
 
 
@@ -77,8 +79,11 @@ def span_columns(name: str, spans: Sequence[Span | None]) -> Columns:
 
 def index_part(reader: Any, masks: bool, indices: range) -> Columns:
     fields = [name for name in reader.fields if name in PLANNED_FIELDS]
-    places = [IMAGE_PLACE] * reader.form.indexed + [MASK_PLACE] * masks
-    wanted = {*fields, *places, IMAGE_EXTENT}
+    wanted = {*fields, IMAGE_EXTENT, *[IMAGE_PLACE] * reader.form.indexed}
+    if masks and reader.form.mask_files:
+        wanted.add(MASK_PLACE)
+    if masks and not reader.fields.keys().isdisjoint({"masks", "polygons"}):
+        wanted.add(OUTLINES)
     found, problems = [], []
     with watching() as stamps:
         for index in indices:
@@ -96,7 +101,9 @@ def index_part(reader: Any, masks: bool, indices: range) -> Columns:
         "problem messages": as_text_array(message for message, _ in listed),
         "problem is fatal": np.array([fatal for _, fatal in listed], bool),
     }
-    if masks:
+    if OUTLINES in wanted:
+        columns |= outlines_as_columns(found)
+    if MASK_PLACE in wanted:
         stored = [each.get(MASK_PLACE, (None, 8)) for each in found]
         columns |= span_columns("mask", [span for span, _ in stored])
         # Decoded to 16 bits, a mask of 8 has its ids multiplied by 257.
@@ -109,6 +116,7 @@ def build_index(reader: Any, masks: bool) -> Columns:
     parts = in_runs(
         partial(index_part, reader, masks), len(reader), "Indexing", threaded=masks
     )
+    parts = with_joined_points(parts) if OUTLINES in parts[0] else parts
     index = {name: join_rows([x.pop(name) for x in parts]) for name in list(parts[0])}
     facts = {
         "fields": reader.fields,
@@ -118,7 +126,7 @@ def build_index(reader: Any, masks: bool) -> Columns:
         "storage": reader.storage,
         "warnings": reader.warnings,
     }
-    if masks:
+    if masks and reader.form.mask_files:
         index["mask table"] = reader.coding.table
     source = reader.index_source
     return {

@@ -24,6 +24,7 @@ from dali_lab.runtime.readers.images import (
 )
 from dali_lab.runtime.readers.indexing import IndexSource, current_index
 from dali_lab.runtime.readers.mask_images import MaskCoding
+from dali_lab.runtime.readers.shapes import given_outlines
 from dali_lab.runtime.storage.files import (
     PathName,
     Problem,
@@ -35,6 +36,7 @@ from dali_lab.runtime.storage.records import (
     IMAGE_EXTENT,
     IMAGE_PLACE,
     MASK_PLACE,
+    OUTLINES,
     BadDataError,
     DataForm,
     report_problem,
@@ -52,7 +54,7 @@ FIELD_TYPES = {
     "crowd": ("uint8", 1),
     "difficult": ("uint8", 1),
 }
-PER_OBJECT_FIELDS = FIELD_TYPES.keys() - {"image", "mask"}
+PER_OBJECT_FIELDS = {*FIELD_TYPES, OUTLINES} - {"image", "mask"}
 
 
 def fits_source_id(value: Any) -> bool:
@@ -216,6 +218,11 @@ class Reader:
         }
         if IMAGE_EXTENT in fields:
             found[IMAGE_EXTENT] = np.array(entry.extent, np.float32)
+        if OUTLINES in fields:
+            is_read = OUTLINES in entry.values
+            found[OUTLINES] = (
+                entry.values[OUTLINES] if is_read else given_outlines(entry.values)
+            )
         if IMAGE_PLACE in fields:
             found[IMAGE_PLACE] = entry.place_of_image or whole_file(entry.image)
         if MASK_PLACE in fields:
@@ -226,7 +233,7 @@ class Reader:
         """Tells the reader which batches come next, so that it can prefetch them."""
 
     def index_arrays(self, masks: bool = False) -> dict[str, NDArray[Any]]:
-        """The index as the files are now. Exports call this on an open data set."""
+        """The index as the files are now. `masks` adds what masks are made from."""
         return current_index(self, masks)
 
     def check(self, row: int) -> list[Problem]:

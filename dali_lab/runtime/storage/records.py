@@ -12,11 +12,25 @@ IMAGE_PLACE = "image place"
 MASK_PLACE = "mask place"
 """Pseudo-fields for the `Span` of bytes that DALI decodes as the image or mask."""
 
+OUTLINES = "object outlines"
+"""A pseudo-field with the outline of each object, from which its mask is drawn."""
+OUTLINE_POINTS = "outline points"
+"""The column with the points of all the outlines."""
+
 SOURCE_FIELDS = {"source_id": ("int64", 0), "source_size": ("int32", 1)}
 """The fields that any data set gives when it is asked for them."""
 
 PLANNED_FIELDS = ("boxes", "labels", "quads", "keypoints", "crowd", "difficult")
 """The fields with fixed-shape rows, which are indexed and transformed in NumPy."""
+
+
+def fields_to_read(records: "Records", fields: Collection[str]) -> list[str]:
+    """What a pipeline reads of a record to give these fields. It draws `masks`, and a
+    `mask` of drawn objects, from the outlines."""
+    wanted = [name for name in fields if name in records.fields or name == OUTLINES]
+    if "mask" in wanted and records.form.mask_ids == "objects":
+        wanted = [*(name for name in wanted if name != "mask"), "labels", OUTLINES]
+    return [*dict.fromkeys(OUTLINES if name == "masks" else name for name in wanted)]
 
 
 def has_object_rows(name: str, kind: tuple[str, int]) -> bool:

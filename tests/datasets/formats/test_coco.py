@@ -10,7 +10,9 @@ from dali_lab.datasets import open_dataset
 from dali_lab.errors import DataError
 from dali_lab.runtime.formats import coco_table
 from dali_lab.runtime.formats.coco import mirror_order
-from dali_lab.runtime.readers.shapes import patch_of_polygons
+from dali_lab.runtime.outlines.filling import mask_stacks
+from dali_lab.runtime.outlines.stored import polygon_outline
+from dali_lab.runtime.readers.shapes import filled_as_stored
 from tests.datasets.sets import (
     SCENES,
     assert_boxes_fit_pixels,
@@ -107,14 +109,14 @@ def test_run_length_masks(tmp_path, compressed):
 
 
 @pytest.mark.slow
-@settings(max_examples=300, deadline=None, derandomize=True)
+@settings(max_examples=2000, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(*[st.integers(-800, 4000)] * 2), min_size=3, max_size=8))
 def test_polygons_fill_as_in_pycocotools(corners):
     points = np.array(corners) / 100
     expected = coco_mask.decode(coco_mask.frPyObjects([points.ravel().tolist()], 27, 33))
-    columns = np.zeros((33, 27), np.uint8)
-    patch_of_polygons([points], (27, 33)).paint(columns.ravel(), 1)
-    np.testing.assert_array_equal(columns.T, expected[..., 0])
+    extent = np.array([[33], [27]])
+    (found,) = mask_stacks(filled_as_stored([polygon_outline([points])], extent), [1], extent)
+    np.testing.assert_array_equal(found[0], expected[..., 0])
 
 
 def test_crowds_are_left_out_or_flagged(tmp_path):

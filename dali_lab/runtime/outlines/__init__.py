@@ -1,0 +1,1 @@
+"""The outlines of objects, in NumPy: how they are stored, clipped and filled."""
