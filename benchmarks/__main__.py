@@ -4,26 +4,34 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ("speed", "host", "mosaic", "layouts", "parsers", "growth", "editor")
+TUNABLE_PARTS = ("speed", "mosaic", "decodes", "plan", "masks")
+CPU_PARTS = (*TUNABLE_PARTS, "host", "layouts", "parsers", "growth", "editor")
+GPU_PARTS = ("gpu", "gpu_yolo")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
-        epilog="Other options, such as --cores 2, go to benchmarks.speed or benchmarks.gpu.",
+        epilog="Other options, such as --quick, --only masks or --cores 2, go to the parts "
+        f"{', '.join(TUNABLE_PARTS + GPU_PARTS)}. See python -m benchmarks.mosaic --help.",
     )
     parser.add_argument("folder", metavar="FOLDER")
-    parser.add_argument("--part", choices=PARTS, action="append", help="by default, all")
-    parser.add_argument("--device", choices=["cpu", "gpu"], help="gpu runs the GPU's rows alone")
+    parser.add_argument(
+        "--part", choices=CPU_PARTS + GPU_PARTS, action="append", help="by default, the device's"
+    )
+    parser.add_argument("--device", choices=["cpu", "gpu"], help="gpu runs the GPU's parts alone")
     options, rest = parser.parse_known_args()
     failed = []
-    for part in ["gpu", "mosaic"] if options.device == "gpu" else options.part or PARTS:
-        print(f"\n## {part.title()}\n", flush=True)
+    for part in options.part or (GPU_PARTS if options.device == "gpu" else CPU_PARTS):
+        print(f"\n## {part}\n", flush=True)
         # A process each, so that none inherits another's cores, caches or memory.
         command = [sys.executable, "-m", f"benchmarks.{part}", options.folder]
-        command += ["--device", "gpu"] * (part == "mosaic" and options.device == "gpu")
-        if subprocess.run(command + rest * (part in {"speed", "gpu"}), check=False).returncode:
+        if part in GPU_PARTS and options.device:
+            command += ["--device", options.device]
+        if part in TUNABLE_PARTS + GPU_PARTS:
+            command += rest
+        if subprocess.run(command, check=False).returncode:
             failed.append(part)
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")

@@ -55,6 +55,8 @@ def export_of(graph: dl.Graph) -> Any:
 def exported(setting: Setting) -> Any:
     module = export_of(setting.graph())
     if not setting.cpu_operators:
+        if not hasattr(module, "is_on_cpu"):
+            raise RuntimeError("The export has no is_on_cpu, so it would keep the CPU's operators.")
         module.is_on_cpu = lambda _: False
     return module
 

@@ -7,6 +7,7 @@ It runs the README's recipe on 8x8 images, with the operators of the GPU pipelin
 
 import os
 import statistics
+from itertools import islice
 
 from benchmarks import contenders, sets
 from benchmarks.contenders import Setting
@@ -14,6 +15,7 @@ from benchmarks.recipes import Recipe
 from benchmarks.timing import epoch_pause, ratio, seconds_to_first_batch, timed
 
 CORES, ROUNDS, BATCH_SIZE = 2, 7, 128
+STEPS = sets.RECORDS // BATCH_SIZE
 
 
 def main() -> None:
@@ -24,7 +26,7 @@ def main() -> None:
         make_loader, by_hand = contenders.loaders(setting), contenders.by_hand(setting)
         first, later = (seconds_to_first_batch(make_loader()) for _ in range(2))
         rounds = [
-            (timed(iter(make_loader()), BATCH_SIZE), timed(by_hand(), BATCH_SIZE))
+            (timed(iter(make_loader()), BATCH_SIZE), timed(islice(by_hand(), STEPS), BATCH_SIZE))
             for _ in range(ROUNDS)
         ]
         pause = epoch_pause(make_loader())

@@ -24,7 +24,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def repeated(
-    annotations: Path, images: Path, folder: Path, *, masks: bool = False
+    annotations: Path, images: Path, folder: Path, records: int = RECORDS, *, masks: bool = False
 ) -> tuple[Path, Path]:
     """The photos over and over, as links. So their bytes come from the page cache."""
     coco, objects = json.loads(annotations.read_text()), defaultdict(list)
@@ -32,7 +32,7 @@ def repeated(
         objects[each["image_id"]].append(each if masks else {**each, "segmentation": []})
     (folder / "images").mkdir(parents=True)
     photos, coco["images"], coco["annotations"] = coco["images"], [], []
-    for number, photo in zip(range(RECORDS), cycle(photos)):
+    for number, photo in zip(range(records), cycle(photos)):
         (folder / f"images/{number}.jpg").symlink_to(images / photo["file_name"])
         coco["images"].append({**photo, "id": number, "file_name": f"{number}.jpg"})
         for each in objects[photo["id"]]:
@@ -41,10 +41,15 @@ def repeated(
     return folder / "set.json", folder / "images"
 
 
-def coco_photos(data: Path, scratch: Path, *, masks: bool = False) -> tuple[Path, Path]:
+def coco_photos(
+    data: Path, scratch: Path, records: int = RECORDS, *, masks: bool = False
+) -> tuple[Path, Path]:
+    """A set that is already in the scratch folder is used again."""
     annotations = data / "coco_train50/annotations/instances_train2017.json"
-    folder = scratch / ("masks" if masks else "boxes")
-    return repeated(annotations, data / "coco_train50/train2017", folder, masks=masks)
+    folder = scratch / f"{'masks' if masks else 'boxes'}{records}"
+    if folder.exists():
+        return folder / "set.json", folder / "images"
+    return repeated(annotations, data / "coco_train50/train2017", folder, records, masks=masks)
 
 
 def tiny_images(folder: Path, count: int = RECORDS, boxes: int = 7) -> tuple[Path, Path]:

@@ -1,18 +1,17 @@
 """An export's loader against hand-written DALI, Albumentations and torchvision, on the CPU.
 
-    python -m benchmarks.speed FOLDER [--cores N]
+    python -m benchmarks.speed FOLDER [--only classification] [--quick]
 
 FOLDER holds coco_train50 and coco_roboflow_chess. torchvision takes part where it is installed.
 """
 
-import argparse
 import contextlib
 import io
 import json
-import os
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,26 +19,37 @@ import numpy as np
 
 from benchmarks import contenders, sets
 from benchmarks.contenders import Contender, Setting
+from benchmarks.options import Options, hold_to_cores, parse
 from benchmarks.recipes import CLASSIFICATION, Recipe
 from benchmarks.timing import in_turns, ratio
 
-ROUND_SECONDS = 1.5
 BY_HAND = "hand-written DALI"
 PEERS = {"Albumentations": contenders.albumentations, "torchvision v2": contenders.torchvision}
 
 
-def settings(folder: Path, scratch: Path) -> Iterator[tuple[str, Setting]]:
-    coco = sets.coco_photos(folder, scratch)
-    yield "Reference recipe", Setting(Recipe(), *coco)
-    yield "Without hue and saturation", Setting(Recipe(colour=("brightness", "contrast")), *coco)
-    yield "SSD300", Setting(Recipe(300, rotate=False, crop="iou"), *coco)
-    yield "Classification", Setting(CLASSIFICATION, *coco)
-    redrawing = replace(CLASSIFICATION, sampling="torchvision")
-    yield "Classification, drawing again", Setting(redrawing, *coco)
-    yield "With a mask", Setting(Recipe(mask=True), *sets.coco_photos(folder, scratch, masks=True))
-    chess = folder / "coco_roboflow_chess/test"
-    photos = sets.repeated(chess / "_annotations.coco.json", chess, scratch / "chess")
-    yield "2048x1371 photos", Setting(Recipe(), *photos, batch_size=4)
+def settings(options: Options, scratch: Path) -> dict[str, Callable[[], Setting]]:
+    """A row's data set is written only when its setting is asked for."""
+
+    def on_coco(recipe: Recipe) -> Setting:
+        data = sets.coco_photos(options.folder, scratch, options.records, masks=recipe.mask)
+        return Setting(recipe, *data, options.batch_size)
+
+    def on_large_photos() -> Setting:
+        chess = options.folder / "coco_roboflow_chess/test"
+        annotations = chess / "_annotations.coco.json"
+        data = sets.repeated(annotations, chess, scratch / "chess", options.records)
+        return Setting(Recipe(), *data, batch_size=4)
+
+    recipes = {
+        "Reference recipe": Recipe(),
+        "Without hue and saturation": Recipe(colour=("brightness", "contrast")),
+        "SSD300": Recipe(300, rotate=False, crop="iou"),
+        "Classification": CLASSIFICATION,
+        "Classification, drawing again": replace(CLASSIFICATION, sampling="torchvision"),
+        "With a mask": Recipe(mask=True),
+    }
+    rows = {name: partial(on_coco, recipe) for name, recipe in recipes.items()}
+    return {**rows, "2048x1371 photos": on_large_photos}
 
 
 def started(setting: Setting) -> dict[str, Contender]:
@@ -76,26 +86,19 @@ def check_equivalent(setting: Setting, scratch: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--cores", type=int, default=1, help="for every contender alike")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", default="", help="rows whose name has this")
-    options = parser.parse_args()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
+    options = parse(__doc__, cores=1, seconds=1.5)
+    cores = hold_to_cores(options.cores)
 
     others = [BY_HAND, *PEERS]
     print(f"| Recipe | Export, samples/s | Against {' | Against '.join(others)} |")
     print("|---|---|" + "---|" * len(others))
     with sets.scratch_folder() as scratch:
-        for name, plain in settings(options.folder.absolute(), scratch):
-            if options.only in name:
-                setting = replace(plain, threads=options.cores)
+        for name, make_setting in settings(options, scratch).items():
+            if options.wants(name):
+                setting = replace(make_setting(), threads=cores)
                 check_equivalent(setting, scratch)
                 found = in_turns(
-                    started(setting), setting.batch_size, options.rounds, ROUND_SECONDS
+                    started(setting), setting.batch_size, options.rounds, options.seconds
                 )
                 peers = [ratio(found["export"], found.get(p)) for p in others]
                 print(

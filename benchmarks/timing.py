@@ -1,13 +1,17 @@
 """Times contenders in turns, and words the ratios between them."""
 
 import statistics
+import sys
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib import import_module
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
+import psutil
+
 from benchmarks.contenders import Contender
-from benchmarks.sets import RECORDS
 
 WARM_UP = 4
 """Batches that are not timed: they build the pipeline, or were prefetched while it was idle."""
@@ -19,14 +23,32 @@ class Timing(NamedTuple):
     """The calling thread's own CPU time for a sample."""
 
 
-def timed(batches: Iterator[Any], batch_size: int, seconds: float = float("inf")) -> Timing:
-    """Over one epoch, or as much of it as fits in the seconds."""
-    for _ in islice(batches, WARM_UP):
+def start_gpu(device: str) -> None:
+    """From here on, `timed` waits for the GPU's queued work before it reads the clock."""
+    if device == "gpu":
+        cuda = import_module("torch").cuda
+        if not cuda.is_available():
+            sys.exit("PyTorch finds no GPU. With --device cpu, these rows run on the CPU.")
+        cuda.init()
+
+
+def wait_for_gpu() -> None:
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def timed(
+    batches: Iterator[Any], batch_size: int, seconds: float = float("inf"), warm_up: int = WARM_UP
+) -> Timing:
+    """Over all the batches, or as many of them as fit in the seconds."""
+    for _ in islice(batches, warm_up):
         pass
+    wait_for_gpu()
     start, thread_start, count = time.perf_counter(), time.thread_time(), 0
-    for count, _ in enumerate(islice(batches, RECORDS // batch_size - WARM_UP), 1):
+    for count, _ in enumerate(batches, 1):
         if time.perf_counter() - start > seconds and count >= 3:
             break
+    wait_for_gpu()
     wall, thread = time.perf_counter() - start, time.thread_time() - thread_start
     wait_until_idle()
     return Timing(count * batch_size / wall, thread * 1e6 / (count * batch_size))
@@ -56,12 +78,23 @@ def epoch_pause(loader: Any, epochs: int = 3) -> float:
     return statistics.median(waits[len(loader) - 1 :: len(loader)]) / statistics.mean(waits)
 
 
-def wait_until_idle() -> None:
-    """Waits for a pipeline to finish prefetching, which would count against the next one."""
-    for _ in range(100):
-        before = time.process_time()
-        time.sleep(0.03)
-        if time.process_time() - before < 0.005:
+def cpu_seconds(children: list[psutil.Process]) -> float:
+    """Of this process and its children, such as a DataLoader's workers."""
+    total = time.process_time()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:2])
+    return total
+
+
+def wait_until_idle(most_seconds: float = 30) -> None:
+    """Waits for a loader to finish prefetching, which would count against the next one."""
+    end, children = time.perf_counter() + most_seconds, psutil.Process().children()
+    while time.perf_counter() < end:
+        before = cpu_seconds(children)
+        time.sleep(0.1)
+        # The kernel counts a child's time in steps of 10 ms.
+        if cpu_seconds(children) - before < 0.025:
             return
 
 
