@@ -23,7 +23,7 @@ from dali_lab.runtime.formats.yolo import YoloRecords
 from dali_lab.runtime.readers.classes import whole_number
 from dali_lab.runtime.readers.in_memory import MemoryRecords
 from dali_lab.runtime.readers.items import ItemRecords
-from dali_lab.runtime.readers.mask_images import MASK_IDS
+from dali_lab.runtime.readers.mask_coding import MASK_IDS
 from dali_lab.runtime.readers.reader import Reader
 
 _READERS: dict[str, Callable[..., Reader]] = {
@@ -98,7 +98,8 @@ def options_of(kind: str) -> list[str]:
     reader = _READERS.get("yolo" if kind in YOLO_TASKS else kind)
     names = _parameters(reader) if reader else []
     has_masks = "label_map" in names or kind in {"coco", "yolo-seg"}
-    return [name for name in names if name != "ignore_index" or has_masks]
+    applies = {"ignore_index": has_masks, "flip_pairs": kind in {"coco", "yolo", "webdataset"}}
+    return [name for name in names if applies.get(name, True)]
 
 
 def check_encoding(encoding: Any) -> None:

@@ -50,6 +50,7 @@ def open_dataset(
     masks: PathName | None = None,
     label_map: Mapping[Any, int] | None = None,
     ignore_index: int | None = None,
+    flip_pairs: Iterable[Sequence[int]] | None = None,
     encoding: str | None = None,
     pixels: Literal["rgb", "native"] = "rgb",
 ) -> Dataset:
@@ -74,6 +75,8 @@ def open_dataset(
         label_map: The label for each id, or each (r, g, b), in the masks.
         ignore_index: The label of pixels that do not count. Geometry fills masks with it, and
             what `label_map` does not list becomes it.
+        flip_pairs: The keypoints that swap in a mirror, such as `[(0, 1)]`, in place of what the
+            data says. An empty list says that the keypoints have no sides.
         encoding: That of the annotations' text, such as "shift_jis".
         pixels: "native" keeps the files' depth and channels, in place of 8-bit RGB.
     """
@@ -90,6 +93,7 @@ def open_dataset(
         "ignore_index": ignore_index.item()
         if isinstance(ignore_index, np.generic)
         else ignore_index,
+        "flip_pairs": _as_lists(flip_pairs),
         "encoding": encoding,
         "pixels": pixels,
     }
@@ -122,13 +126,14 @@ def from_records(
         records: Each has `image` (an array, a path or encoded bytes) and any of `boxes`,
             `labels`, `quads`, `keypoints`, `mask` and `masks`, in pixels. Other arrays and
             numbers become fields too.
-        flip_pairs: The keypoints that swap in a mirror, such as `[(0, 1)]`.
+        flip_pairs: The keypoints that swap in a mirror, such as `[(0, 1)]`. An empty list says
+            that the keypoints have no sides.
         classes: Class names in the order of their labels, or a dict from label to name.
     """
+    options: dict[str, Any] = {"flip_pairs": _as_lists(flip_pairs)}
     with as_data_error():
-        reader = MemoryRecords(records, flip_pairs, classes)
-    options: dict[str, Any] = {}
-    if reader.flip_order:
+        reader = MemoryRecords(records, options["flip_pairs"], classes)
+    if flip_pairs is not None:
         options["flip_pairs"] = [[a, b] for a, b in enumerate(reader.flip_order) if a < b]
     named = any(isinstance(key, str) for key in reader.labels)
     if named or classes is not None:
@@ -143,7 +148,10 @@ def from_records(
 
 
 def from_dataset(
-    items: Any, to_record: Callable[[Any], Mapping[str, Any]] | None = None
+    items: Any,
+    to_record: Callable[[Any], Mapping[str, Any]] | None = None,
+    *,
+    flip_pairs: Iterable[Sequence[int]] | None = None,
 ) -> Dataset:
     """A data set from anything with `len()` and `[i]`, such as torchvision's or Hugging Face's.
 
@@ -152,12 +160,14 @@ def from_dataset(
     Args:
         items: Each is a dict as for `from_records`, or a pair of an image and its label.
         to_record: Makes such a dict of an item.
+        flip_pairs: The keypoints that swap in a mirror, as for `from_records`.
     """
     if not (to_record is None or callable(to_record)):
         raise DataError(f"to_record needs a function, not {to_record!r}.")
+    options: dict[str, Any] = {"flip_pairs": _as_lists(flip_pairs)}
     with as_data_error():
-        reader = ItemRecords(items if to_record is None else (items, to_record))
-    return _open(DataRef("items", digest=uuid.uuid4().hex, items=reader))
+        reader = ItemRecords(items if to_record is None else (items, to_record), **options)
+    return _open(DataRef("items", options=options, digest=uuid.uuid4().hex, items=reader))
 
 
 def demo_dataset() -> Dataset:
@@ -255,3 +265,12 @@ def _as_pairs(label_map: Any) -> list[Any] | None:
     if not isinstance(label_map, Mapping | None):
         raise DataError(f"label_map needs a dict, such as {{255: 1}}, not {label_map!r:.60}.")
     return [[np.asarray(x).tolist() for x in pair] for pair in (label_map or {}).items()] or None
+
+
+def _as_lists(flip_pairs: Any) -> list[Any] | None:
+    """As JSON can hold them."""
+    if flip_pairs is None:
+        return None
+    if isinstance(flip_pairs, str) or not isinstance(flip_pairs, Iterable):
+        raise DataError(f"flip_pairs needs a list, such as [(0, 1)], not {flip_pairs!r:.60}.")
+    return [np.asarray(pair).tolist() for pair in flip_pairs]

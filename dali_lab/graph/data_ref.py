@@ -19,6 +19,7 @@ _DEFAULT_OPTIONS = {
     "features": None,
     "label_map": None,
     "ignore_index": None,
+    "flip_pairs": None,
     "encoding": None,
     "pixels": "rgb",
 }

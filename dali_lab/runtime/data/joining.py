@@ -79,12 +79,17 @@ def with_classes(records: LoaderRecords, classes: dict[int, str]) -> LoaderRecor
     return RelabelledRecords(records, classes, labels)
 
 
+def first_given(labels: Sequence[int | None]) -> int | None:
+    return next((label for label in labels if label is not None), None)
+
+
 def joined(
     parts: Sequence[LoaderRecords], weights: Sequence[float] | None = None
 ) -> LoaderRecords:
     """With `weights`, records repeat until each part has that share of the whole."""
     fields, classes = shared_fields(parts), joined_classes(parts)
     agreed(parts, "their classes", lambda x: "names" if x.classes else "none")
+    parts = [with_classes(part, classes) for part in parts]
     form = DataForm(
         parts[0].form.channels,
         agreed(parts, "ignore_index", lambda x: x.form.ignore_index),
@@ -92,8 +97,11 @@ def joined(
         mask_files=all(part.form.mask_files for part in parts),
         numbered_ids=all(part.form.numbered_ids for part in parts),
         indexed=all(part.form.indexed for part in parts),
+        flip_pairs_known=all(part.form.flip_pairs_known for part in parts),
+        background=first_given([part.form.background for part in parts]),
+        void=first_given([part.form.void for part in parts]),
     )
-    whole = JoinedRecords([with_classes(part, classes) for part in parts], fields, form)
+    whole = JoinedRecords(parts, fields, form)
     if weights is None:
         return whole
     sizes, shares = np.array([len(part) for part in parts]), np.array(weights, float)

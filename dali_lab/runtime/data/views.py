@@ -95,6 +95,12 @@ class RelabelledRecords(RecordsView):
         super().__init__(base)
         self.classes, self.old = classes, np.array(sorted(labels), np.int64)
         self.new = np.array([labels[key] for key in sorted(labels)], np.int32)
+        if self.form.mask_ids == "labels":
+            moved: Mapping[Any, int] = labels
+            background, void = self.form.background, self.form.void
+            self.form = self.form._replace(
+                background=moved.get(background, background), void=moved.get(void, void)
+            )
 
     def renamed(self, labels: Any) -> tuple[Any, Any]:
         """The new labels, and flags for those that are kept."""
@@ -108,17 +114,19 @@ class RelabelledRecords(RecordsView):
         return np.minimum(flags @ moves.astype(np.float32), 1)
 
     def renamed_mask(self, ids: Any) -> Any:
-        """Remaps the class ids in a mask. Dropped classes become 0, or the ignore index
-        if the mask is a stored one and the data set has such an index."""
+        """Remaps the class ids in a mask. Dropped classes become the ignore index if
+        the mask is a stored one and there is such an index, and else the background."""
         if self.form.mask_ids == "own":
             return ids
-        drawn, ignored = self.form.mask_ids == "objects", self.form.ignore_index
+        form, drawn = self.form, self.form.mask_ids == "objects"
+        has_background = form.ignore_index is None and form.background is not None
+        dropped = form.background if has_background else form.mask_fill
         before, after = (
             int(drawn and 0 in x) for x in (self.base.classes, self.classes)
         )
         new, kept = self.renamed(ids - before)
         is_class = np.isin(ids - before, list(self.base.classes))
-        others = np.where(is_class, 0 if drawn or ignored is None else ignored, ids)
+        others = np.where(is_class, 0 if drawn else dropped or 0, ids)
         return np.where(kept, new + after, others).astype(np.int32)
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:

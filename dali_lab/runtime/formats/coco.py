@@ -12,6 +12,7 @@ import numpy as np
 from dali_lab.runtime.formats.coco_table import load_coco
 from dali_lab.runtime.readers.classes import ClassNames, names_by_id, relabel
 from dali_lab.runtime.readers.entries import Entry, enclosing_boxes, turned_corners
+from dali_lab.runtime.readers.keypoint_pairs import order_of_names
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
 from dali_lab.runtime.storage.files import (
@@ -36,19 +37,6 @@ def find_coco_files(root: Path) -> list[Path]:
         if is_coco and not path.name.startswith("captions"):
             found.append(path)
     return [path for path in found if path.name.startswith("instances")] or found
-
-
-def mirror_order(names: list[str]) -> list[int]:
-    """Pairs names such as left_eye and right_eye, or LHip and RHip."""
-    other = {"left": "right", "right": "left", "l": "r", "r": "l"}
-    pattern = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
-    words = [[word.lower() for word in re.findall(pattern, name)] for name in names]
-    mirrored = [[other.get(word, word) for word in name] for name in words]
-    order = [
-        words.index(name) if words.count(name) == 1 else place
-        for place, name in enumerate(mirrored)
-    ]
-    return order if order != sorted(order) else []
 
 
 class CocoRecords(Reader):
@@ -110,7 +98,9 @@ class CocoRecords(Reader):
         category: Any = max(named, key=lambda c: len(c["keypoints"]), default={})
         names = [str(name) for name in category.get("keypoints", ())]
         self.keypoint_names = names + [str(n) for n in range(len(names), count)]
-        self.flip_order = mirror_order(self.keypoint_names)
+        used = [each for each in named if each["id"] in self.facts["keys"]] or named
+        lists = [[*map(str, each["keypoints"])] for each in used]
+        self.pair_keypoints(count, order_of_names(lists, count))
         # A skeleton is only ever drawn.
         with suppress(TypeError, ValueError, OverflowError):
             bones = [(int(a), int(b)) for a, b in category.get("skeleton") or ()]

@@ -6,10 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from dali_lab.runtime.readers.class_lists import ClassList, read_class_list
 from dali_lab.runtime.readers.classes import ClassNames, class_table, relabel
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import image_header, whole_file
-from dali_lab.runtime.readers.mask_images import LabelMap, MaskCoding, read_class_list
+from dali_lab.runtime.readers.mask_coding import (
+    SAMPLED_MASKS,
+    LabelMap,
+    MaskCoding,
+    spread_over,
+)
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.storage.files import (
     SPLIT_WORD,
@@ -18,11 +24,12 @@ from dali_lab.runtime.storage.files import (
     choose_split,
     find_files,
     folders_of_split,
-    read_lines,
+    read_listing,
 )
 from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, is_file
 from dali_lab.runtime.storage.pairing import files_for_images, unclear_pairing
 from dali_lab.runtime.storage.records import MASK_PLACE
+from dali_lab.runtime.storage.splits import all_splits
 
 MASK_WORD = r"(?:masks?|labels?|seg|segs|segmentations?|gt|anno?|annot|annotations?)"
 MASK_FOLDER = re.compile(
@@ -84,19 +91,27 @@ def listed_in_image_sets(
     if not (lists := {text.stem: text for text in texts}):
         return None
     listing = lists[choose_split(root, lists, split and split.rpartition("/")[2])]
-    paths = [Path("/listed", f"{line}.jpg") for _, line in read_lines(listing)]
+    paths = [Path("/listed", f"{line}.jpg") for _, line in read_listing(listing)]
     found = files_for_images(paths, images)
     if lacking := [path.stem for path in paths if len(found.get(path, ())) != 1]:
         raise bad_data(listing, f"{lacking[0]!r} is not the name of one image")
     return [found[path][0] for path in paths]
 
 
-def ade_classes(root: Path) -> dict[int, str]:
-    """The names that ADE20K lists for its ids from 1. Its 0 is for all else."""
-    if not is_file(listing := root / "objectInfo150.txt"):
-        return {}
-    rows = [line.split("\t") for _, line in read_lines(listing)[1:]]
-    return {0: "other"} | {int(x[0]): x[-1].strip() for x in rows if x[0].isdecimal()}
+def class_list_folders(root: Path, image: Path, mask: Path) -> list[Path]:
+    """The folders from that of a mask up to the one with its image, and the root."""
+    shared = next(folder for folder in mask.parents if folder in image.parents)
+    folders = [x for x in mask.parents[:4] if x.is_relative_to(shared)] + [root]
+    parts = [x for x in (shared, root) if SPLIT_WORD.fullmatch(x.name.lower())]
+    return list(dict.fromkeys([*folders, *(folder.parent for folder in parts)]))
+
+
+def keeps_names(label_map: LabelMap, names: dict[int, str]) -> bool:
+    """Whether a map only adds levels to the listed classes, as {255: 1} does."""
+    return all(
+        isinstance(key, int) and label in names and (key == label or key not in names)
+        for key, label in label_map
+    )
 
 
 class MaskRecords(Reader):
@@ -161,30 +176,42 @@ class MaskRecords(Reader):
         for file in masks:
             if file.parent in folders and file not in used:
                 self.leave_out(file, "there is no image for this mask; left out")
-        if lossy := [
-            x for x in masks if x in used and x.suffix.lower() in (".jpg", ".jpeg")
-        ]:
-            self.leave_out(
-                lossy[0], "is a JPEG, whose compression changes a mask's ids"
-            )
 
     def name_classes(
         self, root: Path, classes: ClassNames | None, label_map: LabelMap | None
     ) -> None:
-        is_part = SPLIT_WORD.fullmatch(root.name.lower())
-        names, colours = read_class_list([root, root.parent][: 1 + bool(is_part)])
-        own = {} if label_map else ade_classes(root) or dict(enumerate(names))
-        self.classes, renamed = (
-            relabel(own, classes) if own else (class_table(classes or ()), {})
+        image = next((x for x in self.images if x in self.mask_files), None)
+        image = image or next(iter(self.mask_files))
+        folders = class_list_folders(root, image, self.mask_files[image][0])
+        lists = [read_class_list([x]) for each in folders for x in all_splits(each)]
+        lists = [each for each in lists if each.names]
+        listed = read_class_list(folders)
+        listed = listed if listed.names or not lists else lists[0]
+        self.classes, renamed = class_table(classes or ()), dict[int, int]()
+        if listed.names and not label_map:
+            splits = [each.names for each in lists]
+            self.classes, renamed = relabel(listed.names, classes, splits=splits)
+            renamed = self.with_lacking_ignored(root, listed.names, renamed)
+        elif not classes and label_map and keeps_names(label_map, listed.names):
+            self.classes = listed.names
+        files = spread_over([own[0] for own in self.mask_files.values()], SAMPLED_MASKS)
+        coding = MaskCoding(
+            [whole_file(str(file)) for file in files if is_file(file)],
+            label_map,
+            self.form.ignore_index,
+            listed if listed.names else ClassList(self.classes, {}),
+            renamed,
         )
-        if lacking := [name for key, name in own.items() if key not in renamed]:
-            if self.form.ignore_index is None:
-                raise bad_data(
-                    root, f"has the class {lacking[0]!r}, which classes= lacks"
-                )
-            renamed = dict.fromkeys(own, self.form.ignore_index) | renamed
-        coding = MaskCoding(label_map, self.form.ignore_index, colours, renamed)
         self.offer_mask_files(coding, "labels")
+
+    def with_lacking_ignored(
+        self, root: Path, names: dict[int, str], renamed: dict[int, int]
+    ) -> dict[int, int]:
+        if self.form.ignore_index is not None:
+            return dict.fromkeys(names, self.form.ignore_index) | renamed
+        if lacking := [name for key, name in names.items() if key not in renamed]:
+            raise bad_data(root, f"has the class {lacking[0]!r}, which classes= lacks")
+        return renamed
 
     def entry(self, row: int) -> Entry:
         image = self.images[row]
@@ -194,10 +221,10 @@ class MaskRecords(Reader):
             )
         entry = Entry(str(files[0] if files else image), str(image))
         if files:
-            with suppress(
-                OSError, ValueError
-            ):  # Its size shows the frame that it is in.
-                entry.size = image_header(entry.source)[:2]
+            with suppress(OSError, ValueError):
+                # A mask without an orientation tag shows its frame by its size.
+                header = image_header(entry.source)
+                entry.size = header[:2] if header.orientation == 1 else None
         return entry
 
     def rasterize(

@@ -263,5 +263,7 @@ class TfRecords(Reader):
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]
     ) -> None:
         if "masks" in fields:
-            masks = [decode_mask(png, size, entry.source) > 0 for png in entry.shapes]
+            masks = [
+                decode_mask(x, size, entry.source, entry.turn) > 0 for x in entry.shapes
+            ]
             entry.values["masks"] = np.array(masks, np.uint8).reshape(-1, *size)

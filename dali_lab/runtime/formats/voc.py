@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,18 @@ from dali_lab.runtime.formats.voc_xml import (
     xml_numbers,
     xml_text,
 )
+from dali_lab.runtime.readers.background import VOID_ID
+from dali_lab.runtime.readers.class_lists import ClassList, read_class_list
 from dali_lab.runtime.readers.classes import ClassNames, labels_by_name, named_classes
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import whole_file
-from dali_lab.runtime.readers.mask_images import (
+from dali_lab.runtime.readers.mask_coding import (
+    SAMPLED_MASKS,
     LabelMap,
     MaskCoding,
-    decode_mask,
-    read_class_list,
+    spread_over,
 )
+from dali_lab.runtime.readers.mask_images import decode_mask
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.storage.files import (
     MAX_TEXT_BYTES,
@@ -178,8 +182,12 @@ class VocRecords(Reader):
         self.unchecked -= {name for name in drawn if all(drawn[name])}
         self.offer(*["masks"] * any(drawn["masks"]))
         if any(drawn["mask"]):
-            _, colours = read_class_list([annotations_folder(self.files[0]).parent])
-            coding = MaskCoding(label_map, self.form.ignore_index, colours)
+            listed = read_class_list([annotations_folder(self.files[0]).parent])
+            # A list without colours is that of the boxes, and lacks the background.
+            listed = listed if listed.colours else ClassList({}, {})
+            files = spread_over([*compress(self.files, drawn["mask"])], SAMPLED_MASKS)
+            sample = [whole_file(str(self.mask_file(file, "mask"))) for file in files]
+            coding = MaskCoding(sample, label_map, self.form.ignore_index, listed)
             self.offer_mask_files(coding, "own")
         elif label_map:
             raise bad_data(self.files[0], "has no mask for label_map= to apply to")
@@ -259,6 +267,16 @@ class VocRecords(Reader):
             if name == "mask":
                 entry.mask = whole_file(str(file))
                 continue
-            ids = decode_mask(read_limited(file, MAX_TEXT_BYTES), size, file)
+            ids = decode_mask(
+                read_limited(file, MAX_TEXT_BYTES), size, file, entry.turn
+            )
+            last = ids[ids != VOID_ID].max(initial=0)
+            if self.difficult and last > len(entry.shapes):
+                fault = (
+                    f"has an object {last}, and its XML file has {len(entry.shapes)}"
+                )
+                raise bad_data(file, f"the mask {fault}. Number them from 1")
+            if entry.shapes and not last and ids.any():
+                raise bad_data(file, "the mask has no object. Number them from 1")
             # Objects are numbered from 1, in the XML file's order.
             entry.values[name] = ids == np.array(entry.shapes, int)[:, None, None] + 1

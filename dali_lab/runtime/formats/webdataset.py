@@ -15,6 +15,7 @@ from dali_lab.runtime.formats.tar_shards import (
     json_member,
     survey_shard,
 )
+from dali_lab.runtime.readers.class_lists import ClassList
 from dali_lab.runtime.readers.classes import (
     ClassNames,
     class_table,
@@ -23,7 +24,13 @@ from dali_lab.runtime.readers.classes import (
 )
 from dali_lab.runtime.readers.entries import Entry, enclosing_boxes
 from dali_lab.runtime.readers.in_memory import tidy_field
-from dali_lab.runtime.readers.mask_images import LabelMap, MaskCoding
+from dali_lab.runtime.readers.keypoint_pairs import order_of_names
+from dali_lab.runtime.readers.mask_coding import (
+    SAMPLED_MASKS,
+    LabelMap,
+    MaskCoding,
+    spread_over,
+)
 from dali_lab.runtime.readers.reader import PER_OBJECT_FIELDS, Reader
 from dali_lab.runtime.storage.files import PathName, bad_data, with_progress
 from dali_lab.runtime.storage.records import MASK_PLACE, Span
@@ -64,13 +71,20 @@ class WebRecords(Reader):
         facts = [json.loads(survey["facts"][0]) for survey in surveys]
         self.offer_fields(facts)
         self.name_classes(facts, classes, contiguous_labels)
+        if "keypoints" in self.fields:
+            self.pair_keypoints(self.point_count, order_of_names([], self.point_count))
         if (self.spans[:, MEMBER_ROLES.index("mask"), 0] >= 0).any():
-            coding = MaskCoding(label_map, self.form.ignore_index)
-            self.offer_mask_files(
-                coding, "own" if "labels" in self.fields else "labels"
-            )
-            self.unchecked.discard("mask")
+            self.offer_masks(label_map)
         self.start(root, list(map(os.fsdecode, self.keys.tolist())))
+
+    def offer_masks(self, label_map: LabelMap | None) -> None:
+        rows = spread_over(range(len(self.keys)), SAMPLED_MASKS)
+        sample = [span for row in rows if (span := self.member(row, "mask"))]
+        has_labels = "labels" in self.fields
+        listed = ClassList({} if has_labels else self.classes, {})
+        coding = MaskCoding(sample, label_map, self.form.ignore_index, listed)
+        self.offer_mask_files(coding, "own" if has_labels else "labels")
+        self.unchecked.discard("mask")
 
     def offer_fields(self, facts: list[Any]) -> None:
         shapes: dict[str, list[int]] = {}

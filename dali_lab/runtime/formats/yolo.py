@@ -25,6 +25,7 @@ from dali_lab.runtime.readers.classes import (
     whole_number,
 )
 from dali_lab.runtime.readers.entries import Entry
+from dali_lab.runtime.readers.keypoint_pairs import order_of_names, order_of_pairs
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.readers.shapes import SHAPE_FIELDS, draw_shapes
 from dali_lab.runtime.storage.files import (
@@ -78,6 +79,18 @@ def looks_like_points_in_boxes(lines: list[list[str]]) -> bool:
     inside = (np.abs(points - centres) <= sides / 2 + 0.01) | (points == 0)
     spread = np.ptp(points, axis=1) > 0.3 * sides[:, 0]
     return bool(inside.all() and spread.any(1).all())
+
+
+def order_of_flip_idx(written: Any, count: int) -> list[int] | None:
+    """`flip_idx` has each keypoint's mirror image, or lists the pairs that swap."""
+    if not written:
+        return None
+    with suppress(TypeError, ValueError, OverflowError, IndexError):
+        numbers = np.array(written, int)
+        order = order_of_pairs(numbers, count) if numbers.ndim == 2 else [*numbers]
+        if min(order) >= 0 and [order[n] for n in order] == list(range(count)):
+            return [*map(int, order)]
+    raise ValueError(f"flip_idx must give each of 0 to {count - 1} its mirror image")
 
 
 def images_named(names: list[str], folder: Path, every: list[Path]) -> list[Path]:
@@ -210,12 +223,14 @@ class YoloRecords(Reader):
         if len(shape) != 2 or shape[0] not in range(1, 10**4) or shape[1] not in (2, 3):
             raise ValueError("kpt_shape must be [number of keypoints, 2 or 3]")
         self.point_shape = count, _ = shape[0], shape[1]
-        self.flip_order = [int(n) for n in settings.get("flip_idx", ())]
-        if self.flip_order and sorted(self.flip_order) != list(range(count)):
-            raise ValueError(f"flip_idx must have each of 0 to {count - 1} once")
-        names = settings.get("kpt_names") or []
-        names = next(iter(names.values())) if isinstance(names, dict) else names
-        self.keypoint_names = [str(n) for n in names] if len(names) == count else []
+        given = settings.get("kpt_names") or []
+        groups = [*given.values()] if isinstance(given, dict) else [given]
+        lists = [[*map(str, names)] for names in groups if len(names) == count]
+        self.keypoint_names = lists[0] if lists else []
+        if "flip_idx" in settings:
+            self.pair_keypoints(count, order_of_flip_idx(settings["flip_idx"], count))
+        else:
+            self.pair_keypoints(count, order_of_names(lists, count))
         self.offer("keypoints")
 
     def choose_task(self, task: str | None, root: Path) -> None:

@@ -53,10 +53,41 @@ def labels_by_name(classes: Mapping[int, str]) -> dict[Any, int]:
     return {name: label for label, name in classes.items()}
 
 
+def joined_splits(splits: Sequence[Mapping[Any, str]]) -> dict[Any, str]:
+    """The classes of all splits. A name keeps the id that the first split to have it
+    gives it, unless another name has that id. It then gets the next free one."""
+    joined: dict[Any, str] = {}
+    for split in splits:
+        known, displaced = set(joined.values()), []
+        for key, name in split.items():
+            if name == str(key):
+                joined.setdefault(key, name)
+            elif name not in known and joined.get(key, str(key)) == str(key):
+                joined[key] = name
+            elif name not in known:
+                displaced.append(name)
+        last = max((key for key in joined if isinstance(key, int)), default=-1)
+        joined |= dict(enumerate(displaced, last + 1))
+    return joined
+
+
 def relabel(
-    own: Mapping[Any, str], classes: ClassNames | None, contiguous: bool = False
+    own: Mapping[Any, str],
+    classes: ClassNames | None,
+    contiguous: bool = False,
+    splits: Sequence[Mapping[Any, str]] = (),
 ) -> tuple[dict[int, str], dict[Any, int]]:
-    """The classes of data that has ids, and the label for each id that gets one."""
+    """The classes of data that has ids, and the label for each id that gets one.
+    `splits` has the classes of all of the data set's splits, which then agree."""
+    if splits:
+        joined = joined_splits([*splits, own])
+        table, shared = relabel(joined, classes, contiguous)
+        by_name = {name: key for key, name in joined.items()}
+        moved = {
+            key: key if name in (joined.get(key), str(key)) else by_name[name]
+            for key, name in own.items()
+        }
+        return table, {key: shared[x] for key, x in moved.items() if x in shared}
     keys = sorted(own, key=lambda key: (isinstance(key, str), key))
     keep = not contiguous and all(map(fits_label, keys))
     labels = {key: key if keep else place for place, key in enumerate(keys)}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dali_lab.runtime.readers.background import VOID_ID, are_class_ids, with_background
 from dali_lab.runtime.readers.classes import (
     ClassNames,
     class_table,
@@ -16,6 +17,8 @@ from dali_lab.runtime.readers.classes import (
 )
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import ImageHeader, upright_pixels
+from dali_lab.runtime.readers.keypoint_pairs import order_of_names
+from dali_lab.runtime.readers.mask_coding import SAMPLED_MASKS, spread_over
 from dali_lab.runtime.readers.reader import FIELD_TYPES, PER_OBJECT_FIELDS, Reader
 from dali_lab.runtime.storage.files import MAX_TABLE_BYTES, bad_data, read_limited
 from dali_lab.runtime.storage.records import BadDataError
@@ -129,20 +132,6 @@ def fit_masks(entry: Entry, size: tuple[int, int]) -> None:
             raise bad_data(entry.source, message)
 
 
-def order_of_pairs(pairs: Iterable[Sequence[int]], count: int) -> list[int]:
-    order = list(range(count))
-    for pair in pairs:
-        if np.shape(pair) != (2,) or not all(
-            n in order and order[n] == n for n in pair
-        ):
-            raise BadDataError(
-                f"flip_pairs: {pair} must be two of the {count} keypoints, counted "
-                "from 0, that are in no other pair"
-            )
-        order[pair[0]], order[pair[1]] = int(pair[1]), int(pair[0])
-    return order if order != sorted(order) else []
-
-
 class MemoryRecords(Reader):
     """Each dict has `image`, as an array, a path or encoded bytes, and other fields."""
 
@@ -153,7 +142,7 @@ class MemoryRecords(Reader):
         classes: ClassNames | None = None,
         **checks: Any,
     ) -> None:
-        super().__init__(**checks)
+        super().__init__(flip_pairs=flip_pairs, **checks)
         if isinstance(records, Mapping | str) or not isinstance(records, Iterable):
             kind = type(records).__name__
             raise BadDataError(f"records must be a list of dicts, not a {kind}")
@@ -165,9 +154,11 @@ class MemoryRecords(Reader):
                 self.align(name)
         points = self.items[0].get("keypoints") if self.items else None
         count = 0 if points is None else points.shape[1]
-        self.flip_order = order_of_pairs(
-            () if flip_pairs is None else flip_pairs, count
-        )
+        self.point_count = count
+        if count:
+            self.pair_keypoints(count, order_of_names([], count))
+        if "mask" in self.fields:
+            self.find_background()
         names = [
             Path(item["image"]).name
             if isinstance(item["image"], str)
@@ -175,6 +166,14 @@ class MemoryRecords(Reader):
             for n, item in enumerate(self.items)
         ]
         self.start("records", names)
+
+    def find_background(self) -> None:
+        """Beside `labels`, the classes are those of the labels and not of the mask."""
+        names = {} if "labels" in self.fields else self.classes
+        masks = [item["mask"] for item in spread_over(self.items, SAMPLED_MASKS)]
+        seen = {level for mask in masks for level in np.unique(mask).tolist()}
+        is_void = VOID_ID in seen - names.keys() and are_class_ids(seen)
+        self.form = with_background(self.form, names, VOID_ID if is_void else None)
 
     def choose_storage(self) -> None:
         images = [item["image"] for item in self.items]

@@ -1,180 +1,28 @@
-"""Masks that are kept as images, and the labels that their ids or colours stand for."""
+"""The pixels of a mask that is kept as an image, in any form that it is saved in."""
 
-import re
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dali_lab.runtime.readers.class_lists import Colour
 from dali_lab.runtime.readers.frames import upright_planes
-from dali_lab.runtime.readers.images import (
-    converted_copy,
-    encoded_png,
-    image_header,
-    opened_image,
-    whole_file,
-)
-from dali_lab.runtime.storage.files import (
-    MAX_TEXT_BYTES,
-    PathName,
-    bad_data,
-    read_lines,
-)
-from dali_lab.runtime.storage.locate import is_file
+from dali_lab.runtime.readers.images import opened_image
+from dali_lab.runtime.storage.files import MAX_TEXT_BYTES, PathName, bad_data
 from dali_lab.runtime.storage.records import BadDataError, Span
 
-Colour = tuple[int, ...]
-LabelMap = Sequence[Sequence[Any]]
-"""Pairs of an id, or an [r, g, b], and the label that it becomes."""
-
-MASK_IDS = 2**16
-COLOUR_IN_TEXT = re.compile(
-    r"(?<![^\s:,])(\d{1,3})[, ]\s*(\d{1,3})[, ]\s*(\d{1,3})(?![^\s:,])"
-)
-CLASS_LISTS = ("labelmap.txt", "class_dict.csv", "label_colors.txt", "classes.txt")
+# Away from edges, a JPEG's levels are this close to those that were saved.
+JPEG_NOISE = 24
+# The levels of two classes must be this far apart for a JPEG to keep them apart.
+JPEG_LEAST_GAP = 100
 
 
-def mask_pixels(
-    data: bytes, size: tuple[int, int], file: PathName, rgb: bool = False
-) -> NDArray[Any]:
-    """A palette image gives its ids, unless `rgb` asks for its colours."""
-    try:
-        with opened_image(data) as image:
-            found = (image.height, image.width)
-            if found == size:
-                return np.asarray(image.convert("RGB") if rgb else image)
-    except ValueError:
-        raise bad_data(file, "the mask is not a readable PNG") from None
-    raise wrong_mask_size(file, found, size)
-
-
-def wrong_mask_size(
-    file: PathName, found: Sequence[int], size: Sequence[int]
-) -> BadDataError:
-    sizes = f"{found[0]}x{found[1]}, and its image {size[0]}x{size[1]}"
-    return bad_data(file, f"the mask is {sizes}")
-
-
-def grey_levels(pixels: NDArray[Any], file: PathName) -> NDArray[Any]:
-    if pixels.ndim == 2:
-        return pixels.astype(np.uint8) if pixels.dtype == bool else pixels
-    if pixels.shape[2] > 2 and (pixels[..., :3] != pixels[..., :1]).any():
-        hint = "pass label_map={(r, g, b): label}, or save its ids as a grey PNG"
-        raise bad_data(file, f"the mask has colours; {hint}")
-    return pixels[..., 0]
-
-
-def decode_mask(data: bytes, size: tuple[int, int], file: PathName) -> NDArray[Any]:
-    """The ids in a palette or grey image. DALI's decoder would give the colours."""
-    return grey_levels(mask_pixels(data, size, file), file)
-
-
-def places_of_colours(pixels: NDArray[Any], colours: Sequence[Colour]) -> NDArray[Any]:
-    """Each pixel's place among the colours, or their number if it is none of them."""
-    weights = np.array([1 << 16, 1 << 8, 1], np.int32)
-    packed, known = pixels[..., :3] @ weights, np.array(colours) @ weights
-    order = known.argsort(kind="stable")
-    places = order[known[order].searchsorted(packed).clip(max=len(known) - 1)]
-    return np.where(known[places] == packed, places, len(known))
-
-
-def read_class_list(folders: Sequence[Path]) -> tuple[list[str], list[Colour]]:
-    """The names in the first such file, and their colours if every line has one."""
-    paths = (folder / name for folder in folders for name in CLASS_LISTS)
-    path = next(filter(is_file, paths), None)
-    names, colours = [], []
-    for _, line in read_lines(path) if path else ():
-        if line.startswith("#") or re.search(r"(?i),\s*r,\s*g,\s*b$", line):
-            continue
-        before, *rest = COLOUR_IN_TEXT.split(line, maxsplit=1)
-        names.append(before.strip(":, \t") or "".join(rest[3:]).strip(":, \t"))
-        colours += [tuple(map(int, rest[:3]))] if rest else []
-    return names, colours if len(colours) == len(names) else []
-
-
-class MaskCoding:
-    """An image gives stored ids from 0 to 65535, and `table` has the label for each.
-
-    `colours` are those of the ids 0, 1, 2 and so on, from a file beside the masks.
-    `renamed` has the user's label for each id that the user numbers otherwise.
-    """
-
-    def __init__(
-        self,
-        label_map: LabelMap | None,
-        ignore_index: int | None,
-        colours: Sequence[Colour] = (),
-        renamed: Mapping[int, int] | None = None,
-    ) -> None:
-        self.label_map, self.ignore_index = label_map or (), ignore_index
-        self.by_colour = any(not isinstance(key, int) for key, _ in self.label_map)
-        own = [tuple(key) for key, _ in self.label_map] if self.by_colour else colours
-        self.colours, self.renamed = own, renamed or {}
-
-    @cached_property
-    def table(self) -> NDArray[np.int32]:
-        table = np.arange(MASK_IDS, dtype=np.int32)
-        if self.label_map and self.ignore_index is not None:
-            table[:] = self.ignore_index
-        for place, (key, label) in enumerate(self.label_map):
-            table[place if self.by_colour else key] = label
-        if not self.label_map:
-            table[list(self.renamed)] = list(self.renamed.values())
-        return table
-
-    def stored_ids(self, data: bytes, size: tuple[int, int], file: str) -> NDArray[Any]:
-        pixels = mask_pixels(data, size, file, rgb=self.by_colour)
-        if self.colours and pixels.ndim == 3 and pixels.shape[2] > 2:
-            places = places_of_colours(pixels, self.colours)
-            if not (others := places == len(self.colours)).any():
-                return places
-            if self.ignore_index is not None and self.by_colour:
-                return places
-            if self.by_colour or (pixels[..., :3] != pixels[..., :1]).any():
-                colour = tuple(pixels[others][0, :3].tolist())
-                hint = "List it in label_map=, or pass ignore_index= with that"
-                raise bad_data(
-                    file, f"the mask has the unknown colour {colour}. {hint}"
-                )
-        ids = grey_levels(pixels, file)
-        if ids.dtype.kind != "u" and (ids.astype(np.uint16) != ids).any():
-            raise bad_data(file, "the mask's ids are not whole numbers from 0 to 65535")
-        return ids if ids.dtype.kind == "u" else ids.astype(np.uint16)
-
-    def labels(self, mask: Span, size: tuple[int, int]) -> NDArray[np.int32]:
-        return self.table.take(self.stored_ids(mask_bytes(mask), size, mask.path))
-
-    def for_dali(
-        self, mask: Span, size: tuple[int, int], turn: int
-    ) -> tuple[Span, int]:
-        """An upright grey PNG of the stored ids, and its depth. Any other mask is
-        converted once, into the cache folder."""
-        from PIL import Image
-
-        def converted(data: bytes) -> bytes:
-            ids = upright_planes(self.stored_ids(data, size, mask.path), turn)
-            dtype = np.uint8 if ids.max() < 256 else np.uint16
-            return encoded_png(Image.fromarray(np.ascontiguousarray(ids, dtype)))
-
-        data = mask_bytes(mask)
-        if data[:4] == b"\x89PNG" and data[24:26] in (b"\x08\0", b"\x10\0"):
-            if (found := png_size(data, mask.path)) != size:
-                raise wrong_mask_size(mask.path, found, size)
-            if turn == 1 and not self.by_colour and b"eXIf" not in data[:4096]:
-                return mask, data[24]
-        how = f"mask {size} {turn} {self.colours} {self.by_colour} {self.ignore_index}"
-        copy = whole_file(converted_copy(mask, how, converted))
-        return copy, copy._replace(offset=24, size=1).read()[0]
-
-
-def png_size(data: bytes, file: str) -> tuple[int, int]:
-    try:
-        return image_header(data)[:2]
-    except ValueError:
-        raise bad_data(file, "the mask is not a readable PNG") from None
+class MaskImage(NamedTuple):
+    pixels: NDArray[Any]
+    """Upright levels or palette indices as [H, W], or colours as [H, W, 3]."""
+    palette: NDArray[np.uint8] | None
+    is_lossy: bool
 
 
 def mask_bytes(mask: Span) -> bytes:
@@ -185,3 +33,110 @@ def mask_bytes(mask: Span) -> bytes:
         return mask.read()
     except OSError as error:
         raise bad_data(mask.path, f"cannot be read ({error.strerror})") from None
+
+
+def wrong_mask_size(
+    file: PathName, found: Sequence[int], size: Sequence[int]
+) -> BadDataError:
+    sizes = f"{found[0]}x{found[1]}, and its image {size[0]}x{size[1]}"
+    return bad_data(file, f"the mask is {sizes}")
+
+
+def mask_image(
+    data: bytes,
+    file: PathName,
+    size: tuple[int, int] | None = None,
+    turn: int = 1,
+    background: Colour = (0, 0, 0),
+) -> MaskImage:
+    """A mask turns by its own orientation tag, or else by `turn`, and must then fit an
+    image whose `size` turns by `turn`. What is transparent becomes the `background`."""
+    from PIL import ImageOps
+
+    try:
+        with opened_image(data) as opened:
+            is_tagged = opened.getexif().get(0x0112, 1) in range(2, 9)
+            is_lossy = opened.format in ("JPEG", "MPO", "AVIF") or (
+                opened.format == "WEBP" and b"VP8L" not in data[:4096]
+            )
+            is_lossy |= opened.info.get("compression") in ("jpeg", "tiff_jpeg")
+            image = ImageOps.exif_transpose(opened)
+            if image.mode in ("LA", "PA", "CMYK", "YCbCr"):
+                image = image.convert("RGBA")
+            pixels = np.asarray(image)
+    except ValueError:
+        raise bad_data(file, "the mask is not a readable PNG") from None
+    if not is_tagged:
+        planes = upright_planes(np.atleast_3d(pixels).transpose(2, 0, 1), turn)
+        pixels = planes.transpose(1, 2, 0) if pixels.ndim == 3 else planes[0]
+    if size and pixels.shape[:2] != (wanted := size[:: -1 if turn > 4 else 1]):
+        raise wrong_mask_size(file, pixels.shape, wanted)
+    if image.mode == "P":
+        palette = np.zeros((256, 3), np.uint8)
+        listed = np.reshape(image.getpalette("RGB") or [], (-1, 3))
+        palette[: len(listed)] = listed
+        return MaskImage(pixels, palette, False)
+    if pixels.ndim == 3:
+        pixels = as_grey_if_it_is(without_alpha(pixels, background, file))
+    return MaskImage(pixels, None, is_lossy)
+
+
+def without_alpha(
+    pixels: NDArray[Any], background: Colour, file: PathName
+) -> NDArray[Any]:
+    colours, alpha = pixels[..., :3], pixels[..., 3:]
+    if not alpha.size or (alpha == alpha[0, 0]).all():
+        return colours
+    shown = np.where(alpha == 0, np.array(background, colours.dtype), colours)
+    if (shown == shown[0, 0]).all():
+        hint = "Save that channel as a grey PNG"
+        raise bad_data(file, f"the mask is drawn only in its alpha channel. {hint}")
+    return shown
+
+
+def as_grey_if_it_is(colours: NDArray[Any]) -> NDArray[Any]:
+    return colours[..., 0] if (colours == colours[..., :1]).all() else colours
+
+
+def as_colours(pixels: NDArray[Any]) -> NDArray[Any]:
+    return pixels if pixels.ndim == 3 else pixels[..., None].repeat(3, -1)
+
+
+def without_jpeg_noise(
+    pixels: NDArray[Any], colours: Sequence[Colour], file: PathName
+) -> NDArray[Any]:
+    """Gives each pixel the nearest of the colours that occur in the mask."""
+    from PIL import Image, ImageFilter
+
+    given, known = as_colours(pixels).astype(np.int32), np.array(colours, np.int32)
+    gaps = np.abs(known[:, None] - known).max(-1)
+    near = [np.abs(given - colour).max(-1) <= JPEG_NOISE for colour in known]
+    present = known[[each.any() for each in near]]
+    # Edges blend two colours, but only a further class fills a whole square with one.
+    far = Image.fromarray((~np.any(near, axis=0)).astype(np.uint8))
+    has_other = np.asarray(far.filter(ImageFilter.MinFilter(7))).any()
+    # A flat image has no noise, so faint levels on one colour are ids.
+    has_other |= len(present) < 2 and (given != given[0, 0]).any()
+    if has_other or not len(present) or ((gaps > 0) & (gaps < JPEG_LEAST_GAP)).any():
+        raise bad_data(
+            file,
+            "the mask has lossy compression, as a JPEG has, which blurs its classes. "
+            "Save it as a PNG, or list levels that are far apart in label_map=",
+        )
+    # A JPEG keeps brightness for each pixel, and hue only for blocks of them.
+    to_ycc = np.array([[1.2, 2.35, 0.45], [-0.17, -0.33, 0.5], [0.5, -0.42, -0.08]]).T
+    seen, wanted = given @ to_ycc.astype(np.float32), present @ to_ycc
+    nearest = np.argmin([np.square(seen - x).sum(-1) for x in wanted], axis=0)
+    return as_grey_if_it_is(present.astype(np.uint8)[nearest])
+
+
+def decode_mask(
+    data: bytes, size: tuple[int, int], file: PathName, turn: int = 1
+) -> NDArray[Any]:
+    """The ids in a mask of objects, in the frame that its annotations are in."""
+    pixels, _, is_lossy = mask_image(data, file, size, turn)
+    if is_lossy:
+        pixels = without_jpeg_noise(pixels, [(0, 0, 0), (255, 255, 255)], file)
+    if pixels.ndim == 3:
+        raise bad_data(file, "the mask has colours; save its ids as a grey PNG")
+    return upright_planes(pixels, {6: 8, 8: 6}.get(turn, turn))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dali_lab.runtime.readers.background import VOID_ID, with_background
 from dali_lab.runtime.readers.checking import (
     check_objects,
     check_stated_size,
@@ -23,7 +24,8 @@ from dali_lab.runtime.readers.images import (
     whole_file,
 )
 from dali_lab.runtime.readers.indexing import IndexSource, current_index
-from dali_lab.runtime.readers.mask_images import MaskCoding
+from dali_lab.runtime.readers.keypoint_pairs import order_of_pairs
+from dali_lab.runtime.readers.mask_coding import MaskCoding
 from dali_lab.runtime.readers.shapes import given_outlines
 from dali_lab.runtime.storage.files import (
     PathName,
@@ -73,6 +75,7 @@ class Reader:
         pixels: str = "rgb",
         encoding: str | None = None,
         ignore_index: int | None = None,
+        flip_pairs: Iterable[Sequence[int]] | None = None,
     ) -> None:
         if pixels not in ("rgb", "native"):
             raise BadDataError(f"pixels is 'rgb' or 'native', not {pixels!r}")
@@ -82,6 +85,7 @@ class Reader:
             raise BadDataError(f"frame is 'upright' or 'stored', not {frame!r}")
         self.on_error, self.frame = on_error, frame
         self.pixels, self.encoding = pixels, encoding
+        self.flip_pairs = flip_pairs
         self.image_files = RgbImages()
         self.form = DataForm(ignore_index=ignore_index, indexed=self.storage == "path")
         self.coding: Any = None
@@ -120,7 +124,19 @@ class Reader:
     def offer_mask_files(self, coding: MaskCoding, ids: str) -> None:
         self.offer("mask")
         self.coding = coding
-        self.form = self.form._replace(mask_files=True, mask_ids=ids)
+        self.form = with_background(
+            self.form._replace(mask_files=True, mask_ids=ids),
+            self.classes if ids == "labels" else {} if coding.mapped else coding.names,
+            int(coding.table[VOID_ID]) if coding.shows_void else None,
+            coding.label_of_black(),
+        )
+
+    def pair_keypoints(self, count: int, order: list[int] | None = None) -> None:
+        """`order` is what the data says of a mirror. The user's pairs go before it."""
+        if self.flip_pairs is not None:
+            order = order_of_pairs(self.flip_pairs, count)
+        self.flip_order = order if order and order != sorted(order) else []
+        self.form = self.form._replace(flip_pairs_known=order is not None)
 
     def offer_shapes(self) -> None:
         """The fields that `draw_shapes` makes."""
@@ -131,11 +147,21 @@ class Reader:
         """Reports something in the data that belongs to no record, or is not read."""
         self.set_problems.append(Problem(str(file), place, what, fatal=False))
 
+    def refuse(self, file: PathName, what: str, place: str = "") -> None:
+        """Raises for a loss of data that belongs to no record, unless the user has
+        asked to read whatever can be read."""
+        if self.on_error != "skip":
+            hint = "To read the rest, pass on_error='skip'."
+            raise bad_data(file, f"{what}. {hint}", place)
+        self.leave_out(file, what, place)
+
     def start(self, source: Path | str, names: Sequence[str]) -> None:
         """Finishes the reader's initialisation. `names` has each entry's image name."""
         self.names, self.rows = names, range(len(names))
         if not names:
             raise bad_data(source, "holds no images")
+        if self.flip_pairs and "keypoints" not in self.fields:
+            raise bad_data(source, "has no keypoints for flip_pairs= to apply to")
         if self.pixels == "native":
             self.take_form_of_first_image(source)
         if self.ids is not None and all(map(fits_source_id, self.ids)):
@@ -273,8 +299,6 @@ class Reader:
         kept = check_objects(entry, height, width, fields)
         entry.turn = image.orientation if on_stored else 1
         self.rasterize(entry, size, fields)
-        if self.coding and entry.mask and "mask" in fields:
-            values["mask"] = self.coding.labels(entry.mask, size)
         if self.coding and entry.mask and MASK_PLACE in fields:
             values[MASK_PLACE] = self.coding.for_dali(entry.mask, size, entry.turn)
         if kept is not None:
@@ -282,3 +306,5 @@ class Reader:
                 values[name] = values[name][kept] if values[name].ndim else values[name]
         if entry.turn > 1:
             turn_upright(values, entry.turn, upright, self.flip_order)
+        if self.coding and entry.mask and "mask" in fields:
+            values["mask"] = self.coding.labels(entry.mask, size, entry.turn)

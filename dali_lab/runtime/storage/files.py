@@ -111,6 +111,12 @@ def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]
     return [(n, text) for n, line in lines if (text := line.strip(" \t\xa0\0\x1a"))]
 
 
+def read_listing(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
+    """The lines of a list of images, without comments. "#1.jpg" is a name."""
+    lines = read_lines(path, limit)
+    return [(n, x) for n, x in lines if not re.match(r"#(?![^\s#]*\d[^\s#]*$)", x)]
+
+
 def parse_number(text: str, decimal_comma: bool = False) -> float:
     if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"{text!r} may be thousands or a decimal; drop the comma")

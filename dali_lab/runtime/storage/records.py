@@ -68,6 +68,20 @@ class DataForm(NamedTuple):
     """Whether the annotations give each image a whole number as its id."""
     indexed: bool = False
     """Whether an index can say where each image is."""
+    flip_pairs_known: bool = False
+    """Whether `flip_order` is the whole truth. If it is also empty, the keypoints have
+    no sides. Otherwise nothing says what a mirror does to them."""
+    background: int | None = 0
+    """The label of the background in `mask`. None if every class is an object."""
+    void: int | None = None
+    """The label that the data has for pixels that do not count. Data without a
+    background always has one."""
+
+    @property
+    def mask_fill(self) -> int:
+        """The label for what geometry shows from outside the image."""
+        choices = self.ignore_index, self.void, self.background
+        return next((label for label in choices if label is not None), 0)
 
 
 class BadDataError(ValueError):

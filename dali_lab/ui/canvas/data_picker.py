@@ -18,7 +18,7 @@ _MOST_LISTED = 500
 _MOST_SCANNED = 20_000
 _MOST_PROBLEMS = 50
 _MOST_BYTES_UNASKED = 32 * 2**20
-_LITERALS = ("label_map", "ignore_index", "features")
+_LITERALS = ("label_map", "ignore_index", "features", "flip_pairs")
 
 
 def open_arguments(typed: dict[str, Any]) -> dict[str, Any]:

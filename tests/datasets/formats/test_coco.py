@@ -9,9 +9,9 @@ from pycocotools import mask as coco_mask
 from dali_lab.datasets import open_dataset
 from dali_lab.errors import DataError
 from dali_lab.runtime.formats import coco_table
-from dali_lab.runtime.formats.coco import mirror_order
 from dali_lab.runtime.outlines.filling import mask_stacks
 from dali_lab.runtime.outlines.stored import polygon_outline
+from dali_lab.runtime.readers.keypoint_pairs import order_of_names
 from dali_lab.runtime.readers.shapes import filled_as_stored
 from tests.datasets.sets import (
     SCENES,
@@ -148,12 +148,15 @@ def test_keypoints(tmp_path):
     [
         (["LHip", "Neck", "RHip"], [2, 1, 0]),
         (["top-left", "top-right", "bottomRight", "bottomLeft"], [1, 0, 3, 2]),
-        (["eye_l", "eye_r", "left_only"], [1, 0, 2]),
-        (["lip", "rip", "cleft", "cright"], []),
+        (["eye_l", "eye_r", "nose"], [1, 0, 2]),
+        (["lefteye", "lhip", "rhip", "righteye", "tl", "tr"], [3, 2, 1, 0, 5, 4]),
+        (["tip"], [0]),
+        (["eye_l", "eye_r", "left_only"], None),
+        (["lip", "rip", "cleft", "cright"], None),
     ],
 )
 def test_left_and_right_are_paired_by_name(names, order):
-    assert mirror_order(names) == order
+    assert order_of_names([names], len(names)) == order
 
 
 def test_a_large_file_is_parsed_once_until_it_changes(tmp_path, monkeypatch):

@@ -88,7 +88,7 @@ def test_all_kinds_of_mask_keep_their_ids_and_none_is_read_in_python(tmp_path, m
 @pytest.mark.parametrize(
     ("content", "options", "labels"),
     [
-        (encode(IDS), {"label_map": {1: 7}}, [0, 7, 2]),
+        (encode(IDS), {"label_map": {1: 7, 2: 2}}, [0, 7, 2]),
         (encode(IDS), {"label_map": {1: 0, 2: 1}, "ignore_index": -100}, [-100, 0, 1]),
         (
             encode(COLOURS[IDS]),
