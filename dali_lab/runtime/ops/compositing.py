@@ -2,13 +2,14 @@
 pixels of another record lie on top."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import to_device
+from dali_lab.runtime.devices import is_on_cpu, to_device
 from dali_lab.runtime.geometry.tiles import TileSpot, WindowView
 from dali_lab.runtime.ops.resampling import warp
 from dali_lab.runtime.plan.array_ops import Math, cast, stack
@@ -49,6 +50,8 @@ def paste_tiles(
 ) -> DataNode:
     """Pastes tiles onto a canvas. Each image must have the same size as its spot,
     unless the spot is empty."""
+    if not is_on_cpu(images[0]):
+        return add_up_tiles(images, spots, extent, fill)
     starts, sizes = [each.start for each in spots], [each.size for each in spots]
     if any(fill):  # Copying a strip four times is faster than filling every row.
         strip = Math.ceil(extent * as_tensor([1, 1 / 4]))
@@ -61,6 +64,42 @@ def paste_tiles(
         out_anchors=cast(stack(*starts)[:, ::-1], "int32"),
         shapes=cast(stack(*sizes)[:, ::-1], "int32"),
     )
+
+
+@do_not_convert
+def add_up_tiles(
+    images: Sequence[DataNode],
+    spots: Sequence[TileSpot],
+    extent: DataNode,
+    fill: Sequence[float],
+) -> DataNode:
+    """`paste_tiles` without `fn.multi_paste`, which on a GPU shears tiles of different
+    widths and spreads an empty one over the canvas. Each tile is padded to the canvas
+    with zeros, and added where the canvas has been cleared for it."""
+
+    def padded(image: DataNode, spot: TileSpot, around: Sequence[float]) -> DataNode:
+        start = Math.where(spot.visible, spot.start, extent)  # or else off the canvas
+        return fn.slice(
+            image,
+            start=cast(-start, "int32"),
+            shape=cast(extent, "int32"),
+            axes=[1, 0],
+            out_of_bounds_policy="pad",
+            fill_values=around,
+        )
+
+    canvas = padded(images[0], spots[0], fill if any(fill) else [0.0])
+    for image, spot in zip(images[1:], spots[1:], strict=True):
+        cleared = fn.erase(canvas, anchor=spot.start, shape=spot.size, axes=[1, 0])
+        canvas = cleared + padded(image, spot, [0.0])
+    return canvas
+
+
+@do_not_convert
+def paste_regions(image: DataNode, **arguments: Any) -> DataNode:
+    """`fn.multi_paste`, always on the CPU. On a GPU an empty region spreads over its
+    neighbours, and the kernel reads past its table of regions for some widths."""
+    return to_device(fn.multi_paste(image.cpu(), **arguments), image.device)
 
 
 @do_not_convert
