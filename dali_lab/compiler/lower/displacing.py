@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from dali_lab.catalog.operators.transform_op import MOVED_ROLES
+from dali_lab.catalog.params import DALI_DTYPES
 from dali_lab.catalog.types import RASTERS
-from dali_lab.compiler.ir.expressions import Expression, Literal, call
+from dali_lab.compiler.ir.expressions import Expression, Literal, Name, call
 from dali_lab.compiler.lower import fields
 from dali_lab.compiler.lower.context import Context, Tensor
 from dali_lab.compiler.lower.samples import SampleState, Track
@@ -15,7 +16,6 @@ _MOVERS = {
     "boxes": displacement.displace_boxes,
     "points": displacement.displace_points,
     "keypoints": displacement.displace_keypoints,
-    "masks": remapping.remap_masks,
 }
 
 
@@ -34,12 +34,17 @@ def displaced(ctx: Context, node: str, field: Expression, state: SampleState) ->
 def _moved(role: str, old: Tensor, *warp: Expression) -> Expression:
     if role in _MOVERS:
         return call(_MOVERS[role], old.code, *warp)
+    dtype = old.type.dtype
+    if role == "masks":
+        plain = {} if dtype == "uint8" else {"plain": Literal(False)}
+        return call(remapping.remap_masks, old.code, *warp, **plain)
     if role != "picture":
-        moved = call(remapping.remap_nearest, call(resampling.map_to_image, old.code), *warp)
+        known = {"dtype": Name(f"types.{DALI_DTYPES[dtype]}")} if dtype in DALI_DTYPES else {}
+        moved = call(
+            remapping.remap_nearest, call(resampling.map_to_image, old.code), *warp, **known
+        )
         return call(resampling.image_to_map, moved)
-    found = old.type
-    is_rgb = found.few_channels and found.channels in {None, 3}
-    if is_rgb and found.dtype in {"uint8", "float32"}:
+    if dtype in {"uint8", "float32"}:
         return call(remapping.remap_linear, old.code, *warp)
-    moved = call(remapping.remap_linear, old.cast("float32").code, *warp, plain=Literal(False))
+    moved = call(remapping.remap_linear, old.cast("float32").code, *warp)
     return call("fn.cast_like", moved, old.code)

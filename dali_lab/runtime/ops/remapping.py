@@ -1,7 +1,9 @@
 """Resamples pixels by a smooth warp."""
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
+from typing import Any
 
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
@@ -9,6 +11,12 @@ from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.devices import is_on_cpu, to_device
 from dali_lab.runtime.geometry.displacement import WAVES, Cells, Waves
+from dali_lab.runtime.ops.resampling import (
+    bands_to_frames,
+    frames_to_bands,
+    frames_to_masks,
+    masks_to_frames,
+)
 from dali_lab.runtime.plan.array_ops import cast
 from dali_lab.runtime.plan.rows import row_numbers
 
@@ -53,29 +61,63 @@ def pixels_at(image: DataNode, x: DataNode, y: DataNode) -> DataNode:
 
 
 @do_not_convert
-def remap_nearest(image: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
-    """For any type and any number of channels, which only the CPU can take."""
-    x, y = (fn.cast(m, dtype=types.INT32) for m in pixel_sources(field, extent, "cpu"))
-    return to_device(pixels_at(image.cpu(), x, y), image.device)
+def remap_frames(frames: DataNode, maps: Sequence[DataNode], interp: Any) -> DataNode:
+    """For a GPU, and uint8 or float32 frames of one channel. They share the two maps,
+    which DALI does not copy. The operator leaves its result without a layout."""
+    moved = fn.experimental.remap(frames, *maps, interp=interp, pixel_origin="center")
+    return fn.reshape(moved, layout="FHWC")
 
 
 @do_not_convert
-def remap_masks(masks: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
-    shape = masks.shape(dtype=types.INT32)
-    image = fn.transpose(fn.pad(masks.cpu(), axes=0, shape=1), perm=[1, 2, 0])
-    moved = fn.transpose(remap_nearest(image, field, extent), perm=[2, 0, 1])
-    return to_device(fn.reshape(moved, layout="")[: shape[0]], masks.device)
-
-
-@do_not_convert
-def remap_linear(
-    image: DataNode, field: Waves | Cells, extent: DataNode, plain: bool = True
+def remap_frames_nearest(
+    frames: DataNode, field: Waves | Cells, extent: DataNode, plain: bool = True
 ) -> DataNode:
-    """A `plain` image is RGB in uint8 or float32, which the GPU's operator takes."""
-    if plain and not is_on_cpu(image):
-        maps = pixel_sources(field, extent, "gpu")
-        return fn.experimental.remap(image, *maps, pixel_origin="center")
-    pixels, maps = image.cpu(), pixel_sources(field, extent, "cpu")
+    """Frames that are not `plain` uint8 pass through float32. The maps are rounded
+    here, so that the result does not depend on how the GPU's library rounds."""
+    maps = [math.floor(m + 0.5) for m in pixel_sources(field, extent, frames.device)]
+    if plain:
+        return remap_frames(frames, maps, types.INTERP_NN)
+    floats = fn.cast(frames, dtype=types.FLOAT)
+    return fn.cast_like(remap_frames(floats, maps, types.INTERP_NN), frames)
+
+
+@do_not_convert
+def remap_nearest(
+    image: DataNode, field: Waves | Cells, extent: DataNode, dtype: Any = None
+) -> DataNode:
+    """For any type and any number of channels. Given the image's `dtype`, a GPU moves
+    the bytes of each value, which keeps labels that are too large for a float."""
+    if is_on_cpu(image):
+        maps = pixel_sources(field, extent, "cpu")
+        return pixels_at(image, *(fn.cast(each, dtype=types.INT32) for each in maps))
+    plain = dtype is not None
+    bands = fn.reinterpret(image, dtype=types.UINT8) if plain else image
+    frames = remap_frames_nearest(bands_to_frames(bands), field, extent, plain)
+    moved = frames_to_bands(frames)
+    return fn.reinterpret(moved, dtype=dtype) if plain else moved
+
+
+@do_not_convert
+def remap_masks(
+    masks: DataNode, field: Waves | Cells, extent: DataNode, plain: bool = True
+) -> DataNode:
+    """`plain` masks are uint8."""
+    if not is_on_cpu(masks):
+        frames = remap_frames_nearest(masks_to_frames(masks), field, extent, plain)
+        return frames_to_masks(frames)
+    shape = masks.shape(dtype=types.INT32)
+    image = fn.transpose(fn.pad(masks, axes=0, shape=1), perm=[1, 2, 0])
+    moved = fn.transpose(remap_nearest(image, field, extent), perm=[2, 0, 1])
+    return fn.reshape(moved, layout="")[: shape[0]]
+
+
+@do_not_convert
+def remap_linear(image: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
+    """For uint8 or float32, and any number of channels."""
+    maps = pixel_sources(field, extent, image.device)
+    if not is_on_cpu(image):  # whose operator takes only one channel or three
+        frames = remap_frames(bands_to_frames(image), maps, types.INTERP_LINEAR)
+        return frames_to_bands(frames)
     last = cast(extent, "int32") - 1
     left, top = (fn.cast(math.floor(each), dtype=types.INT32) for each in maps)
     right, bottom = math.min(left + 1, last[0]), math.min(top + 1, last[1])
@@ -84,8 +126,7 @@ def remap_linear(
         return first * (1 - share)[:, :, newaxis] + second * share[:, :, newaxis]
 
     upper, lower = (
-        between(pixels_at(pixels, left, y), pixels_at(pixels, right, y), maps[0] - left)
+        between(pixels_at(image, left, y), pixels_at(image, right, y), maps[0] - left)
         for y in (top, bottom)
     )
-    result = fn.cast_like(between(upper, lower, maps[1] - top), pixels)
-    return to_device(result, image.device)
+    return fn.cast_like(between(upper, lower, maps[1] - top), image)

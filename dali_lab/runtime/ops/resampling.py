@@ -34,11 +34,7 @@ def warp(
     """Without a `fill`, edge pixels repeat. A `plain` image is uint8 or float32 with
     at most four channels, for which the CPU has a warp that is several times faster."""
     if isinstance(view, ProjectiveStep) and not plain:  # one band at a time
-        frames = fn.reshape(
-            fn.transpose(image, perm=[2, 0, 1])[:, :, :, newaxis], layout="FHWC"
-        )
-        bands = warp(frames, view, fill, nearest)[:, :, :, 0]
-        return fn.transpose(bands, perm=[1, 2, 0], output_layout="HWC")
+        return frames_to_bands(warp(bands_to_frames(image), view, fill, nearest))
     options = {
         "size": view.extent[::-1],
         "inverse_map": False,
@@ -191,6 +187,18 @@ def map_to_image(values: DataNode) -> DataNode:
 @do_not_convert
 def image_to_map(image: DataNode) -> DataNode:
     return fn.reshape(image[:, :, 0], layout="")
+
+
+@do_not_convert
+def bands_to_frames(image: DataNode) -> DataNode:
+    """[H, W, C] to a sequence of C images with one channel each."""
+    planes = fn.transpose(image, perm=[2, 0, 1])
+    return fn.reshape(planes[:, :, :, newaxis], layout="FHWC")
+
+
+@do_not_convert
+def frames_to_bands(frames: DataNode) -> DataNode:
+    return fn.transpose(frames[:, :, :, 0], perm=[1, 2, 0], output_layout="HWC")
 
 
 @do_not_convert
