@@ -26,6 +26,7 @@ def resampled(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> 
     if not track.steps:
         return track.base
     base = track.base.on("gpu")
+    code: Expression
     if role == "picture" and base.type.dtype == "uint16":  # which only a resize takes
         floats = replace(track, base=base.cast("float32"))
         code = call("fn.cast_like", _picture(ctx, f"{hint}_floats", owner, floats), base.code)
@@ -42,16 +43,19 @@ def resampled(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> 
     unpack = resampling.frames_to_masks if stack else resampling.image_to_map
     fills = [(float(step.mask_fill) if role == "mask" else 0.0,) for step in track.steps]
     border, masked = _fill_plan(track.steps, fills, crisp=True)
-    image = call(pack, base.cast(dtype).code)
+    # A GPU cannot cast a batch without any values, so masks are cast while they have their spare
+    # frame. Only float64 is cast first, because it cannot be padded.
+    early = base.cast(dtype) if base.type.dtype == "float64" else base
+    image = replace(early, code=call(pack, early.code)).cast(dtype).code
     view = fused(ctx, owner, track.steps)
     if dtype == "int32" and not stack:
         code = call(resampling.warp_labels, image, view, **border)
     else:
         border |= {"plain": Literal(False)} if dtype == "int32" else {}
         code = call(resampling.warp, image, view, **border, nearest=Literal(True))
-    code = call(unpack, _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked}))
+    code = _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked})
     code = code if dtype == base.type.dtype else call("fn.cast_like", code, base.code)
-    return replace(base, code=ctx.code.let(hint, code, "gpu"))
+    return replace(base, code=ctx.code.let(hint, call(unpack, code), "gpu"))
 
 
 def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
