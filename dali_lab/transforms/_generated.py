@@ -13,7 +13,8 @@ from dali_lab.errors import GraphError
 from dali_lab.graph.values import Ref, Value
 from dali_lab.runtime.geometry.sizing import with_roi_inside
 from dali_lab.runtime.geometry.steps import MAX_AREA
-from dali_lab.runtime.ops.colour import hsv_in_own_type, mix_colours, shot_factor
+from dali_lab.runtime.ops.colour import hsv_in_own_type, mix_colours, shot_factor, with_halves
+from dali_lab.runtime.ops.compositing import paste_regions
 from dali_lab.transforms._base import Declared, declare
 from dali_lab.transforms._levels import changes_levels, on_other_levels
 from dali_lab.transforms._params import COLOUR, FORMAT, needs_rgb
@@ -22,6 +23,7 @@ _PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
 _GROUPS = {"cast": FORMAT, "reshape": FORMAT}
 _COLOUR_MATRICES = {"color_twist", "hsv", "hue", "saturation"}
 _NEED_RGB = {*_COLOUR_MATRICES, "jpeg_compression_distortion"}
+_NO_HALVES_ON_A_GPU = {"erase", "gaussian_blur"}
 _RESHAPING = ("shape", "rel_shape", "src_dims")
 _SIDES = (
     "size", "sizes", "output_size", "min_canvas_size", "crop", "crop_h", "crop_w",
@@ -78,7 +80,8 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
         args |= {"seed": Seed()} if spec.is_seeded else {}
         if spec.path == "noise.shot" and "factor" in args:
             args["factor"] = Call(shot_factor, (args["factor"],))
-        plain = all(use.sample.fields[field].dtype == "uint8" for field in use.painted())
+        dtypes = {use.sample.fields[field].dtype for field in use.painted()}
+        plain = dtypes <= {"uint8"}
         if plain and spec.path == "color_twist" and set(args) <= {"brightness", "contrast"}:
             yield PixelOp("fn.brightness_contrast", args)  # the same formula, far cheaper
         elif plain and spec.path in _COLOUR_MATRICES and not {"dtype", "image_type"} & set(args):
@@ -88,6 +91,10 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
             yield levels
         elif spec.path == "hsv" and not plain and "dtype" not in args:
             yield PixelOp(hsv_in_own_type, args)
+        elif spec.path in _NO_HALVES_ON_A_GPU and "float16" in dtypes and "dtype" not in args:
+            yield PixelOp(with_halves, {"operator": Constant(spec.op), **args})
+        elif spec.path == "multi_paste":
+            yield PixelOp(paste_regions, args, resizes=True)
         elif {"roi_start", "roi_end"} <= set(args):
             args = {"operator": Constant(spec.op), "along": _resized_axes(spec, own(use)), **args}
             yield PixelOp(with_roi_inside, args, resizes=True)

@@ -5,13 +5,19 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from tests.helpers import flat, read_all
+from tests.helpers import flat, gpu_form, read_all
+
+
+def halves(sample):
+    return T.Cast(dtype="FLOAT16")(sample).image
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda s: T.GaussianBlur(sigma=1)(T.Cast(dtype="FLOAT16")(s)).image, "gets float16"),
+        (lambda s: dl.fn.gaussian_blur(halves(s), sigma=1), "fn.gaussian_blur gets float16"),
+        (lambda s: dl.fn.erase(halves(s), anchor=(0, 0), shape=(2, 2)), "fn.erase gets float16"),
+        (lambda s: dl.fn.multi_paste(s.image, s.image), 'shears .* device="cpu"'),
         (lambda s: dl.fn.experimental.median_blur(s.image), "fn.median_blur gets int16"),
         (
             lambda s: dl.fn.experimental.warp_perspective(
@@ -35,3 +41,9 @@ def test_the_type_of_the_data_counts(tmp_path):
     graph = dl.Graph(result=dl.fn.equalize(sample.image))
     with pytest.warns(UserWarning, match="fn.equalize gets float32, and on a GPU takes only uint8"):
         graph.export(tmp_path / "pipeline.py")
+
+
+def test_pasting_that_is_pinned_to_the_cpu_passes():
+    image = T.Flip(horizontal=True)(read_all([{"image": flat(8, 8)}])).image
+    placed = gpu_form(dl.Graph(result=dl.fn.multi_paste(image, image, device="cpu")))
+    assert [device for name, device in placed if name == "MultiPaste"] == ["cpu"]

@@ -23,14 +23,14 @@ _WHOLE_NUMBERS = "uint8 int8 uint16 int16 uint32 int32 uint64 int64"
 _BY_TYPES = {
     "clahe color_space_conversion equalize jpeg_compression_distortion paste": "uint8",
     "dilate erode median_blur": "uint8 uint16 float32",
-    "resize resize_crop_mirror warp_perspective": "uint8 int16 uint16 float32",
+    "remap resize resize_crop_mirror warp_perspective": "uint8 int16 uint16 float32",
     "brightness brightness_contrast contrast grid_mask": "uint8 int16 int32 float32",
-    "rotate warp_affine": "uint8 int16 int32 float32",
+    "multi_paste rotate warp_affine": "uint8 int16 int32 float32",
     "color_twist hsv hue saturation": "uint8 int16 int32 float16 float32",
     "coord_transform": "uint8 int16 uint16 int32 float32",
     "filter": "uint8 int8 uint16 int16 float16 float32",
     "gaussian_blur": f"{_WHOLE_NUMBERS} float32 float64",
-    "laplacian": f"{_WHOLE_NUMBERS} float32",
+    "erase laplacian": f"{_WHOLE_NUMBERS} float32",
 }
 INPUT_TYPES = {name: types.split() for names, types in _BY_TYPES.items() for name in names.split()}
 """By operator, the types that its first input may have on a GPU, as DALI's source lists them."""

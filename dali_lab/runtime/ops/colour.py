@@ -59,6 +59,17 @@ def hsv_in_own_type(image: DataNode, **arguments: Any) -> DataNode:
 
 
 @do_not_convert
+def with_halves(
+    image: DataNode, operator: Callable[..., DataNode], **arguments: Any
+) -> DataNode:
+    """For an image that may be float16, and an operator that takes that type only on
+    the CPU. A GPU works in float32."""
+    if is_on_cpu(image):
+        return operator(image, **arguments)
+    return fn.cast_like(operator(fn.cast(image, dtype=types.FLOAT), **arguments), image)
+
+
+@do_not_convert
 def in_unit_range(
     image: DataNode, operator: Callable[..., DataNode], white: float, **arguments: Any
 ) -> DataNode:
@@ -144,4 +155,5 @@ def grayscale(image: DataNode) -> DataNode:
 @do_not_convert
 def erase_window(image: DataNode, window: DataNode, value: Any) -> DataNode:
     start, size = window[:2], window[2:] - window[:2]
-    return fn.erase(image, anchor=start, shape=size, axis_names="WH", fill_value=value)
+    arguments = {"anchor": start, "shape": size, "fill_value": value}
+    return with_halves(image, fn.erase, axis_names="WH", **arguments)
