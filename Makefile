@@ -12,7 +12,7 @@ INSTALL = $(VENV)/bin/uv pip install --quiet \
 PACKAGE := --python $(VENV) --editable . --reinstall-package dali-lab
 SOURCES := pyproject.toml package-lock.json $(shell find widgets/src labextension/src -type f)
 
-.PHONY: lab test test-slow test-gpu test-wheel test-oldest test-frameworks fuzz bench
+.PHONY: lab test test-slow test-gpu test-wheel test-oldest fuzz bench
 .PHONY: lint lint-python lint-types lint-web images
 
 lab: $(VENV)/.package
@@ -42,10 +42,6 @@ test-wheel test-oldest: $(VENV)/.tools
 	env -u PYTHONDONTWRITEBYTECODE DALI_LAB_BUILT="$$work" \
 		DALI_LAB_JUPYTER_PYTHON="$$work/venv/bin/python" \
 		$(VENV)/bin/pytest tests/release/installed.py $(EDITOR_TESTS) $(ARGS)
-
-test-frameworks: $(VENV)/.tools
-	@$(INSTALL) --python $(VENV) jax tensorflow-cpu
-	$(VENV)/bin/pytest tests/training $(ARGS)
 
 fuzz: $(VENV)/.tools
 	DALI_LAB_FUZZ_SECONDS=$(SECONDS_EACH) $(VENV)/bin/pytest tests/fuzz $(ARGS)
@@ -81,8 +77,9 @@ $(VENV)/.package: $(SOURCES) | $(VENV)/bin/uv
 	@$(INSTALL) $(PACKAGE)
 	touch $@
 
-# In one go, so that the tools download while the bundles build.
+# In one go, so that the tools download while the bundles build. Ultralytics asks for
+# opencv-python, which needs libGL and would overwrite the headless OpenCV of Albumentations.
 $(VENV)/.tools: $(SOURCES) | $(VENV)/bin/uv
 	@echo "Installing dali-lab and its tools in $(VENV)"
-	@$(INSTALL) $(PACKAGE) --compile-bytecode --group dev torch==2.13.0
+	@echo opencv-python | $(INSTALL) $(PACKAGE) --compile-bytecode --group dev --excludes -
 	touch $@ $(VENV)/.package

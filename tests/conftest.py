@@ -1,6 +1,6 @@
 import os
 import tempfile
-import time
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -11,8 +11,30 @@ os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 # The tests run side by side, and PyTorch's threads spin while they wait for a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-SLOW_TESTS_END = float(os.environ.get("DALI_LAB_SLOW_TESTS_END", "inf"))
-"""In seconds since 1970. CI has a time limit, and gives the slow tests what is left of it."""
+# Ultralytics and Hugging Face's libraries stay off the network, install nothing, and keep their
+# settings apart from the user's own. The processes that the tests start inherit this.
+_peer_settings = tempfile.TemporaryDirectory(prefix="dali-lab-peers-")
+os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", HF_HUB_OFFLINE="1")
+os.environ.update(YOLO_CONFIG_DIR=_peer_settings.name, HF_HOME=_peer_settings.name)
+# Even offline, Ultralytics' trainer downloads a font unless it finds one among its settings.
+_font = Path(_peer_settings.name, "Ultralytics", "Arial.ttf")
+_font.parent.mkdir()
+_font.symlink_to(
+    distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+)
+
+
+@pytest.fixture(autouse=True)
+def _undo_patches_of_ultralytics():
+    """Importing Ultralytics changes how NumPy prints, and makes Pillow raise an ImportError for a
+    file that it cannot identify. Neither may reach the later tests of the process."""
+    import numpy as np
+    from PIL import Image
+
+    original = Image.open
+    with np.printoptions():
+        yield
+    Image.open = original
 
 
 @pytest.fixture(scope="session")
@@ -38,8 +60,6 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and time.time() > SLOW_TESTS_END:
-        pytest.skip("the time for slow tests, DALI_LAB_SLOW_TESTS_END, has passed")
     found = item.config.option.markexpr == "gpu" and any(Path("/dev").glob("nvidia[0-9]*"))
     if item.get_closest_marker("gpu") and not found:
         pytest.skip("needs an NVIDIA GPU, and `-m gpu`")

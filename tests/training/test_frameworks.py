@@ -1,4 +1,4 @@
-"""Real training loops on an export. `make test-frameworks` adds JAX and TensorFlow."""
+"""Real training loops on an export."""
 
 import json
 import os
