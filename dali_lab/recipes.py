@@ -37,8 +37,8 @@ def yolo(
     """
     if not train:
         return _T.Compose([_T.Letterbox(size, fill_value=114, antialias=False), _T.ToTensor()])
-    mosaic, pad = _T.Mosaic(2 * size, fill_value=114), _T.Pad(size=size, fill_value=114)
-    shift = (-0.1, 0.1)
+    mosaic = _T.Mosaic(2 * size, fill_value=114, partners="recent")
+    pad, shift = _T.Pad(size=size, fill_value=114), (-0.1, 0.1)
     return _T.Compose([
         _T.Resize(resize_longer=size, subpixel_scale=False, antialias=False),
         _until(close_mosaic_at, mosaic, pad),
@@ -46,8 +46,10 @@ def yolo(
             scale=(0.5, 1.5), translate_x=shift, translate_y=shift, size=size,
             fill_value=114, antialias=False,
         ),
-        _T.FilterBoxes(min_side=2, min_visibility=0.1),
-        *([_until(close_mosaic_at, _T.MixUp(32, p=mixup))] if mixup else []),
+        _T.FilterBoxes(
+            min_side=2, min_visibility=0.1, min_outline_visibility=0.01, max_aspect_ratio=100
+        ),
+        *([_until(close_mosaic_at, _T.MixUp(32, p=mixup, partners="recent"))] if mixup else []),
         _flip(),
         _T.HueSaturationValue(hue=(-5.4, 5.4), saturation=(0.3, 1.7), value=(0.6, 1.4)),
         _T.ToTensor(),
@@ -123,7 +125,7 @@ def imagenet(size: int = 224, *, train: bool = True, strong: bool = False) -> _T
     crop = _T.RandomResizedCrop(size, aspect_ratio=(3 / 4, 4 / 3), sampling="torchvision")
     if not strong:
         return _T.Compose([crop, _flip(), _normalize()])
-    mix = _T.OneOf([_T.MixUp(0.2), _T.CutMix(1.0)])
+    mix = _T.OneOf([_T.MixUp(0.2, partners="recent"), _T.CutMix(1.0, partners="recent")])
     return _T.Compose(
         [crop, _flip(), _T.TrivialAugment(), _normalize(), _T.RandomErasing(p=0.1), mix]
     )

@@ -18,7 +18,6 @@ from dali_lab.catalog.registry import specs
 from dali_lab.compiler.lowering import lower
 from dali_lab.errors import GraphError, LabError
 from dali_lab.runtime.devices import gpu_count
-from dali_lab.runtime.feeding.decoding import decoder_cores, hardware_share
 
 _REINSTALL = "Install dali-lab again, from a wheel or with `pip install .`."
 _FIELDS = ["image", "boxes", "labels", "quads", "keypoints", "mask"]
@@ -38,7 +37,6 @@ def examine() -> Iterator[Finding]:
     else:
         remedy = "For speed, install an NVIDIA driver for CUDA 12, and check that nvidia-smi works."
         yield Finding("Driver", "note", "no GPU was found, so everything runs on the CPU", remedy)
-    yield _decoder(gpus)
     yield from _front_end()
     if gpus:
         for name in comparable_transforms():
@@ -62,7 +60,7 @@ def _dali() -> Finding:
 
 def _cupy() -> Finding:
     if not (builds := builds_of("CuPy", installed_versions())):
-        detail = "is missing; on a GPU, the editor and array operators need it"
+        detail = "is missing; on a GPU, the editor, array operators and fast mosaics need it"
         return Finding("CuPy", "note", detail, "pip install cupy-cuda12x, or cupy-cuda13x")
     try:
         cupy = import_module("cupy")
@@ -75,17 +73,6 @@ def _cupy() -> Finding:
         remedy = f"pip install {nvrtc}, or else install {builds[0]} again."
         return Finding("CuPy", "fault", str(error).strip().splitlines()[0], remedy)
     return Finding("CuPy", "ok", cupy.__version__)
-
-
-def _decoder(gpus: int) -> Finding:
-    shares = ", ".join(
-        f"{hardware_share(threads)} for num_threads={threads}" for threads in (4, 8, 16)
-    )
-    cores = f"{decoder_cores(2**20):g} cores for this rank"
-    unused = (
-        "DALI ignores it where there is no hardware decoder" if gpus else "a CPU does not use it"
-    )
-    return Finding("Decoder", "ok", f"with {cores}, hw_decoder_load is {shares}; {unused}")
 
 
 def _front_end() -> Iterator[Finding]:

@@ -73,6 +73,11 @@ class Outlines:
 
 
 @dataclass(frozen=True)
+class SeenBoxes:
+    """The box around what shows of each object: `boxes`, or else those of the quads."""
+
+
+@dataclass(frozen=True)
 class Constant:
     """One of DALI's own names, such as "types.FLOAT" or "fn.hsv"."""
 

@@ -10,11 +10,10 @@ from dali_lab.catalog.operators.dali_op import DaliOp
 from dali_lab.catalog.operators.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
 from dali_lab.catalog.operators.transform_op import TransformOp
 from dali_lab.catalog.registry import spec_of
-from dali_lab.catalog.types import PER_OBJECT, RASTERS, TRACKED_ROWS, SampleType
+from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
 from dali_lab.compiler import passes
 from dali_lab.compiler.ir import library
-from dali_lab.compiler.ir.expressions import DEVICE, SOURCE, Literal, RecordField, Variable, call
-from dali_lab.compiler.ir.literals import literal
+from dali_lab.compiler.ir.expressions import Variable
 from dali_lab.compiler.ir.names import PYTHON_NAMES
 from dali_lab.compiler.ir.operations import Function
 from dali_lab.compiler.lower.arguments import input_tensor
@@ -26,16 +25,16 @@ from dali_lab.compiler.lower.samples import NO_EXTENT, SampleState
 from dali_lab.compiler.lower.scopes import Branch, by_branch
 from dali_lab.compiler.nodes.choice_nodes import lower_choice
 from dali_lab.compiler.nodes.custom_nodes import lower_custom
+from dali_lab.compiler.nodes.read_node import lower_read, stored_fields
 from dali_lab.compiler.nodes.tensor_nodes import lower_dali_op, lower_math
 from dali_lab.compiler.nodes.transform_nodes import lower_transform
 from dali_lab.errors import GraphError
 from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.model import OUTPUT, Node
 from dali_lab.graph.values import Ref, Supplied
-from dali_lab.runtime.feeding import partners
-from dali_lab.runtime.plan.rows import row_numbers
-from dali_lab.runtime.plan.tensors import as_tensor
-from dali_lab.runtime.storage.records import IMAGE_EXTENT, PLANNED_FIELDS, SOURCE_FIELDS
+from dali_lab.runtime.storage.records import (
+    IMAGE_EXTENT,
+)
 
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
@@ -75,6 +74,8 @@ class Program:
     """The format of the output boxes. "ltrb" means corners in pixels."""
     partners: tuple[PartnerPath, ...]
     """The other records that it reads for each sample."""
+    recent: tuple[str, ...]
+    """The nodes whose partners are recent records."""
     batch_draws: tuple[str, ...]
     """The nodes that draw once for a whole batch."""
 
@@ -102,6 +103,7 @@ class _Lowering:
     ) -> None:
         nodes = [analysis.nodes[node.name] for node in analysis.model.upstream(roots)]
         self.branches = by_branch(analysis, nodes, roots)
+        self.recent = tuple(node.name for node in nodes if node.args.get("partners") == "recent")
         self.on_gpu = used_on_gpu(nodes)
         # A node inside a branch is lowered only through its choice node, so that is needed too.
         within = {
@@ -145,6 +147,7 @@ class _Lowering:
             any(ctx.analysis.nodes[name].op == "T.BoxEncoder" for name in self.results),
             sample.box_format + " relative" * sample.relative_boxes,
             tuple(dict.fromkeys(ctx.partners)),
+            self.recent,
             tuple(dict.fromkeys(ctx.batch_draws)),
         )
 
@@ -154,6 +157,7 @@ class _Lowering:
         ctx.partners.append(path)
         _check_partners(ctx, name, ctx.analysis.model.upstream([ref.node]))
         other = _Lowering(ctx.analysis, [ref.node], [ref.node], None)
+        other.recent = self.recent
         unwatched: dict[str, Collection[str]] | None = None if ctx.watch is None else {}
         other.ctx = replace(
             ctx, watch=unwatched, tensor=other.tensor, partner=other.partner, path=path
@@ -166,10 +170,12 @@ class _Lowering:
     def after_passes(self, function: Function) -> Function:
         function = passes.without_dead_code(passes.with_plan_outside_branches(function))
         if self.ctx.watch is None:  # a preview keeps whole images decoded between edits
-            function = passes.with_region_decoding(function)
+            function = passes.with_colours_gathered(passes.with_region_decoding(function))
         taken = {*library.reserved_names(), *PYTHON_NAMES, *_MODULE_NAMES}
         taken.update(*(each.names for each in function.definitions))
         function = passes.without_equal_branches(passes.without_copies(function))
+        if self.ctx.watch is None:
+            function = passes.with_comparisons(function)
         return passes.with_final_names(function, self.ctx.code.stems, self.ctx.code.inline, taken)
 
     def device_of(self, node: Node) -> str:
@@ -178,7 +184,9 @@ class _Lowering:
             before = self.sample(node.args["sample"]).tracks if "sample" in node.args else {}
             tracks = {name: result.tracks[name] for name in result.type.named(*RASTERS)}
             changed = [track for name, track in tracks.items() if track != before.get(name)]
-            on_gpu = any(track.steps or track.base.device == "gpu" for track in changed)
+            on_gpu = any(
+                track.steps or track.outlines or track.base.device == "gpu" for track in changed
+            )
         else:
             on_gpu = any(tensor.device == "gpu" for tensor in result.values())
         decodes = "mixed" in getattr(spec, "backends", ()) or (
@@ -238,7 +246,9 @@ class _Lowering:
         self.tap(node.name, "inputs", "", given)
         if isinstance(spec, PackOp):
             return self.pack(node, state, given)
-        fields = self.tensors_of(state or {})
+        fields = (
+            {n: field_of(ctx, state, n, as_output=True) for n in state.type.fields} if state else {}
+        )
         on_gpu = {name for name in fields if state and state.type.role(name) in RASTERS}
         return {name: t.on("gpu") if name in on_gpu else t for name, t in fields.items()} | given
 
@@ -247,38 +257,10 @@ class _Lowering:
             raise GraphError("a graph reads one data set, and this is a second.", node=node.name)
         self.data, found = node.args["data"], self.type_after(node)
         records = datasets.resolve(node.args["data"])._records
-        made = {"matrix", *{TRACKED_ROWS} - records.fields.keys()}
-        stored = [name for name in found.fields if name not in made]
-        self.fields.update([*stored, IMAGE_EXTENT])
+        self.fields.update([*stored_fields(found, records), IMAGE_EXTENT])
         used = {Ref(node.name, port) for port in ("sample", "image")} & self.on_gpu
         on_gpu = bool(used or self.ctx.path) or self.ctx.watch is not None
-        ctx, device = self.ctx, "gpu" if on_gpu else "cpu"
-        given = literal(stored), DEVICE if on_gpu else Literal("cpu")
-        if ctx.path:
-            read = call(partners.read_partner, SOURCE, literal(ctx.path), *given)
-            record = ctx.code.let_with_plan("partner", read, planned=False, device=device)
-        else:
-            record = ctx.code.let(node.name, call("source.read", *given), device)
-        ctx.record, ctx.classes = record, records.classes
-        planned = {"index", *PLANNED_FIELDS, *{"sources", *SOURCE_FIELDS} - records.fields.keys()}
-        tensors = {
-            name: Tensor(
-                RecordField(record, name, in_plan=name in planned),
-                found.fields[name],
-            )
-            for name in stored
-        }
-        if "image" in tensors and on_gpu:
-            tensors["image"] = replace(tensors["image"], device="gpu")
-        if "matrix" in found.fields:
-            rows = literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
-            identity = self.ctx.code.let("identity", call(as_tensor, rows))
-            tensors["matrix"] = Tensor(identity, found.fields["matrix"])
-        if TRACKED_ROWS in made.intersection(found.fields):
-            lead = next(tensors[name] for name in found.named(*PER_OBJECT) if name in tensors)
-            numbers = ctx.code.let(TRACKED_ROWS, call(row_numbers, lead.code))
-            tensors[TRACKED_ROWS] = Tensor(numbers, found.fields[TRACKED_ROWS])
-        return self.pack(node, None, tensors)
+        return lower_read(self.ctx, node.name, found, records, self.recent, on_gpu=on_gpu)
 
     def pack(self, node: Node, base: SampleState | None, given: dict[str, Tensor]) -> SampleState:
         return with_fields(self.ctx, node.name, base, given, self.type_after(node))

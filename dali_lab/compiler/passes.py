@@ -1,6 +1,6 @@
 """The passes that rewrite a lowered pipeline function, in the order in which they run."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -9,11 +9,13 @@ from dali_lab.compiler.ir.expressions import (
     PLAN,
     Call,
     Expression,
+    Items,
     Literal,
     Name,
     Operator,
     RecordField,
     Variable,
+    call,
     is_call_of,
     substituted,
     variables_in,
@@ -31,9 +33,10 @@ from dali_lab.compiler.ir.operations import (
     variables_read,
     with_variables,
 )
+from dali_lab.graph.model import OUTPUT
 from dali_lab.runtime.feeding import partners
-from dali_lab.runtime.ops import regions
-from dali_lab.runtime.plan import checks
+from dali_lab.runtime.ops import colour, gathering, hsv, regions
+from dali_lab.runtime.plan import checks, choices
 
 
 def with_plan_outside_branches(function: Function) -> Function:
@@ -63,8 +66,10 @@ def _hoisted(block: Block) -> Block:
 
 
 def _has_checks(value: Expression) -> bool:
-    """Whether it runs a check or reads a partner. Samples that skip the node must do neither."""
-    checking = {*library.callers_of(checks.required.__name__), partners.read_partner.__name__}
+    """Whether it runs a check, reads a partner or lays out a mosaic, which samples that skip the
+    node must not do, or makes a choice, which the plan notes with the samples that reach it."""
+    others = partners.read_partner, gathering.lay_tiles, choices.branch_taken
+    checking = {*library.callers_of(checks.required.__name__), *(x.__name__ for x in others)}
     return any(isinstance(each, Name) and each.path in checking for each in walk(value))
 
 
@@ -98,7 +103,10 @@ def with_region_decoding(function: Function) -> Function:
     whole = any(
         isinstance(x, RecordField) and x.name == "image" and x.owner in own for x in expressions
     )
-    if whole or sum(is_call_of(x, *finders) and x.operands[1] in own for x in expressions) != 1:
+    regions_used = sum(is_call_of(x, *finders) and x.operands[1] in own for x in expressions)
+    layouts = [x for x in expressions if is_call_of(x, gathering.lay_tiles.__name__)]
+    regions_used += sum(record in own for x in layouts for record in x.operands[1].operands)
+    if whole or regions_used != 1:
         return function
 
     def changed(operation: Operation) -> Operation:
@@ -107,6 +115,64 @@ def with_region_decoding(function: Function) -> Function:
         return operation
 
     return replace(function, body=rewritten(function.body, changed))
+
+
+def with_colours_gathered(function: Function) -> Function:
+    """Has the kernel that gathers a mosaic also shift its HSV and normalise it, where those steps
+    come next and nothing else reads the image in between."""
+    reads, body = _read_counts(function), list(function.body)
+    gathers: dict[Expression, Call] = {}
+    for place, item in enumerate(body):
+        if not (isinstance(item, Operation) and isinstance(value := item.value, Call)):
+            continue
+        image = value.arguments[0] if value.arguments else None
+        if image in gathers and reads[image] == 1 and (both := _joined(gathers[image], value)):
+            body[place] = replace(item, value=(value := both))
+        if is_call_of(value, gathering.gather_tiles.__name__):
+            gathers[item.results[0]] = value
+    return without_dead_code(replace(function, body=body))
+
+
+def _joined(gather: Call, step: Call) -> Call | None:
+    given = dict(zip(step.keywords, step.arguments[1:], strict=False))
+    normalizers = {(): "fn.crop_mirror_normalize", ("hsv",): colour.normalize_planes.__name__}
+    if is_call_of(step, hsv.shift_hsv_to_planes.__name__) and not gather.keywords:
+        name, given = "hsv", {k: given[k] for k in ("hue", "saturation", "value") if k in given}
+    elif is_call_of(step, normalizers.get(gather.keywords, "")):
+        name = "normalize"
+        if given.keys() - {"mean", "std"} or any(map(variables_in, given.values())):
+            return None
+    else:
+        return None
+    return gather.with_keyword(name, Items(tuple(given.values()), tuple(given)))
+
+
+def with_comparisons(function: Function) -> Function:
+    """Offers each node's results on the GPU to `verify=True`. Values that only the node itself
+    reads are left out, since those may differ in form between the devices."""
+    users: dict[Variable, set[str]] = defaultdict(set)
+    for item in operations_in(function.body):
+        for each in variables_read(item):
+            is_merged = isinstance(item.value, Variable)
+            users[each].add(OUTPUT if is_merged else item.node)
+    for each in (x for output in function.outputs for x in variables_in(output)):
+        users[each].add(OUTPUT)
+
+    def compared(block: Block) -> Block:
+        result: Block = []
+        for item in block:
+            if isinstance(item, Branching):
+                result.append(replace(item, blocks=tuple(map(compared, item.blocks))))
+                continue
+            result.append(item)
+            is_read = is_call_of(item.value, "source.read", partners.read_partner.__name__)
+            own = [x for x in item.results if x.device == "gpu" and users[x] - {item.node}]
+            if own and not (is_read or isinstance(item.value, Variable)):
+                offer = call("source.compare", Literal(item.node), *own)
+                result.append(Operation((), offer, item.node))
+        return result
+
+    return replace(function, body=compared(function.body))
 
 
 def without_copies(function: Function) -> Function:

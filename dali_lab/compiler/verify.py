@@ -54,8 +54,8 @@ class _TypedSource(Source):
         self.types: dict[str, str] = {}
 
     @do_not_convert
-    def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:
-        record = super().read(fields, device, whole)
+    def read(self, fields: Sequence[str], device: str, *args: Any, **options: Any) -> Record:
+        record = super().read(fields, device, *args, **options)
         assert self.records is not None
         fed = {name: node for name, node in record.items() if not isinstance(node, Planned)}
         self.types |= {node.name: self.records.fields[name][0] for name, node in fed.items()}

@@ -1,29 +1,50 @@
 """Choosing between the GPU and the CPU."""
 
-import ctypes
+import platform
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 
+from nvidia import dali
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 
 def has_driver() -> bool:
     """Unlike `gpu_count`, this does not start CUDA, which a fork could not use."""
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    return True
+    return any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg"))  # dxg: WSL
 
 
 def gpu_count() -> int:
-    if not has_driver():
+    try:
+        return int(dali.backend.GetCUDADeviceCount())
+    except RuntimeError:  # a driver without a GPU that this process may use
         return 0
-    driver = ctypes.CDLL("libcuda.so.1")
-    count = ctypes.c_int()
-    failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
-    return 0 if failed else count.value
+
+
+def has_cupy() -> bool:
+    return find_spec("cupy") is not None
+
+
+def gpu_model(device_id: int | None) -> str:
+    """Names the GPU and the DALI that runs on it. Only CuPy knows the GPU's model, so
+    without it the name is that of the machine."""
+    name = f"{platform.node()} {device_id}"
+    if device_id is not None and has_cupy():
+        runtime = import_module("cupy").cuda.runtime
+        name = str(runtime.getDeviceProperties(device_id)["name"])
+    return f"{name}, DALI {dali.__version__} for CUDA {dali.__cuda_version__}"
+
+
+def free_gpu_memory(device_id: int) -> int:
+    """In bytes."""
+    if not has_cupy():
+        raise RuntimeError(
+            "cache='gpu' needs CuPy to find the free memory. Pass cache_size=, in MiB."
+        )
+    return int(import_module("cupy").cuda.Device(device_id).mem_info[0])
 
 
 def choose_device(

@@ -23,6 +23,11 @@ _ALPHA = Param(
     "alpha", "float", None, "The sample's own share is drawn from Beta(alpha, alpha).",
     required=True, low=0, above_low=True, high=1e6, suggested=1.0,
 )  # fmt: skip
+_PARTNERS = Param(
+    "partners", "str", "all",
+    'Where partners come from: "all" the records, or "recent" ones, which are decoded already.',
+    choices=("all", "recent"),
+)  # fmt: skip
 
 
 def _mixed(use: Use) -> SampleType:
@@ -69,6 +74,7 @@ def _needs_places(use: Use) -> None:
             high=1,
         ),
         *FILL,
+        _PARTNERS,
     ],
     positional=3,
     retype=_mixed,
@@ -83,7 +89,7 @@ def Mosaic(use: Use) -> Iterator[Stage]:
     yield stages.Mosaic(Arg("canvas"), Arg("center"), **filled(use))
 
 
-@declare("MixUp", MIXING, [_ALPHA], positional=1, retype=_mixed)
+@declare("MixUp", MIXING, [_ALPHA, _PARTNERS], positional=1, retype=_mixed)
 def MixUp(use: Use) -> Iterator[Stage]:
     """Blends the image with that of a partner of the same size. The objects of both are kept, and
     a label for the whole image becomes a vector of each class's share."""
@@ -93,7 +99,7 @@ def MixUp(use: Use) -> Iterator[Stage]:
     yield stages.Blend(Arg("weight"))
 
 
-@declare("CutMix", MIXING, [_ALPHA], positional=1, retype=_mixed)
+@declare("CutMix", MIXING, [_ALPHA, _PARTNERS], positional=1, retype=_mixed)
 def CutMix(use: Use) -> Iterator[Stage]:
     """Replaces a random window with that of a partner of the same size, objects included. A label
     for the whole image becomes a vector of each class's share of the pixels."""
@@ -106,7 +112,10 @@ def CutMix(use: Use) -> Iterator[Stage]:
 @declare(
     "CopyPaste",
     MIXING,
-    [number("share", 1.0, "The share of the partner's objects to paste.", low=0, high=1)],
+    [
+        number("share", 1.0, "The share of the partner's objects to paste.", low=0, high=1),
+        _PARTNERS,
+    ],
     positional=1,
     needs=("image", "masks"),
     retype=_mixed,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dali_lab.catalog.operators.transform_op import Use
 from dali_lab.catalog.params import Param
-from dali_lab.catalog.stages import Extent, Field, Keep, Outlines, Put, Stage
+from dali_lab.catalog.stages import Arg, Extent, Field, Keep, Outlines, Put, SeenBoxes, Stage
 from dali_lab.catalog.types import PER_OBJECT, SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Value
@@ -36,6 +36,15 @@ def _needs_plain_boxes(use: Use) -> None:
             low=0,
             high=1,
         ),
+        number(
+            "min_outline_visibility",
+            None,
+            "Replaces min_visibility if the objects have masks, polygons or quads, to whose "
+            "visible part their boxes are fitted.",
+            low=0,
+            high=1,
+        ),
+        number("max_aspect_ratio", None, "The most that one side is of the other.", low=1),
     ],
 )
 def FilterBoxes(use: Use) -> Iterator[Stage]:
@@ -43,9 +52,11 @@ def FilterBoxes(use: Use) -> Iterator[Stage]:
     _needs_plain_boxes(use)
     if not use.sample.named("boxes", "points"):
         raise GraphError("the sample has neither boxes nor quads.")
-    args: dict[str, Value] = {"extent": Extent(), "outlines": Outlines()}
-    args |= {"boxes": Field("boxes")} if "boxes" in use.sample.fields else {}
-    yield Keep(targets.large_enough, args | given(use, "min_area", "min_side", "min_visibility"))
+    args: dict[str, Value] = {"outlines": Outlines(), "seen": SeenBoxes()}
+    args |= given(use, "min_area", "min_side", "min_visibility", "max_aspect_ratio")
+    if "min_outline_visibility" in use and use.sample.named("points", "masks"):
+        args["min_visibility"] = Arg("min_outline_visibility")
+    yield Keep(targets.large_enough, args)
 
 
 def _formatted(use: Use) -> SampleType:

@@ -93,6 +93,16 @@ def test_the_gpu_form_of_yolo_s_recipe_gives_the_same_picture(tmp_path):
         assert np.abs(one - other).mean() < 1 / 255
 
 
+@pytest.mark.parametrize("size", [12, 96])
+def test_hidden_tiles_are_resized_inside_their_images(size, tmp_path):
+    """The two forms resample with different operators, which round differently."""
+    records = [{"image": each["image"]} for each in painted_records() * 6]
+    steps = [T.Mosaic(128), T.RandomResizedCrop((size, size), scale=(0.02, 0.2))]
+    usual, forced = both_forms(dl.Graph(T.Compose(steps)(read_all(records))), records, tmp_path)
+    for one, other in zip(usual["image"], forced["image"], strict=True):
+        assert np.abs(one.astype(int) - other).mean() < 1
+
+
 def test_multi_paste_as_a_transform_runs_on_the_cpu():
     image = noise(8, 8)
     paste = T.MultiPaste(output_size=(6, 6), shapes=np.int32([[4, 5]]))

@@ -1,17 +1,14 @@
-"""DALI's pipeline options, the decoder's share, the cache of images, and annotations on the GPU."""
+"""DALI's pipeline options, the decoder's share, and annotations on the GPU."""
 
-import os
 import warnings
 
 import numpy as np
 import pytest
 import torch
-from nvidia.dali import Pipeline
 from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.api.doctor import examine
 from dali_lab.compiler.check.backends import operators_of, verify
 from dali_lab.dali_private import defined_graph, operator_of
 from dali_lab.importers.pipelines.specs import stored_arguments
@@ -80,7 +77,7 @@ def test_pipeline_options_reach_dali(module, make, records):
     ("options", "kind", "message"),
     [
         ({"prefetch": 3}, TypeError, "'prefetch' is neither .* prefetch_queue_depth"),
-        ({"cache": "ram"}, ValueError, "cache is None or 'gpu'"),
+        ({"cache": "disk"}, ValueError, "cache is None, 'gpu' or 'ram'"),
         ({"cache_size": 100}, ValueError, "needs cache='gpu'"),
         ({"cache": "gpu", "cache_size": 0}, ValueError, "at least 1"),
         ({"hw_decoder_load": 85}, ValueError, "from 0 to 1"),
@@ -92,52 +89,34 @@ def test_bad_options_raise_at_once(module, records, options, kind, message):
             function(2, data=records, device="cpu", **options)
 
 
-@pytest.mark.parametrize(
-    ("cores", "ranks", "threads", "share"),
-    [(16, 1, 8, 0.85), (16, 1, 4, 0.92), (4, 1, 8, 0.92), (32, 8, 16, 0.92), (64, 1, 64, 0.42)],
-)
-def test_the_hardware_decoder_gets_what_the_cores_cannot_do(
-    monkeypatch, cores, ranks, threads, share
-):
-    """13,518 / (13,518 + 287 * cores), from the rates of an H200."""
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
-    monkeypatch.setattr(os, "cpu_count", lambda: cores)
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
-    assert decoding.hardware_share(threads) == share
-
-
-def test_the_share_reaches_the_decoder_and_the_doctor(module, records, tmp_path):
+def test_the_share_reaches_the_decoder(module, records, tmp_path):
     raw = dl.fn.decoders.image(dl.fn.readers.file(files=[str(records[0]["image"])])[0])
     raw_module = exported(dl.Graph(image=dl.fn.flip(raw)), tmp_path)
-    chosen = decoding.hardware_share(4)
     for each, data in ((module, {"data": records}), (raw_module, {})):
-        for given, expected in ((None, chosen), (0.0, 0.0), (0.5, 0.5)):
+        for given in (0.0, 0.5):
             pipeline = each.build(2, device="gpu", device_id=None, hw_decoder_load=given, **data)
-            assert decoder_of(pipeline)[1]["hw_decoder_load"] == expected
-    (finding,) = (each for each in examine() if each.subject == "Decoder")
-    assert f"{chosen} for num_threads=4" in finding.detail
+            name, arguments = decoder_of(pipeline)
+            assert (name, arguments["hw_decoder_load"]) == ("decoders__Image", given)
+            assert arguments["jpeg_fancy_upsampling"]
 
 
-def test_the_cache_takes_whole_images(module, records):
-    options = {"data": records, "device": "gpu", "device_id": None}
-    assert decoder_of(module.build(2, **options))[0] == "decoders__ImageSlice"
-    name, arguments = decoder_of(module.build(2, cache="gpu", cache_size=300, **options))
-    assert (name, arguments["cache_size"]) == ("decoders__Image", 300)
+def test_the_share_is_timed_once_for_a_data_set(module, records, tmp_path, monkeypatch):
+    """The CPU stands in for the GPU, so both decoders are the same one."""
+    monkeypatch.setenv("DALI_LAB_CACHE", str(tmp_path))
+    data, timed, shares = module.open_data(records), decoding.timed_share, []
 
+    def on_the_cpu(records, _device, options):
+        shares.append(timed(records, "cpu", options | {"device_id": None}))
+        return shares[-1]
 
-def test_the_images_that_fit_reach_the_decoder_under_their_names(module, records):
-    """DALI's cache goes by these names, and leaves out an image that has none."""
-    settings = module.Decoding("gpu", None, cache="gpu", cache_size=1)
-    order = module.endless_epochs(6, 6, 0, True, 0, 1)
-    source = module.Source(order, module.open_data(records), 0, decoding=settings)
-    with (pipeline := Pipeline(6, 1, None)):
-        record = source.read(["image", "index"], "cpu")
-        pipeline.set_outputs(record["image"], record["index"])
-    for _ in range(3):
-        for image, index in zip(*pipeline.run(), strict=True):
-            n = int(np.asarray(index))
-            assert image.source_info() == (str(records[n]["image"]) if n < 3 else "")
-            assert (np.asarray(image) == noise(SIDE, SIDE, n)).all()
+    monkeypatch.setattr(decoding, "timed_share", on_the_cpu)
+    monkeypatch.setattr(decoding, "gpu_model", lambda _: "a model")
+    for given in (None, None, 0.25):
+        settings = decoding.Decoding("gpu", 0, hw_decoder_load=given)
+        settings.choose_share(data, 2)
+        assert settings.hw_decoder_load == (given or shares[0])
+    (share,) = shares
+    assert 0 <= share <= 1
 
 
 def test_on_a_cpu_the_cache_warns_once_and_annotations_stay(make):
@@ -146,7 +125,8 @@ def test_on_a_cpu_the_cache_warns_once_and_annotations_stay(make):
         loader, plain = make(cache="gpu", annotations="gpu"), make()
         for one, other in zip([*loader, *loader], [*plain, *plain], strict=True):
             assert_same_batch(one, other)
-    assert [str(each.message) for each in caught] == ["cache='gpu' has no effect on the CPU."]
+    (warning,) = caught
+    assert str(warning.message).startswith("cache='gpu' has no effect on the CPU.")
 
 
 def test_the_objects_of_a_batch_move_to_a_device_as_one_tensor():
@@ -158,9 +138,10 @@ def test_the_objects_of_a_batch_move_to_a_device_as_one_tensor():
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("cache", ["gpu", "ram"])
 @pytest.mark.parametrize("cache_size", [1, None])
-def test_cached_images_give_the_same_batches(make, cache_size):
-    plain, cached = make(device="gpu"), make(device="gpu", cache="gpu", cache_size=cache_size)
+def test_cached_images_give_the_same_batches(make, cache, cache_size):
+    plain, cached = make(device="gpu"), make(device="gpu", cache=cache, cache_size=cache_size)
     for one, other in zip([*plain, *plain, *plain], [*cached, *cached, *cached], strict=True):
         assert_same_batch(one, other)
 

@@ -63,7 +63,8 @@ def assert_follows_pixels(sample, slack=0.0):
     for label in set(labels):
         rows, shown = labels == label, (image == colour_of(label)).all(axis=2)
         np.testing.assert_array_equal(mask == label, shown)
-        np.testing.assert_array_equal(sample["masks"][rows].any(axis=0), shown)
+        # On a slanted edge, a pixel's centre may lie within rounding of the outline.
+        assert (sample["masks"][rows].any(axis=0) != shown).sum() <= (slack is None)
     for box, pixels, (point,) in zip(
         sample["boxes"], sample["masks"], sample["keypoints"], strict=True
     ):

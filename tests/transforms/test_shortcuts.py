@@ -40,7 +40,7 @@ def test_a_decoded_region_gives_the_pixels_of_the_whole_image(interp_type, tmp_p
     crop = T.Compose([crop, T.Flip(horizontal=True, p=0.5)])
     graph = dl.Graph(crop(sample))
     decoders = {each for each in gpu_form(graph) if "decoders" in each[0]}
-    assert decoders == {("decoders__ImageSlice", "mixed")}
+    assert decoders == {("decoders__Image", "mixed")}  # a region can crash a GPU's decoder
     module = exported(graph, tmp_path)
     batch = next_batch(module, module.build(len(FILES), data=records, device="cpu", shuffle=False))
     assert_same_batch(batch, graph.run(range(len(FILES)), device="cpu"))

@@ -15,8 +15,9 @@ from dali_lab.runtime.geometry.steps import ProjectiveStep, as_projective
 from dali_lab.runtime.geometry.turning import perspective_step
 from dali_lab.runtime.ops.resampling import Border
 from dali_lab.runtime.plan.checks import checked
+from dali_lab.runtime.storage.records import OUTLINES
 
-_DRAWN_FIELDS = {"mask", "masks", "polygons"}
+_DRAWN_FIELDS = {"mask", "masks", "polygons", OUTLINES}
 
 _Row = tuple[str, str, bool]
 """The names of definitions with spaces between them, a condition in those, and its value."""

@@ -144,8 +144,8 @@ SOURCE, DEVICE = Name("source"), Name("device")
 # Runtime modules whose functions use only the NumPy-or-DALI helpers, so their results stay planned.
 _PLANNED_MODULES = {
     "array_ops", "checks", "choices", "cropping", "displacement", "draws", "mixing",
-    "objects", "photometric", "policies", "random_windows", "regions", "rows", "sizing", "steps",
-    "targets", "tensors", "tiles", "turning",
+    "objects", "outlines", "photometric", "policies", "random_windows", "regions", "rows", "sizing",
+    "steps", "targets", "tensors", "tiles", "turning",
 }  # fmt: skip
 # Functions in those modules that always call DALI, even on planned inputs.
 _DALI_ONLY = {
@@ -154,7 +154,6 @@ _DALI_ONLY = {
     "check_same_type",
     "emptied",
     "encode_boxes",
-    "join_polygons",
 }
 
 

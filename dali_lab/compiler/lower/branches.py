@@ -6,9 +6,10 @@ from dataclasses import fields, replace
 from dali_lab.catalog.stages import Traits
 from dali_lab.catalog.types import RASTERS, Role, SampleType, TensorType
 from dali_lab.compiler.ir.expressions import Expression, Literal, call, variables_in
+from dali_lab.compiler.lower import outlines
 from dali_lab.compiler.lower.conditionals import Conditional, Selector
-from dali_lab.compiler.lower.context import Tensor, is_stored
-from dali_lab.compiler.lower.fields import OUTLINE, outline_of
+from dali_lab.compiler.lower.context import Context, Tensor, is_stored
+from dali_lab.compiler.lower.fields import OUTLINE, field_of, outline_of, settled
 from dali_lab.compiler.lower.fusion import can_fuse
 from dali_lab.compiler.lower.labels import with_label_vector
 from dali_lab.compiler.lower.samples import NO_EXTENT, Pending, SampleState, Tile, Track
@@ -18,13 +19,20 @@ from dali_lab.runtime.geometry import tiles
 from dali_lab.runtime.ops import compositing
 from dali_lab.runtime.plan import choices
 from dali_lab.runtime.plan.tensors import as_flag
+from dali_lab.runtime.storage.records import OUTLINES
 
 
 class Branches(Conditional):
     def merge_samples(self, states: Sequence[SampleState], merged: SampleType) -> SampleState:
         if merged.has_mixed_labels:
             states = self.each(lambda i: with_label_vector(self._ctx, states[i]))
-        tracks = {name: self._merge_field(name, states, merged) for name in merged.fields}
+        kinds = {
+            each.tracks[OUTLINES].outlines if OUTLINES in each.tracks else "" for each in states
+        }
+        names = [*merged.fields, *[OUTLINES] * (len(kinds) == 1 and "" not in kinds)]
+        if len(kinds) > 1:
+            states = self.each(lambda i: _fitted_for_good(self._ctx, states[i]))
+        tracks = {name: self._merge_field(name, states, merged) for name in names}
         extent = self.merge(f"{self._owner}_extent", [state.extent for state in states])
         image = tracks.get("image")
         if image and image.steps and not any(s.tracks["image"].steps == () for s in states):
@@ -32,16 +40,23 @@ class Branches(Conditional):
         return SampleState(self._owner, merged, tracks, extent)
 
     def _merge_field(self, name: str, states: Sequence[SampleState], merged: SampleType) -> Track:
-        ctx, role, hint = self._ctx, merged.role(name), f"{self._owner}_{name}"
+        ctx, hint = self._ctx, f"{self._owner}_{name}"
         tracks = [state.tracks[name] for state in states]
         if all(track == tracks[0] for track in tracks):
             return tracks[0]
+        if all(track.outlines for track in tracks):
+            hint, select = f"{self._owner}_placed", choices.select_outlines
+            result = self._merge_tracks(hint, "points", tracks, outlines.PLACEMENTS, select)
+            return replace(result, outlines=tracks[0].outlines)
+        if any(track.outlines for track in tracks):
+            tracks = self.each(lambda i: self._as_pixels(hint, states[i]))
+        role = merged.role(name)
         tracks = [
             t if t.steps else replace(t, extent=s.extent)
             for t, s in zip(tracks, states, strict=True)
         ]
         found, unchecked = merged.fields[name], any(track.unchecked for track in tracks)
-        select: Selector = choices.select
+        select = choices.select
         aligned = (
             _with_tiles_in_all(tracks, ctx.code.depth) if any(t.tiles for t in tracks) else tracks
         )
@@ -50,11 +65,19 @@ class Branches(Conditional):
                 lambda i: Track(rendered(ctx, hint, states[i].owner, role, tracks[i]))
             )
         elif role == "boxes" and any(track.base.type.ndim == 3 for track in tracks):
-            outlines = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
-            aligned = [replace(t, base=base) for t, base in zip(tracks, outlines, strict=True)]
+            bases = self.each(lambda i: Tensor(outline_of(ctx, states[i], name), OUTLINE))
+            aligned = [replace(t, base=base) for t, base in zip(tracks, bases, strict=True)]
             found, select = OUTLINE, choices.select_outlines
-        select = None if unchecked or merged.finalized_by else select
-        return replace(self._merge_tracks(hint, role, aligned, found, select), unchecked=unchecked)
+        selector = None if unchecked or merged.finalized_by else select
+        return replace(
+            self._merge_tracks(hint, role, aligned, found, selector), unchecked=unchecked
+        )
+
+    def _as_pixels(self, hint: str, state: SampleState) -> Track:
+        track = state.tracks["masks"]
+        if track.outlines:
+            return Track(outlines.drawn(self._ctx, hint, state.owner, track).on("gpu"))
+        return track
 
     def _merge_tracks(
         self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType, select: Selector
@@ -160,6 +183,14 @@ class Branches(Conditional):
             for step in steps
         ]
         return self.merge(f"{self._owner}_slanted", flags)
+
+
+def _fitted_for_good(ctx: Context, state: SampleState) -> SampleState:
+    """For a sample that loses its outlines, because another branch has none."""
+    if not outlines.deciding(ctx, state):
+        return state
+    boxes = {n: Track(field_of(ctx, state, n), clipped=True) for n in state.type.named("boxes")}
+    return settled(ctx, state).with_tracks(boxes)
 
 
 def _is_fixed(value: Expression) -> bool:

@@ -69,7 +69,10 @@ class Code:
     ) -> Variable:
         """Emits an operation that takes or returns a record but can be hoisted with the plan.
         `planned` says whether its result is a planned tensor."""
+        if value in self._scope.known:
+            return self._scope.known[value][0]
         result = self.variable(hint, PLAN if planned else device)
+        self._scope.known[value] = (result,)
         place = PLAN if planned or (self._scope.plans and not variables_in(value)) else device
         self._scope.block.append(Operation((result,), value, self.node, place))
         return result

@@ -4,8 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType, TensorType
-from dali_lab.compiler.ir.expressions import Attribute, Expression, Items, Literal, Name, call
+from dali_lab.compiler.ir.expressions import (
+    SOURCE,
+    Attribute,
+    Expression,
+    Items,
+    Literal,
+    Name,
+    call,
+)
 from dali_lab.compiler.ir.literals import literal
+from dali_lab.compiler.lower import outlines
 from dali_lab.compiler.lower.context import Context, Tensor, is_stored
 from dali_lab.compiler.lower.samples import (
     NO_EXTENT,
@@ -19,20 +28,24 @@ from dali_lab.compiler.lower.samples import (
 )
 from dali_lab.compiler.lower.tiling import rendered
 from dali_lab.runtime.geometry import mixing, objects, steps
+from dali_lab.runtime.geometry.outlines import fit_to_outlines, shown_rows
+from dali_lab.runtime.ops.drawing import fit_to_masks
 from dali_lab.runtime.plan import rows
+from dali_lab.runtime.storage.records import OUTLINES
 
 OUTLINE = TensorType("float32", 3, "")
 """The type of the boxes' base once it holds points around each object, not four numbers."""
 
 
-def field_of(ctx: Context, state: SampleState, name: str) -> Tensor:
+def field_of(ctx: Context, state: SampleState, name: str, *, as_output: bool = False) -> Tensor:
+    """`as_output` lets a loader have masks drawn in the form that its batches need."""
     asking, ctx.code.node = ctx.code.node, state.owner
-    result = _field(ctx, state, name)
+    result = _field(ctx, state, name, as_output=as_output)
     ctx.code.node = asking
     return replace(result, type=state.type.fields[name])
 
 
-def _field(ctx: Context, state: SampleState, name: str) -> Tensor:
+def _field(ctx: Context, state: SampleState, name: str, *, as_output: bool) -> Tensor:
     role, track, hint = state.type.role(name), state.tracks[name], f"{state.owner}_{name}"
     if role == "boxes":
         return Tensor(_boxes_and_labels(ctx, state)[0], state.type.fields[name])
@@ -40,6 +53,8 @@ def _field(ctx: Context, state: SampleState, name: str) -> Tensor:
         return Tensor(_boxes_and_labels(ctx, state)[1], state.type.fields[name])
     if role in PER_OBJECT and (kept := kept_rows(ctx, state)):
         track = _taken(ctx, hint if not track.steps else f"{hint}_kept", track, kept)
+    if track.outlines:
+        return outlines.drawn(ctx, hint, state.owner, track, as_output=as_output)
     if role in RASTERS:
         return rendered(ctx, hint, state.owner, role, track)
     if not track.steps:
@@ -84,10 +99,59 @@ def moved_outlines(ctx: Context, state: SampleState) -> Expression:
 
 def kept_rows(ctx: Context, state: SampleState) -> Expression | None:
     """The indices of the objects still in frame, or None if no step can have lost any."""
+    if lead := leading_field(state):
+        return _clipped(ctx, state, lead, None)[1] if _may_be_cut(state, lead) else None
+    if given := outlines.deciding(ctx, state):
+        return ctx.code.let(f"{state.owner}_kept", call(shown_rows, SOURCE, *given))
+    return None
+
+
+def seen_boxes(ctx: Context, state: SampleState) -> Expression:
+    """The box around what shows of each object that is still there."""
     lead = leading_field(state)
-    if lead is None or not any(step.traits.cuts for step in state.tracks[lead].steps):
+    assert lead
+    if lead == "boxes":
+        return field_of(ctx, state, lead).code
+    if _may_be_cut(state, lead):
+        return _clipped(ctx, state, lead, None)[0]
+    if boxes := _moved_since_filter(ctx, state, lead):
+        return boxes
+    return ctx.code.let(
+        f"{state.owner}_boxes", call(objects.clamp_boxes, _hull(ctx, state, lead), state.extent)
+    )
+
+
+def filtered(ctx: Context, state: SampleState, owner: str, rows: Expression) -> SampleState:
+    """With just these rows of the objects that are still there."""
+    lead, rest = leading_field(state), replace(settled(ctx, state), owner=owner)
+    if lead and _may_be_cut(state, lead):
+        seen = seen_boxes(ctx, state), len(state.tracks[lead].steps)
+        rest = rest.with_tracks({lead: replace(rest.tracks[lead], seen=seen)})
+    return with_rows(ctx, rest, rows)
+
+
+def _moved_since_filter(ctx: Context, state: SampleState, lead: str) -> Expression | None:
+    """The boxes from those of a filter, if they have only been shifted or mirrored since."""
+    if not _is_as_filtered(track := state.tracks[lead]):
         return None
-    return _clipped(ctx, state, lead, None)[1]
+    assert track.seen
+    boxes, later = track.seen[0], track.steps[track.seen[1] :]
+    if not later:
+        return boxes
+    moved = call(objects.move_boxes, boxes, fused(ctx, state.owner, later))
+    return ctx.code.let(f"{state.owner}_boxes", moved)
+
+
+def _is_as_filtered(track: Track) -> bool:
+    later = (step.traits for step in track.steps[track.seen[1] :]) if track.seen else None
+    return later is not None and not any(x.cuts or x.turns or x.resamples for x in later)
+
+
+def _may_be_cut(state: SampleState, lead: str) -> bool:
+    if _is_as_filtered(state.tracks[lead]):
+        return False
+    tracks = [state.tracks[name] for name in (lead, OUTLINES) if name in state.tracks]
+    return any(step.traits.cuts for track in tracks for step in track.steps)
 
 
 def settled(ctx: Context, state: SampleState) -> SampleState:
@@ -99,7 +163,7 @@ def settled(ctx: Context, state: SampleState) -> SampleState:
 def with_rows(ctx: Context, state: SampleState, kept: Expression) -> SampleState:
     return state.with_tracks({
         name: _taken(ctx, f"{state.owner}_{name}_kept", state.tracks[name], kept)
-        for name in state.type.named(*PER_OBJECT)
+        for name in [*state.type.named(*PER_OBJECT), OUTLINES] if name in state.tracks
     })  # fmt: skip
 
 
@@ -115,6 +179,10 @@ def with_fields(
     if base and any(found.role(name) in PER_OBJECT for name in given):
         base = settled(ctx, base)
     tracks = dict(base.tracks if base else {})
+    if track := tracks.pop(OUTLINES, None):
+        if "boxes" in given:  # which only later cuts may change
+            track = outlines.placed(ctx, owner, track)
+        tracks |= {} if track.outlines in given else {OUTLINES: track}
     for name, tensor in given.items():
         wanted = found.fields[name]
         code = tensor.cast(wanted.dtype).with_layout(wanted.layout).code
@@ -125,7 +193,8 @@ def with_fields(
     extent = base.extent if base else NO_EXTENT
     if "image" in given:
         extent = extent_of(ctx, owner, tracks["image"].base)
-    return SampleState(owner, found, tracks, extent)
+    state = SampleState(owner, found, tracks, extent)
+    return outlines.with_quads_as_outlines(ctx, state) if "quads" in given else state
 
 
 def with_checks(ctx: Context, state: SampleState) -> SampleState:
@@ -151,6 +220,9 @@ def _taken(ctx: Context, hint: str, track: Track, kept: Expression) -> Track:
             taken = _taken(ctx, hint, tile.track, ctx.code.let(f"{hint}_rows", own))
             tiles.append(replace(tile, track=taken))
         return replace(track, tiles=tuple(tiles))
+    if track.seen:
+        boxes = ctx.code.let(hint, call(rows.take_rows, track.seen[0], kept))
+        track = replace(track, seen=(boxes, track.seen[1]))
     code = call(rows.take_rows, track.base.code, kept)
     return replace(
         track, base=replace(track.base, code=ctx.code.let(hint, code, track.base.device))
@@ -162,20 +234,22 @@ def _labels_ride_along(ctx: Context, state: SampleState) -> bool:
     gather their labels instead, so that all fields share the same rows."""
     labels, boxes = state.tracks.get("labels"), state.tracks.get("boxes")
     plain = labels and (labels.base.type.dtype, labels.base.type.ndim) == ("int32", 1)
-    if not (plain and boxes and any(step.traits.cuts for step in boxes.steps)):
+    if not (plain and boxes and _may_be_cut(state, "boxes")):
         return False
     return not ctx.code.is_planned(boxes.base.code, *(step.code for step in boxes.steps))
 
 
 def _boxes_and_labels(ctx: Context, state: SampleState) -> tuple[Expression, ...]:
     track = state.tracks["boxes"]
-    if not track.steps and track.base.type.ndim != 3:
-        return (track.base.on("cpu").code,)
-    if any(step.traits.cuts for step in track.steps):
+    if _may_be_cut(state, "boxes"):
         labels = (
             state.tracks["labels"].base.on("cpu").code if _labels_ride_along(ctx, state) else None
         )
         return _clipped(ctx, state, "boxes", labels)
+    if boxes := _moved_since_filter(ctx, state, "boxes"):
+        return (boxes,)
+    if not track.steps and track.base.type.ndim != 3:
+        return (track.base.on("cpu").code,)
     hull = _hull(ctx, state, "boxes")
     extent = track.steps[-1].extent if track.steps else state.extent
     return (ctx.code.let(f"{state.owner}_boxes", call(objects.clamp_boxes, hull, extent)),)
@@ -191,9 +265,18 @@ def _clipped(
         earlier = _hull(ctx, state, name, view)
         trimmed = call(objects.trim_boxes, hull, earlier, track.canvas_before(position), rest)
         hull = ctx.code.let(f"{owner}_trimmed", trimmed)
+    extent, masks = (
+        track.steps[-1].extent if track.steps else state.extent,
+        state.tracks.get("masks"),
+    )
+    if given := outlines.deciding(ctx, state):
+        hull = ctx.code.let(f"{owner}_fitted", call(fit_to_outlines, SOURCE, hull, *given))
+    if masks and not masks.outlines and masks.steps[-1:] == track.steps[-1:] != ():
+        pixels = rendered(ctx, f"{owner}_all_masks", owner, "masks", masks).code
+        hull = ctx.code.let(f"{owner}_fitted", call(fit_to_masks, hull, pixels, extent))
     carried = labels or call(rows.row_numbers, hull)
     hints = [f"{owner}_boxes", f"{owner}_labels" if labels else f"{owner}_kept"]
-    return ctx.code.let_many(hints, call(objects.clip_boxes, hull, carried, track.steps[-1].extent))
+    return ctx.code.let_many(hints, call(objects.clip_boxes, hull, carried, extent))
 
 
 def _hull(
@@ -202,6 +285,8 @@ def _hull(
     """The unclipped boxes in a view, or else after all their steps."""
     track, hint = state.tracks[name], f"{state.owner}_unclipped"
     points = outline_of(ctx, state, name)
+    if not track.steps and track.base.type.ndim == 2:
+        return track.base.on("cpu").code
     if not track.steps:
         return ctx.code.let(hint, call(objects.enclose, points))
     view = view or fused(ctx, state.owner, track.steps)

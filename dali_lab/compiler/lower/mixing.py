@@ -5,13 +5,23 @@ from dataclasses import replace
 
 from dali_lab.catalog import stages
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, TRACKED_ROWS, SampleType
-from dali_lab.compiler.ir.expressions import Expression, Items, Literal, Operator, RecordField, call
-from dali_lab.compiler.lower import fields
+from dali_lab.compiler.ir.expressions import (
+    SOURCE,
+    Expression,
+    Items,
+    Literal,
+    Operator,
+    RecordField,
+    call,
+)
+from dali_lab.compiler.lower import fields, outlines
 from dali_lab.compiler.lower.context import Context, Tensor
 from dali_lab.compiler.lower.labels import with_label_vector
 from dali_lab.compiler.lower.samples import Pending, SampleState, Tile, Track
 from dali_lab.runtime.geometry import mixing, steps, tiles
+from dali_lab.runtime.geometry.outlines import fit_beside_window
 from dali_lab.runtime.ops import compositing
+from dali_lab.runtime.storage.records import OUTLINES
 
 _PLACES_AND_CUTS = stages.Traits(cuts=True, reveals=True)
 _ROWS_OF_A_RECORD = 2**16
@@ -62,7 +72,7 @@ class Mixer:
             for place, state in enumerate(self.samples)
         ]
         placed = [
-            self.with_steps(state, self.pending(shift, _PLACES_AND_CUTS))
+            self.on_canvas(state, shift)
             for state, (shift, _) in zip(self.samples, placings, strict=True)
         ]
         still = ctx.code.let(name, call(steps.still_step, canvas))
@@ -70,7 +80,9 @@ class Mixer:
             still, stages.Traits(reveals=True), ctx.code.depth, stage.fill, stage.mask_fill
         )
         tracks = self.joined_objects(placed, canvas)
-        for field in own.type.named(*RASTERS):
+        cut = self.pending(still, stages.Traits(cuts=True))
+        tracks |= {n: replace(tracks[n], steps=(cut,)) for n in own.outline_tracks()}
+        for field in [each for each in own.type.named(*RASTERS) if each not in tracks]:
             parts = [
                 Tile(self.upright(field, fields.settled(ctx, state)), shift, window)
                 for state, (shift, window) in zip(placed, placings, strict=True)
@@ -78,6 +90,14 @@ class Mixer:
             tracks[field] = Track(parts[0].track.base, (first,), canvas, tiles=tuple(parts))
         areas = [call(tiles.window_area, window) for _, window in placings]
         return self.finished(tracks, areas, first.extent)
+
+    def on_canvas(self, state: SampleState, shift: Expression) -> SampleState:
+        """The canvas cuts the outlines only once they are joined, so that the costly fit of the
+        boxes is made once, after any geometry that follows."""
+        coordinates = state.type.named("boxes", "points", "keypoints")
+        state = self.with_steps(state, coordinates, self.pending(shift, _PLACES_AND_CUTS))
+        uncut = self.pending(shift, stages.Traits(reveals=True))
+        return self.with_steps(state, state.outline_tracks(), uncut)
 
     def upright(self, name: str, state: SampleState) -> Track:
         """The raster with only such steps pending as a tile can have."""
@@ -87,14 +107,11 @@ class Mixer:
         return Track(fields.field_of(self.ctx, state, name), extent=state.extent)
 
     def blend(self, weight: Expression) -> SampleState:
-        ctx, (own, other), extent = self.ctx, self.samples, self.samples[0].extent
+        own, extent = self.samples[0], self.samples[0].extent
         weight = self.if_same_size(weight)
-        tracks = self.joined_objects(self.samples, extent)
+        tracks = self.with_joined_masks(self.samples, extent)
         for name in own.type.named("picture", "depth"):
             tracks[name] = self.combined(name, compositing.blend, weight, rounds=True)
-        if "masks" in own.tracks:
-            masks = [fields.field_of(ctx, each, "masks").on("gpu") for each in (own, other)]
-            tracks["masks"] = self.joined("masks", masks)
         return self.finished(tracks, [weight, Operator("-", (Literal(1), weight))], extent)
 
     def paste_window(self, window: Expression) -> SampleState:
@@ -104,13 +121,9 @@ class Mixer:
             [f"{name}_crop", f"{name}_back"], call(mixing.window_steps, window, extent)
         )
         moves = self.pending(crop, stages.Traits(cuts=True)), self.pending(back, _PLACES_AND_CUTS)
-        other = fields.settled(ctx, self.with_steps(other, *moves))
-        if fields.leading_field(own):
-            kept = call(mixing.uncovered_rows, fields.moved_outlines(ctx, own), extent, window)
-            own = fields.with_rows(
-                ctx, fields.settled(ctx, own), ctx.code.let(f"{name}_rows", kept)
-            )
-        own = self.changed(own, "boxes", mixing.uncovered_boxes, window)
+        moving = [*other.type.named("boxes", "points", "keypoints"), *other.outline_tracks()]
+        other = self.with_steps(other, moving, *moves)
+        own = self.uncovered(own, window) if fields.leading_field(own) else own
         own = self.changed(own, "keypoints", mixing.uncovered_keypoints, window)
 
         view = ctx.code.let(
@@ -126,19 +139,38 @@ class Mixer:
         rest = Operator("-", (call(tiles.window_area, call(tiles.whole_window, extent)), area))
         return self.finished(self.pasted(own, other, cover, extent), [rest, area], extent)
 
+    def uncovered(self, state: SampleState, window: Expression) -> SampleState:
+        """Without the objects that the window covers, and with the boxes of the rest trimmed."""
+        ctx, state = self.ctx, self.final(state)
+        boxes = call(mixing.uncovered_boxes, fields.seen_boxes(ctx, state), window)
+        if track := state.tracks.get(OUTLINES):
+            boxes = call(fit_beside_window, SOURCE, boxes, track.base.code, window)
+        trimmed = ctx.code.let(f"{self.name}_uncovered", boxes)
+        if "boxes" in state.tracks:
+            state = state.with_tracks({"boxes": Track(Tensor(trimmed, state.type.fields["boxes"]))})
+        kept = ctx.code.let(f"{self.name}_rows", call(mixing.rows_with_area, trimmed))
+        return fields.with_rows(ctx, state, kept)
+
+    def final(self, state: SampleState) -> SampleState:
+        """With no step pending on any field of the objects, so that their rows stay as they are."""
+        ctx, rest = self.ctx, fields.settled(self.ctx, state)
+        tracks = {n: Track(fields.field_of(ctx, state, n)) for n in state.type.named(*PER_OBJECT)}
+        for name in state.outline_tracks():
+            tracks[name] = outlines.placed(ctx, state.owner, rest.tracks[name])
+        return state.with_tracks(tracks)
+
     def paste_objects(self, share: Expression, uniform: Expression) -> SampleState:
         ctx, name, (own, other), extent = self.ctx, self.name, self.samples, self.samples[0].extent
         uniform = self.if_same_size(uniform)
-        other = fields.settled(ctx, other)
+        other = self.final(other)
         rows = fields.field_of(ctx, other, fields.leading_field(other) or "masks").code
         chosen = ctx.code.let(f"{name}_chosen", call(mixing.some_rows, rows, share, uniform))
         other = fields.with_rows(ctx, other, chosen)
         pasted = fields.field_of(ctx, other, "masks").on("gpu").code
         cover = ctx.code.let(f"{name}_cover", call(compositing.masks_cover, pasted), "gpu")
 
-        own = own.with_tracks(
-            {n: Track(fields.field_of(ctx, own, n)) for n in own.type.named(*PER_OBJECT)}
-        )
+        own = self.final(own)
+        own = own.with_tracks({"masks": Track(fields.field_of(ctx, own, "masks"))})
         given = [own.tracks["masks"].base.on("gpu").code, cover]
         given += [own.tracks["boxes"].base.code] if "boxes" in own.tracks else []
         kept, boxes = ctx.code.let_many(
@@ -154,13 +186,19 @@ class Mixer:
     def pasted(
         self, own: SampleState, other: SampleState, cover: Expression, extent: Expression
     ) -> dict[str, Track]:
-        tracks = self.joined_objects([own, other], extent)
+        tracks = self.with_joined_masks([own, other], extent)
         for name in own.type.named("picture", "depth", "mask"):
             found = own.type.fields[name]
             layout = "HW" if found.ndim == 2 else found.layout or "HWC"
             tracks[name] = self.combined(name, compositing.overlay, cover, Literal(layout))
-        if "masks" in own.tracks:
-            masks = [fields.field_of(self.ctx, each, "masks").on("gpu") for each in (own, other)]
+        return tracks
+
+    def with_joined_masks(
+        self, states: Sequence[SampleState], extent: Expression
+    ) -> dict[str, Track]:
+        tracks = self.joined_objects(states, extent)
+        if "masks" in states[0].tracks and "masks" not in tracks:
+            masks = [fields.field_of(self.ctx, each, "masks").on("gpu") for each in states]
             tracks["masks"] = self.joined("masks", masks)
         return tracks
 
@@ -174,10 +212,9 @@ class Mixer:
     def pending(self, code: Expression, traits: stages.Traits) -> Pending:
         return Pending(code, traits, self.ctx.code.depth)
 
-    def with_steps(self, state: SampleState, *added: Pending) -> SampleState:
-        """Only the coordinates move."""
+    def with_steps(self, state: SampleState, names: Sequence[str], *added: Pending) -> SampleState:
         moved = {}
-        for name in state.type.named("boxes", "points", "keypoints"):
+        for name in names:
             track = state.tracks[name]
             extent = track.extent if track.steps else state.extent
             moved[name] = replace(track, steps=(*track.steps, *added), extent=extent)
@@ -189,11 +226,10 @@ class Mixer:
         """With a function applied to a field, if the sample has it."""
         if name not in state.tracks:
             return state
+        state = self.final(state)
         old = fields.field_of(self.ctx, state, name)
         old = old.on("gpu") if name == "masks" else old
         code = self.ctx.code.let(f"{self.name}_{name}", call(function, old.code, *more), old.device)
-        # The rows are now final, so the objects that have left must leave the other fields.
-        state = fields.settled(self.ctx, state) if name == fields.leading_field(state) else state
         return state.with_tracks({name: Track(replace(old, code=code))})
 
     def combined(
@@ -215,7 +251,7 @@ class Mixer:
         )
 
     def joined_objects(self, states: Sequence[SampleState], extent: Expression) -> dict[str, Track]:
-        """All that has a row for each object, but for the masks."""
+        """All that has a row for each object, but for masks that are pixels already."""
         ctx, sample, tracks = self.ctx, states[0].type, {}
         names = sample.named("boxes", "points", "keypoints", "object") + sample.loose_labels()
         for name in names:
@@ -223,6 +259,11 @@ class Mixer:
             if name == TRACKED_ROWS:
                 parts[1:] = [self.renumbered(each) for each in parts[1:]]
             tracks[name] = self.joined(name, parts)
+        for name in states[0].outline_tracks():
+            rests = [fields.settled(ctx, state) for state in states]
+            moved = [outlines.placed(ctx, x.owner, x.tracks[name]).base.code for x in rests]
+            code = ctx.code.let(f"{self.name}_placed", call(mixing.join_polygons, *moved))
+            tracks[name] = outlines.outline_track(code, extent, states[0].tracks[name].outlines)
         if "boxes" in tracks:
             tracks["boxes"] = replace(tracks["boxes"], clipped=True)
         elif lead := fields.leading_field(states[0]):  # whose points may lie outside the canvas

@@ -66,6 +66,10 @@ class Track:
     mosaic's canvas, and carries the mosaic's fill."""
     clipped: bool = False
     """Whether mixing may have clipped these boxes, so that their objects extend past them."""
+    outlines: str = ""
+    """If the base holds the placements of outlines, the field that they come from."""
+    seen: tuple[Expression, int] | None = None
+    """The clipped boxes that a filter computed, and the number of steps that there were then."""
 
     @property
     def own_steps(self) -> tuple[Pending, ...]:
@@ -101,6 +105,9 @@ class SampleState:
 
     def with_tracks(self, tracks: Mapping[str, Track]) -> "SampleState":
         return replace(self, tracks={**self.tracks, **tracks})
+
+    def outline_tracks(self) -> list[str]:
+        return [name for name, track in self.tracks.items() if track.outlines]
 
 
 def extent_of(ctx: Context, owner: str, image: Tensor, *, stacked: bool = False) -> Expression:

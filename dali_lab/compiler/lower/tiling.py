@@ -5,14 +5,21 @@ from dataclasses import replace
 
 from dali_lab.catalog.stages import Traits
 from dali_lab.catalog.types import Role
-from dali_lab.compiler.ir.expressions import Attribute, Expression, Items, Literal, call
+from dali_lab.compiler.ir.expressions import (
+    Attribute,
+    Expression,
+    Items,
+    Literal,
+    RecordField,
+    call,
+)
 from dali_lab.compiler.ir.literals import literal
 from dali_lab.compiler.lower.conditionals import Conditional
-from dali_lab.compiler.lower.context import Context, Tensor
+from dali_lab.compiler.lower.context import Context, Tensor, is_stored
 from dali_lab.compiler.lower.fusion import NO_ANTIALIAS, can_fuse, filled_later, resampled
 from dali_lab.compiler.lower.samples import Pending, Tile, Track, fused
 from dali_lab.runtime.geometry import mixing, tiles
-from dali_lab.runtime.ops import compositing, resampling
+from dali_lab.runtime.ops import compositing, gathering, resampling
 
 _PASTED_TYPES = {"uint8", "int16", "int32", "float32"}
 
@@ -39,7 +46,37 @@ class _Tiling:
         if self.type.dtype not in _PASTED_TYPES and role != "masks":
             self.pasted_type = "float32" if is_float else "int32"
 
+    def gathered(self) -> Expression | None:
+        """The picture from one operation, which a GPU runs as one kernel. It takes tiles that are
+        the records' own images, and plain warps that the plan knows."""
+        ctx, tiles = self.ctx, self.track.tiles
+        images = [tile.track.base.code for tile in tiles if is_stored(tile.track.base)]
+        steps = [*self.track.steps, *(step for tile in tiles for step in tile.track.steps)]
+        places = [code for tile in tiles for code in (tile.shift, tile.window)]
+        if not (
+            (self.type.dtype, self.type.channels, len(images)) == ("uint8", None, len(tiles))
+            and _is_plain_warp(steps)
+            and not any(step.traits.projective for step in steps)
+            and ctx.code.is_planned(*places, *(step.code for step in steps))
+        ):
+            return None
+        to_canvas = [
+            fused(ctx, f"{self.owner}_tile", [*x.track.steps, Pending(x.shift, Traits(), 0)])
+            for x in tiles
+        ]
+        records = [image.owner for image in images if isinstance(image, RecordField)]
+        lists = (Items(tuple(x)) for x in (records, to_canvas, [tile.window for tile in tiles]))
+        turns = {} if self.is_upright else {"turns": Literal(True)}
+        code = call(gathering.lay_tiles, *lists, self.view, literal(self.fills()[0]), **turns)
+        ctx.conditionals = True
+        layout = ctx.code.let_with_plan(f"{self.owner}_tiles", code, planned=True)
+        return call(gathering.gather_tiles, layout)
+
     def result(self) -> Tensor:
+        if gathered := self.gathered():
+            return Tensor(
+                self.ctx.code.let(self.hint, self.filled(gathered), "gpu"), self.type, "gpu"
+            )
         ctx, find = self.ctx, tiles.upright_spot if self.is_upright else tiles.window_view
         spots = [
             ctx.code.let(f"{self.owner}_spot", call(find, tile.window, self.view))

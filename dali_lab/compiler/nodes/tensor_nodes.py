@@ -52,6 +52,8 @@ def lower_dali_op(
         keywords["device"] = choices[device]
     if device == "mixed" and any(param.name == "hw_decoder_load" for param in spec.params):
         keywords.setdefault("hw_decoder_load", Name("source.decoding.hw_decoder_load"))
+    if device == "mixed" and spec.path.endswith("decoders.image"):
+        keywords.setdefault("jpeg_fancy_upsampling", Literal(True))  # as the CPU always does
     if code := spec.code():
         ctx.definitions[code.path] = Definition(
             "", printed(call(load_plugin_once, Literal(code.path))), plugin=code.path

@@ -9,7 +9,7 @@ from dali_lab.catalog.params import Param
 from dali_lab.catalog.types import PER_OBJECT, RASTERS, SampleType
 from dali_lab.compiler.ir.expressions import SOURCE, Expression, Items, Name, call
 from dali_lab.compiler.ir.literals import literal
-from dali_lab.compiler.lower import fields
+from dali_lab.compiler.lower import fields, outlines
 from dali_lab.compiler.lower.arguments import argument, drawn, is_bounded, taken_flag, tap_argument
 from dali_lab.compiler.lower.branches import Branches
 from dali_lab.compiler.lower.conditionals import index_conditions
@@ -24,6 +24,7 @@ from dali_lab.runtime.feeding import draws
 from dali_lab.runtime.geometry import mixing, objects, steps
 from dali_lab.runtime.ops import colour
 from dali_lab.runtime.plan import array_ops, tensors
+from dali_lab.runtime.storage.records import OUTLINES
 
 _SETTINGS = {"sample", "p", "targets", "shared_draws"}
 
@@ -116,6 +117,9 @@ class _Transform:
                     code = call(stage.function, **self.keywords(stage.args, state))
                     field = self.ctx.code.let(self.name, code)
                     state = displaced(self.ctx, self.name, field, self.fitted(state))
+                    state = outlines.with_quads_as_outlines(
+                        self.ctx, outlines.without_outlines(state)
+                    )
                 case stages.PixelOp():
                     state = self.apply_pixel_op(stage, state)
                 case stages.Let():
@@ -125,8 +129,7 @@ class _Transform:
                 case stages.Keep():
                     code = call(stage.function, **self.keywords(stage.args, state))
                     rows = self.ctx.code.let(f"{self.name}_rows", code)
-                    state = replace(fields.settled(self.ctx, state), owner=self.name)
-                    state = fields.with_rows(self.ctx, state, rows)
+                    state = fields.filtered(self.ctx, state, self.name, rows)
                 case stages.Put():
                     state = self.put(stage, state)
                 case stages.Fit():
@@ -177,8 +180,14 @@ class _Transform:
         state = _resolved(
             ctx, state, [n for n in pictures if not can_fuse([*state.tracks[n].own_steps, step])]
         )
-        moved = {}
-        for name in self.use.targets(*MOVED_ROLES):
+        moved, names = {}, self.use.targets(*MOVED_ROLES)
+        if track := state.tracks.get(OUTLINES):
+            together = {track.outlines, fields.leading_field(state) or track.outlines}
+            if together.issubset(names):
+                names.append(OUTLINES)
+            elif not together.isdisjoint(names):  # so the outlines no longer tell where boxes are
+                state = outlines.without_outlines(state)
+        for name in names:
             track = state.tracks[name] if state.tracks[name].steps else self.started(name, state)
             moved[name] = replace(track, steps=(*track.steps, step))
         extent = step.extent if "image" in moved else state.extent
@@ -187,6 +196,8 @@ class _Transform:
     def started(self, name: str, state: SampleState) -> Track:
         """Starts a field's track. An extra image, a depth map or a wired mask may differ in size
         from the main image, so it is first stretched to match."""
+        if state.tracks[name].outlines:
+            return state.tracks[name]
         track, role = replace(state.tracks[name], extent=state.extent), state.type.role(name)
         foreign = role in {"picture", "depth"} or (role in RASTERS and track.unchecked)
         if name == "image" or not foreign:
@@ -242,7 +253,7 @@ class _Transform:
         }
         for name, variable in zip(stage.fields, made, strict=True):
             final[name] = Track(Tensor(variable, self.result.fields[name]))
-        return state.with_tracks(final)
+        return outlines.without_outlines(state.with_tracks(final))
 
     def fit(self, shape: str, state: SampleState) -> SampleState:
         track = state.tracks["boxes"]
@@ -318,6 +329,8 @@ class _Transform:
                 return literal(ctx.record is not None)
             case stages.Outlines():
                 return fields.moved_outlines(ctx, state)
+            case stages.SeenBoxes():
+                return fields.seen_boxes(ctx, state)
             case stages.Constant():
                 return Name(value.name)
             case stages.Call():

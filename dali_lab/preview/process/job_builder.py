@@ -71,7 +71,8 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
 
 def _excerpt(records: Any, program: Program, samples: Samples, seed: int) -> JobRecords:
     own = samples.indices.tolist()
-    others = (partner_indices(samples, path, seed, len(records)) for path in program.partners)
+    settings = seed, len(records), program.recent
+    others = (partner_indices(samples, path, *settings) for path in program.partners)
     indices = list(dict.fromkeys([*own, *(n for each in others for n in each.tolist())]))
     rows, faults = {}, {}
     for index in indices:

@@ -12,6 +12,7 @@ from dali_lab.compiler.ir.expressions import Expression, Name, Variable
 from dali_lab.compiler.ir.operations import UNUSED, Operation, Statement, variables_read
 from dali_lab.preview.process.job import Job, JobRecords
 from dali_lab.preview.run.decoded import identity_of
+from dali_lab.runtime.storage.records import OUTLINES
 
 Key = str | None
 """None for a value that depends on a file or on the user's Python, which may give something new."""
@@ -69,7 +70,10 @@ def _samples_digest(job: Job, records: JobRecords) -> str:
     digest.update(repr((about, records.form, records.ids, records.count)).encode())
     for row in records.rows.values():
         for name, value in sorted(row.items()):
-            if isinstance(value, np.ndarray | np.generic):
+            if name == OUTLINES:
+                digest.update(repr([*map(len, value)]).encode())
+                digest.update(b"".join(each.tobytes() for each in value))
+            elif isinstance(value, np.ndarray | np.generic):
                 digest.update(repr((name, value.shape, value.dtype)).encode())
                 digest.update(np.ascontiguousarray(value).data)
             else:

@@ -21,6 +21,7 @@ from dali_lab.preview.process.job import Column, Job, JobRecords
 from dali_lab.preview.run.keys import Key, Keys
 from dali_lab.runtime.devices import to_device
 from dali_lab.runtime.feeding.reading import Record
+from dali_lab.runtime.ops.gathering import TileLayout
 from dali_lab.runtime.plan.planned import Planned
 
 MAX_BYTES = 256 * 2**20
@@ -116,7 +117,7 @@ def _fed(column: Column) -> DataNode:
 
 
 def _is_worth_keeping(value: Any) -> bool:
-    return not isinstance(value, Record) and not any(
+    return not isinstance(value, Record | TileLayout) and not any(
         isinstance(node, Planned) for node in _leaves(value, DataNode)
     )
 

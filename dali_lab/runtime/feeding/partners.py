@@ -1,22 +1,22 @@
 """The other records that a mixing transform reads for a sample."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.data.indexed import report_problems
 from dali_lab.runtime.feeding.reading import Reading, Record
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.checks import CHECKED_SAMPLES
+from dali_lab.runtime.plan.checks import planned_flags
 from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.schedule import (
     Numbers,
     Samples,
+    shuffled_records,
     stable_hash,
     uniform_numbers,
 )
@@ -25,6 +25,12 @@ from dali_lab.runtime.storage.records import BadDataError
 PartnerPath = Sequence[tuple[str, int]]
 """Identifies a partner as (mixing node, partner number from 1) pairs. A partner of a
 partner has one more pair for each level."""
+
+STRIDE = 192
+"""A shard takes every n-th place of the shuffle. So for any n that divides this, the
+places that lie whole strides earlier are in the same shard, and were just decoded."""
+RECENT_CHOICES = 4
+"""A recent partner lies from one to this many strides earlier."""
 
 
 def other_record(own: Numbers, uniform: NDArray[Any], count: int) -> Numbers:
@@ -40,47 +46,64 @@ def other_record(own: Numbers, uniform: NDArray[Any], count: int) -> Numbers:
     return taken[:, -1]
 
 
+def recent_stride(count: int) -> int:
+    """The distance between a record's recent partners in the shuffle. With few records
+    it shrinks, so that the partners are different records."""
+    strides = (n for n in range(STRIDE, 1, -1) if not STRIDE % n)
+    return next((n for n in strides if n * RECENT_CHOICES < count), 1)
+
+
+def recent_record(
+    samples: Samples, uniform: NDArray[Any], seed: int, count: int
+) -> Numbers:
+    """As `other_record`, among those a few strides earlier in the epoch's shuffle."""
+    choices, indices = min(RECENT_CHOICES + 1, count), np.empty_like(samples.indices)
+    back = other_record(np.zeros_like(indices), uniform, choices) * recent_stride(count)
+    for epoch in np.unique(samples.epochs).tolist():
+        order, places = shuffled_records(count, epoch, seed)
+        own = samples.epochs == epoch
+        indices[own] = order[(places[samples.indices[own]] - back[own]) % count]
+    return indices
+
+
 def partner_indices(
-    samples: Samples, path: PartnerPath, seed: int, count: int
+    samples: Samples, path: PartnerPath, seed: int, count: int, recent: Collection[str]
 ) -> Numbers:
     """Returns each sample's partner index, which depends only on the seed, the path,
-    and the sample's epoch and index."""
+    and the sample's epoch and index. `recent` names the nodes with recent partners."""
     indices = samples.indices
     for depth, (node, place) in enumerate(path):
         outer = [part for pair in path[:depth] for part in pair]
         stream = stable_hash(seed, "partners", *outer, node)
         (uniform,) = uniform_numbers([stream], [place], samples)
-        indices = other_record(indices, uniform, count)
+        if node in recent:
+            own = samples._replace(indices=indices)
+            indices = recent_record(own, uniform, seed, count)
+        else:
+            indices = other_record(indices, uniform, count)
     return indices
-
-
-class PartnerRecord(Record):
-    """A partner's fields, read and decoded lazily so that a sample does not pay for
-    branches that it skips."""
-
-    reading: Reading
-
-    @do_not_convert
-    def __missing__(self, name: str) -> DataNode:
-        if name == "image":
-            return self.reading.image(self.device)
-        field = self.reading.field(name)
-        return self.setdefault(name, field) if isinstance(field, Planned) else field
 
 
 class PartnerReading(Reading):
     """Reads partner records. A sample that skips the mix rereads its own record."""
 
     def __init__(
-        self, source: Source, path: PartnerPath, fields: Sequence[str], *flags: Planned
+        self,
+        source: Source,
+        path: PartnerPath,
+        recent: Collection[str],
+        fields: Sequence[str],
+        flags: Sequence[Planned],
     ) -> None:
-        self.path, self.seed, plan = path, source.seed, source.plan
+        self.path, self.recent, plan = path, recent, source.plan
         samples = plan.add(self.partners, 0, *[each.slot_in(plan) for each in flags])
-        records, decoding = source.records, source.decoding
-        super().__init__(records, plan, fields, decoding, source.found, samples)
+        super().__init__(source, fields, samples)
+        strides = RECENT_CHOICES * sum(node in recent for node, _ in path)
+        self.reach = strides * recent_stride(len(self.records))
 
     def indices_for(self, samples: Samples) -> Numbers:
-        return partner_indices(samples, self.path, self.seed, len(self.records))
+        seed, count = self.source.seed, len(self.records)
+        return partner_indices(samples, self.path, seed, count, self.recent)
 
     def partners(self, samples: Samples, *flags: NDArray[np.bool_]) -> Samples:
         indices = self.indices_for(samples)
@@ -96,12 +119,6 @@ class PartnerReading(Reading):
     def unreadable(self, error: BadDataError) -> BadDataError:
         return BadDataError(f"{self.path[-1][0]} cannot read a partner: {error}")
 
-    def unindexed(self, index: int) -> dict[str, Any]:
-        try:
-            return super().unindexed(index)
-        except BadDataError as error:
-            raise self.unreadable(error) from None
-
     def report_problems(self, batch: PlannedBatch) -> None:
         """Reports fatal problems only. Warnings come when it is read as a sample."""
         try:
@@ -113,12 +130,14 @@ class PartnerReading(Reading):
 
 @do_not_convert
 def read_partner(
-    source: Source, path: PartnerPath, fields: Sequence[str], device: str
+    source: Source,
+    path: PartnerPath,
+    fields: Sequence[str],
+    device: str,
+    recent: Collection[str] = (),
 ) -> Record:
     """Like `Source.read`, but for a partner. Only the samples selected by the enclosing
-    `checking_only` flags read one."""
-    flags = [each for each in CHECKED_SAMPLES.get() if isinstance(each, Planned)]
-    record = PartnerRecord()
-    record.reading = reading = PartnerReading(source, path, fields, *flags)
-    source.readings.append(reading)
-    return reading.completed(record, device, whole=False)
+    `checking_only` flags read one. Its fields are read where they are first used, so
+    that a sample does not pay for branches that it skips."""
+    reading = PartnerReading(source, path, recent, fields, planned_flags())
+    return Record(reading, device, whole=False)

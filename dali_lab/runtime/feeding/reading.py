@@ -1,7 +1,6 @@
 """Brings the fields of records into a pipeline, from the index or one by one."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -10,14 +9,16 @@ from numpy.typing import NDArray
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
-from nvidia.dali.tensors import TensorListCPU
 
 from dali_lab.runtime.data.indexed import report_problems, span_in, take_records
-from dali_lab.runtime.devices import decoder_device, to_device
-from dali_lab.runtime.feeding.decoding import Decoding
-from dali_lab.runtime.feeding.image_cache import cache_budget, named_file_sizes
+from dali_lab.runtime.devices import to_device
+from dali_lab.runtime.feeding.decoder import (
+    as_batch,
+    decoded_image,
+    unchanged_since_indexing,
+)
 from dali_lab.runtime.plan.array_ops import cast
-from dali_lab.runtime.plan.batch_plan import Plan, PlannedBatch, as_tensor_list, row_set
+from dali_lab.runtime.plan.batch_plan import PlannedBatch, row_set
 from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.schedule import Numbers, Samples
 from dali_lab.runtime.storage.columns import (
@@ -28,100 +29,109 @@ from dali_lab.runtime.storage.columns import (
 )
 from dali_lab.runtime.storage.records import (
     IMAGE_EXTENT,
+    OUTLINE_POINTS,
+    OUTLINES,
     PLANNED_FIELDS,
     SOURCE_FIELDS,
-    Records,
+    BadDataError,
     has_object_rows,
 )
 
 
 class Record(dict[str, DataNode]):
-    """The fields of each record of a batch."""
+    """The fields of each record of a batch. One that it lacks is read when asked
+    for."""
 
-    extent: DataNode
-    """The image's (width, height), which takes no decoding."""
-    device = "cpu"
-    """Where the image is decoded."""
-    is_uint8 = False
-    decode: Callable[..., DataNode] | None = None
+    def __init__(self, reading: "Reading", device: str, whole: bool) -> None:
+        """`device` is where the image goes. Unless the `whole` image is used, `region`
+        decodes just its own part on a CPU."""
+        records, self.reading, self.device = reading.records, reading, device
+        self.extent = reading.planned(IMAGE_EXTENT, np.ones((2, 1), np.float32))
+        """The image's (width, height), which takes no decoding."""
+        is_plain = records.storage != "array" and not records.form.channels
+        self.decodes_regions = (
+            is_plain and device == "cpu" and not (whole or reading.source.is_pooled)
+        )
+
+    @do_not_convert
+    def __missing__(self, name: str) -> DataNode:
+        if name == "image":
+            return self.reading.image(self.device)
+        field = self.reading.field(name)
+        return self.setdefault(name, field) if isinstance(field, Planned) else field
 
     @do_not_convert
     def region(self, start: DataNode, end: DataNode) -> DataNode:
-        """Crops the image from `start` to `end`, both (x, y). If `decode` is set, only
-        that region is decoded."""
-        if self.is_uint8 and self.device == "cpu" and not self.decode:
+        """Crops the image from `start` to `end`, both (x, y)."""
+        reading, is_on_cpu = self.reading, self.device == "cpu"
+        window = {"start": cast(start, "int32"), "end": cast(end, "int32")}
+        if self.decodes_regions:
+            encoded = reading.encoded("image")
+            return fn.decoders.image_slice(encoded, axis_names="WH", **window)
+        is_shared = reading.source.is_pooled and "image" not in self
+        image = reading.pooled_image(self.device) if is_shared else self["image"]
+        if is_on_cpu and reading.records.fields["image"][0] == "uint8":
             # The CPU pastes whole rows, which is ten times as fast as its slice.
             size = cast((end - start)[::-1], "int32")
+            anchors = cast(start[::-1], "int32")[newaxis]
             return fn.multi_paste(
-                self["image"],
-                output_size=size,
-                in_anchors=cast(start[::-1], "int32")[newaxis],
-                shapes=size[newaxis],
+                image, output_size=size, in_anchors=anchors, shapes=size[newaxis]
             )
-        cut = self.decode or partial(fn.slice, self["image"])
-        return cut(start=cast(start, "int32"), end=cast(end, "int32"), axis_names="WH")
-
-
-def can_cache(records: Records | None) -> bool:
-    return bool(records and records.storage == "path" and not records.form.channels)
-
-
-def as_batch(values: Any, layout: str) -> Any:
-    """Converts a batch of raw column values to DALI's fastest input form."""
-    if isinstance(values, np.ndarray):  # the system reads a path up to its first zero
-        return TensorListCPU(values.view(np.uint8).reshape(len(values), -1))
-    if isinstance(values[0], bytes):
-        return as_tensor_list([np.frombuffer(each, np.uint8) for each in values])
-    return as_tensor_list(values, layout) if values[0].ndim else np.array(values)
-
-
-def unchanged_since_indexing(encoded: DataNode, size: DataNode) -> DataNode:
-    """Fails for a file whose size is no longer that in the index."""
-    return fn.reshape(encoded, size)
+        return fn.slice(image, axis_names="WH", **window)
 
 
 class Reading:
     """Reads one record per sample. `samples` is the plan slot with their indices."""
 
-    def __init__(
-        self,
-        records: Any,
-        plan: Plan,
-        fields: Sequence[str],
-        decoding: Decoding,
-        found: dict[object, dict[str, Any]],
-        samples: int = 0,
-    ) -> None:
-        if missing := set(fields) - {
-            "index",
-            "sources",
-            *SOURCE_FIELDS,
-            *records.fields,
-        }:
+    path: Sequence[tuple[str, int]] = ()
+    """Which partner it reads. It is empty for the sample's own record."""
+    reach = 0
+    """How many places earlier in the epoch's shuffle its records lie at most, if they
+    are recent partners."""
+
+    def __init__(self, source: Any, fields: Sequence[str], samples: int = 0) -> None:
+        records, plan = source.records, source.plan
+        stored = {*records.fields}
+        stored |= {OUTLINES} if stored & {"masks", "polygons"} else set()
+        if missing := set(fields) - {"index", "sources", *SOURCE_FIELDS, *stored}:
             raise ValueError(f"The data has no {', '.join(sorted(missing))}.")
-        self.records, self.plan, self.decoding = records, plan, decoding
-        self.fields, self.found, self.samples = fields, found, samples
+        self.source, self.records, self.plan = source, records, plan
+        self.samples, self.stored = samples, [x for x in fields if x in stored]
         self.feeds: dict[str, DataNode] = {}
-        self.stored = [name for name in fields if name in records.fields]
         self.index: Columns | None = records.index_for(self.stored)
         self.objects_per_record = self.index[OBJECT_COUNT].mean() if self.index else 0
         self.columns = plan.add(self.columns_of, samples)
         self.rows = plan.add(lambda found: row_set(found[OBJECT_COUNT]), self.columns)
         plan.keep(samples)
+        if OUTLINES in self.stored and self.index:
+            source.outlines.points = self.index[OUTLINE_POINTS]
+        elif OUTLINES in self.stored:
+            plan.keep(self.columns)  # which hold the outlines' points
+        source.readings.append(self)
 
     def columns_of(self, samples: Samples) -> Columns:
-        records = self.records
+        records, names = self.records, [x for x in self.stored if x != OUTLINES]
         if self.index:
-            kinds = {name: records.fields[name] for name in self.stored}
+            kinds = {name: records.fields[name] for name in names}
             return take_records(self.index, kinds, samples.indices)
         found = [self.unindexed(index) for index in samples.indices.tolist()]
-        return as_columns(records, found, self.stored)
+        columns = as_columns(records, found, names)
+        if OUTLINES in self.stored:
+            columns |= self.source.outlines.columns_for(found)
+        return columns
 
     def unindexed(self, index: int) -> dict[str, Any]:
-        wanted = (*self.stored, IMAGE_EXTENT)
-        if (index, wanted) not in self.found:
-            self.found[index, wanted] = self.records.record(index, wanted)
-        return self.found[index, wanted]
+        wanted, found = (*self.stored, IMAGE_EXTENT), self.source.found
+        if (index, wanted) not in found:
+            try:
+                found[index, wanted] = self.records.record(index, wanted)
+            except BadDataError as error:
+                raise self.unreadable(error) from None
+        return dict(found[index, wanted])
+
+    def unreadable(self, error: BadDataError) -> BadDataError:
+        """The error to raise for a record that cannot be read."""
+        return error
 
     def indices_for(self, samples: Samples) -> Numbers:
         """The records that it may read for these samples."""
@@ -136,23 +146,6 @@ class Reading:
 
     def read_ahead(self, batches: Iterable[Numbers]) -> None:
         self.records.read_ahead(batches, (*self.stored, IMAGE_EXTENT))
-
-    def record(self, device: str, whole: bool) -> Record:
-        record = Record({x: self.field(x) for x in self.fields if x != "image"})
-        if "image" in self.fields:
-            record["image"] = self.image(device)
-        return self.completed(record, device, whole)
-
-    def completed(self, record: Record, device: str, whole: bool) -> Record:
-        record.extent = self.planned(IMAGE_EXTENT, np.ones((2, 1), np.float32))
-        records, record.device = self.records, device
-        record.is_uint8 = np.dtype(records.fields["image"][0]) == np.uint8
-        is_plain = records.storage != "array" and not records.form.channels
-        if is_plain and not whole and not (self.decoding.caches and can_cache(records)):
-            record.decode = lambda **window: fn.decoders.image_slice(
-                self.encoded("image"), **self.decoder_options(device), **window
-            )
-        return record
 
     def planned(self, name: str, example: NDArray[Any], rows: int | None = None) -> Any:
         axes = (*range(1, example.ndim), 0)
@@ -179,6 +172,8 @@ class Reading:
             slot = plan.add(itemgetter(0), self.samples)
             rows = plan.add(lambda indices: row_set(np.ones_like(indices)), slot)
             return Planned(np.zeros(1, np.int64), plan, slot, rows)
+        if name == OUTLINES:
+            return self.planned(name, np.zeros((7, 1)), self.rows)
         if name not in records.fields:
             slot = plan.add(itemgetter(0), self.samples)
             slot = slot if name == "index" else plan.add(records.source_ids, slot)
@@ -230,29 +225,17 @@ class Reading:
             )
         return fn.reshape(fn.squeeze(labels, axes=[2]), layout="")
 
-    def decoder_options(self, device: str) -> dict[str, Any]:
-        load = {"hw_decoder_load": self.decoding.hw_decoder_load}
-        return {"device": decoder_device(device), **(load if device == "gpu" else {})}
-
     def image(self, device: str) -> DataNode:
-        records = self.records
+        records, source = self.records, self.source
         if records.storage == "array":
             return to_device(self.fed("image", "HWC"), device)
-        if records.form.channels:  # Only the CPU's decoder takes any number of bands.
-            dtype = types.to_dali_type(np.dtype(records.fields["image"][0]))
-            native = {"output_type": types.ANY_DATA, "dtype": dtype}
-            return to_device(fn.decoders.image(self.encoded("image"), **native), device)
-        if self.decoding.caches and can_cache(records):
-            return self.cached_image(self.decoder_options(device))
-        return fn.decoders.image(self.encoded("image"), **self.decoder_options(device))
+        if not source.is_pooled:
+            load = source.decoding.hw_decoder_load
+            return decoded_image(self.encoded("image"), records, device, load)
+        image = self.pooled_image(device)
+        return fn.copy(image) if device == "cpu" else image  # users may write to it
 
-    def cached_image(self, options: dict[str, Any]) -> DataNode:
-        budget = cache_budget(self.decoding.device_id, self.decoding.cache_size)
-        if (sizes := self.decoding.file_sizes) is None:
-            sizes = named_file_sizes(self.records.whole_index(), budget)
-            self.decoding.file_sizes = sizes
-        named = self.plan.feed(lambda batch: sizes(self.indices_in(batch).tolist()))
-        encoded = unchanged_since_indexing(fn.io.file.read(self.fed("image")), named)
-        return fn.decoders.image(
-            encoded, **options, cache_size=budget, cache_type="threshold"
-        )
+    def pooled_image(self, device: str) -> DataNode:
+        if "pooled" not in self.feeds:
+            self.feeds["pooled"] = self.source.images_on(device).fed(self)
+        return self.feeds["pooled"]

@@ -4,18 +4,23 @@ import copy
 import inspect
 import itertools
 import warnings
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from nvidia.dali import types
+from nvidia.dali import Pipeline, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
+from dali_lab.runtime.feeding.background import Background
 from dali_lab.runtime.feeding.decoding import Decoding
-from dali_lab.runtime.feeding.reading import Reading, Record, can_cache
+from dali_lab.runtime.feeding.outline_table import OutlineTable
+from dali_lab.runtime.feeding.pooled import PooledImages
+from dali_lab.runtime.feeding.reading import Reading, Record
 from dali_lab.runtime.plan.batch_plan import Plan, PlannedBatch
 from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.schedule import (
@@ -40,6 +45,9 @@ def batch_numbers(stream: int, count: int, samples: Samples) -> list[NDArray[Any
 class Source:
     """Each draw has a key, and depends on (seed, epoch, record index, key) alone."""
 
+    mask_shrink = 0
+    """If set, the output `masks` is one map of objects, this many times smaller."""
+
     def __init__(
         self,
         schedule: Schedule,
@@ -55,11 +63,16 @@ class Source:
         self.schedule, self.records, self.seed = schedule, records, seed
         self.shard_id, self.num_shards = shard_id, num_shards
         self.first_epoch, self.decoding = first_epoch, decoding or Decoding()
-        if self.decoding.caches and not can_cache(records):
-            message = (
-                "cache='gpu' has no effect: it keeps RGB files that dl.read opens."
-            )
-            warnings.warn(message, stacklevel=3)
+        can_pool = bool(records and records.form.indexed)
+        if self.decoding.cache and not can_pool:
+            message = f"cache={self.decoding.cache!r} has no effect: it keeps images "
+            warnings.warn(f"{message}from the files that dl.read opens.", stacklevel=3)
+        self.is_pooled = bool(self.decoding.cache and can_pool)
+        """Whether images come through the pool, and not from a decoder in the graph."""
+        self.background, self.outlines = Background(), OutlineTable()
+        self.images: dict[str, PooledImages] = {}
+        self.in_flight: deque[PlannedBatch] = deque(maxlen=1)
+        """The latest batches, which DALI may still be working on."""
         self.plan = plan = Plan(self.next_batch)
         self.readings: list[Reading] = []
         self.found: dict[object, dict[str, Any]] = {}
@@ -83,10 +96,29 @@ class Source:
             reading.report_problems(batch)
         if self.plan.checks:
             self.raise_for_failed_check(batch)
+        if self.background.tasks:
+            self.background.start(batch)
+            if (
+                number
+            ):  # a pipeline that runs once, as a preview does, has no next batch
+                self.start_early(number + 1, resets)
+            self.background.finish(batch)
+        for earlier in self.in_flight:
+            earlier.prepared.clear()  # DALI has its own reference or copy
+        self.in_flight.append(batch)
         return batch
 
+    def start_early(self, number: int, resets: int) -> None:
+        """Starts a batch's background work. Any error waits for the batch's own
+        turn."""
+        with suppress(Exception):
+            if (number, resets) not in self.ahead:
+                self.plan_ahead(number, resets)
+            self.raise_for_failed_check(self.ahead[number, resets])
+            self.background.start(self.ahead[number, resets])
+
     def raise_for_failed_check(self, batch: PlannedBatch) -> None:
-        values, start, stop = batch
+        values, start, stop, _ = batch
         indices = values[0].indices[start:stop]
         for slot, check, partner in self.plan.checks:
             if not (flags := values[slot][..., start:stop]).all():
@@ -113,23 +145,46 @@ class Source:
         values = plan.run(Samples(*map(np.concatenate, zip(*batches, strict=True))))
         self.found.clear()
         self.ahead = {
-            (number + n, resets): PlannedBatch(values, n * size, (n + 1) * size)
+            (number + n, resets): PlannedBatch(values, n * size, (n + 1) * size, {})
             for n in range(len(batches))
         }
 
     @do_not_convert
-    def read(self, fields: Sequence[str], device: str, whole: bool = True) -> Record:
-        """The fields of each record, with the image decoded on `device`. Unless the
-        `whole` image is used, `Record.region` decodes its own part of it."""
+    def read(
+        self,
+        fields: Sequence[str],
+        device: str,
+        pooled: bool = False,
+        whole: bool = True,
+    ) -> Record:
+        """The fields of each record, with the image decoded on `device`. Images are
+        `pooled` for recent partners. Unless the `whole` image is used, `Record.region`
+        may decode just its own part of it."""
         assert self.records is not None
-        reading = Reading(self.records, self.plan, fields, self.decoding, self.found)
-        self.readings.append(reading)
-        return reading.record(device, whole)
+        self.is_pooled |= pooled and self.records.form.indexed
+        self.is_pooled |= self.decoding.on_host and self.records.storage != "array"
+        depth = Pipeline.current().cpu_queue_size + Pipeline.current().gpu_queue_size
+        self.in_flight = deque(maxlen=depth + 1)
+        record = Record(Reading(self, fields), device, whole)
+        # Made here, outside any branch, each field is read or decoded only once.
+        eager = [name for name in fields if name != "image" or not self.is_pooled]
+        record.update({name: record[name] for name in eager})
+        return record
+
+    def images_on(self, device: str) -> PooledImages:
+        if device not in self.images:
+            self.images[device] = PooledImages(self, device)
+        return self.images[device]
 
     @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
         """Returns the pipeline's outputs. `LoaderSource` lets some bypass DALI."""
         return nodes
+
+    @do_not_convert
+    def compare(self, node: str, *values: Any) -> None:
+        """Offers a node's results to `verify=True`, which compares them on both
+        devices. It does nothing in a pipeline that trains."""
 
     @do_not_convert
     def seed_of(self, name: str) -> int:

@@ -7,7 +7,7 @@ from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.objects import EDGE_SLACK, clamp_boxes, enclose
+from dali_lab.runtime.geometry.objects import clamp_boxes, enclose
 from dali_lab.runtime.geometry.sizing import (
     random_offset,
     shift_step,
@@ -15,6 +15,7 @@ from dali_lab.runtime.geometry.sizing import (
     window_step,
 )
 from dali_lab.runtime.geometry.steps import Step
+from dali_lab.runtime.outlines.edges import EDGE_SLACK
 from dali_lab.runtime.plan.array_ops import (
     Math,
     all_true,

@@ -11,7 +11,6 @@ from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.geometry.objects import (
-    EDGE_SLACK,
     box_area,
     clamp_boxes,
     enclose,
@@ -19,6 +18,7 @@ from dali_lab.runtime.geometry.objects import (
 )
 from dali_lab.runtime.geometry.sizing import shift_step
 from dali_lab.runtime.geometry.steps import Step
+from dali_lab.runtime.outlines.edges import EDGE_SLACK
 from dali_lab.runtime.plan.array_ops import (
     Math,
     all_true,
@@ -32,7 +32,7 @@ from dali_lab.runtime.plan.array_ops import (
 )
 from dali_lab.runtime.plan.batch_plan import RowSet, row_set
 from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.choices import joined_and_taken
+from dali_lab.runtime.plan.choices import joined_and_taken, with_equal_points
 from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.rows import row_count, row_numbers, take_rows, true_rows
 from dali_lab.runtime.plan.tensors import Scalar
@@ -61,6 +61,8 @@ def join_objects(*parts: DataNode) -> DataNode:
 @do_not_convert
 def join_polygons(*parts: DataNode) -> DataNode:
     """Points [N, P, 2]. Those with a smaller P repeat their last point."""
+    if all(map(has_rows, parts)):
+        return join_objects(*with_equal_points(parts))
     lengths = [each.shape(dtype=types.INT32)[1:2] for each in parts]
     most = reduce(Math.max, lengths)
     order = row_numbers(fn.zeros(shape=most))
@@ -150,9 +152,8 @@ def uncovered_boxes(boxes: DataNode, window: DataNode) -> DataNode:
 
 
 @do_not_convert
-def uncovered_rows(outlines: DataNode, extent: DataNode, window: DataNode) -> DataNode:
-    boxes = clamp_boxes(enclose(outlines), extent)
-    return true_rows(box_area(uncovered_boxes(boxes, window)) > 0)
+def rows_with_area(boxes: DataNode) -> DataNode:
+    return true_rows(box_area(boxes) > 0)
 
 
 @do_not_convert

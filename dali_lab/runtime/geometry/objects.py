@@ -8,6 +8,7 @@ from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.geometry.steps import AnyStep, determinant, move_points
+from dali_lab.runtime.outlines.edges import EDGE_SLACK
 from dali_lab.runtime.plan.array_ops import (
     Math,
     concatenate,
@@ -20,7 +21,6 @@ from dali_lab.runtime.plan.array_ops import (
 from dali_lab.runtime.plan.checks import required
 from dali_lab.runtime.plan.rows import reorder_points, take_rows, true_rows
 
-EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of frame
 LEAST_SHARE = 1e-5  # of a box; any less that is left in frame is a rounding error
 
 

@@ -8,7 +8,7 @@ from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.objects import clamp_boxes, enclose, join_corners
+from dali_lab.runtime.geometry.objects import enclose, join_corners
 from dali_lab.runtime.plan.array_ops import Math, concatenate
 from dali_lab.runtime.plan.checks import required
 from dali_lab.runtime.plan.rows import pad_rows, row_count, true_rows
@@ -17,21 +17,24 @@ from dali_lab.runtime.plan.tensors import Scalar
 
 @do_not_convert
 def large_enough(
-    extent: DataNode,
     outlines: DataNode,
-    boxes: DataNode | None = None,
+    seen: DataNode,
     min_area: Scalar = 0,
     min_side: Scalar = 0,
     min_visibility: Scalar = 0,
+    max_aspect_ratio: Scalar | None = None,
 ) -> DataNode:
-    """The rows of the objects that pass. `outlines` are the objects before clipping."""
+    """The rows of the objects that pass. `outlines` are the objects before clipping,
+    and `seen` has the boxes around what shows of them."""
     whole = enclose(outlines)
-    seen = clamp_boxes(whole, extent) if boxes is None else boxes
     sides, whole_sides = seen[:, 2:] - seen[:, :2], whole[:, 2:] - whole[:, :2]
     area = sides[:, 0] * sides[:, 1] * (1 + 1e-5)  # a tie passes, despite rounding
     side = Math.min(sides[:, 0], sides[:, 1]) * (1 + 1e-5)
     visible = area >= whole_sides[:, 0] * whole_sides[:, 1] * min_visibility
-    return true_rows((area >= min_area) & (side >= min_side) & visible)
+    passes = (area >= min_area) & (side >= min_side) & visible
+    if max_aspect_ratio is not None:
+        passes &= Math.max(sides[:, 0], sides[:, 1]) <= side * max_aspect_ratio
+    return true_rows(passes)
 
 
 @do_not_convert

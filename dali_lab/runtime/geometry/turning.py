@@ -12,8 +12,8 @@ from dali_lab.runtime.geometry.matrices import (
     shift_matrix,
     turn_matrix,
 )
-from dali_lab.runtime.geometry.objects import EDGE_SLACK
 from dali_lab.runtime.geometry.steps import ProjectiveStep, Step
+from dali_lab.runtime.outlines.edges import EDGE_SLACK
 from dali_lab.runtime.plan.array_ops import (
     Math,
     concatenate,

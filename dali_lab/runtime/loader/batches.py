@@ -9,7 +9,8 @@ import numpy as np
 from dali_lab.runtime.loader.collating import collated, tensor_converter
 from dali_lab.runtime.loader.prefetching import Delivery
 from dali_lab.runtime.loader.spec import PipelineSpec
-from dali_lab.runtime.loader.trainers import detection_pairs, detr_batch, yolo_batch
+from dali_lab.runtime.loader.trainers import detection_pairs, detr_batch
+from dali_lab.runtime.loader.yolo_batches import YOLO_MASK_RATIO, yolo_batch
 
 TRAINER_FORMS = {"torchvision": detection_pairs, "yolo": yolo_batch, "detr": detr_batch}
 
@@ -118,7 +119,8 @@ class Collator:
         # These options describe every output, so DALI has to see them all.
         described = {"output_dtype", "output_ndim", "output_layout"} & set(options)
         direct = not described and (framework == "torch" or not to_gpu)
-        self.delivery = Delivery(names, padded, moved, direct)
+        shrink = YOLO_MASK_RATIO if form.collate == "yolo" else 0
+        self.delivery = Delivery(names, padded, moved, direct, shrink)
         self.convert = tensor_converter(framework, reuses_outputs)
         self.move = tensor_converter(framework, torch_device=f"cuda:{device_id}")
 

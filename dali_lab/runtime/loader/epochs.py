@@ -56,6 +56,7 @@ class Loader:
         cache: str | None = None,
         cache_size: int | None = None,
         hw_decoder_load: float | None = None,
+        verify: bool = True,
         **options: Any,
     ) -> None:
         """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
@@ -64,7 +65,8 @@ class Loader:
         or "padded" with a count. It can also be "torchvision", "yolo" or "detr" for the
         batches of those trainers, or a function that gets each batch of lists.
         annotations="gpu" puts them on the images' device. first_label=1 numbers the
-        classes from 1, as `loader.classes` then shows. The rest is as for `build`.
+        classes from 1, as `loader.classes` then shows. On a GPU, verify first compares
+        a few samples with the CPU's. The rest is as for `build`.
         """
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
@@ -80,7 +82,7 @@ class Loader:
             "hw_decoder_load": hw_decoder_load,
         }
         self._pipelines = Pipelines(
-            form, records, device, device_id, num_threads, decoding, options
+            form, records, device, device_id, num_threads, decoding, verify, options
         )
         self._spec, self._records = spec, records
         self._seed, self._shuffle = seed, shuffle
@@ -106,6 +108,12 @@ class Loader:
     def epoch(self) -> int:
         """The epoch of the pass in progress, which `graph.run` needs for a replay."""
         return self._position[0]
+
+    @property
+    def decoded(self) -> int:
+        """How many images have been decoded for the pool, which serves recent partners
+        and caches."""
+        return self._pipelines.decoding.pool.decoded if self._pipelines.collator else 0
 
     @property
     def sampler(self) -> Self:

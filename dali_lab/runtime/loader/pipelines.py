@@ -1,6 +1,5 @@
 """Builds a loader's pipelines, on the device that this process should use."""
 
-import copy
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +15,7 @@ from dali_lab.runtime.loader.prefetching import (
 )
 from dali_lab.runtime.loader.ranks import local_device_id
 from dali_lab.runtime.loader.shards import EpochShare
+from dali_lab.runtime.loader.verifying import verify_device
 from dali_lab.runtime.memory import pool_host_memory, release_freed_memory
 from dali_lab.runtime.plan.schedule import endless_stream, padded_epochs
 from dali_lab.runtime.storage.records import BadDataError
@@ -36,13 +36,15 @@ class Pipelines:
         device_id: int | str | None,
         num_threads: int,
         decoding: Mapping[str, Any],
+        verify: bool,
         options: Mapping[str, Any],
     ) -> None:
         pool_host_memory()
         self.form, self.records, self.wanted = form, records, (device, device_id)
         self.options = {"num_threads": num_threads, **PipelineOptions(options)}
-        self.decoding_options = decoding
-        self.decoding = Decoding("gpu", None, num_threads, **decoding)
+        self.decoding_options, self.verify = decoding, verify
+        self.decoding = Decoding("gpu", None, **decoding)  # which checks the options
+        self.process = os.getpid()
         self.collator: Collator | None = None
         self.device = "cpu"
         self.device_id: int | None = None
@@ -51,11 +53,8 @@ class Pipelines:
             self.use_device()
 
     def __getstate__(self) -> dict[str, Any]:
-        return (
-            vars(self)
-            | dict.fromkeys(["collator", "kept", "device_id"])
-            | {"device": "cpu"}
-        )
+        unpicklable = dict.fromkeys(["collator", "kept", "decoding", "device_id"])
+        return vars(self) | unpicklable | {"device": "cpu"}
 
     def use_device(self) -> Collator:
         """Chooses again if the process has been given another GPU."""
@@ -64,10 +63,16 @@ class Pipelines:
             gpu = 0 if device == "cpu" else local_device_id()
         if self.collator is None or self.device_id not in (None, gpu):
             chosen = choose_device(device, gpu, self.form.spec.gpu_only, depth=4)
-            threads = self.options["num_threads"]
-            self.decoding = Decoding(*chosen, threads, **self.decoding_options)
+            self.decoding = Decoding(*chosen, **self.decoding_options)
+            self.decoding.choose_share(self.records, self.options["num_threads"])
+            if self.verify and self.decoding.device == "gpu" and gpu is not None:
+                verify_device(self.form.spec, self.records, self.decoding)
             self.collator = Collator(self.form, chosen[1], self.options)
             self.device, self.device_id = chosen
+        if (
+            self.process != os.getpid()
+        ):  # the pool's lock may have been held at the fork
+            self.process, self.decoding.pool = os.getpid(), self.decoding.empty_pool()
         return self.collator
 
     def build(
@@ -81,7 +86,7 @@ class Pipelines:
         steps = None if spec.stateful or share.total is None else share.steps()
         # Until a device is chosen, pipelines are built only to count samples.
         collator = self.collator or Collator(self.form, None, {})
-        decoding = copy.copy(self.decoding) if self.collator else None
+        decoding = self.decoding if self.collator else None
         settings = (records, seed, *shard, epoch, decoding)
         source = LoaderSource(schedule, steps, collator.delivery, share, *settings)
         options = {"batch_size": size, "seed": source.seed_of(""), **self.options}
@@ -116,7 +121,7 @@ class Pipelines:
             return self.outputs_at(share, seed, shuffle, epoch, step)
         try:
             outputs = prefetcher.next_outputs()
-        except RuntimeError:
+        except (RuntimeError, BadDataError):
             if self.drop_stale_index():
                 return self.outputs_at(share, seed, shuffle, epoch, step)
             raise
@@ -136,9 +141,5 @@ class Pipelines:
         if self.records is None or not self.records.drop_stale_index(most_files):
             return False
         self.take_kept(None)
-        if self.decoding.caches:
-            raise BadDataError(
-                "The data's files have changed, and cache='gpu' would give the old "
-                "images. Delete the loaders on this GPU, and make them again."
-            )
+        self.decoding.pool = self.decoding.empty_pool()
         return True

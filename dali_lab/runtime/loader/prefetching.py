@@ -53,6 +53,8 @@ class Delivery(NamedTuple):
     """The outputs that DALI copies to the GPU, if they pass through it."""
     direct: bool
     """Whether planned outputs may go to the loader without passing through DALI."""
+    mask_shrink: int
+    """As for `Source`."""
 
 
 class LoaderSource(Source):
@@ -71,7 +73,7 @@ class LoaderSource(Source):
     ) -> None:
         super().__init__(self.samples_of, *arguments)
         self.samples_at, self.steps, self.delivery = samples_at, steps, delivery
-        self.share = share
+        self.share, self.mask_shrink = share, delivery.mask_shrink
         self.source_end: int | None = None
         """The number of samples in the user's external source; None until it ends."""
         self.given, self.origin = 0, (0, self.first_epoch, 0)
@@ -162,7 +164,7 @@ class LoaderSource(Source):
 
     @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
-        names, padded, to_gpu, direct = self.delivery
+        names, padded, to_gpu, direct, _ = self.delivery
         named = dict(zip(names, nodes, strict=True))
         if padded:
             named["count"] = row_count(named[padded[0]])

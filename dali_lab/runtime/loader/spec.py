@@ -29,6 +29,8 @@ class PipelineSpec(NamedTuple):
     """Whether it has matched the labels to anchors, with 0 for the background."""
     box_format: str = "ltrb"
     """The format of the output boxes. "ltrb" means corners in pixels."""
+    digest: str = ""
+    """Identifies the function's code, so that a GPU is verified for it only once."""
 
     def build(
         self,
@@ -53,15 +55,14 @@ class PipelineSpec(NamedTuple):
         device="auto" takes the GPU, or else warns and takes the CPU. device="gpu" with
         device_id=None makes the GPU graph without a driver, for checking.
 
-        cache="gpu" keeps decoded images there, in cache_size MiB or else a quarter of
-        its free memory. hw_decoder_load replaces the share chosen for the hardware
-        decoder. Any other keyword is one of DALI's own pipeline options.
+        cache="gpu" or "ram" keeps decoded images there, in cache_size MiB or else a
+        quarter of that memory. hw_decoder_load replaces the share that is measured for
+        the hardware decoder. Any other keyword is one of DALI's own pipeline options.
         """
         pool_host_memory()
         device, device_id = choose_device(device, device_id, self.gpu_only, depth=3)
-        decoding = Decoding(
-            device, device_id, num_threads, cache, cache_size, hw_decoder_load
-        )
+        decoding = Decoding(device, device_id, cache, cache_size, hw_decoder_load)
+        decoding.choose_share(records, num_threads)
         shard, schedule = (shard_id, num_shards), endless_stream(batch_size)
         if records is not None:
             schedule = endless_epochs(len(records), batch_size, seed, shuffle, *shard)

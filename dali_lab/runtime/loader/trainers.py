@@ -4,10 +4,6 @@ PyTorch tensors, with a list for each field of the objects."""
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
-YOLO_MASK_RATIO = 4
-
 
 def float_planes(images: Any, layout: str) -> Any:
     """Channels first, with whole levels scaled to between 0 and 1."""
@@ -60,74 +56,3 @@ def detr_batch(batch: dict[str, Any], layout: str) -> dict[str, Any]:
                 target["masks"], [0, most[1] - width, 0, most[0] - height]
             )
     return {"pixel_values": pixels, "pixel_mask": real, "labels": targets}
-
-
-def yolo_batch(batch: dict[str, Any], layout: str) -> dict[str, Any]:
-    """What the loss of an Ultralytics model takes. Quads give turned boxes."""
-    torch, images = import_module("torch"), float_planes(batch.pop("image"), layout)
-    if not torch.is_tensor(images):
-        raise ValueError(
-            "collate='yolo' needs images of one size. End the graph with Letterbox."
-        )
-    height, width = images.shape[2:]
-    labels = batch.pop("labels")
-    # PyTorch's repeat_interleave would wake its threads, which then spin beside DALI's.
-    owners = np.arange(len(labels)).repeat([len(each) for each in labels])
-    batch |= {
-        "img": images.contiguous(),
-        "batch_idx": labels[0].new_tensor(owners, dtype=torch.float32),
-        "cls": torch.cat(labels).float()[:, None],
-    }
-    if "boxes" in batch:
-        batch["bboxes"] = centres_and_sizes(
-            torch.cat(batch.pop("boxes")), height, width
-        )
-    if "quads" in batch:
-        turned = turned_boxes(torch.cat(batch.pop("quads")))
-        batch["bboxes"] = turned / turned.new_tensor([width, height, width, height, 1])
-    if "keypoints" in batch:
-        points = torch.cat(batch["keypoints"])
-        batch["keypoints"] = points / points.new_tensor([width, height, 1])
-    if "masks" in batch:
-        batch["masks"] = torch.stack([object_map(each) for each in batch["masks"]])
-        classes = [
-            torch.cat([each.new_zeros(1), each]).to(images.device) for each in labels
-        ]
-        pairs = zip(classes, batch["masks"], strict=True)
-        batch["sem_masks"] = torch.stack([x[rows] for x, rows in pairs]).float()
-    return batch
-
-
-def object_map(masks: Any) -> Any:
-    """Each pixel's object, from 1, at a quarter of the size. Small ones lie on top."""
-    torch, ratio = import_module("torch"), YOLO_MASK_RATIO
-    padded = torch.cat([masks.new_zeros(1, *masks.shape[1:]), masks])
-    height, width = (side - side % ratio for side in masks.shape[1:])
-    # The four pixels around each new centre vote.
-    near = (ratio // 2 - 1, ratio // 2)
-    votes: Any = sum(
-        padded[:, y:height:ratio, x:width:ratio] for y in near for x in near
-    )
-    small = votes >= 2
-    ranks = small.sum((1, 2)).argsort(descending=True, stable=True).argsort().int() + 1
-    return (small * ranks[:, None, None]).argmax(0)
-
-
-def turned_boxes(quads: Any) -> Any:
-    """The smallest rectangle around each quad: its centre, width, height and angle.
-    The width is the longer side, and the angle is from -pi / 4 to 3 pi / 4."""
-    torch = import_module("torch")
-    lines = quads[:, [1, 2, 3, 0, 2, 3]] - quads[:, [0, 1, 2, 3, 0, 1]]
-    angles = lines[..., 1].atan2(lines[..., 0])
-    points = torch.view_as_complex(quads.contiguous())
-    turns = torch.polar(torch.ones_like(angles), angles)
-    upright = torch.view_as_real(points[:, None] / turns[..., None])
-    low, high = upright.amin(2), upright.amax(2)
-    best = torch.arange(len(quads)), (high - low).prod(2).argmin(1)
-    centres = torch.view_as_real(
-        torch.view_as_complex((low + high)[best] / 2) * turns[best]
-    )
-    sides = (high - low)[best]
-    angle = angles[best] + (sides[:, 1] > sides[:, 0]) * (torch.pi / 2)
-    angle = (angle + torch.pi / 4) % torch.pi - torch.pi / 4
-    return torch.cat([centres, sides.sort(descending=True).values, angle[:, None]], 1)

@@ -22,12 +22,18 @@ def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
     return start, start + view.extent / scale, scale
 
 
-def region_between(record: Record, view: Step, low: DataNode, high: DataNode) -> Region:
-    """Never empty, even where the view misses the image."""
+def part_between(
+    record: Record, view: Step, low: DataNode, high: DataNode
+) -> tuple[DataNode, DataNode, Step]:
+    """A region's corners in whole pixels, and its step to the output canvas. It is
+    never empty, even where the view misses the image."""
     low = Math.max(Math.min(Math.floor(low), record.extent - 1), 0.0)
     high = Math.min(Math.max(Math.ceil(high), 1.0), record.extent)
-    matrix = in_sequence(shift_matrix(low), view.matrix)
-    return record.region(low, high), high - low, Step(matrix, view.extent)
+    return low, high, Step(in_sequence(shift_matrix(low), view.matrix), view.extent)
+
+
+def region_of(record: Record, low: DataNode, high: DataNode, view: Step) -> Region:
+    return record.region(low, high), high - low, view
 
 
 @do_not_convert
@@ -37,15 +43,11 @@ def window_region(record: Record, view: Step, reach: int = 1) -> Region:
     start, end, scale = window_in(view)
     margin = reach / Math.min(Math.abs(scale), 1.0) + 1
     low, high = Math.min(start, end) - margin, Math.max(start, end) + margin
-    return region_between(record, view, low, high)
+    return region_of(record, *part_between(record, view, low, high))
 
 
-@do_not_convert
-def warp_region(record: Record, view: Step) -> Region:
-    """Returns the region that a warp samples. On a GPU it returns the whole image,
-    since a rotated window covers most of it anyway."""
-    if record.device != "cpu":
-        return record["image"], record.extent, view
+def warped_part(record: Record, view: Step) -> tuple[DataNode, DataNode, Step]:
+    """`part_between` for the region that a warp samples."""
     across, down, shift = view.matrix[:, 0], view.matrix[:, 1], view.matrix[:, 2]
     area, half = determinant(view), view.extent / 2
     # The columns of the inverse.
@@ -55,4 +57,13 @@ def warp_region(record: Record, view: Step) -> Region:
     by_x, by_y = Math.abs(by_x), Math.abs(by_y)
     margin = 3 * Math.max(by_x + by_y, 1.0)  # for antialiasing, and then for the warp
     radius = by_x * half[0] + by_y * half[1] + margin
-    return region_between(record, view, centre - radius, centre + radius)
+    return part_between(record, view, centre - radius, centre + radius)
+
+
+@do_not_convert
+def warp_region(record: Record, view: Step) -> Region:
+    """Returns the region that a warp samples. On a GPU it returns the whole image,
+    since a rotated window covers most of it anyway."""
+    if record.device != "cpu":
+        return record["image"], record.extent, view
+    return region_of(record, *warped_part(record, view))

@@ -77,8 +77,9 @@ def edges_of(points: NDArray[Any], counts: NDArray[Any], as_pixels: Any) -> Edge
 def coco_switches(edges: Edges) -> tuple[Any, Any, Any]:
     """The ring, column and row at which COCO's fill turns on or off, down each column.
 
-    COCO walks each edge in whole steps of its fine grid, along the longer axis. The fill
-    switches at the step that crosses the middle of a column, which is solved for here.
+    COCO walks each edge in whole steps of its fine grid, along the longer axis. The
+    fill switches at the step that crosses the middle of a column, which is solved for
+    here.
     """
     x, y = on_coco_grid(edges.x), on_coco_grid(edges.y)
     is_steep = np.abs(x[1] - x[0]) < np.abs(y[1] - y[0])

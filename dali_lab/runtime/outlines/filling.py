@@ -55,8 +55,8 @@ def paint_runs(canvas: NDArray[Any], starts: Any, lengths: Any, values: Any) -> 
 
 
 def mask_stacks(runs: Runs, counts: Any, extents: NDArray[Any]) -> list[NDArray[Any]]:
-    """uint8 [N, H, W] for each sample. `counts` has the samples' numbers of objects, and
-    `extents` [2, samples] their widths and heights."""
+    """uint8 [N, H, W] for each sample. `counts` has the samples' numbers of objects,
+    and `extents` [2, samples] their widths and heights."""
     stacks, first = [], 0
     for count, (width, height) in zip(counts, extents.T.astype(int), strict=True):
         own = slice(*runs.objects.searchsorted([first, first + count]))

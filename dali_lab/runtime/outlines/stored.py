@@ -15,7 +15,8 @@ from dali_lab.runtime.storage.records import OUTLINE_POINTS, OUTLINES
 
 PIXELS = -1
 COCO_GRID = 5
-"""COCO rounds a polygon's points to a grid that is this many times finer than pixels."""
+"""COCO rounds a polygon's points to a grid that is this many times finer than
+pixels."""
 
 
 def on_coco_grid(points: NDArray[Any]) -> NDArray[np.int64]:
@@ -61,16 +62,17 @@ def as_object_array(outlines: Sequence[NDArray[Any]]) -> NDArray[np.object_]:
 
 def outlines_as_columns(records: Sequence[Mapping[str, Any]]) -> Columns:
     """The points of all the objects, and a row for each object: its first point, its
-    number of points, and the box around them."""
+    number of points, the box around them, and whether it is a bitmap."""
     outlines = [each for record in records for each in record.get(OUTLINES, ())]
     counts = np.array([*map(len, outlines)], np.int64)
     points = np.concatenate([np.zeros((0, 3), np.float32), *outlines])
-    rows = np.zeros((len(counts), 6))
+    rows = np.zeros((len(counts), 7))
     rows[:, 0], rows[:, 1] = starts_of(counts), counts
     if len(starts := starts_of(counts)[counts > 0]):
         rows[counts > 0, 2:4] = np.minimum.reduceat(points[:, :2], starts)
-        rows[counts > 0, 4:] = np.maximum.reduceat(points[:, :2], starts)
-        rows[counts > 0, 4] += points[starts, 2] == PIXELS  # a column is one pixel wide
+        rows[counts > 0, 4:6] = np.maximum.reduceat(points[:, :2], starts)
+        rows[counts > 0, 6] = points[starts, 2] == PIXELS
+        rows[:, 4] += rows[:, 6]  # a column is one pixel wide
     objects = np.array([len(record.get(OUTLINES, ())) for record in records])
     return {OUTLINES: rows, OUTLINE_POINTS: points, OBJECT_COUNT: objects}
 
@@ -79,6 +81,6 @@ def with_joined_points(parts: Sequence[Columns]) -> list[Columns]:
     """The same parts, with their rows counting the points of all the parts in turn."""
     offsets = starts_of(np.array([len(part[OUTLINE_POINTS]) for part in parts]))
     return [
-        part | {OUTLINES: part[OUTLINES] + np.eye(1, 6) * offset}
+        part | {OUTLINES: part[OUTLINES] + np.eye(1, 7) * offset}
         for part, offset in zip(parts, offsets, strict=True)
     ]

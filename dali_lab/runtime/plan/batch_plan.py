@@ -39,6 +39,8 @@ class PlannedBatch(NamedTuple):
     values: Sequence[Any]
     start: int
     stop: int
+    prepared: dict[Any, Any]
+    """The future result of each background task that was started for it."""
 
     def stacked(self, slot: int) -> NDArray[Any]:
         return last_axis_first(self.values[slot][..., self.start : self.stop])
@@ -76,6 +78,9 @@ class Plan:
         self.checks: list[tuple[int, Callable[..., Any], Any]] = []
         """Each check is (slot of flags that must be true, check function whose
         docstring is the error message, partner reading or None)."""
+        self.branches: list[tuple[int, ...]] = []
+        """For each choice, the slot of its branch's number, and then the slots of flags
+        that are all true for the samples that reach it."""
         self.sample_size = self.row_size = 1
         """The most numbers that any value has for one sample, and for one row."""
         self.program: list[tuple[Any, ...]] | None = None
@@ -96,30 +101,34 @@ class Plan:
         self.results.update(slot for slot in slots if slot is not None)
         self.program = None
 
-    def run(self, samples: Samples) -> list[Any]:
+    def run(self, samples: Samples, only: set[int] | None = None) -> list[Any]:
+        """Computes the `results`, or else `only` these slots."""
         if self.program is None:
-            self.program = self.needed_formulas()
+            self.program = self.needed_formulas(self.results)
+        program = self.program if only is None else self.needed_formulas(only)
         values = [samples, *self.initial[1:]]
         # Samples are also computed in branches that they do not take, or past a check
         # that they fail. Those results are never used.
         with np.errstate(all="ignore"):
-            for slot, function, inputs, last_uses in self.program:
+            for slot, function, inputs, last_uses in program:
                 values[slot] = function(*[values[each] for each in inputs])
                 for each in last_uses:
                     values[each] = None
         return values
 
-    def needed_formulas(self) -> list[tuple[Any, ...]]:
+    def needed_formulas(self, results: set[int]) -> list[tuple[Any, ...]]:
         """Returns the formulas that the results depend on, in order, each with the
         input slots that can be freed after it."""
-        needed, program = set(self.results), []
+        needed, program = set(results), []
         for (function, inputs), slot in reversed(self.formulas.items()):
             if slot in needed:
                 program.append((slot, function, inputs, set(inputs) - needed))
                 needed.update(inputs)
         return program[::-1]
 
-    def feed(self, part: Callable[[PlannedBatch], Any], layout: str = "") -> Any:
+    def feed(
+        self, part: Callable[[PlannedBatch], Any], layout: str = "", **options: Any
+    ) -> Any:
         """An external source that gives this part of each batch.
 
         DALI counts the batches of each source separately, so an error would put them
@@ -134,4 +143,6 @@ class Plan:
             return part(self.batch)
 
         source, self.batch = object(), None
-        return fn.external_source(fetch, batch_info=True, layout=layout or None)
+        return fn.external_source(
+            fetch, batch_info=True, layout=layout or None, **options
+        )

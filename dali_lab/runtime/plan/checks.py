@@ -30,6 +30,11 @@ def checking_only(*flags: DataNode) -> Iterator[None]:
         CHECKED_SAMPLES.reset(token)
 
 
+def planned_flags() -> list[Planned]:
+    """The flags of the enclosing `checking_only` that the plan computes."""
+    return [each for each in CHECKED_SAMPLES.get() if isinstance(each, Planned)]
+
+
 def required(
     condition: DataNode, value: DataNode, check: Callable[..., Any], partner: Any = None
 ) -> DataNode:

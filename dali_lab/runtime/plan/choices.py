@@ -11,6 +11,7 @@ from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.plan.array_ops import Math, has_rows
 from dali_lab.runtime.plan.batch_plan import RowSet, row_set
+from dali_lab.runtime.plan.checks import planned_flags
 from dali_lab.runtime.plan.planned import Planned, all_planned, as_planned, compute
 from dali_lab.runtime.plan.rows import places_in_samples
 
@@ -21,6 +22,9 @@ def branch_taken(*conditions: DataNode) -> DataNode:
     number = np.int32(len(conditions))
     for place in reversed(range(len(conditions))):
         number = Math.where(conditions[place], np.int32(place), number)
+    if isinstance(number, Planned) and (plan := number.plan):
+        flags = [each.slot_in(plan) for each in planned_flags()]
+        plan.branches.append((number.slot, *flags))
     return number
 
 
@@ -40,12 +44,15 @@ def select_outlines(branch: DataNode, *options: DataNode) -> DataNode:
 
 @do_not_convert
 def with_equal_points(options: Sequence[DataNode]) -> Sequence[DataNode]:
-    """Repeats the points of the shorter outlines, which changes no box around them."""
+    """Repeats the last point of the shorter outlines, which changes no shape."""
     if not all(map(has_rows, options)):
         return options
-    places = np.arange(max(len(each.example) for each in options))
+    places = range(max(len(each.example) for each in options))
     return [
-        compute(lambda x: x[places % len(x)], lambda x: x, each) for each in options
+        each
+        if len(each.example) == len(places)
+        else compute(lambda x: x.take(places, 0, mode="clip"), lambda x: x, each)
+        for each in options
     ]
 
 

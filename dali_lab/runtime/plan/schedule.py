@@ -64,14 +64,21 @@ def uniform_numbers(
     return [numbers[:, end - counts[n] : end] for n, end in enumerate(ends.tolist())]
 
 
+@lru_cache(3)
+def shuffled_records(count: int, epoch: int, seed: int) -> tuple[Numbers, Numbers]:
+    """The record at each place of an epoch's shuffle, and the place of each record."""
+    records, places = np.arange(count), np.empty(count, np.int64)
+    (keys,) = uniform_numbers([stable_hash(seed)], [1], samples_in(records, epoch))
+    order = np.argsort(keys[:, 0], kind="stable")
+    places[order] = records
+    return order, places
+
+
 def shard_order(
     count: int, epoch: int, seed: int, shuffle: bool, shard_id: int, num_shards: int
 ) -> Numbers:
     """A shard's records in one epoch. Together the shards have each record once."""
-    order = np.arange(count)
-    if shuffle:
-        (keys,) = uniform_numbers([stable_hash(seed)], [1], samples_in(order, epoch))
-        order = np.argsort(keys[:, 0], kind="stable")
+    order = shuffled_records(count, epoch, seed)[0] if shuffle else np.arange(count)
     return order[shard_id::num_shards].copy()
 
 

@@ -1,0 +1,117 @@
+"""Draws masks from outlines, once, at the size and in the form that the batch needs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from nvidia.dali import fn, math, newaxis
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+from nvidia.dali.tensors import TensorCPU, TensorListCPU
+
+from dali_lab.runtime.feeding.outline_table import OutlineTable
+from dali_lab.runtime.feeding.source import Source
+from dali_lab.runtime.geometry.outlines import placed_runs
+from dali_lab.runtime.ops.compositing import with_spare_row
+from dali_lab.runtime.outlines.edges import EDGE_SLACK
+from dali_lab.runtime.outlines.filling import mask_stacks, value_maps
+from dali_lab.runtime.plan.array_ops import cast, has_rows
+from dali_lab.runtime.plan.batch_plan import PlannedBatch
+from dali_lab.runtime.plan.in_python import rows_last
+from dali_lab.runtime.plan.planned import Planned
+from dali_lab.runtime.plan.rows import row_numbers
+
+Arrays = list[NDArray[Any]]
+
+
+def drawn_stacks(table: OutlineTable, counts: Any, extents: Any, placed: Any) -> Arrays:
+    runs = placed_runs(table, placed, extents.repeat(counts, 1))
+    return mask_stacks(runs, counts, extents)
+
+
+def drawn_maps(
+    table: OutlineTable,
+    shrink: int,
+    counts: Any,
+    extents: Any,
+    placed: Any,
+    values: Any,
+) -> Arrays:
+    extents = extents // shrink
+    runs = placed_runs(table, placed, extents.repeat(counts, 1), shrink)
+    return value_maps(runs, values, counts, extents)
+
+
+def drawn_by(
+    source: Source, draw: Callable[..., Arrays], extent: DataNode, *rows: DataNode
+) -> DataNode:
+    """What `draw` gives for a batch's numbers of objects, extents and rows. It runs on
+    a background thread if the plan knows them, and otherwise on one of DALI's."""
+    if not (isinstance(extent, Planned) and all(map(has_rows, rows))):
+
+        def call(extents: Arrays, *columns: Arrays) -> Arrays:
+            counts = np.array([*map(len, columns[0])])
+            return draw(counts, np.stack(extents, -1), *map(rows_last, columns))
+
+        return fn.python_function(extent, *rows, function=call, batch_processing=True)
+    plan, row_slot = source.plan, rows[0].rows
+    extent_slot = extent.slot_in(plan)
+    plan.keep(extent_slot, row_slot, *(each.slot for each in rows))
+
+    def prepare(batch: PlannedBatch) -> Any:
+        counts, starts, _ = batch.values[row_slot]
+        extents = np.broadcast_to(batch.values[extent_slot], (2, len(counts)))
+        samples = slice(batch.start, batch.stop)
+        own = slice(starts[batch.start], starts[batch.stop])
+        columns = (batch.values[each.slot][..., own] for each in rows)
+        arrays = draw(counts[samples], extents[:, samples], *columns)
+        return TensorListCPU([*map(TensorCPU, arrays)], contiguous=False)
+
+    return plan.feed(source.background.add("masks", prepare), no_copy=True)
+
+
+@do_not_convert
+def draw_masks(source: Source, placed: DataNode, extent: DataNode) -> DataNode:
+    """uint8 [N, H, W]."""
+    return drawn_by(source, partial(drawn_stacks, source.outlines), extent, placed)
+
+
+@do_not_convert
+def draw_output_masks(source: Source, placed: DataNode, extent: DataNode) -> DataNode:
+    """As `draw_masks`, unless the loader wants one smaller map of each pixel's object,
+    counted from 1."""
+    if not source.mask_shrink:
+        return draw_masks(source, placed, extent)
+    draw = partial(drawn_maps, source.outlines, source.mask_shrink)
+    return drawn_by(source, draw, extent, placed, row_numbers(placed) + 1)
+
+
+@do_not_convert
+def draw_class_map(
+    source: Source, placed: DataNode, labels: DataNode, extent: DataNode
+) -> DataNode:
+    """int32 [H, W]. If 0 is a class, each label is raised by 1 to leave it free."""
+    values = labels + int(0 in source.records.classes)
+    return drawn_by(
+        source, partial(drawn_maps, source.outlines, 1), extent, placed, values
+    )
+
+
+@do_not_convert
+def fit_to_masks(boxes: DataNode, masks: DataNode, extent: DataNode) -> DataNode:
+    """As `fit_to_outlines`, for masks that are pixels already. A box that crosses the
+    frame shrinks to its mask, and that of an empty mask shrinks to nothing."""
+    whole, old = with_spare_row(masks), with_spare_row(boxes)
+    starts, ends = [], []
+    for across, side in ((1, extent[:1]), (2, extent[1:])):
+        filled = fn.reductions.max(whole, axes=across).cpu() != 0
+        after = row_numbers(fn.zeros(shape=cast(side, "int32"))) + 1.0
+        ends.append(fn.reductions.max(filled * after, axes=1))
+        starts.append(fn.reductions.min(after - 1 + (1 - filled) * 1e6, axes=1))
+    start = math.max(fn.stack(*starts, axis=1), old[:, :2])
+    end = math.max(math.min(fn.stack(*ends, axis=1), old[:, 2:]), start)
+    margin = fn.reductions.min(math.min(old[:, :2], extent - old[:, 2:]), axes=1)
+    is_cut = ((margin < -EDGE_SLACK) | (ends[0] == 0))[:, newaxis]
+    return (fn.cat(start, end, axis=1) * is_cut + old * (1 - is_cut))[:-1]

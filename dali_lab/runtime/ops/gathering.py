@@ -1,0 +1,199 @@
+"""Makes a mosaic straight from its records' images.
+
+On a GPU, one kernel samples the pool, shifts HSV and normalises. On a CPU, and without
+CuPy, DALI's operators do the same.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from operator import and_
+from typing import Any
+
+import numpy as np
+from nvidia.dali import Pipeline, fn, types
+from nvidia.dali.data_node import DataNode
+from nvidia.dali.pipeline import do_not_convert
+
+from dali_lab.runtime.devices import has_cupy
+from dali_lab.runtime.feeding.reading import Record
+from dali_lab.runtime.geometry.matrices import inverse_of
+from dali_lab.runtime.geometry.steps import Step, as_projective, fuse, still_step
+from dali_lab.runtime.geometry.tiles import upright_spot, window_view
+from dali_lab.runtime.ops.colour import normalize_planes
+from dali_lab.runtime.ops.compositing import (
+    blank_like,
+    overlay,
+    paste_tiles,
+    window_cover,
+)
+from dali_lab.runtime.ops.gather_kernel import THREADS_A_BLOCK, GatherKernel
+from dali_lab.runtime.ops.hsv import shift_hsv_to_planes
+from dali_lab.runtime.ops.regions import warped_part
+from dali_lab.runtime.ops.resampling import warp
+from dali_lab.runtime.plan.array_ops import Math, concatenate, reshape
+from dali_lab.runtime.plan.batch_plan import PlannedBatch
+from dali_lab.runtime.plan.checks import planned_flags
+from dali_lab.runtime.plan.planned import Planned
+from dali_lab.runtime.plan.tensors import as_flag, as_vector
+
+
+class TileLayout:
+    """Where each record's image lies in the result. It is made outside DALI's branches,
+    which leave it as it is."""
+
+    def __init__(
+        self,
+        records: Sequence[Record],
+        steps: Sequence[Step],
+        windows: Sequence[DataNode],
+        view: Step,
+        fill: Sequence[float],
+        turns: bool,
+    ) -> None:
+        self.records, self.windows, self.view = records, windows, view
+        self.fill, self.turns = fill, turns
+        self.is_needed = reduce(and_, planned_flags(), as_flag(True))
+        self.to_result = [fuse(step, view) for step in steps]
+        self.spots: list[Any] = [
+            (window_view if turns else upright_spot)(window, view) for window in windows
+        ]
+        pieces = [fuse(x, spot.view) for x, spot in zip(steps, self.spots, strict=True)]
+        self.parts = [*map(warped_part, records, self.to_result if turns else pieces)]
+
+
+@do_not_convert
+def lay_tiles(
+    records: Sequence[Record],
+    steps: Sequence[Step],
+    windows: Sequence[DataNode],
+    view: Step,
+    fill: Sequence[float],
+    turns: bool = False,
+) -> TileLayout:
+    """Each of the `steps` puts a record's image on the mosaic's canvas, where it fills
+    its window. `view` maps that canvas to the result. Only the samples selected by the
+    enclosing `checking_only` flags get a result."""
+    return TileLayout(records, steps, windows, view, fill, turns)
+
+
+def gather_tiles(
+    layout: TileLayout,
+    hsv: Mapping[str, Any] | None = None,
+    normalize: Mapping[str, Any] | None = None,
+) -> DataNode:
+    """The mosaic in uint8. With `hsv` it is as from `shift_hsv_to_planes`, and with
+    `normalize`, which has a fixed mean and std, it is float CHW."""
+    gathered = gathered_by_kernel(layout, hsv, normalize)
+    if gathered is not None:
+        return gathered
+    image = joined_pieces(
+        layout, [tile_piece(layout, n) for n in range(len(layout.parts))]
+    )
+    if hsv is not None:
+        image = shift_hsv_to_planes(image, layout.view.extent, True, **hsv)
+    if normalize is None:
+        return image
+    return (normalize_planes if hsv is not None else fn.crop_mirror_normalize)(
+        image, **normalize
+    )
+
+
+def tile_piece(layout: TileLayout, number: int) -> DataNode:
+    record, (low, high, view) = layout.records[number], layout.parts[number]
+    if not record.decodes_regions:
+        return warp(record.region(low, high), view)
+    if layout.spots[number].visible:
+        return warp(record.region(low, high), view)
+    return types.Constant(np.zeros((1, 1, 3), np.uint8), layout="HWC", device="cpu")
+
+
+@do_not_convert
+def joined_pieces(layout: TileLayout, pieces: Sequence[DataNode]) -> DataNode:
+    if not layout.turns:
+        return paste_tiles(pieces, layout.spots, layout.view.extent, layout.fill)
+    image = blank_like(pieces[0], layout.view.extent, layout.fill)
+    for piece, spot in zip(pieces, layout.spots, strict=True):
+        image = overlay(image, piece, window_cover(spot, piece), "HWC")
+    return image
+
+
+def gather_kernel_for(device: str) -> GatherKernel | None:
+    is_usable = device == "gpu" and has_cupy()
+    return GatherKernel(Pipeline.current().device_id) if is_usable else None
+
+
+def inverse_row(step: Step) -> DataNode:
+    return reshape(inverse_of(as_projective(step).matrix)[:2], [6])
+
+
+def kernel_table(layout: TileLayout, hsv: Mapping[str, Any]) -> DataNode:
+    """Each sample's numbers, in the order of the kernel's `Sample` and `Tile`."""
+    view, needed = layout.view, layout.is_needed
+    shifts = hsv.get("hue", 0) / 60, hsv.get("saturation", 1), hsv.get("value", 1)
+    to_canvas = inverse_row(view if layout.turns else still_step(view.extent))
+    row = [Math.where(needed, view.extent, 1.0), to_canvas, as_vector(*shifts)]
+    for spot, window, step in zip(
+        layout.spots, layout.windows, layout.to_result, strict=True
+    ):
+        if (
+            layout.turns
+        ):  # as in `window_view`, rounding must leave no gap between tiles
+            row.append(window + np.float32([-1e-3, -1e-3, 1e-3, 1e-3]))
+        else:
+            row.append(concatenate(spot.start, spot.start + spot.size))
+        row.append(inverse_row(step))
+    return concatenate(*row)
+
+
+@do_not_convert
+def gathered_by_kernel(
+    layout: TileLayout,
+    hsv: Mapping[str, Any] | None,
+    normalize: Mapping[str, Any] | None,
+) -> DataNode | None:
+    """None if DALI's operators have to do it."""
+    own = layout.records[0]
+    kernel = gather_kernel_for(own.device)
+    if not kernel or not isinstance(table := kernel_table(layout, hsv or {}), Planned):
+        return None
+    source, tiles = own.reading.source, []
+    images = source.images_on(own.device)
+    for record, spot in zip(layout.records, layout.spots, strict=True):
+        # The test of the extent makes this a flag for each sample, never a constant.
+        shows = spot.visible & layout.is_needed & (record.extent[0] > 0)
+        # A sample's own image is decoded even if it is hidden, for its later partners.
+        images.want(record.reading, shows if record.reading.path else None)
+        tiles.append((record.reading, shows.slot))
+        source.plan.keep(shows.slot, table.slot)
+    given = {"mean": 0.0, "std": 1.0, **(normalize or {})}
+    colours = np.clip(np.floor(np.add(layout.fill, 0.5)), 0, 255), given["mean"]
+    columns = [np.broadcast_to(x, 3) for x in (*colours, np.divide(1, given["std"]))]
+    style = np.float32(
+        [*np.concatenate(columns), hsv is not None, normalize is not None]
+    )
+    make = partial(gathered_batch, kernel, table.slot, tiles, style)
+    return images.made_by(make, "HWC" if normalize is None else "CHW")
+
+
+def gathered_batch(
+    kernel: GatherKernel,
+    slot: int,
+    tiles: Sequence[tuple[Any, int]],
+    style: Any,
+    batch: PlannedBatch,
+    images: Mapping[int, Any],
+) -> Any:
+    table, normalizes = batch.stacked(slot), style[-1]
+    described = {n: (each.data_ptr(), *each.shape()[:2]) for n, each in images.items()}
+    places = np.zeros((len(table), len(tiles), 3), np.int64)
+    for number, (reading, flags) in enumerate(tiles):
+        if (shows := batch.stacked(flags)).any():
+            indices = reading.indices_in(batch)[shows].tolist()
+            places[shows, number] = [described[index] for index in indices]
+    widths, heights = table[:, :2].astype(np.int64).T
+    areas, sides = widths * heights, zip(heights.tolist(), widths.tolist(), strict=True)
+    shapes: Any = [(3, *each) if normalizes else (*each, 3) for each in sides]
+    inputs = [table, places, 3 * (areas.cumsum() - areas), style]
+    numbers = len(tiles), -(-int(areas.max()) // THREADS_A_BLOCK)
+    form = ("float32", "CHW") if normalizes else ("uint8", "HWC")
+    return kernel.run(inputs, numbers, shapes, *form)
