@@ -75,18 +75,23 @@ def _has_checks(value: Expression) -> bool:
 
 def without_dead_code(function: Function) -> Function:
     needed = {variable for each in function.outputs for variable in variables_in(each)}
-    return replace(function, body=_pruned(function.body, needed))
+    return replace(function, body=_pruned(function.body, needed, set()))
 
 
-def _pruned(block: Block, needed: set[Variable]) -> Block:
-    """The statements whose results are needed. Adds what those need in turn."""
+def _pruned(block: Block, needed: set[Variable], numbers: set[Variable | None]) -> Block:
+    """The statements whose results are needed. Adds what those need in turn, and the `numbers` of
+    the branchings that stay."""
     kept: Block = []
     for item in reversed(block):
         if isinstance(item, Branching):
-            blocks = tuple(_pruned(inner, needed) for inner in item.blocks)
+            blocks = tuple(_pruned(inner, needed, numbers) for inner in item.blocks)
             if any(blocks):
                 kept.append(replace(item, blocks=blocks))
                 needed.update(v for condition in item.conditions for v in variables_in(condition))
+                numbers.add(item.number)
+        elif numbers.intersection(item.results) - needed:  # the plan notes each choice
+            kept.append(replace(item, results=()))
+            needed.update(variables_read(item))
         elif not item.results or not needed.isdisjoint(item.results):
             results = tuple(each if each in needed else UNUSED for each in item.results)
             kept.append(replace(item, results=results))

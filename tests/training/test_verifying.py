@@ -83,8 +83,9 @@ def verify(steps, records, broken, tmp_path, monkeypatch):
 
 LATE = [
     T.Resize(64),
+    T.Brightness(brightness=1.1),
     T.When(dl.epoch >= 300, T.OneOf([T.Hue(hue=20), T.Equalize(name="rare")], [20, 1])),
-    T.When(dl.epoch < 1, T.Contrast(contrast=2, name="early", p=0.05)),
+    T.When(dl.epoch < 1, T.Contrast(contrast=2, name="early", p=0.3)),
 ]
 
 

@@ -59,7 +59,7 @@ class IndexOp(NodeSpec):
             axis for i, axis in enumerate(indexed.layout) if i not in dropped
         )
         ndim = indexed.ndim - len(dropped) + added
-        few = indexed.few_channels and not added and not dropped
+        few = indexed.few_channels and not added and not dropped and set(parts[2:]) <= {":"}
         return {"output": TensorType(indexed.dtype, ndim, None if added else layout, few)}
 
 

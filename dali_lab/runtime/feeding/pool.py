@@ -1,6 +1,5 @@
 """Keeps decoded images by their records' indices, within a budget of bytes."""
 
-import math
 import threading
 from collections import deque
 from collections.abc import Iterable
@@ -12,7 +11,7 @@ from nvidia.dali import types
 
 def bytes_of(images: Iterable[Any]) -> int:
     return sum(
-        math.prod(each.shape()) * np.dtype(types.to_numpy_type(each.dtype)).itemsize
+        int(np.prod(each.shape())) * np.dtype(types.to_numpy_type(each.dtype)).itemsize
         for each in images
     )
 
