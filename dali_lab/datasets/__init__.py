@@ -4,11 +4,11 @@ from dali_lab.datasets.dataset import Dataset, concat
 from dali_lab.datasets.demo.tfrecord import demo_tfrecord
 from dali_lab.datasets.deriving import deriver_of
 from dali_lab.datasets.formats import arguments_of, opener_of
+from dali_lab.datasets.keeping import key_of
 from dali_lab.datasets.opening import (
     demo_dataset,
     from_dataset,
     from_records,
-    key_of,
     open_dataset,
     resolve,
 )

@@ -1,7 +1,7 @@
 """An open data set."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dali_lab.datasets.deriving import derived_records
+from dali_lab.datasets.keeping import keep, stamps_of
 from dali_lab.datasets.problems import find_problems
 from dali_lab.datasets.summary import summary_html
 from dali_lab.errors import DataError
@@ -29,14 +30,22 @@ class Dataset:
     """Python would otherwise iterate by `[0]`, `[1]` and so on."""
 
     def __init__(
-        self, ref: DataRef, records: Reader | LoaderRecords, parts: Sequence["Dataset"] = ()
+        self,
+        ref: DataRef,
+        records: Reader | LoaderRecords,
+        resolve: Callable[[DataRef], "Dataset"],
+        parts: Sequence["Dataset"] = (),
     ) -> None:
-        self._ref = ref
+        """`resolve` gives the data set of a reference, as its files are now."""
+        self._ref, self._resolve = ref, resolve
         self._records = records
         self._readers: list[Reader] = [reader for part in parts for reader in part._readers]
         self._readers += [records] if isinstance(records, Reader) else []
         self._keypoint_names = self._readers[0].keypoint_names
         self._skeleton = self._readers[0].skeleton
+        self._stamps = stamps_of(self._readers)
+        # A graph holds only the reference, and has to read the records that are listed here.
+        keep(ref, self)
 
     def __len__(self) -> int:
         return len(self._records)
@@ -101,7 +110,10 @@ class Dataset:
         return derive("filter", [self], classes=_plain(names), min_objects=_plain(min_objects))
 
     def split(self, share: float, seed: int = 0) -> tuple["Dataset", "Dataset"]:
-        """That share of the records, chosen at random, and the rest. Both keep their order."""
+        """That share of the records, chosen at random, and the rest. Both keep their order.
+
+        Records with the same image stay in one part.
+        """
         options = {"share": _plain(share), "seed": _plain(seed)}
         return derive("split", [self], **options, part=0), derive(
             "split", [self], **options, part=1
@@ -121,6 +133,9 @@ class Dataset:
     def _repr_html_(self) -> str:
         return summary_html(_title(self._ref), self._records, self._origin, self._skipped())
 
+    def _is_current(self) -> bool:
+        return self._stamps == stamps_of(self._readers)
+
     def _skipped(self) -> int:
         return len(self._records.names) - len(self) if isinstance(self._records, Reader) else 0
 
@@ -135,7 +150,9 @@ class Dataset:
 def derive(way: str, parts: Sequence[Dataset], /, **options: Any) -> Dataset:
     given = {name: value for name, value in options.items() if value is not None}
     ref = DataRef(way, options=given, parts=tuple(part._ref for part in parts))
-    return Dataset(ref, derived_records(ref, [part._records for part in parts]), parts)
+    resolve = parts[0]._resolve
+    parts = [part if part._is_current() else resolve(part._ref) for part in parts]
+    return Dataset(ref, derived_records(ref, [part._records for part in parts]), resolve, parts)
 
 
 def concat(sets: Iterable[Dataset], weights: Iterable[float] | None = None) -> Dataset:

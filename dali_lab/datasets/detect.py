@@ -2,6 +2,7 @@
 
 import re
 import tarfile
+from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from dali_lab.runtime.formats.coco import find_coco_files
 from dali_lab.runtime.formats.dota import DOTA_LINE
 from dali_lab.runtime.formats.label_table import LabelTable, find_label_tables, label_header
 from dali_lab.runtime.formats.mask_folder import MASK_FOLDER, images_and_masks, masks_for_images
+from dali_lab.runtime.formats.tables import Row, read_table
 from dali_lab.runtime.formats.tfrecord import TFRECORD_NAME
 from dali_lab.runtime.formats.tfrecord_io import tfrecord_length
 from dali_lab.runtime.formats.yolo_layout import (
@@ -76,7 +78,7 @@ def _of_file(path: Path) -> str:
         return _BY_SUFFIX[suffix]
     if head.startswith((b"PK\x03\x04", b"\x1f\x8b")) or suffix == ".tar":
         raise DataError(f"{path}: is an archive. Unpack it, and pass the folder.")
-    if find_csv_header(decode_text(head)):
+    if find_csv_header(decode_text(head, "replace")):
         return "csv"
     if suffix == ".txt":
         return "voc" if "ImageSets" in path.parts else "yolo"
@@ -114,12 +116,13 @@ def _of_folder(root: Path, image_folder: str | None) -> list[str]:
     texts = [file for file in others if file.suffix == ".txt"]
     if find_csv_files(root):
         return ["csv"]
-    if any(DOTA_LINE.search(text_head(x)) for x in texts[:: len(texts) // _SAMPLE + 1]):
+    some = texts[:: len(texts) // _SAMPLE + 1]
+    if any(_is_in_dota_folder(x) or DOTA_LINE.search(text_head(x)) for x in some):
         return ["dota"]
     if _has_masks(root, images, image_folder):
         return ["masks"]
-    if _has_label_table(root, images, image_folder):
-        return ["labels"]
+    if formats := _with_label_table(root, images, image_folder):
+        return formats
     if not images and any(x.suffix == ".tar" and _of_file(x) for x in others):
         return ["webdataset"]
     if not images:
@@ -164,17 +167,37 @@ def _has_few_colours(file: Path) -> bool:
         return False
 
 
-def _has_label_table(root: Path, images: list[Path], image_folder: str | None) -> bool:
-    """A table counts if it names the images, and they are not in folders for their classes."""
+def _with_label_table(root: Path, images: list[Path], image_folder: str | None) -> list[str]:
+    """A table counts if it names the images. Where those are in folders that may be their
+    classes, the folders are read if the table agrees with them, and else the user chooses."""
     folders = _folders(root, images)
     classes = {x for x in folders if not _IMAGE_FOLDER.fullmatch(x) and not split_named_in([x])}
     names = {name for image in images for name in (image.name, image.stem)}
-    for table in find_label_tables(root) if len(classes) < 2 else ():
-        cells = re.split(r'[,;\t|"/\\\r\n]', text_head(table))
-        if image_folder or not names.isdisjoint(map(str.strip, cells)):
-            with suppress(BadDataError):
-                return bool(LabelTable(table).rows)
-    return False
+    for path in find_label_tables(root):
+        cells = re.split(r'[,;\t|"/\\\r\n]', text_head(path))
+        if not image_folder and names.isdisjoint(map(str.strip, cells)):
+            continue
+        table = read_table(path, label_header)
+        with suppress(BadDataError):
+            _, rows = LabelTable(table).read_labels() if table else (None, [])
+            if rows and len(classes) < 2:
+                return ["labels"]
+            if rows:
+                return [] if _agrees_with_folders(rows, images) else ["labels", "folder"]
+    return []
+
+
+def _agrees_with_folders(rows: list[Row], images: list[Path]) -> bool:
+    """Whether each folder has the images of one label, and each label one folder."""
+    stems = Counter(image.stem for image in images)
+    folders = {image.stem: image.parent.name for image in images if stems[image.stem] == 1}
+    named = ((Path(row.get("filename", "")).stem, row["class"]) for _, row in rows)
+    pairs = {(folders[stem], label) for stem, label in named if stem in folders and label}
+    return len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
+
+
+def _is_in_dota_folder(file: Path) -> bool:
+    return any(name.lower().startswith("labeltxt") for name in file.parts[-3:-1])
 
 
 def _has_yolo(root: Path, images: list[Path], others: list[Path]) -> bool:
@@ -182,6 +205,8 @@ def _has_yolo(root: Path, images: list[Path], others: list[Path]) -> bool:
         return True
     stems = {image.stem for image in images}
     texts = [f for f in others if f.suffix == ".txt" and (f.stem in stems or not stems)]
+    texts = [file for file in texts if not _is_in_dota_folder(file)]
+    texts += [f for f in others if f.suffix == ".txt" and "labels" in f.parts[-3:-1]][:_SAMPLE]
     # The labels of a folder such as images/train are outside it.
     texts += [yolo_label_files(image)[0] for image in images[:: len(images) // _SAMPLE + 1]]
     heads = [text_head(f) for f in islice(filter(Path.is_file, texts), _SAMPLE)]

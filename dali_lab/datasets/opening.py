@@ -1,20 +1,18 @@
 """The ways to get a data set, and opening one again from its reference."""
 
-import json
 import os
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from cachetools import LRUCache
 
 from dali_lab.datasets.dataset import Dataset
 from dali_lab.datasets.deriving import as_data_error, derived_records
 from dali_lab.datasets.detect import detect_format, holds_only_labels
 from dali_lab.datasets.formats import YOLO_TASKS, check_encoding, opener_of
+from dali_lab.datasets.keeping import kept
 from dali_lab.errors import DataError
 from dali_lab.graph.data_ref import DataRef, digest_of
 from dali_lab.graph.values import plain_path
@@ -23,15 +21,7 @@ from dali_lab.runtime.formats.tfrecord import read_label_map
 from dali_lab.runtime.readers.classes import ClassNames, class_table
 from dali_lab.runtime.readers.in_memory import MemoryRecords
 from dali_lab.runtime.readers.items import ItemRecords
-from dali_lab.runtime.storage.files import PathName, file_stamp, read_lines, reading_text_as
-
-# A notebook works with a few sets at a time, and one of COCO's size takes about 100 MB.
-_MOST_KEPT = 8
-# Looking at this many files takes a few milliseconds. Readers list their folders first.
-_MOST_WATCHED = 2000
-
-_kept: LRUCache[str, tuple[Dataset, list[str]]] = LRUCache(_MOST_KEPT)
-_lock = threading.Lock()
+from dali_lab.runtime.storage.files import PathName, read_lines, reading_text_as
 
 
 def open_dataset(
@@ -180,11 +170,8 @@ def demo_dataset() -> Dataset:
 
 def resolve(ref: DataRef) -> Dataset:
     """Opens `ref`, or gives the data set last opened for it if its files are unchanged."""
-    with _lock:
-        data, stamps = _kept.get(key_of(ref), (None, None))
-    if data is None or stamps != _stamps(data):
-        return _open(ref)
-    return _keep(data, stamps)
+    data: Dataset | None = kept(ref)
+    return data if data is not None and data._is_current() else _open(ref)
 
 
 def _open(ref: DataRef) -> Dataset:
@@ -195,40 +182,17 @@ def _open(ref: DataRef) -> Dataset:
         )
     if ref.parts:
         parts = list(map(resolve, ref.parts))
-        data = Dataset(ref, derived_records(ref, [part._records for part in parts]), parts)
-        return _keep(data, _stamps(data))
+        records = derived_records(ref, [part._records for part in parts])
+        return Dataset(ref, records, resolve, parts)
     with as_data_error():
         opener, real = opener_of(ref)
         if ref.is_in_memory:
-            records = ref.items or opener(real.records, **real.options)
+            reader = ref.items or opener(real.records, **real.options)
         else:
             options = {"images": real.images, "split": real.split, **real.options}
             options |= {"masks": real.masks} if real.masks else {}
-            records = open_files(opener, real.path, options)
-    data = Dataset(ref, records)
-    return _keep(data, _stamps(data))
-
-
-def _keep(data: Dataset, stamps: list[str]) -> Dataset:
-    key = key_of(data._ref)
-    with _lock:
-        _kept[key] = data, stamps
-    return data
-
-
-def key_of(ref: DataRef) -> str:
-    """Text that two references share if they open the same data."""
-    paths = [item["image"] for item in ref.records if isinstance(item.get("image"), str)]
-    digest = ref.digest or digest_of(ref.records)
-    parts = [ref.format, ref.path, ref.images, ref.split, ref.options, digest, paths]
-    parts += [ref.masks, *(json.loads(key_of(part)) for part in ref.parts)]
-    return json.dumps(parts, sort_keys=True, default=str)
-
-
-def _stamps(data: Dataset) -> list[str]:
-    most = _MOST_WATCHED // len(data._readers) + 1
-    watched = [path for reader in data._readers for path in reader.sources[:most]]
-    return [file_stamp(path) if path.exists() else "" for path in watched]
+            reader = open_files(opener, real.path, options)
+    return Dataset(ref, reader, resolve)
 
 
 def _own(value: Any) -> Any:

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from tqdm.auto import tqdm
 
 from dali_lab.runtime.formats.yolo import YoloRecords
-from dali_lab.runtime.formats.yolo_layout import YOLO_NAME_FILES
 from dali_lab.runtime.readers.reader import Reader
-from dali_lab.runtime.storage.files import SPLIT_WORD, Problem, find_files
-from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, loose_name
+from dali_lab.runtime.storage.files import Problem
+from dali_lab.runtime.storage.locate import loose_name
 
 
 def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Problem]:
@@ -22,7 +20,8 @@ def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Pr
         fatal = {problem.place for problem in found if problem.fatal}
         problems += [problem for problem in found if problem.fatal or problem.place not in fatal]
     if isinstance(records, YoloRecords):
-        problems += _labels_without_images(records)
+        message = "there is no image for these labels; left out"
+        problems += [Problem(str(file), "", message, fatal=False) for file in records.orphans]
     return problems + _similar_classes(records)
 
 
@@ -37,23 +36,3 @@ def _similar_classes(records: Reader) -> list[Problem]:
             message = f"{similar!r} and {name!r} are read as two classes"
             problems.append(Problem(file, "", message, fatal=False))
     return problems
-
-
-def _labels_without_images(records: YoloRecords) -> list[Problem]:
-    used = filter(None, map(records.label_file, records.images))
-    # Splits may share folders, so any image there counts.
-    known = {image.stem for image in records.images}
-    for folder in {image.parent for image in records.images}:
-        known |= {image.stem for image in find_files(folder, IMAGE_SUFFIXES, depth=0)}
-    return [
-        Problem(str(file), "", "there is no image for these labels; left out", fatal=False)
-        for folder in sorted({file.parent for file in used})
-        for file in find_files(folder, {".txt"}, depth=0)
-        if file.stem not in known and not _is_not_labels(file)
-    ]
-
-
-def _is_not_labels(file: Path) -> bool:
-    name = file.stem.lower()
-    is_text = name.startswith(("readme", "licen", "notes"))
-    return is_text or bool(YOLO_NAME_FILES.fullmatch(file.name) or SPLIT_WORD.fullmatch(name))

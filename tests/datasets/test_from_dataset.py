@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import dali_lab as dl
-from dali_lab.datasets import opening
+from dali_lab.datasets import keeping
 from tests.datasets import sets
 from tests.helpers import exported, flat
 
@@ -52,7 +52,7 @@ def test_an_export_takes_the_data_set_or_its_items(tmp_path):
     (found,) = module.loader(9, data=(range(5), to_record), **options)
     assert_array_equal(found["image"], batch["image"])
     assert found["labels"].tolist() == [0, 1, 0, 1, 0]
-    opening._kept.clear()  # as in another process
+    keeping._kept.clear()  # as in another process
     with pytest.raises(dl.LabError, match="objects="):
         dl.load(tmp_path / "saved.dalilab").run()
 

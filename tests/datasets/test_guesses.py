@@ -243,24 +243,6 @@ def test_a_lone_keypoint_stays_through_a_crop(tmp_path):
     [
         (lambda x: coco_with(x, {"bbox": [1, 1, 9, 9], "rbox": [1]}), "'rbox', which is not read"),
         (lambda x: voc_with(x, BNDBOX + tags(polygon=tags(x1=1, y1=1))), "polygons are read only"),
-        (lambda x: csv_with(x, "file,x1,y1,x2,y2,angle\na.png,1,1,9,9,30"), "angles are not read"),
-        (
-            lambda x: csv_with(x, "file,x1,y1,x2,y2,set\na.png,1,1,9,9,train\na.png,1,1,8,8,val"),
-            "train, val are read as one",
-        ),
-        (
-            lambda x: (
-                picture(x / "b.png")
-                and voc_with(
-                    x,
-                    BNDBOX
-                    + "</object><filename>b.png</filename><object>"
-                    + tags(name="rod")
-                    + BNDBOX,
-                )
-            ),
-            "is read as a.png's, though it names b.png",
-        ),
         (
             lambda x: (
                 put(x / "metadata.jsonl", '{"file_name": "a.png", "label": 1}')
@@ -268,20 +250,22 @@ def test_a_lone_keypoint_stays_through_a_crop(tmp_path):
             ),
             "names some of the images, but is not read",
         ),
-        (
-            lambda x: (
-                picture(x / "images/a.png")
-                and put(x / "labels/a.txt", "0 0.5 0.5 0.4 0.4 0.35 0.4 0.6 0.6 0.5 0.65")
-                and dl.open_dataset(x)
-            ),
-            "may be boxes with keypoints",
-        ),
     ],
 )
 def test_what_is_left_out_is_reported(tmp_path, make, message):
     (problem,) = make(tmp_path).problems
     assert message in str(problem)
     assert not problem.fatal
+
+
+def test_an_xml_file_that_names_another_image_is_a_fault_unless_that_has_its_own(tmp_path):
+    for name in "ab":
+        picture(tmp_path / f"{name}.png")
+    text = sets.voc_xml("b.png", (20, 30), [("rod", (1, 1, 9, 9))])
+    put(tmp_path / "a.xml", text)
+    assert "is named like a.png, but names b.png" in faults(dl.open_dataset(tmp_path))
+    put(tmp_path / "b.xml", text)
+    assert [problem.fatal for problem in dl.open_dataset(tmp_path).problems] == [False]
 
 
 def test_a_label_map_that_contradicts_the_records_is_not_used(tmp_path):

@@ -116,7 +116,7 @@ def test_a_transform_that_needs_rgb_says_so(native, step):
 
 def test_bands_that_are_lost_or_differ_are_reported(tmp_path):
     as_pages(tmp_path / "a.tif", bands(10, "u1"))
-    assert "has 10 pages, and only the first" in str(dl.open_dataset(tmp_path).problems[0])
+    assert "has 10 bands or pages" in str(dl.open_dataset(tmp_path).problems[0])
     as_png(tmp_path / "b.png", bands(1))
     (problem,) = dl.open_dataset(tmp_path, pixels="native").problems
     assert "1 channels of uint16, and the first image 10 channels of uint8" in problem.message

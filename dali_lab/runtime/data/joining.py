@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 
 from dali_lab.runtime.data.indexed import LoaderRecords
-from dali_lab.runtime.data.subsets import fixed_draws, repeated
-from dali_lab.runtime.data.views import JoinedRecords, RelabelledRecords
+from dali_lab.runtime.data.subsets import fixed_draws, repeated_places
+from dali_lab.runtime.data.views import (
+    JoinedRecords,
+    RelabelledRecords,
+    SelectedRecords,
+)
 from dali_lab.runtime.storage.records import BadDataError, DataForm
 
 OBJECT_FLAGS = ("crowd", "difficult")
@@ -111,4 +115,6 @@ def joined(
     ):
         ranks = fixed_draws(np.arange(size), "weights").argsort(kind="stable").argsort()
         repeats.append(count // size + (ranks < count % size))
-    return repeated(whole, np.concatenate(repeats), "These weights")
+    return SelectedRecords(
+        whole, repeated_places(np.concatenate(repeats), "These weights")
+    )

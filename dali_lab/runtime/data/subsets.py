@@ -1,13 +1,19 @@
 """Slicing, filtering, splitting and balancing a data set."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dali_lab.runtime.data.indexed import LoaderRecords
-from dali_lab.runtime.data.views import RelabelledRecords, SelectedRecords
+from dali_lab.runtime.data.repeats import image_numbers
+from dali_lab.runtime.data.views import (
+    ChosenRecords,
+    RelabelledRecords,
+    SelectedRecords,
+)
 from dali_lab.runtime.plan.schedule import (
     Numbers,
     samples_in,
@@ -51,9 +57,11 @@ def picked(records: LoaderRecords, indices: Sequence[int]) -> LoaderRecords:
 def split_part(
     records: LoaderRecords, share: float, seed: int, part: int
 ) -> LoaderRecords:
-    """Part 0 has the `share`, and part 1 the rest. A record's repeats stay together."""
-    numbers = records.distinct_records()
+    """Part 0 has the `share`, and part 1 the rest. An image's repeats stay together."""
+    numbers = image_numbers(records)
     distinct = np.unique(numbers)
+    if len(distinct) == 1 < len(records):
+        raise BadDataError("All records have one image, which cannot be in both parts.")
     order = distinct[fixed_draws(distinct, "split", seed).argsort(kind="stable")]
     in_first = np.isin(numbers, order[: round(share * len(order))])
     return selected(records, np.flatnonzero(in_first != part), f"A split at {share}")
@@ -99,23 +107,38 @@ def filtered(
         kept = RelabelledRecords(records, names, {label: label for label in labels})
     if not min_objects and not (whole_images and classes is not None):
         return kept
+    choose = partial(
+        places_with_objects, records, classes and [*kept.classes], min_objects
+    )
+    return ChosenRecords(kept, choose)
+
+
+def places_with_objects(
+    records: LoaderRecords, classes: Sequence[int] | None, min_objects: int
+) -> Numbers:
     index = records.whole_index()
     counts = index[OBJECT_COUNT]
     if "labels" in records.fields or "boxes" not in records.fields:
         found, owners = labels_by_record(records, index)
-        owners = owners[np.isin(found, list(kept.classes))] if classes else owners
+        owners = owners[np.isin(found, classes)] if classes else owners
         counts = np.bincount(owners, minlength=len(records))
     enough = (counts >= max(min_objects, 1)) | unreadable(index)
-    return selected(kept, np.flatnonzero(enough), "The filter")
+    if not enough.any():
+        raise BadDataError(f"The filter leaves none of the {len(records)} records.")
+    return np.flatnonzero(enough)
 
 
-def repeated(records: LoaderRecords, repeats: NDArray[Any], how: str) -> LoaderRecords:
+def repeated_places(repeats: NDArray[Any], how: str) -> Numbers:
     if repeats.sum(dtype=float) >= MOST_RECORDS:
         raise BadDataError(f"{how} would give over {MOST_RECORDS:,} records.")
-    return SelectedRecords(records, np.arange(len(records)).repeat(repeats.astype(int)))
+    return np.arange(len(repeats)).repeat(repeats.astype(int))
 
 
 def balanced(records: LoaderRecords, threshold: float) -> LoaderRecords:
+    return ChosenRecords(records, partial(balanced_places, records, threshold))
+
+
+def balanced_places(records: LoaderRecords, threshold: float) -> Numbers:
     """A class in a share f of the records has the factor sqrt(threshold / f), or 1 if
     that is less. A record has the largest of its classes', rounded at random."""
     labels, owners = labels_by_record(records, records.whole_index())
@@ -127,4 +150,4 @@ def balanced(records: LoaderRecords, threshold: float) -> LoaderRecords:
     factors = np.ones(len(records))
     np.maximum.at(factors, owners, np.sqrt(threshold / shares[numbers]))
     draws = fixed_draws(np.arange(len(records)), "balanced")
-    return repeated(records, np.floor(factors + draws), "Balancing")
+    return repeated_places(np.floor(factors + draws), "Balancing")

@@ -1,6 +1,6 @@
 """Data sets that are made of others, and copy none of their records."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -28,6 +28,7 @@ from dali_lab.runtime.storage.records import (
     MULTI_LABEL,
     OUTLINE_POINTS,
     OUTLINES,
+    BadDataError,
     DataForm,
 )
 
@@ -84,6 +85,25 @@ class SelectedRecords(RecordsView):
         return index | {
             x: index[x][self.places] for x in record_columns(index, self.fields)
         }
+
+
+class ChosenRecords(SelectedRecords):
+    """The records that `choose` picks by their labels, which may later be edited."""
+
+    def __init__(self, base: LoaderRecords, choose: Callable[[], Numbers]) -> None:
+        super().__init__(base, choose())
+        self.choose, self.is_outdated = choose, False
+
+    def drop_stale_index(self, most_files: int | None = None) -> bool:
+        dropped = super().drop_stale_index(most_files)
+        if dropped or self.is_outdated:
+            self.is_outdated = not np.array_equal(self.choose(), self.places)
+        if self.is_outdated:
+            raise BadDataError(
+                "The labels have changed, so that filter() or balanced() would choose "
+                "other records. Call it again, and make a new loader."
+            )
+        return dropped
 
 
 class RelabelledRecords(RecordsView):

@@ -9,9 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.formats.coco_table import load_coco
+from dali_lab.runtime.formats.coco_table import coco_categories, load_coco
 from dali_lab.runtime.readers.classes import ClassNames, names_by_id, relabel
-from dali_lab.runtime.readers.entries import Entry, enclosing_boxes, turned_corners
+from dali_lab.runtime.readers.entries import (
+    UNREAD_ANGLE,
+    Entry,
+    enclosing_boxes,
+    turned_corners,
+)
 from dali_lab.runtime.readers.keypoint_pairs import order_of_names
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
@@ -23,6 +28,8 @@ from dali_lab.runtime.storage.files import (
     only_file,
 )
 from dali_lab.runtime.storage.locate import locate_images
+from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.storage.splits import all_splits
 
 
 def find_coco_files(root: Path) -> list[Path]:
@@ -37,6 +44,16 @@ def find_coco_files(root: Path) -> list[Path]:
         if is_coco and not path.name.startswith("captions"):
             found.append(path)
     return [path for path in found if path.name.startswith("instances")] or found
+
+
+def category_names(path: Path, categories: list[dict[str, Any]]) -> dict[Any, str]:
+    """A category without a name goes by its id."""
+    pairs = [(each["id"], each.get("name")) for each in categories]
+    try:
+        names = names_by_id((k, str(n)) for k, n in pairs if n not in (None, ""))
+    except ValueError as error:
+        raise bad_data(path, str(error)) from None
+    return {key: names.get(key, str(key)) for key, _ in pairs}
 
 
 class CocoRecords(Reader):
@@ -59,8 +76,10 @@ class CocoRecords(Reader):
         self.folder = locate_images(self.path, facts["names"], images)
         self.sources = [root, self.path, self.folder.path]
         self.crowds = crowds
-        own = self.category_names() or {key: str(key) for key in facts["keys"]}
-        self.classes, labels = relabel(own, classes, contiguous_labels)
+        own = category_names(self.path, facts["categories"])
+        own = own or {key: str(key) for key in facts["keys"]}
+        splits = self.classes_of_splits(own) if classes is None else []
+        self.classes, labels = relabel(own, classes, contiguous_labels, splits)
         # Objects go by name where `classes` has none for them, for the message's sake.
         self.keys = [k if k in labels else own.get(k, k) for k in facts["keys"]]
         self.labels = labels
@@ -74,6 +93,7 @@ class CocoRecords(Reader):
             self.offer_shapes()
         if "keypoints" in columns:
             self.name_keypoints(columns["keypoints"].shape[1])
+        self.check_ids_pair()
         for place, image in facts["orphans"]:
             where, message = f"annotations[{place}]", f"no image has the id {image!r}"
             self.leave_out(self.path, f"{message}; left out", where)
@@ -84,14 +104,26 @@ class CocoRecords(Reader):
         self.ids = facts["ids"]
         self.start(self.path, facts["names"])
 
-    def category_names(self) -> dict[Any, str]:
-        """A category without a name goes by its id."""
-        pairs = [(c["id"], c.get("name")) for c in self.facts["categories"]]
-        try:
-            names = names_by_id((k, str(n)) for k, n in pairs if n not in (None, ""))
-        except ValueError as error:
-            raise bad_data(self.path, str(error)) from None
-        return {key: names.get(key, str(key)) for key, _ in pairs}
+    def classes_of_splits(self, own: dict[Any, str]) -> list[dict[Any, str]]:
+        splits = []
+        for path in all_splits(self.path):
+            self.sources.append(path)
+            with suppress(BadDataError):  # It says so when it is opened itself.
+                is_own = path == self.path
+                splits += [
+                    own if is_own else category_names(path, coco_categories(path))
+                ]
+        return splits
+
+    def check_ids_pair(self) -> None:
+        """If most annotations have no image, the bare images are no backgrounds."""
+        starts, orphans = self.columns["starts"], self.facts["orphans"]
+        if len(orphans) > starts[-1] - starts[0] and not np.diff(starts).all():
+            raise bad_data(
+                self.path,
+                f"most annotations have an image_id, such as {orphans[0][1]!r}, that "
+                "no image has. Correct the ids, or delete those annotations",
+            )
 
     def name_keypoints(self, count: int) -> None:
         named = [c for c in self.facts["categories"] if c.get("keypoints")]
@@ -124,6 +156,9 @@ class CocoRecords(Reader):
         entry.label(
             [self.keys[k] for k in columns["kind"][objects].tolist()], self.labels
         )
+        for row in np.flatnonzero(columns["has angle"][objects])[:1].tolist():
+            hint = 'as its "quad", or degrees clockwise as its "rotation"'
+            raise bad_data(self.path, f"{UNREAD_ANGLE} {hint}", entry.place(row))
         if not (has_box := columns["has box"][objects]).all():
             self.enclose_shapes(entry, np.flatnonzero(~has_box))
         return entry

@@ -2,6 +2,7 @@
 
 import io
 import json
+import mmap
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -14,15 +15,19 @@ from numpy.typing import NDArray
 from dali_lab.runtime.readers.classes import whole_number
 from dali_lab.runtime.readers.entries import enclosing_boxes, turned_corners
 from dali_lab.runtime.storage.cache import cache_file, write_cache_file
+from dali_lab.runtime.storage.cells import flag_in
 from dali_lab.runtime.storage.files import (
     MAX_TABLE_BYTES,
+    MAX_TEXT_BYTES,
     TEXT_ENCODING,
     bad_data,
+    decode_text,
     file_stamp,
     read_limited,
     text_of,
 )
 from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.storage.watching import watch
 
 # Segmentations are most of a file, and most pipelines never ask for them. Each is
 # replaced by its place in the file before parsing, and read from there on demand.
@@ -30,9 +35,7 @@ COCO_SEGMENTATION = re.compile(rb'"segmentation"\s*:\s*(\[[^"}]*\]|\{[^{}]*\})')
 # Smaller files parse in a few milliseconds.
 COCO_CACHE_BYTES = 2**20
 NO_BOX: tuple[Any, ...] = (None, [], [0, 0, 0, 0])
-UNREAD_KEYS = frozenset(
-    {"angle", "caption", "obb", "poly", "rbbox", "rbox", "segments_info"}
-)
+UNREAD_KEYS = frozenset({"caption", "obb", "poly", "rbbox", "rbox", "segments_info"})
 """Annotation keys from other tools that this reader ignores and reports."""
 
 
@@ -70,6 +73,15 @@ def rotation_of(annotation: dict[str, Any]) -> Any:
     return own.get("rotation") or annotation.get("rotation") or 0
 
 
+def has_unread_angle(annotation: dict[str, Any]) -> bool:
+    """Tools differ in the unit and direction of an `angle`, or a box's fifth number."""
+    box = annotation.get("bbox")
+    if isinstance(box, list) and len(box) == 5:
+        return True
+    angle = annotation.get("angle") or annotation.get("theta")
+    return bool(angle) and flag_in(str(angle)) != 0 and "quad" not in annotation
+
+
 def oriented_columns(objects: list[Any], boxes: NDArray[Any]) -> dict[str, Any]:
     """Returns boxes and quads for all objects if any is rotated or has a quad."""
     angles = number_rows([rotation_of(o) for o in objects], 1)[:, 0]
@@ -100,13 +112,13 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     ]
     boxes = number_rows([o.get("bbox") for o in objects], 4)
     boxes[:, 2:] += boxes[:, :2]
-    unflagged = (None, 0, "0", "", "false", "False")
     columns = {
         "place": np.arange(len(objects)),
         "kind": np.array(kinds, int),
         "boxes": boxes,
         "has box": np.array([o.get("bbox") not in NO_BOX for o in objects], bool),
-        "crowd": np.array([o.get("iscrowd") not in unflagged for o in objects], bool),
+        "crowd": np.array([flag_in(str(o.get("iscrowd"))) != 0 for o in objects], bool),
+        "has angle": np.array([*map(has_unread_angle, objects)], bool),
         "span": np.array([o.get("@span", (0, 0)) for o in objects], int).reshape(-1, 2),
     }
     if points := max((len(o.get("keypoints") or ()) // 3 for o in objects), default=0):
@@ -146,7 +158,7 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     stamp, large = file_stamp(path), path.stat().st_size > COCO_CACHE_BYTES
     if large:
-        kept = cache_file(f"coco 3 {TEXT_ENCODING.get()} {path}", ".npz")
+        kept = cache_file(f"coco 4 {TEXT_ENCODING.get()} {path}", ".npz")
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
             with kept.open("rb") as file:
                 columns = dict(np.load(file))
@@ -171,3 +183,19 @@ def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         with suppress(OSError):  # A full disk costs only time.
             write_cache_file(kept, packed.getvalue())
     return facts, columns
+
+
+def coco_categories(path: Path) -> list[dict[str, Any]]:
+    """Those of another split. A large file is not parsed for the sake of this list."""
+    if (watch(path) or path.stat()).st_size > COCO_CACHE_BYTES:
+        with (
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+            suppress(ValueError, TypeError, LookupError, RecursionError),
+        ):
+            start = data.rfind(b'"categories"')
+            text = decode_text(data[start : start + MAX_TEXT_BYTES], "replace")
+            found, _ = json.JSONDecoder().raw_decode(text.partition(":")[2].lstrip())
+            return [{**each, "id": whole_number(each["id"])} for each in found or [{}]]
+    facts, _ = load_coco(path)
+    return facts["categories"] or [{"id": key} for key in facts["keys"]]

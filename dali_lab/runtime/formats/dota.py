@@ -1,13 +1,17 @@
 """DOTA: a text file for each image, with four corners and a class name on each line."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.readers.classes import ClassNames, labels_by_name, named_classes
+from dali_lab.runtime.formats.tables import classes_of_cells
+from dali_lab.runtime.formats.unpaired import misnamed_images
+from dali_lab.runtime.readers.classes import ClassNames, labels_by_name
 from dali_lab.runtime.readers.entries import Entry, enclosing_boxes
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.storage.files import (
@@ -24,13 +28,14 @@ from dali_lab.runtime.storage.files import (
 from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES
 from dali_lab.runtime.storage.pairing import files_for_images, unclear_pairing
 from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.storage.splits import all_splits
 
 DOTA_LINE = re.compile(r"(?m)^\s*(?:[-+\d.,eE]+\s+){8}[^\d\s.+-]\S*|^imagesource:")
 
 
 def dota_lines(file: Path) -> list[tuple[int, list[str]]]:
     """Each object's line number and words."""
-    header = ("imagesource:", "gsd:", "acquisition dates:")
+    header = ("imagesource:", "gsd:", "acquisition dates:", "#")
     return [
         (n, x.split()) for n, x in read_lines(file) if not x.lower().startswith(header)
     ]
@@ -40,6 +45,15 @@ def dota_class(words: list[str]) -> tuple[str, bool]:
     """The name, which may have spaces, and whether the object is difficult."""
     flagged = len(words) > 9 and words[-1] in ("0", "1", "2")
     return " ".join(words[8 : len(words) - flagged]), flagged and words[-1] != "0"
+
+
+def names_in_dota_files(files: Iterable[Path]) -> Counter[str]:
+    names = Counter[str]()
+    for file in with_progress(files, "Finding classes"):
+        with suppress(BadDataError):
+            lines = [words for _, words in dota_lines(file) if words[0][-1].isdigit()]
+            names.update(dota_class(words)[0] for words in lines)
+    return names
 
 
 class DotaRecords(Reader):
@@ -64,21 +78,31 @@ class DotaRecords(Reader):
         texts = find_files(root, {".txt"})
         self.label_files = files_for_images(every, texts)
         self.images = folders_of_split(folder, every, split)
-        if not any(image in self.label_files for image in self.images):
+        bare = [image for image in self.images if image not in self.label_files]
+        if len(bare) == len(self.images):
             raise bad_data(root, "holds no text files that are named like the images")
         self.sources = [root, *{file.parent: None for file in (*self.images, *texts)}]
         used = {file for own in self.label_files.values() for file in own}
-        folders = {file.parent for file in used}
-        for file in sorted(set(texts) - used):
-            if file.parent in folders and DOTA_LINE.search(text_head(file)):
-                self.leave_out(file, "there is no image for these labels; left out")
+        own = [file for x in self.images for file in self.label_files.get(x, ())]
+        folders = {file.parent for file in own}
+        orphans = [x for x in texts if x.parent in folders and x not in used]
+        orphans = [file for file in orphans if DOTA_LINE.search(text_head(file))]
+        self.misnamed = misnamed_images(self, bare, orphans, len(own))
+        for file in orphans:
+            self.leave_out(file, "there is no image for these labels; left out")
+        self.sources += own
         # All splits count, so that they agree on the labels.
-        names = set()
-        for file in with_progress(used if classes is None else (), "Finding classes"):
-            with suppress(BadDataError):
-                names |= {dota_class(words)[0] for _, words in dota_lines(file)}
-        self.classes = named_classes(names - {""}, classes)
-        self.labels = labels_by_name(self.classes)
+        splits = {x for folder in folders for x in all_splits(folder)}
+        used.update(
+            file
+            for folder in (splits - folders if classes is None else ())
+            for file in find_files(folder, {".txt"}, depth=0)
+        )
+        names = names_in_dota_files(used if classes is None else ())
+        self.classes, self.labels = classes_of_cells(root, names, classes, False)
+        if classes is not None:
+            self.labels = {str(label): label for label in self.classes}
+            self.labels |= labels_by_name(self.classes)
         self.offer("boxes", "labels", "quads", "difficult")
         self.start(root, [image.name for image in self.images])
 
@@ -87,6 +111,8 @@ class DotaRecords(Reader):
         if len(files := self.label_files.get(image, [])) > 1:
             raise bad_data(image, unclear_pairing(files))
         entry = Entry(str(files[0] if files else image), str(image))
+        if image in self.misnamed:
+            raise bad_data(image, "has no text file that is named like it")
         if not files:
             message = "has no text file, and is read as an image without objects"
             entry.problems.append(Problem(str(image), "", message, fatal=False))

@@ -1,5 +1,6 @@
 """Folders of images: flat, or one for each class."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from dali_lab.runtime.readers.classes import ClassNames, labels_by_name, named_c
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.storage.files import (
+    HIDDEN_NAMES,
     SPLIT_WORD,
     PathName,
     Problem,
@@ -17,8 +19,11 @@ from dali_lab.runtime.storage.files import (
     text_head,
 )
 from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.storage.splits import all_splits
+from dali_lab.runtime.storage.watching import watch
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt")
+NO_CLASS_FOLDER = re.compile(r"(?i)images|unknown|unlabell?ed|test\w*|val(id|idation)?")
 
 
 def unread_annotations(files: list[Path], images: list[Path]) -> list[Path]:
@@ -31,6 +36,23 @@ def unread_annotations(files: list[Path], images: list[Path]) -> list[Path]:
         count = sum(len(x) > 1 and not names.isdisjoint(x) for x in lines)
         found += [file] * (count > (0.8 * len(lines) if file.suffix == ".txt" else 0))
     return found
+
+
+def class_folders(split: Path) -> list[str]:
+    """The folders of a split that hold images. They are not listed in full, since a
+    training split may be huge. A lone one such as "unknown" holds unlabelled images."""
+    watch(split)
+    names = [
+        name
+        for name in next(os.walk(split), ("", [], []))[1]
+        if not name.startswith(HIDDEN_NAMES) and holds_an_image(split / name)
+    ]
+    return [] if len(names) == 1 and NO_CLASS_FOLDER.fullmatch(names[0]) else names
+
+
+def holds_an_image(folder: Path) -> bool:
+    files = (file for file in folder.rglob("*") if not file.name.startswith("."))
+    return any(file.suffix.lower() in IMAGE_SUFFIXES for file in files)
 
 
 class FolderRecords(Reader):
@@ -70,7 +92,10 @@ class FolderRecords(Reader):
             ]
             self.files = list(filter(self.kind, self.files))
             # All splits count, so that they agree on the labels.
-            self.classes = named_classes(filter(None, map(self.kind, every)), classes)
+            splits = all_splits(Path(*self.files[0].parts[: self.depth]))
+            names = {*map(self.kind, self.files)}
+            names.update(name for each in splits for name in class_folders(each))
+            self.classes = named_classes(names, classes)
             self.fields["labels"] = ("int32", 0)
         self.labels = labels_by_name(self.classes)
         for file in unread_annotations(files, every):

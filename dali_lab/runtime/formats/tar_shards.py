@@ -17,10 +17,10 @@ from dali_lab.runtime.storage.files import (
     MAX_TEXT_BYTES,
     TEXT_ENCODING,
     bad_data,
-    decode_text,
     file_stamp,
     files_of_split,
     find_files,
+    text_of,
 )
 from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, is_file
 from dali_lab.runtime.storage.records import Span
@@ -88,10 +88,8 @@ class ShardSurvey:
         if (rest := Span(str(path), min(self.end, self.size), 512).read()) != bytes(
             512
         ):
-            self.notes += [
-                f"is damaged after byte {self.end:,}; the rest is left out"
-            ] * bool(rest)
-            self.notes += ["has no end mark, so it may be cut short"] * (not rest)
+            fault = f"is damaged after byte {self.end:,}" if rest else "has no end mark"
+            self.notes.append(f"{fault}, so it is probably cut short. Fetch it again")
 
     def add(self, member: tarfile.TarInfo) -> None:
         self.end = (
@@ -136,9 +134,8 @@ class ShardSurvey:
                 spans[place, MEMBER_ROLES.index(role)] = span[1:]
             text = found.get("cls")
             size = min(text.size, MOST_LABEL_BYTES) if text else 0
-            labels.append(
-                decode_text(text._replace(size=size).read()).strip() if text else ""
-            )
+            label = text._replace(size=size).read() if text else b""
+            labels.append(text_of(self.path, label, f"sample {key}").strip())
             with suppress(ValueError, TypeError, RecursionError):
                 for name, value in json_member(found.get("json")).items():
                     if name not in shapes or (value and not np.prod(shapes[name])):
@@ -162,7 +159,7 @@ JSON_FIELDS = ("boxes", "labels", "label", "quads", "keypoints", "crowd", "diffi
 def json_member(span: Span | None) -> dict[str, Any]:
     if span and span.size > MAX_TEXT_BYTES:
         raise ValueError(f"it is over the limit of {MAX_TEXT_BYTES >> 20} MiB")
-    found = json.loads(decode_text(span.read(), "strict")) if span else {}
+    found = json.loads(text_of(span.path, span.read())) if span else {}
     if isinstance(found, dict):
         return found
     raise ValueError("it holds no object")
@@ -171,7 +168,7 @@ def json_member(span: Span | None) -> dict[str, Any]:
 def survey_shard(path: Path) -> Columns:
     """Kept in the cache folder until the shard changes."""
     kept = cache_file(
-        f"shard 1 {path} {file_stamp(path)} {TEXT_ENCODING.get()}", ".index"
+        f"shard 2 {path} {file_stamp(path)} {TEXT_ENCODING.get()}", ".index"
     )
     if not (columns := map_arrays(kept)):
         columns = ShardSurvey(path).columns()

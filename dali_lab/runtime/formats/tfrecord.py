@@ -3,12 +3,14 @@
 import ast
 import glob
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dali_lab.runtime.formats.shard_sets import check_no_shard_is_missing
 from dali_lab.runtime.formats.tfrecord_io import (
     TFRECORD_HEAD,
     feature_text,
@@ -19,11 +21,11 @@ from dali_lab.runtime.formats.tfrecord_io import (
 from dali_lab.runtime.readers.classes import (
     ClassNames,
     labels_by_name,
-    named_classes,
+    names_by_id,
     relabel,
     whole_number,
 )
-from dali_lab.runtime.readers.entries import Entry
+from dali_lab.runtime.readers.entries import UNREAD_ANGLE, Entry
 from dali_lab.runtime.readers.mask_images import decode_mask
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.storage.files import (
@@ -34,6 +36,7 @@ from dali_lab.runtime.storage.files import (
     read_lines,
 )
 from dali_lab.runtime.storage.records import BadDataError, Span
+from dali_lab.runtime.storage.splits import shards_by_split
 from dali_lab.runtime.storage.watching import watch
 
 TFRECORD_FEATURES = {
@@ -131,6 +134,7 @@ class TfRecords(Reader):
             )
         self.dropped = ["crowd"] * (not crowds) + ["difficult"] * (not difficult)
         files = find_tfrecords(root, split)
+        check_no_shard_is_missing(self, root, files)
         surveys = [survey_tfrecord(file, self.features) for file in files]
         self.places = [
             (file, place, span)
@@ -153,75 +157,88 @@ class TfRecords(Reader):
         self.whole_image = "xmin" not in has and bool(
             has & {"image_label", "image_text"}
         )
-        pairs = [
-            (label and whole_number(label), text)
-            for survey in surveys
-            for scope, label, text in survey["classes"]
-            if scope == self.whole_image
-        ]
-        self.name_classes(files[0], pairs, classes, contiguous_labels)
+        self.name_classes(files, surveys, classes, contiguous_labels)
         if self.whole_image:
             self.offer()
             self.fields["labels"] = ("int32", 0)
         else:
-            self.offer(
-                "boxes", *["labels"] * bool(pairs or self.classes or "xmin" not in has)
-            )
+            self.offer("boxes", *["labels"] * bool(self.classes or "xmin" not in has))
             self.offer(
                 *(name for name in ("crowd", "difficult", "masks") if name in has)
             )
-        shards = re.search(r"-of-(\d+)", files[0].name)
-        if root.is_dir() and shards and len(files) < int(shards[1]):
-            message = f"holds {len(files)} of {int(shards[1])} shards"
-            self.leave_out(root, message)
-        for name in sorted(seen - set(self.features.values())):
-            if re.search("keypoint|segmentation|mask|angle|rotation|polygon", name):
+        unread = sorted(seen - set(self.features.values()))
+        self.angles = {
+            x for x in unread if re.search("object.*(angle|rotation|theta)", x)
+        }
+        for name in unread:
+            if re.search("keypoint|segmentation|mask|polygon", name):
                 self.leave_out(root, f"its feature {name!r} is not read")
         if "source_id" in has:
             self.ids = [whole_number(x) for survey in surveys for x in survey["ids"]]
         self.start(root, [name for survey in surveys for name in survey["names"]])
 
     def name_classes(
-        self, file: Path, pairs: list[Any], classes: ClassNames | None, contiguous: bool
+        self,
+        files: list[Path],
+        surveys: list[Any],
+        classes: ClassNames | None,
+        contiguous: bool,
     ) -> None:
+        """All splits count, so that they agree on the labels."""
+        own, splits = self.classes_in(files[0], surveys, self.leave_out), []
+        for shards in shards_by_split(files) if classes is None else ():
+            self.sources += shards
+            with suppress(BadDataError):  # It says so when it is opened itself.
+                found = [survey_tfrecord(file, self.features) for file in shards]
+                splits.append(self.classes_in(shards[0], found, lambda *_: None))
+        self.classes, self.labels = relabel(own, classes, contiguous, splits)
+        self.labels |= labels_by_name(self.classes)
+
+    def classes_in(
+        self, file: Path, surveys: list[Any], report: Callable[[Path, str], None]
+    ) -> dict[Any, str]:
         """Goes by a label map beside the file, or else by the records."""
+        pairs = [
+            (label and whole_number(label), text)
+            for survey in surveys
+            for scope, label, text in survey["classes"]
+            if scope == self.whole_image
+        ]
         maps = find_files(file.parent, {".pbtxt"}, depth=0)
         own = read_label_map(maps[0]) if len(maps) == 1 else {}
         self.sources += maps
-        named = {(key, text) for key, text in pairs if key is not None and text}
-        if wrong := [
-            x
-            for x in sorted(named, key=str)
-            if own.get(x[0], x[1]) != x[1] in own.values()
-        ]:
+        named = sorted({x for x in pairs if x[0] is not None and x[1]}, key=str)
+        if wrong := [x for x in named if own.get(x[0], x[1]) != x[1] in own.values()]:
             key, text = wrong[0]
-            message = (
-                f"calls class {key} {own[key]!r}, and the records {text!r}; left out"
-            )
-            self.leave_out(maps[0], message)
+            fault = f"calls class {key} {own[key]!r}, and the records {text!r}"
+            report(maps[0], f"{fault}; left out")
             own = {}
-        if not own and len(dict(named)) < len(named):
-            self.leave_out(file, "its records give one class id several names")
-        own = own or {key: text or str(key) for key, text in pairs if key is not None}
         if own:
-            self.classes, self.labels = relabel(own, classes, contiguous)
-        else:
-            self.classes, self.labels = (
-                named_classes([t for _, t in pairs], classes),
-                {},
-            )
-        self.labels |= labels_by_name(self.classes)
+            return own
+        try:
+            names = names_by_id(named)
+        except BadDataError as error:
+            hint = "Open such files one by one, and join them with dl.concat"
+            raise bad_data(file, f"{error}. {hint}") from None
+        ids = {key: names.get(key, str(key)) for key, _ in pairs if key is not None}
+        return ids or {text: text for _, text in pairs}
 
     def entry(self, row: int) -> Entry:
         file, place, span = self.places[row]
         watch(file)
         data = read_record(file, place, span)
-        example = parse_example(file, place, data, set(self.features.values()))
+        example = parse_example(
+            file, place, data, {*self.features.values(), *self.angles}
+        )
         values = {role: example.get(name, []) for role, name in self.features.items()}
         entry = Entry(f"{file}, record {place}", b"", relative=not self.whole_image)
+        if any(any(example.get(name, ())) for name in self.angles):
+            raise bad_data(entry.source, f"{UNREAD_ANGLE} in DOTA's format")
         prefix = "image_" * self.whole_image
-        keys = [whole_number(feature_text(key)) for key in values[prefix + "label"]]
-        keys = keys or [feature_text(text) for text in values[prefix + "text"]]
+        keys = [
+            whole_number(feature_text(file, key)) for key in values[prefix + "label"]
+        ]
+        keys = keys or [feature_text(file, text) for text in values[prefix + "text"]]
         corners = [values[role] for role in ("xmin", "ymin", "xmax", "ymax")]
         count = 1 if self.whole_image else len(corners[0])
         lists = [

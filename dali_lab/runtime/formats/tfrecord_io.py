@@ -6,7 +6,6 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,14 @@ from typing import Any
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.storage.cache import cache_file, write_cache_file
-from dali_lab.runtime.storage.files import PathName, bad_data, file_stamp, with_progress
+from dali_lab.runtime.storage.files import (
+    TEXT_ENCODING,
+    PathName,
+    bad_data,
+    file_stamp,
+    text_of,
+    with_progress,
+)
 from dali_lab.runtime.storage.records import BadDataError
 
 # A record is its length, a checksum of that, the data, and a checksum of the data.
@@ -22,19 +28,10 @@ TFRECORD_HEAD = 12
 TFRECORD_TAIL = 4
 
 
-@cache
-def crc32c_table() -> list[int]:
-    table = list(range(256))
-    for _ in range(8):
-        table = [crc >> 1 ^ (0x82F63B78 if crc & 1 else 0) for crc in table]
-    return table
-
-
 def tfrecord_checksum(data: bytes) -> int:
-    table, crc = crc32c_table(), 0xFFFFFFFF
-    for byte in data:
-        crc = crc >> 8 ^ table[(crc ^ byte) & 255]
-    crc ^= 0xFFFFFFFF
+    import google_crc32c
+
+    crc = int(google_crc32c.value(data))
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
@@ -71,19 +68,24 @@ def read_record(path: Path, place: int, span: tuple[int, int]) -> bytes:
         head = file.read(TFRECORD_HEAD)
         length = span[1] - TFRECORD_HEAD - TFRECORD_TAIL
         data = file.read(length) if tfrecord_length(head) == length else None
+        checksum = int.from_bytes(file.read(TFRECORD_TAIL), "little")
     if data is None or len(data) != length:
         raise bad_data(path, "the file is cut short or damaged here", f"record {place}")
+    if tfrecord_checksum(data) != checksum:
+        message = "its checksum does not match, so it is damaged"
+        raise bad_data(path, message, f"record {place}")
     return data
 
 
 def tfrecord_index(path: PathName) -> str:
     """An index for DALI's own reader, kept in the cache folder and never stale."""
     file = Path(path).absolute()
-    index = cache_file(f"index {file} {file_stamp(file)}", ".idx")
+    index = cache_file(f"checked index {file} {file_stamp(file)}", ".idx")
     if not index.exists():
         spans = tfrecord_spans(file)
-        if spans:  # DALI would take a damaged end for a record.
-            read_record(file, len(spans) - 1, spans[-1])
+        # DALI's reader notices no damage.
+        for place, span in enumerate(with_progress(spans, f"Checking {file.name}")):
+            read_record(file, place, span)
         lines = [f"{offset} {size}\n" for offset, size in spans]
         try:
             write_cache_file(index, "".join(lines).encode())
@@ -181,13 +183,14 @@ def parse_example(
     return example
 
 
-def feature_text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+def feature_text(path: Path, value: Any) -> str:
+    return text_of(path, value) if isinstance(value, bytes) else str(value)
 
 
 def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
     """A file's spans, image names, classes and features, cached until it changes."""
-    kept, stamp = cache_file(f"survey 2 {path} {features}", ".json"), file_stamp(path)
+    kept = cache_file(f"survey 3 {path} {features} {TEXT_ENCODING.get()}", ".json")
+    stamp = file_stamp(path)
     with suppress(OSError, ValueError, KeyError):
         if (survey := json.loads(kept.read_bytes()))["stamp"] == stamp:
             return survey
@@ -201,7 +204,7 @@ def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
             example = parse_example(path, place, read_record(path, place, span), wanted)
         seen.update(example)
         name, own_id, *lists = (
-            [feature_text(v) for v in example.get(features[r], ())] for r in roles
+            [feature_text(path, v) for v in example.get(features[r], ())] for r in roles
         )
         names.append(name[0] if name and name[0] else f"{path.name}[{place}]")
         ids.append(own_id[0] if own_id else names[-1])

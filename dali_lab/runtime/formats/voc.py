@@ -18,7 +18,12 @@ from dali_lab.runtime.formats.voc_xml import (
 )
 from dali_lab.runtime.readers.background import VOID_ID
 from dali_lab.runtime.readers.class_lists import ClassList, read_class_list
-from dali_lab.runtime.readers.classes import ClassNames, labels_by_name, named_classes
+from dali_lab.runtime.readers.classes import (
+    ClassNames,
+    check_one_spelling,
+    labels_by_name,
+    named_classes,
+)
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import whole_file
 from dali_lab.runtime.readers.mask_coding import (
@@ -29,6 +34,7 @@ from dali_lab.runtime.readers.mask_coding import (
 )
 from dali_lab.runtime.readers.mask_images import decode_mask
 from dali_lab.runtime.readers.reader import Reader
+from dali_lab.runtime.storage.cells import flag_in
 from dali_lab.runtime.storage.files import (
     MAX_TEXT_BYTES,
     SPLIT_WORD,
@@ -39,12 +45,13 @@ from dali_lab.runtime.storage.files import (
     find_files,
     folders_of_split,
     read_limited,
-    read_lines,
+    read_listing,
     with_progress,
 )
 from dali_lab.runtime.storage.locate import ImageFolder, is_file, locate_images
 from dali_lab.runtime.storage.pairing import files_for_images, unclear_pairing
 from dali_lab.runtime.storage.records import MASK_PLACE, BadDataError
+from dali_lab.runtime.storage.splits import all_splits
 from dali_lab.runtime.storage.watching import watch_for
 
 
@@ -77,7 +84,7 @@ def find_voc_files(root: Path, split: str | None) -> tuple[list[Path], list[Path
     if not lists:
         return folders_of_split(root, every, split), every
     known, folder = {file.stem for file in every}, tree / "Annotations"
-    if not (lines := read_lines(lists[0])):
+    if not (lines := read_listing(lists[0])):
         raise bad_data(lists[0], "lists no images")
     listed = []
     for number, line in lines:
@@ -136,7 +143,14 @@ class VocRecords(Reader):
         self.difficult = difficult
         self.offer("boxes", "labels", "difficult")
         # All splits count, so that they agree on the labels and the fields.
-        self.classes = named_classes(self.survey(every, classes is None), classes)
+        folders = {file.parent for file in every}
+        splits = {x for folder in folders for x in all_splits(folder)} - folders
+        others = [
+            x for folder in sorted(splits) for x in find_files(folder, {".xml"}, 0)
+        ]
+        found = self.survey(every + others, classes is None)
+        check_one_spelling(root, found if classes is None else ())
+        self.classes = named_classes(found, classes)
         self.labels = labels_by_name(self.classes)
         groups: dict[Path, list[Path]] = {}
         for file in self.files:
@@ -227,9 +241,7 @@ class VocRecords(Reader):
     def entry(self, row: int) -> Entry:
         tree = parse_voc(self.files[row])
         objects = tree.findall("object")
-        hard = [
-            xml_text(o, "difficult").lower() in ("1", "1.0", "true") for o in objects
-        ]
+        hard = [flag_in(xml_text(each, "difficult")) == 1 for each in objects]
         kept = [n for n in range(len(objects)) if self.difficult or not hard[n]]
         entry = Entry(str(self.files[row]), self.images[row], shapes=kept)
         entry.place = lambda n: f"line {objects[kept[n]].get('line')}"
@@ -249,12 +261,20 @@ class VocRecords(Reader):
         return entry
 
     def check_filename(self, entry: Entry, name: str) -> None:
-        """Reports a <filename> that is of another image than the file's own name."""
+        """Reports a <filename> that is of another image than the file's own name. It is
+        merely stale if that image has an XML file of its own."""
         image = Path(entry.image)
         named = image.parent / name.replace("\\", "/").rpartition("/")[2]
         if named != image and is_file(named) and is_file(image):
+            is_stale = is_file(Path(entry.source).with_stem(named.stem))
             message = f"is read as {image.name}'s, though it names {named.name}"
-            entry.problems.append(Problem(entry.source, "", message, fatal=False))
+            if named.stem == image.stem:
+                entry.image = str(named)
+            elif is_stale:
+                entry.problems.append(Problem(entry.source, "", message, fatal=False))
+            else:
+                fault = f"is named like {image.name}, but names {named.name}"
+                raise bad_data(entry.source, f"{fault}. Correct one of the two")
 
     def rasterize(
         self, entry: Entry, size: tuple[int, int], fields: Collection[str]

@@ -9,7 +9,12 @@ from xml.parsers import expat
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.readers.entries import enclosing_boxes, turned_corners
+from dali_lab.runtime.readers.entries import (
+    UNREAD_ANGLE,
+    enclosing_boxes,
+    turned_corners,
+)
+from dali_lab.runtime.storage.cells import flag_in
 from dali_lab.runtime.storage.files import (
     MAX_NESTING,
     MAX_TEXT_BYTES,
@@ -98,6 +103,11 @@ def voc_shape(item: Element) -> tuple[NDArray[Any], NDArray[Any]]:
         box = xml_numbers(
             item, *(f"bndbox/{x}" for x in ("xmin", "ymin", "xmax", "ymax"))
         )
+    others = (
+        f"{x}{name}" for x in ("", "bndbox/") for name in ("angle", "rotation", "theta")
+    )
+    if any(flag_in(xml_text(item, path)) != 0 for path in others):
+        raise ValueError(f"{UNREAD_ANGLE} in DOTA's format, or use <robndbox>")
     angle = voc_angle(item)
     corners = turned_corners(np.array([box]), np.array([angle]))[0]
     return enclosing_boxes(corners) if angle else np.array(box), corners

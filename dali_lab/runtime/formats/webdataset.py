@@ -3,11 +3,13 @@
 import json
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dali_lab.runtime.formats.shard_sets import check_no_shard_is_missing
 from dali_lab.runtime.formats.tar_shards import (
     JSON_FIELDS,
     MEMBER_ROLES,
@@ -22,7 +24,7 @@ from dali_lab.runtime.readers.classes import (
     relabel,
     whole_number,
 )
-from dali_lab.runtime.readers.entries import Entry, enclosing_boxes
+from dali_lab.runtime.readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes
 from dali_lab.runtime.readers.in_memory import tidy_field
 from dali_lab.runtime.readers.keypoint_pairs import order_of_names
 from dali_lab.runtime.readers.mask_coding import (
@@ -32,8 +34,10 @@ from dali_lab.runtime.readers.mask_coding import (
     spread_over,
 )
 from dali_lab.runtime.readers.reader import PER_OBJECT_FIELDS, Reader
+from dali_lab.runtime.storage.columns import Columns
 from dali_lab.runtime.storage.files import PathName, bad_data, with_progress
-from dali_lab.runtime.storage.records import MASK_PLACE, Span
+from dali_lab.runtime.storage.records import MASK_PLACE, BadDataError, Span
+from dali_lab.runtime.storage.splits import shards_by_split
 from dali_lab.runtime.storage.watching import watch
 
 
@@ -57,6 +61,7 @@ class WebRecords(Reader):
         if images is not None:
             raise bad_data(root, "a shard holds its images. Omit images=.")
         self.shards = find_shards(root, split)
+        check_no_shard_is_missing(self, root, self.shards)
         surveys = [
             survey_shard(x) for x in with_progress(self.shards, "Indexing shards")
         ]
@@ -70,7 +75,7 @@ class WebRecords(Reader):
         self.owners = np.arange(len(surveys)).repeat(counts)
         facts = [json.loads(survey["facts"][0]) for survey in surveys]
         self.offer_fields(facts)
-        self.name_classes(facts, classes, contiguous_labels)
+        self.name_classes(surveys, classes, contiguous_labels)
         if "keypoints" in self.fields:
             self.pair_keypoints(self.point_count, order_of_names([], self.point_count))
         if (self.spans[:, MEMBER_ROLES.index("mask"), 0] >= 0).any():
@@ -93,7 +98,7 @@ class WebRecords(Reader):
                 k: v for k, v in own["json"].items() if k not in shapes or all(v)
             }
             for note in own["notes"]:
-                self.leave_out(shard, note)
+                self.refuse(shard, note)
         unread = sorted({x for own in facts for x in own["unread"]})
         unread += [f"{key!r} in .json" for key in shapes if key not in JSON_FIELDS]
         if unread:
@@ -120,16 +125,30 @@ class WebRecords(Reader):
             self.fields["labels"] = ("float32", 1)
 
     def name_classes(
-        self, facts: list[Any], classes: ClassNames | None, contiguous: bool
+        self, surveys: list[Columns], classes: ClassNames | None, contiguous: bool
     ) -> None:
-        keys = {whole_number(key) for own in facts for key in own["labels"]}
-        if self.fields.get("labels") == ("int32", 0):
-            texts = map(os.fsdecode, np.unique(self.image_labels).tolist())
-            keys |= {whole_number(text) for text in texts if text}
         self.classes, self.labels = class_table(classes or ()), dict[Any, int]()
-        if keys and "labels" in self.fields:
+        if "labels" not in self.fields:
+            return
+        keys = {key for survey in surveys for key in self.keys_in(survey)}
+        # All splits count, so that they agree on the labels.
+        splits = shards_by_split(self.shards) if classes is None else []
+        others = sorted({shard for each in splits for shard in each} - {*self.shards})
+        self.sources += others
+        for shard in with_progress(others, "Finding classes"):
+            with suppress(BadDataError):  # It says so when it is opened itself.
+                keys |= self.keys_in(survey_shard(shard))
+        if keys:
             own = {key: str(key) for key in keys}
             self.classes, self.labels = relabel(own, classes, contiguous)
+
+    def keys_in(self, survey: Columns) -> set[Any]:
+        written = json.loads(survey["facts"][0])["labels"]
+        if self.fields["labels"] == ("int32", 0):
+            written += map(
+                os.fsdecode, filter(None, np.unique(survey["labels"]).tolist())
+            )
+        return set(map(whole_number, written))
 
     def member(self, row: int, role: str) -> Span | None:
         offset, size = self.spans[row, MEMBER_ROLES.index(role)].tolist()
@@ -161,6 +180,11 @@ class WebRecords(Reader):
         for name in self.fields.keys() & PER_OBJECT_FIELDS - {"labels"}:
             value = tidy_field(name, given.get(name) or [])
             values[name] = value.reshape(len(value), *rows.get(name, ()))
+        angles = [
+            given.get(x) or 0 for x in ("angle", "angles", "rotation", "rotations")
+        ]
+        if "boxes" in given and "quads" not in given and any(map(np.any, angles)):
+            raise ValueError(f'{UNREAD_ANGLE} as "quads"')
         if "quads" in values and "boxes" not in given:
             values["boxes"] = enclosing_boxes(values["quads"])
         keys = given.get("labels", [])

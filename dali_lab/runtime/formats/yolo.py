@@ -1,22 +1,32 @@
 """YOLO: a text file for each image, with a line for each object."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dali_lab.runtime.formats.unpaired import misnamed_images
 from dali_lab.runtime.formats.yolo_layout import (
+    class_list_of_split,
+    class_lists_of_splits,
+    label_files_of_splits,
+    label_files_without_images,
     listed_names,
     relocate,
     yolo_images,
     yolo_label_files,
     yolo_settings,
     yolo_sources,
+)
+from dali_lab.runtime.formats.yolo_lines import (
+    looks_like_keypoints,
+    looks_like_points_in_boxes,
+    object_lines,
+    order_of_flip_idx,
+    yolo_lines,
 )
 from dali_lab.runtime.readers.classes import (
     ClassNames,
@@ -25,7 +35,8 @@ from dali_lab.runtime.readers.classes import (
     whole_number,
 )
 from dali_lab.runtime.readers.entries import Entry
-from dali_lab.runtime.readers.keypoint_pairs import order_of_names, order_of_pairs
+from dali_lab.runtime.readers.keypoint_pairs import order_of_names
+from dali_lab.runtime.readers.mask_coding import spread_over
 from dali_lab.runtime.readers.reader import Reader
 from dali_lab.runtime.readers.shapes import SHAPE_FIELDS, draw_shapes
 from dali_lab.runtime.storage.files import (
@@ -36,61 +47,23 @@ from dali_lab.runtime.storage.files import (
     parse_number,
     read_lines,
 )
-from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, ImageFolder, is_file
+from dali_lab.runtime.storage.locate import (
+    IMAGE_SUFFIXES,
+    ImageFolder,
+    is_file,
+    is_folder,
+)
 from dali_lab.runtime.storage.pairing import files_for_images, unclear_pairing
 from dali_lab.runtime.storage.records import BadDataError
 
-# How many lines show whether a set has boxes, polygons or oriented boxes.
-YOLO_SAMPLE_LINES = 500
-
-
-def yolo_lines(file: Path | None) -> list[tuple[int, list[str]]]:
-    """Each line's number and words. Among spaces, a comma may be a decimal point."""
-    lines = []
-    for number, line in read_lines(file) if file else ():
-        text = line.partition("#")[0].replace(";", " ").strip()
-        text = re.sub(r",\s|,$" if len(text.split()) > 1 else ",", " ", text)
-        lines.append((number, text.split()))
-    return [(number, words) for number, words in lines if words]
+# This many label files, from all splits, show what kind of object a set has.
+YOLO_SAMPLE_FILES = 200
 
 
 def label_files_in(root: Path, split: str | None) -> list[Path]:
     """For label files that are not where their images' paths suggest."""
     texts = [t for t in find_files(root, {".txt"}) if t.parent != root]
     return find_files(root, {".txt"}, depth=0) + folders_of_split(root, texts, split)
-
-
-def looks_like_keypoints(lines: list[list[str]]) -> bool:
-    """Whether all lines are a box and equally many (x, y, visibility)."""
-    flags = {whole_number(word) for words in lines for word in words[7::3]}
-    lengths = {len(words) for words in lines}
-    return len(lengths) == 1 and min(lengths) % 3 == 2 and flags <= {0, 1, 2}
-
-
-def looks_like_points_in_boxes(lines: list[list[str]]) -> bool:
-    """Whether all lines are a box and equally many (x, y) that fill much of it."""
-    try:
-        rows = np.array([words[1:] for words in lines], float).reshape(
-            len(lines), -1, 2
-        )
-    except ValueError:
-        return False
-    centres, sides, points = rows[:, :1], rows[:, 1:2], rows[:, 2:]
-    inside = (np.abs(points - centres) <= sides / 2 + 0.01) | (points == 0)
-    spread = np.ptp(points, axis=1) > 0.3 * sides[:, 0]
-    return bool(inside.all() and spread.any(1).all())
-
-
-def order_of_flip_idx(written: Any, count: int) -> list[int] | None:
-    """`flip_idx` has each keypoint's mirror image, or lists the pairs that swap."""
-    if not written:
-        return None
-    with suppress(TypeError, ValueError, OverflowError, IndexError):
-        numbers = np.array(written, int)
-        order = order_of_pairs(numbers, count) if numbers.ndim == 2 else [*numbers]
-        if min(order) >= 0 and [order[n] for n in order] == list(range(count)):
-            return [*map(int, order)]
-    raise ValueError(f"flip_idx must give each of 0 to {count - 1} its mirror image")
 
 
 def images_named(names: list[str], folder: Path, every: list[Path]) -> list[Path]:
@@ -130,17 +103,15 @@ class YoloRecords(Reader):
             self.images = yolo_images(root, settings, file, split)
         else:
             self.find_in(Path(images).absolute(), root, settings, file, split)
+        file = file and class_list_of_split(file, self.images)
         folders = {image.parent: image for image in self.images}
         label_folders = [
             yolo_label_files(image)[0].parent for image in folders.values()
         ]
         self.sources = [root, file or root, *folders, *label_folders]
-        if root.is_dir() and not any(map(self.label_file, self.images)):
-            self.moved_labels = files_for_images(
-                self.images, label_files_in(root, split)
-            )
-        if self.images and not any(map(self.label_file, self.images)):
-            self.warn(f"{root}: none of the images has a label file")
+        if not any(map(self.label_file, self.images)):
+            self.find_moved_labels(root, settings, split)
+        self.survey_label_files(root, label_folders)
         self.offer("boxes", "labels")
         self.point_shape = (0, 3)
         try:
@@ -149,21 +120,61 @@ class YoloRecords(Reader):
                 self.name_keypoints(settings)
         except (TypeError, ValueError) as error:
             raise bad_data(file or root, str(error)) from None
-        self.classes, self.labels = relabel(own, classes)
+        splits = class_lists_of_splits(file) if classes is None else []
+        self.classes, self.labels = relabel(own, classes, splits=splits)
         if "keypoints" not in self.fields:
             self.choose_task(task or settings.get("task"), root)
         if self.pixels == "rgb" and (count := settings.get("channels", "3")) not in (
             "1",
             "3",
         ):
-            message = f"has {count} channels, and 3 are read. Pass pixels='native'"
-            self.leave_out(file or root, message)
-        stems = Counter((image.parent, image.stem) for image in set(self.images))
-        for folder, stem in [key for key, count in stems.items() if count > 1]:
-            self.leave_out(
-                folder / stem, "several images have this name, and its labels"
+            message = (
+                f"has {count} channels, which RGB cannot hold. Pass pixels='native'"
             )
+            raise bad_data(file or root, message)
+        stems = Counter((image.parent, image.stem) for image in set(self.images))
+        self.shared_stems = {key for key, count in stems.items() if count > 1}
         self.start(root, [image.name for image in self.images])
+
+    def find_moved_labels(
+        self, root: Path, settings: dict[str, Any], split: str | None
+    ) -> None:
+        """For a set none of whose images has a label file in the usual places."""
+        top = root if root.is_dir() else root.parent
+        if "masks_dir" in settings or (settings and is_folder(top / "masks")):
+            raise bad_data(
+                root,
+                "has masks in place of label files. Open the images' folder, and pass "
+                "the masks' folder as masks= and the names as classes=",
+            )
+        if root.is_dir():
+            self.moved_labels = files_for_images(
+                self.images, label_files_in(root, split)
+            )
+        elif not self.moved_labels:
+            self.moved_labels = files_for_images(
+                self.images, find_files(top, {".txt"}, 3)
+            )
+
+    def survey_label_files(self, root: Path, usual_folders: list[Path]) -> None:
+        found = {image: self.label_file(image) for image in self.images}
+        own = [file for file in found.values() if file]
+        bare = [
+            x for x, file in found.items() if not file and x not in self.moved_labels
+        ]
+        folders = sorted({file.parent for file in own})
+        if not own:
+            folders = [*usual_folders, *{image.parent for image in self.images}]
+        orphans = label_files_without_images(self.images, folders)
+        self.orphans = [x for x in orphans if x.stat().st_size]
+        with_objects = (
+            [x for x in self.orphans if any(object_lines([x]))] if bare else []
+        )
+        self.misnamed = misnamed_images(self, bare, with_objects, len(own))
+        self.all_label_files = sorted({*label_files_of_splits(folders), *own})
+        self.sources += own
+        if self.images and not own:
+            self.warn(f"{root}: none of the images has a label file")
 
     def find_in(
         self,
@@ -200,10 +211,6 @@ class YoloRecords(Reader):
             return moved[0]
         return next(filter(is_file, yolo_label_files(image)), None)
 
-    def all_words(self) -> Iterator[list[str]]:
-        for image in self.images:
-            yield from (words for _, words in yolo_lines(self.label_file(image)))
-
     def own_classes(
         self, settings: dict[str, Any], file: Path | None, classes: ClassNames | None
     ) -> dict[int, str]:
@@ -215,7 +222,7 @@ class YoloRecords(Reader):
             return class_table(names or classes or ())
         if "nc" in settings:
             return {key: str(key) for key in range(min(int(settings["nc"]), 10**6))}
-        keys = {whole_number(words[0]) for words in self.all_words()}
+        keys = {whole_number(words[0]) for words in object_lines(self.all_label_files)}
         return {key: str(key) for key in keys if isinstance(key, int) and key >= 0}
 
     def name_keypoints(self, settings: dict[str, Any]) -> None:
@@ -237,7 +244,8 @@ class YoloRecords(Reader):
         if task == "pose":
             raise bad_data(root, "has keypoints; give kpt_shape in the .yaml file")
         if task not in ("obb", "segment"):
-            lines = list(islice(self.all_words(), YOLO_SAMPLE_LINES))
+            files = spread_over(self.all_label_files, YOLO_SAMPLE_FILES)
+            lines = list(object_lines(files))
             outlines = [words for words in lines if len(words) > 5 and len(words) % 2]
             if {len(words) for words in outlines} == {9}:
                 raise bad_data(
@@ -246,13 +254,9 @@ class YoloRecords(Reader):
                     "oriented boxes, or format='yolo-seg' if they are polygons.",
                 )
             task = "segment" if outlines else None
-            self.may_be_keypoints = bool(outlines) and looks_like_keypoints(outlines)
-            if outlines and looks_like_points_in_boxes(outlines):
-                self.leave_out(
-                    root,
-                    "its lines are read as polygons, but may be boxes with keypoints. "
-                    "Give kpt_shape in the .yaml file, or pass format='yolo-seg'",
-                )
+            self.may_be_keypoints = bool(outlines) and (
+                looks_like_keypoints(outlines) or looks_like_points_in_boxes(outlines)
+            )
         if task == "obb":
             self.offer("quads")
         elif task:
@@ -271,7 +275,10 @@ class YoloRecords(Reader):
             )
         if is_outline:
             if numbers.max() == 2 or self.may_be_keypoints:  # 2 flags a visible one.
-                raise ValueError("has keypoints; give kpt_shape in the .yaml file")
+                raise ValueError(
+                    "seems to be a box with keypoints; give kpt_shape in the .yaml "
+                    "file, or pass format='yolo-seg' if it is a polygon"
+                )
             points = numbers.reshape(-1, 2)
             return [*points.min(0), *points.max(0)], points
         centre, half = numbers[:2], numbers[2:4] / 2
@@ -285,6 +292,10 @@ class YoloRecords(Reader):
         file = self.label_file(image)
         if not file and image in self.moved_labels:
             raise bad_data(image, unclear_pairing(self.moved_labels[image]))
+        if image in self.misnamed:
+            raise bad_data(image, "has no label file that is named like it")
+        if file and (image.parent, image.stem) in self.shared_stems:
+            raise bad_data(file, "several images have its name. Rename all but one")
         lines = yolo_lines(file)
         source = file or yolo_label_files(image)[0]
         entry = Entry(str(source), str(image), relative=True)

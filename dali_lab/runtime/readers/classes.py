@@ -1,9 +1,12 @@
 """Class labels and their names."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from dali_lab.runtime.storage.files import bad_data
 from dali_lab.runtime.storage.records import BadDataError
 
 ClassNames = Mapping[Any, str] | Sequence[str]
@@ -30,13 +33,13 @@ def names_by_id(pairs: Iterable[tuple[Any, str]]) -> dict[Any, str]:
 
 
 def whole_number(value: Any) -> Any:
-    """7 for 7, 7.0, "7" and "7.0"; any other value as text."""
+    """7 for 7, 7.0, "7", "7.0" and "7E+00"; any other value as text."""
     if type(value) is int:
         return value
     text = str(value).strip()
     if re.fullmatch(r"[-+]?\d{1,30}", text):
         return int(text)
-    is_decimal = re.fullmatch(r"[-+]?\d+\.\d*([eE][-+]?\d+)?", text)
+    is_decimal = re.fullmatch(r"[-+]?\d+(\.\d*([eE][-+]?\d+)?|[eE]\+\d+)", text)
     return int(float(text)) if is_decimal and float(text).is_integer() else text
 
 
@@ -44,13 +47,34 @@ def fits_label(value: Any) -> bool:
     return isinstance(value, int) and -(2**31) <= value < 2**31
 
 
+def plain_name(name: str) -> str:
+    """One form for names that look the same, whichever program wrote them."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
+
+
+def check_one_spelling(source: Path, names: Iterable[str]) -> None:
+    """For names that are typed anew for each object, so that a slip makes a class."""
+    first: dict[str, str] = {}
+    for name in sorted(set(map(plain_name, names))):
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if len(key) > 2 and (other := first.setdefault(key, name)) != name:
+            raise bad_data(
+                source,
+                f"has the classes {other!r} and {name!r}. If they are one, spell it in "
+                "one way. If they are two, list both in classes=",
+            )
+
+
 def named_classes(names: Iterable[str], classes: ClassNames | None) -> dict[int, str]:
     """The classes of data that has only names."""
-    return class_table(sorted(set(names)) if classes is None else classes)
+    return class_table(
+        sorted({*map(plain_name, names)}) if classes is None else classes
+    )
 
 
 def labels_by_name(classes: Mapping[int, str]) -> dict[Any, int]:
-    return {name: label for label, name in classes.items()}
+    plain = {plain_name(name): label for label, name in classes.items()}
+    return plain | {name: label for label, name in classes.items()}
 
 
 def joined_splits(splits: Sequence[Mapping[Any, str]]) -> dict[Any, str]:

@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.storage.files import Problem, encoding_hint
+from dali_lab.runtime.readers.classes import plain_name
+from dali_lab.runtime.storage.files import Problem
 from dali_lab.runtime.storage.records import Span
+
+UNREAD_ANGLE = (
+    "the box has an angle, whose unit and direction the file does not say. Give the "
+    "turned box's four corners"
+)
+"""Each format goes on to say where it takes them."""
 
 
 @dataclass
@@ -49,10 +56,9 @@ class Entry:
         self.problems.append(Problem(self.source, self.place(row), message, fatal))
 
     def label(self, keys: Sequence[Any], labels: dict[Any, int]) -> None:
-        found = [labels.get(key) for key in keys]
+        found = [labels.get(x if x in labels else plain_name(str(x))) for x in keys]
         for row in [row for row, label in enumerate(found) if label is None]:
-            hint = encoding_hint(str(keys[row]))
-            self.report(row, f"unknown class {keys[row]!r}{hint}")
+            self.report(row, f"unknown class {keys[row]!r}")
         self.values["labels"] = np.array([label or 0 for label in found], np.int32)
 
 

@@ -1,9 +1,10 @@
 """Checks an entry's image, and replaces it by a copy if DALI could not decode it."""
 
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 
+from dali_lab.runtime.readers.deep_images import is_crushed_by_8_bits
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import (
     ImageHeader,
@@ -13,11 +14,16 @@ from dali_lab.runtime.readers.images import (
     whole_file,
 )
 from dali_lab.runtime.readers.native_images import native_header, upright_tiff
-from dali_lab.runtime.storage.files import Problem, bad_data, encoding_hint
+from dali_lab.runtime.storage.files import bad_data
+from dali_lab.runtime.storage.records import BadDataError
 
 
 class RgbImages:
     suffix = ".png"
+
+    def __init__(self, fills_16_bits: Callable[[], bool]) -> None:
+        self.fills_16_bits = fills_16_bits
+        """Says whether other images of the set show that a dim one is merely dark."""
 
     def header(self, image: str | bytes, thorough: bool) -> ImageHeader:
         return image_header(image, thorough)
@@ -34,18 +40,29 @@ class RgbImages:
         )
         try:
             header = self.header(entry.image, thorough)
+            self.check_nothing_is_lost(entry, header)
             if header.needs_copy:
                 self.replace_by_copy(entry)
         except FileNotFoundError:
-            hint = encoding_hint(Path(file).name)
-            raise bad_data(file, f"the image is missing{hint}") from None
+            raise bad_data(file, "the image is missing") from None
+        except BadDataError:
+            raise
         except (OSError, ValueError) as error:
             raise bad_data(file, f"the image is unreadable: {error}") from None
-        if header.pages > 1:
-            message = f"has {header.pages} pages, and only the first is read"
-            hint = "Pass pixels='native' if they are bands"
-            entry.problems.append(Problem(file, "", f"{message}. {hint}", False))
         return header
+
+    def check_nothing_is_lost(self, entry: Entry, header: ImageHeader) -> None:
+        if header.bands:
+            fault = f"has {header.bands} bands or pages, which RGB cannot hold"
+        elif (
+            header.is_deep
+            and not self.fills_16_bits()
+            and is_crushed_by_8_bits(entry.image)
+        ):
+            fault = "uses only a small part of its 16 bits, so 8 would leave few levels"
+        else:
+            return
+        raise bad_data(entry.file, f"the image {fault}. Pass pixels='native'")
 
     def replace_by_copy(self, entry: Entry) -> None:
         convert, suffix = self.upright, self.suffix
@@ -75,7 +92,7 @@ class NativeImages(RgbImages):
                 f"{n} channels of {x}" for x, n in ((dtype, channels), self.form)
             )
             raise ValueError(f"it has {own}, and the first image {first}")
-        return header
+        return header._replace(bands=0, is_deep=False)
 
     @staticmethod
     def upright(data: bytes) -> bytes:

@@ -34,7 +34,11 @@ class ImageHeader(NamedTuple):
     needs_copy: bool = False
     """DALI cannot decode this file, or would not turn it upright."""
 
-    pages: int = 1
+    bands: int = 0
+    """The number of its bands or pages, if RGB would drop some of them."""
+
+    is_deep: bool = False
+    """Whether it has 16 bits for each sample."""
 
 
 def exif_orientation(tiff: bytes) -> int:
@@ -85,7 +89,7 @@ def png_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader | None:
             if zlib.crc32(data[at - length - 8 : at - 4]) != checksum:
                 raise ValueError("its data is damaged")
     width, height = struct.unpack_from(">II", data, 16)
-    return ImageHeader(height, width) if plain else None
+    return ImageHeader(height, width, is_deep=data[24:25] == b"\x10") if plain else None
 
 
 @contextmanager
@@ -100,11 +104,24 @@ def opened_image(
         with Image.open(file, formats=list(kinds)) as image:
             yield image
     except UnidentifiedImageError:
-        raise ValueError("it is in no known image format") from None
+        hint = "If it is a TIFF of many bands, pass pixels='native'"
+        raise ValueError(f"it is in no known image format. {hint}") from None
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(str(error)) from None
     except (SyntaxError, EOFError, LookupError, TypeError, struct.error) as error:
         raise ValueError(f"it is damaged ({error})") from None
+
+
+def bands_beyond_rgb(tiff: Any) -> int:
+    """The number of a TIFF's bands if RGB drops some, or else 0. Alpha is no band, and
+    nor is a page of another size, which is a preview."""
+    samples, extra = tiff.tag_v2.get(0x0115, 1), tiff.tag_v2.get(0x0152, ())
+    has_further = 0 in extra or len(extra) > 1
+    has_further |= not extra and samples > 3 and tiff.mode != "CMYK"
+    size, count = tiff.size, getattr(tiff, "n_frames", 1)
+    pages = sum(tiff.seek(page) or tiff.size == size for page in range(count))
+    tiff.seek(0)
+    return int(samples * pages) if pages > 1 or has_further else 0
 
 
 def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
@@ -126,11 +143,13 @@ def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
             and image.info.get("compression") != "lzma"
             and image.getexif().get(0x011C, 1) == 1,  # its bands are not in planes
         }.get(str(image.format))
-        pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        is_deep = image.mode.startswith("I") or ";16" in str(image.tile[:1])
+        is_deep &= image.format != "BMP"  # whose 16 bits are those of a whole pixel
+        bands = bands_beyond_rgb(image) if image.format == "TIFF" else 0
         if thorough:
             image.draft(None, (1, 1))
             image.load()
-        return ImageHeader(height, width, turn, turn > 1 or not plain, pages)
+        return ImageHeader(height, width, turn, turn > 1 or not plain, bands, is_deep)
 
 
 def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:

@@ -15,6 +15,7 @@ from dali_lab.runtime.readers.classes import (
     labels_by_name,
     named_classes,
 )
+from dali_lab.runtime.readers.deep_images import loses_its_levels
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.images import ImageHeader, upright_pixels
 from dali_lab.runtime.readers.keypoint_pairs import order_of_names
@@ -63,6 +64,9 @@ def tidy_image(image: Any) -> Any:
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
         raise ValueError(f"must be a path, bytes or a [H, W, 3] array, not {shape}")
     if pixels.dtype == np.uint16:
+        if loses_its_levels(pixels):
+            fault = "uses only a small part of its 16 bits, so 8 would leave few levels"
+            raise ValueError(f"{fault}. Give it as float32, or scale it to uint8")
         pixels = np.rint(pixels / 257).astype(np.uint8)
     elif pixels.dtype.kind != "f" and (pixels.astype(np.uint8) != pixels).any():
         raise ValueError(f"is {pixels.dtype}, with values outside 0 to 255")

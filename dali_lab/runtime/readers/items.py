@@ -74,7 +74,7 @@ class ItemRecords(Reader):
         sample = MemoryRecords(first, classes=self.classes or None)
         self.fields, self.model = sample.fields, sample.items[0]
         self.storage = "array" if sample.storage == "array" else "bytes"
-        self.form = sample.form._replace(indexed=False)
+        self.form = sample.form._replace(indexed=False, is_fetched=True)
         if self.flip_pairs is not None:
             self.pair_keypoints(sample.point_count)
         self.workers = ItemWorkers(self.record_and_problems_here)

@@ -16,16 +16,18 @@ from dali_lab.runtime.readers.checking import (
     check_stated_size,
     scale_to_pixels,
 )
+from dali_lab.runtime.readers.deep_images import uses_all_16_bits
 from dali_lab.runtime.readers.entries import Entry
 from dali_lab.runtime.readers.frames import turn_upright
 from dali_lab.runtime.readers.image_files import NativeImages, RgbImages
 from dali_lab.runtime.readers.images import (
     ImageHeader,
+    image_header,
     whole_file,
 )
 from dali_lab.runtime.readers.indexing import IndexSource, current_index
 from dali_lab.runtime.readers.keypoint_pairs import order_of_pairs
-from dali_lab.runtime.readers.mask_coding import MaskCoding
+from dali_lab.runtime.readers.mask_coding import MaskCoding, spread_over
 from dali_lab.runtime.readers.shapes import given_outlines
 from dali_lab.runtime.storage.files import (
     PathName,
@@ -86,7 +88,8 @@ class Reader:
         self.on_error, self.frame = on_error, frame
         self.pixels, self.encoding = pixels, encoding
         self.flip_pairs = flip_pairs
-        self.image_files = RgbImages()
+        self.image_files = RgbImages(self.fills_16_bits)
+        self.has_bright_image: bool | None = None
         self.form = DataForm(ignore_index=ignore_index, indexed=self.storage == "path")
         self.coding: Any = None
         """A `MaskCoding`, which says how to read `Entry.mask`."""
@@ -191,6 +194,20 @@ class Reader:
                 self.form = self.form._replace(channels=channels)
                 return
         raise bad_data(source, f"has no readable image. {self.check(0)[0]}")
+
+    def fills_16_bits(self) -> bool:
+        """Whether some of a sample of the images uses the whole range of 16 bits."""
+        if self.has_bright_image is None:
+            rows = spread_over(range(len(self.names)), 16)
+            self.has_bright_image = any(map(self.is_deep_and_bright, rows))
+        return self.has_bright_image
+
+    def is_deep_and_bright(self, row: int) -> bool:
+        with suppress(OSError, ValueError):
+            image = self.entry(row).image
+            is_deep = isinstance(image, str | bytes) and image_header(image).is_deep
+            return is_deep and uses_all_16_bits(image)
+        return False
 
     def first_faults(self, rows: range) -> list[list[Problem]]:
         return [[each for each in self.check(row) if each.fatal][:1] for row in rows]

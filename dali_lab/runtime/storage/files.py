@@ -1,5 +1,6 @@
 """Finding and reading a data set's files."""
 
+import json
 import os
 import re
 import time
@@ -19,6 +20,7 @@ MAX_TABLE_BYTES = 16 * 2**30
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_NESTING = 64
 READING_THREADS = 8
+HIDDEN_NAMES = (".", "__MACOSX", "@eaDir", "lost+found")
 
 SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:train(?:val|ing)?|val(?:idation|id)?|eval|test(?:ing|-dev)?)"
@@ -68,41 +70,33 @@ def reading_text_as(encoding: str | None) -> Iterator[None]:
         TEXT_ENCODING.reset(token)
 
 
-def decode_text(data: bytes, errors: str = "replace") -> str:
-    """In the encoding that the user gave, for which `errors` holds. Without one, it is
-    UTF-8, or the UTF-16 and code page that Windows programs write."""
-    if encoding := TEXT_ENCODING.get():
-        return data.decode(encoding, errors).removeprefix("\ufeff")
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """In the user's encoding, or else in UTF-8 or what a byte-order mark says."""
+    encoding = TEXT_ENCODING.get() or json.detect_encoding(data)
+    return data.decode(encoding, errors).removeprefix("\ufeff")
 
 
-def text_of(path: Path, data: bytes) -> str:
+def text_of(path: PathName, data: bytes, place: str = "") -> str:
     """The text in a file's bytes."""
     try:
-        return decode_text(data, "strict")
+        return decode_text(data)
     except UnicodeError as error:
-        message = f"is not in the given encoding={TEXT_ENCODING.get()!r}: {error}"
-        raise bad_data(path, message) from None
+        hint = (
+            "Save it as UTF-8, or pass its encoding=, such as 'cp1252' or 'shift_jis'"
+        )
+        raise bad_data(
+            path, f"its text is unreadable ({error}). {hint}", place
+        ) from None
 
 
 def read_text_file(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     return text_of(path, read_limited(path, limit))
 
 
-def encoding_hint(name: str) -> str:
-    """For a message on a name that was not found."""
-    hint = ". If the name is garbled, pass the annotations' encoding="
-    return "" if name.isascii() or TEXT_ENCODING.get() else hint
-
-
 def text_head(path: Path) -> str:
+    """The start of a file, to tell its kind by. It may have garbled characters."""
     with path.open("rb") as file:
-        return decode_text(file.read(2**16))
+        return decode_text(file.read(2**16), "replace")
 
 
 def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
@@ -139,7 +133,7 @@ def find_files(
         raise bad_data(root, f"cannot be listed ({error.strerror})") from None
     found = []
     for entry in entries:
-        if entry.name.startswith((".", "__MACOSX", "@eaDir", "lost+found")):
+        if entry.name.startswith(HIDDEN_NAMES):
             continue
         if entry.is_dir():
             loops = entry.is_symlink() and root.resolve().is_relative_to(

@@ -12,7 +12,6 @@ from dali_lab.runtime.storage.files import (
     SPLIT_WORD,
     PathName,
     bad_data,
-    encoding_hint,
     find_files,
     split_named_in,
 )
@@ -164,8 +163,7 @@ def locate_images(
     if sample and not found:
         where = f"in {images}" if images else "nearby"
         message = f"its images, such as {sample[0]!r}, are not {where}."
-        hint = "Pass their folder as images=" + encoding_hint(sample[0])
-        raise bad_data(source, f"{message} {hint}.")
+        raise bad_data(source, f"{message} Pass their folder as images=.")
     # Check for ambiguity only if the folder was guessed: it was not passed as images=,
     # is not named for the split, and does not hold the annotation file.
     if sample and not images and not paths[best.path] and best.path != source.parent:

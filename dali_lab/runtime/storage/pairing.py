@@ -51,7 +51,7 @@ def files_for_images(
             by_folder = {(): (lefts, rights)}
         for own_images, own_files in by_folder.values():
             for image in own_images if own_files else ():
-                rivals = [x for x in own_images[:3] if x.parent != image.parent]
+                rivals = [x for x in own_images[:3] if x != image]
                 found[image] = own_files + rivals
     return found
 

@@ -76,6 +76,8 @@ class DataForm(NamedTuple):
     void: int | None = None
     """The label that the data has for pixels that do not count. Data without a
     background always has one."""
+    is_fetched: bool = False
+    """Whether each record is an item that another library's code has to make."""
 
     @property
     def mask_fill(self) -> int:

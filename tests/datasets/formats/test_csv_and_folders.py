@@ -55,17 +55,28 @@ def test_csv_that_cannot_be_read(tmp_path):
     path = write_csv(tmp_path)
     edit(path, ",24,", ",24,5,")
     edit(path, "a.png", "")
-    with pytest.warns(UserWarning, match="line 2: has no file name"):
-        problems = open_dataset(path).problems
+    with pytest.raises(DataError, match="line 2: has no file name"):
+        open_dataset(path)
+    with pytest.warns(UserWarning, match="has no file name|skipped 1"):
+        problems = open_dataset(path, on_error="skip").problems
     assert problems[1][1:] == ("line 5", "has more cells than the header", True)
     with pytest.raises(DataError, match="no header that names the columns"):
         open_dataset(put(path, "a.png,1,2,3,4,cat"))
 
 
-def test_a_class_typed_in_two_ways_is_reported(tmp_path):
+def test_names_that_look_the_same_are_one_class(tmp_path):
+    edit(path := write_csv(tmp_path), "dog", "e\N{COMBINING ACUTE ACCENT}\xa0b")
+    edit(path, "dog", "é b")
+    data = open_dataset(tmp_path)
+    assert (data.classes, data.problems) == ({0: "cat", 1: "é b"}, [])
+
+
+def test_a_class_typed_in_two_ways_is_refused_unless_both_are_listed(tmp_path):
     edit(write_csv(tmp_path), "dog", "Dog")
-    (problem,) = open_dataset(tmp_path).problems
-    assert problem.message == "'Dog' and 'dog' are read as two classes"
+    with pytest.raises(DataError, match="'Dog' and 'dog'"):
+        open_dataset(tmp_path)
+    (problem,) = open_dataset(tmp_path, classes=["cat", "dog", "Dog"]).problems
+    assert problem.message == "'dog' and 'Dog' are read as two classes"
 
 
 def test_a_name_that_no_file_can_have_is_a_problem(tmp_path):

@@ -78,3 +78,66 @@ def test_another_kind_of_table_is_refused_by_name_and_reported_in_a_folder(tmp_p
 def test_an_image_without_a_label_is_a_fault(tmp_path):
     (problem,) = opened(tmp_path, "file,label\na.png,cat\nb.png,").problems
     assert str(problem).endswith("labels.csv, line 3: has no label")
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [("1", ""), ("True", "FALSE"), ("1.0", "NaN"), ("1E+00", "0E+00"), ("x", ""), ("1", "-1")],
+)
+def test_flags_as_people_write_them(tmp_path, yes, no):
+    data = opened(tmp_path, f"file,cat,dog\na.png,{yes},{yes}\nb.png,{yes},{no}")
+    assert (labels_of(data), data.problems) == (SEVERAL, [])
+
+
+@pytest.mark.parametrize(
+    "name", ["name", "folder", "width", "box", "mask", "file", "train", "set", "target", "a, b"]
+)
+def test_a_class_may_have_any_name(tmp_path, name):
+    data = opened(tmp_path, f'image,"{name}",zebra\na.png,1,1\nb.png,1,0')
+    assert (data.classes, labels_of(data)) == ({0: name, 1: "zebra"}, SEVERAL)
+
+
+def test_classes_may_be_named_like_the_sides_of_a_box(tmp_path):
+    data = opened(tmp_path, "image,left,top,right,bottom\na.png,1,0,0,0\nb.png,0,1,0,0")
+    assert [data.classes[label] for label in labels_of(data)] == ["left", "top"]
+
+
+def test_a_name_that_holds_another_is_one_class(tmp_path):
+    data = opened(tmp_path, "file,label\na.png,hot dog\nb.png,dog")
+    assert (data.classes, data.problems) == ({0: "dog", 1: "hot dog"}, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "classes"),
+    [
+        ("file,cat,dog\na.png,1,1\nb.png,1,?", "'dog' has '?', not 0 or 1", {0: "cat", 1: "dog"}),
+        ("file,label\na.png,3\na.png,10\nb.png,1O", "unknown class '1O'", {3: "3", 10: "10"}),
+        ("file,label\na.png,3\nb.png,NaN", "has no label", {3: "3"}),
+    ],
+)
+def test_one_odd_cell_is_a_fault_of_its_own_row(tmp_path, text, message, classes):
+    data = opened(tmp_path, text)
+    (problem,) = data.problems
+    assert message in problem.message
+    assert (problem.fatal, data.classes) == (True, classes)
+
+
+@pytest.mark.parametrize(
+    "cells", [('"[1, 0, 1]"', '"[0, 1, 0]"'), ("[1. 0. 1.]", "[0. 1. 0.]"), ("101", "010")]
+)
+def test_a_vector_in_one_cell(tmp_path, cells):
+    data = opened(tmp_path, "file,labels\na.png,{}\nb.png,{}".format(*cells))
+    assert labels_of(data) == [[1, 0, 1], [0, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "classes", "expected"),
+    [
+        ("file,label,logo\na.png,1,1\nb.png,1,0", ["label", "logo"], SEVERAL),
+        ('file,label\na.png,"cat, dog"\nb.png,cat', ["cat", "cat, dog"], ONE),
+    ],
+)
+def test_classes_settle_what_a_table_leaves_open(tmp_path, text, classes, expected):
+    assert labels_of(opened(tmp_path, text, classes=classes, format="labels")) == expected
+    with pytest.raises(dl.DataError, match="classes="):
+        dl.open_dataset(tmp_path / "labels.csv")

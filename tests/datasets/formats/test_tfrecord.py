@@ -38,12 +38,6 @@ def test_shards(tmp_path, pattern):
     assert_boxes_fit_pixels(open_dataset(tmp_path / pattern))
 
 
-def test_a_missing_shard_is_reported(tmp_path):
-    put_records(tmp_path / "train-00000-of-00002", examples())
-    with pytest.warns(UserWarning, match="holds 1 of 2 shards"):
-        open_dataset(tmp_path)
-
-
 def test_a_label_map_names_the_ids(tmp_path):
     path = put_records(tmp_path / "a.record", without(TEXT))
     assert open_dataset(path).classes == {1: "1", 2: "2"}

@@ -90,10 +90,12 @@ def test_a_member_never_leads_outside_its_shard(tmp_path, kind):
     ],
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_shard_that_is_cut_short_is_reported(tmp_path, length, message):
+def test_a_shard_that_is_cut_short_is_refused(tmp_path, length, message):
     path = put_shard(tmp_path / "a.tar", [("a.png", IMAGE), ("a.cls", "0"), ("b.png", IMAGE)])
     path.write_bytes(path.read_bytes()[:length])
-    assert message in str(dl.open_dataset(path, format="webdataset").problems)
+    with pytest.raises(dl.DataError, match="cut short"):
+        dl.open_dataset(path, format="webdataset")
+    assert message in str(dl.open_dataset(path, format="webdataset", on_error="skip").problems)
 
 
 def test_a_missing_shard_is_named(tmp_path):
