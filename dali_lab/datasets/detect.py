@@ -16,11 +16,13 @@ from dali_lab.runtime.formats.mask_folder import MASK_FOLDER, images_and_masks, 
 from dali_lab.runtime.formats.tables import Row, read_table
 from dali_lab.runtime.formats.tfrecord import TFRECORD_NAME
 from dali_lab.runtime.formats.tfrecord_io import tfrecord_length
+from dali_lab.runtime.formats.yolo_labels import is_no_label_file
 from dali_lab.runtime.formats.yolo_layout import (
     YOLO_NAME_FILES,
     find_yolo_settings,
     yolo_label_files,
 )
+from dali_lab.runtime.readers.class_lists import CLASS_LISTS
 from dali_lab.runtime.readers.images import opened_image
 from dali_lab.runtime.storage.files import decode_text, find_files, split_named_in, text_head
 from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES
@@ -205,14 +207,16 @@ def _has_yolo(root: Path, images: list[Path], others: list[Path]) -> bool:
         return True
     stems = {image.stem for image in images}
     texts = [f for f in others if f.suffix == ".txt" and (f.stem in stems or not stems)]
-    texts = [file for file in texts if not _is_in_dota_folder(file)]
-    texts += [f for f in others if f.suffix == ".txt" and "labels" in f.parts[-3:-1]][:_SAMPLE]
+    # Label files may be misnamed, which the reader has to say.
+    has_names = any(YOLO_NAME_FILES.fullmatch(file.name) for file in others)
+    loose = [f for f in others if f.suffix == ".txt" and (has_names or "labels" in f.parts[-3:-1])]
+    texts += [f for f in loose[:_SAMPLE] if not (is_no_label_file(f) or f.name in CLASS_LISTS)]
     # The labels of a folder such as images/train are outside it.
     texts += [yolo_label_files(image)[0] for image in images[:: len(images) // _SAMPLE + 1]]
+    texts = [file for file in texts if not _is_in_dota_folder(file)]
     heads = [text_head(f) for f in islice(filter(Path.is_file, texts), _SAMPLE)]
     if any(re.search(r"(?m)^\s*\d+(\.0*)?([\s,;]+[-+\d.eE]+){4,}\s*$", h[:2000]) for h in heads):
         return True
-    has_names = any(YOLO_NAME_FILES.fullmatch(file.name) for file in others)
     return has_names and bool(heads) and not "".join(heads).strip()
 
 

@@ -44,6 +44,17 @@ def test_label_files_that_are_misnamed(tmp_path, images, labels):
         assert dl.open_dataset(tmp_path, on_error="skip").files == ["a.png", "b.png"]
 
 
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("annotations/train/x.txt", "belongs to no image"), ("labels/train/a.xml", "no YOLO label")],
+)
+def test_labels_that_are_elsewhere_or_in_another_format(tmp_path, name, message):
+    picture(tmp_path / "images/train/a.png")
+    put(tmp_path / name, LINE)
+    with pytest.raises(dl.DataError, match=message):
+        dl.open_dataset(put(tmp_path / "data.yaml", "train: images/train\nnames: [a]"))
+
+
 def test_coco_ids_that_pair_with_no_image(tmp_path):
     document = sets.coco_document()
     for annotation in document["annotations"]:
@@ -54,7 +65,12 @@ def test_coco_ids_that_pair_with_no_image(tmp_path):
 
 @pytest.mark.parametrize(
     ("column", "cells"),
-    [("set", ("Train", "test")), ("stage", ("train", "test")), ("is_test", ("False", "True"))],
+    [
+        ("set", ("Train", "test")),
+        ("stage", ("train", "test")),
+        ("is_test", ("False", "True")),
+        ("test", ("0", "1")),
+    ],
 )
 @pytest.mark.parametrize(("header", "rest"), [("x1,y1,x2,y2", "1,1,9,9"), ("label", "cat")])
 def test_the_splits_of_one_table_are_never_read_as_one(tmp_path, column, cells, header, rest):

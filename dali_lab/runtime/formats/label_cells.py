@@ -36,6 +36,13 @@ def holds_flags(cells: Counter[str]) -> bool:
     return not odd or odd < written or odd == 1 == written
 
 
+def is_aside(name: str, cells: Counter[str]) -> bool:
+    """A class may be called "fold" or "note" too, and its column then holds flags."""
+    counts_two_rows = cells == {"0": 1, "1": 1} and name != "fold"
+    is_class = any(map(flag_in, cells)) and not odd_cells(cells) and not counts_two_rows
+    return bool(ASIDE_COLUMN.fullmatch(plain_column(name))) and not is_class
+
+
 def flags_in_cell(cell: str) -> list[int | None]:
     """For cells such as "[1, 0, 0]", "1 0 0" and "100"."""
     parts = re.findall(r"""[^\[\](),;|\s"']+""", cell)
@@ -81,7 +88,7 @@ class LabelCells:
     def choose_columns(self) -> tuple[list[str], str]:
         columns, plain = self.columns, {x: plain_column(x) for x in self.columns}
         named = [x for each in LABEL_COLUMNS for x in columns if plain[x] == each]
-        free = [x for x in columns if not ASIDE_COLUMN.fullmatch(plain[x])]
+        free = [name for name in columns if not is_aside(name, columns[name])]
         flags = [name for name in free if holds_flags(columns[name])]
         # A class may itself be called "label" or "target".
         pure = [name for name in flags if not odd_cells(columns[name])]
@@ -101,8 +108,10 @@ class LabelCells:
                     "label, name its 0 and 1 in classes=",
                 )
             others = []
-        if len(flags) > 1 and (others or len(named) != 1):
-            return flags, ""
+        # The column of a rare class may be blank but for one odd cell.
+        rare = [x for x in free if columns[x].total() - 1 == columns[x][""] > 0]
+        if flags and len({*flags, *rare}) > 1 and (others or len(named) != 1):
+            return [*dict.fromkeys([*flags, *rare])], ""
         if not named and len(free) != 1:
             message = "has no column called label, and none of 0 and 1 for each class"
             raise bad_data(self.path, message)
@@ -121,7 +130,12 @@ class LabelCells:
         is_named = plain_column(self.column) in LABEL_COLUMNS
         flags = {flag_in(cell) for cell in cells}
         lacks_zeros = flags == {1} and not is_named
-        if None not in flags and (lacks_zeros or len(cells) > len(flags)):
+        # "True" and "TRUE" are one class, but "x" and "y" are two.
+        spellings = {cell.lower() for cell in cells}
+        differ_in_case = len(cells) > len(spellings) == len(flags)
+        if None not in flags and (
+            differ_in_case or (lacks_zeros and len(spellings) == 1)
+        ):
             return lambda cell: [str(flag_in(cell))] * bool(cell or not is_named)
         pattern = re.compile(self.separator(cells))
 

@@ -75,13 +75,14 @@ class LabelTable:
         self.roles = {x: n for x, n in columns_of(others).items() if x != "class"}
         self.roles["filename"] = file
         named = [n for n, x in enumerate(names) if plain_column(x) in LABEL_COLUMNS]
-        self.split = split_column(table, [file, *named])
+        self.split = split_column(table, [file, *named], any(others[n] for n in named))
         # Among the flags of classes, one that is called "split" is a class too.
         if self.split is not None and plain_column(names[self.split]) == "split":
             self.split = self.split if named or others[self.split] else None
+        corners = [x for x in names if BOX_COLUMN.fullmatch(plain_column(x))]
         has_sizes = not {"w", "width"}.isdisjoint(map(plain_column, others))
-        corners = names if has_sizes else others
-        self.box_columns = [x for x in corners if BOX_COLUMN.fullmatch(plain_column(x))]
+        are_numbers = has_sizes and len(corners) > 1
+        self.box_columns = [x for x in corners if x in others or are_numbers]
         self.places = {
             plain_column(name) if place in named and others[place] else name: place
             for place, name in enumerate(names)

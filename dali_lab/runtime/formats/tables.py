@@ -66,6 +66,7 @@ CSV_EXTRAS = {
     ),
     "shape": ("polygon", "segmentation", "keypoints", "mask", "rle", "encodedpixels"),
 }
+MOST_SPLITS = 100
 SPLIT_COLUMNS = ("split", "partition", "set", "subset")
 SPLIT_FLAGS = {
     **dict.fromkeys(("isvalid", "isval", "isvalidation"), ("train", "val")),
@@ -151,21 +152,25 @@ def is_split_name(cell: str) -> bool:
     return bool(SPLIT_WORD.fullmatch(cell)) or cell in ("dev", "holdout")
 
 
-def split_column(table: Table, taken: Collection[int | None]) -> int | None:
-    """The column that is named for splits, or that holds nothing but their names."""
+def split_column(
+    table: Table, taken: Collection[int | None], flags_are_no_classes: bool = True
+) -> int | None:
+    """The column that is named for splits, or that holds the names of several."""
     named = None
     for place, name in enumerate(map(plain_column, table.header.names)):
-        if place in taken or not table.lines:
+        is_flag = name in SPLIT_FLAGS or (
+            flags_are_no_classes and f"is{name}" in SPLIT_FLAGS
+        )
+        cells = set() if place in taken else {*map(str.lower, {*table.column(place)})}
+        cells.discard("")
+        if not 0 < len(cells) <= MOST_SPLITS:
             continue
-        first = table.lines[0][1][place].lower()
-        if name in (*SPLIT_COLUMNS, *SPLIT_FLAGS) or is_split_name(first) or not first:
-            cells = {cell.lower() for cell in table.column(place)} - {""}
-            count = sum(map(is_split_name, cells))
-            if (name in SPLIT_COLUMNS and count) or count == len(cells) > 1:
-                return place
-            if name in SPLIT_FLAGS and None not in map(flag_in, cells):
-                return place
-            named = place if name in SPLIT_COLUMNS[:2] and len(cells) > 1 else named
+        count = sum(map(is_split_name, cells))
+        if count > 1 or (name in SPLIT_COLUMNS and count):
+            return place
+        if is_flag and None not in map(flag_in, cells):
+            return place
+        named = place if name in SPLIT_COLUMNS[:2] and len(cells) > 1 else named
     return named
 
 
@@ -177,7 +182,8 @@ def rows_of_split(
         only_file(root, [table.path], split, "table")
         return rows
     cells = [cell.lower() for cell in table.column(column)]
-    if pair := SPLIT_FLAGS.get(plain_column(table.header.names[column])):
+    name = plain_column(table.header.names[column]).removeprefix("is")
+    if (pair := SPLIT_FLAGS.get(f"is{name}")) and None not in map(flag_in, cells):
         cells = [pair[flag_in(cell) or 0] for cell in cells]
     names = set(cells) - {""}
     are_folds = len(names) > 3 and not any(map(is_split_name, names))

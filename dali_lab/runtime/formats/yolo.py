@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from dali_lab.runtime.formats.unpaired import misnamed_images
-from dali_lab.runtime.formats.yolo_layout import (
+from dali_lab.runtime.formats.yolo_labels import (
     class_list_of_split,
     class_lists_of_splits,
-    label_files_of_splits,
-    label_files_without_images,
+    is_no_label_file,
+    texts_of_splits,
+    without_images,
+)
+from dali_lab.runtime.formats.yolo_layout import (
     listed_names,
     relocate,
     yolo_images,
@@ -58,6 +61,8 @@ from dali_lab.runtime.storage.records import BadDataError
 
 # This many label files, from all splits, show what kind of object a set has.
 YOLO_SAMPLE_FILES = 200
+# An edit of one of this many label files opens the set again. The index watches all.
+MOST_WATCHED_LABELS = 2000
 
 
 def label_files_in(root: Path, split: str | None) -> list[Path]:
@@ -111,7 +116,7 @@ class YoloRecords(Reader):
         self.sources = [root, file or root, *folders, *label_folders]
         if not any(map(self.label_file, self.images)):
             self.find_moved_labels(root, settings, split)
-        self.survey_label_files(root, label_folders)
+        self.survey_label_files(root, [*folders.values()])
         self.offer("boxes", "labels")
         self.point_shape = (0, 3)
         try:
@@ -156,25 +161,41 @@ class YoloRecords(Reader):
                 self.images, find_files(top, {".txt"}, 3)
             )
 
-    def survey_label_files(self, root: Path, usual_folders: list[Path]) -> None:
-        found = {image: self.label_file(image) for image in self.images}
-        own = [file for file in found.values() if file]
-        bare = [
-            x for x, file in found.items() if not file and x not in self.moved_labels
-        ]
-        folders = sorted({file.parent for file in own})
+    def survey_label_files(self, root: Path, examples: list[Path]) -> None:
+        """Lists the folders of labels, given an image from each folder of images."""
+        usual = [file for image in examples for file in yolo_label_files(image)]
+        moved = [file for own in self.moved_labels.values() for file in own[:1]]
+        folders = dict.fromkeys(file.parent for file in (*usual, *moved))
+        texts, known = texts_of_splits(folders), {image.stem for image in self.images}
+        near = [file for folder in folders for file in texts[folder]]
+        own = [file for file in near if file.stem in known]
+        others = [file for file in near if file.stem not in known]
+        image_folders = {image.parent for image in examples}
         if not own:
-            folders = [*usual_folders, *{image.parent for image in self.images}]
-        orphans = label_files_without_images(self.images, folders)
-        self.orphans = [x for x in orphans if x.stat().st_size]
-        with_objects = (
-            [x for x in self.orphans if any(object_lines([x]))] if bare else []
-        )
-        self.misnamed = misnamed_images(self, bare, with_objects, len(own))
-        self.all_label_files = sorted({*label_files_of_splits(folders), *own})
-        self.sources += own
+            self.check_no_other_labels(usual, known)
+            top = root if root.is_dir() else root.parent
+            others = find_files(top, {".txt"}, 3)
+            image_folders |= {x.parent for x in find_files(top, IMAGE_SUFFIXES, 3)}
+        orphans = without_images(others, image_folders)
+        self.orphans = [file for file in orphans if any(object_lines([file]))]
+        bare = [x for x in self.images if self.orphans and not self.label_file(x)]
+        self.misnamed = misnamed_images(self, bare, self.orphans, len(own))
+        self.all_label_files = [
+            file
+            for files in texts.values()
+            for file in files
+            if file.stem in known or not is_no_label_file(file)
+        ]
+        self.sources += own[:MOST_WATCHED_LABELS]
         if self.images and not own:
             self.warn(f"{root}: none of the images has a label file")
+
+    def check_no_other_labels(self, usual: list[Path], stems: set[str]) -> None:
+        for folder in dict.fromkeys(file.parent for file in usual):
+            for file in find_files(folder, {".xml", ".json"}, depth=0):
+                if file.stem in stems:
+                    message = "is no YOLO label file. Open the data in that format"
+                    raise bad_data(file, message)
 
     def find_in(
         self,

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,6 @@ from dali_lab.runtime.storage.files import (
     split_named_in,
 )
 from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES, drops_too_much
-from dali_lab.runtime.storage.splits import all_splits
 from dali_lab.runtime.storage.watching import watch_for
 from dali_lab.runtime.storage.yaml_text import load_yaml
 
@@ -222,47 +221,3 @@ def yolo_label_files(image: Path) -> list[Path]:
     beside = image.parent / f"{image.stem}.txt"
     matching = re.sub(r"(?i)(.*)/(JPEG)?images/", r"\1/labels/", str(beside))
     return [Path(matching), beside, image.parent / "labels" / beside.name]
-
-
-def class_lists_of_splits(file: Path | None) -> list[dict[int, str]]:
-    """Labelling tools write a list such as classes.txt into each split's own folder."""
-    paths = all_splits(file) if file and YOLO_NAME_FILES.fullmatch(file.name) else []
-    return [dict(enumerate(line for _, line in read_lines(path))) for path in paths]
-
-
-def class_list_of_split(file: Path, images: Sequence[Path]) -> Path:
-    """Of such lists, the one for these images. Any other file stays as it is."""
-    if not (images and YOLO_NAME_FILES.fullmatch(file.name)):
-        return file
-    split = split_named_in(images[0].parts[-4:-1])
-    own = (x for x in all_splits(file) if split_named_in(x.parts[-4:-1]) == split)
-    return next(own, file)
-
-
-def is_no_label_file(file: Path) -> bool:
-    name = file.stem.lower()
-    is_text = name.startswith(("readme", "licen", "notes"))
-    is_list = YOLO_NAME_FILES.fullmatch(file.name) or SPLIT_WORD.fullmatch(name)
-    return is_text or bool(is_list)
-
-
-def label_files_of_splits(folders: Iterable[Path]) -> list[Path]:
-    """The label files in these folders, and in those of the other splits."""
-    splits = dict.fromkeys(x for folder in folders for x in all_splits(folder))
-    texts = (file for folder in splits for file in find_files(folder, {".txt"}, 0))
-    return [file for file in texts if not is_no_label_file(file)]
-
-
-def label_files_without_images(
-    images: Sequence[Path], label_folders: Iterable[Path]
-) -> list[Path]:
-    """Splits may share a folder of labels, so an image of any split counts."""
-    known = {image.stem for image in images}
-    folders = {x for folder in {x.parent for x in images} for x in all_splits(folder)}
-    texts = [
-        x for folder in sorted(label_folders) for x in find_files(folder, {".txt"}, 0)
-    ]
-    texts = [x for x in texts if x.stem not in known and not is_no_label_file(x)]
-    for folder in folders if texts else ():
-        known |= {image.stem for image in find_files(folder, IMAGE_SUFFIXES, depth=0)}
-    return [file for file in texts if file.stem not in known]

@@ -90,7 +90,21 @@ def test_flags_as_people_write_them(tmp_path, yes, no):
 
 
 @pytest.mark.parametrize(
-    "name", ["name", "folder", "width", "box", "mask", "file", "train", "set", "target", "a, b"]
+    "name",
+    [
+        "name",
+        "folder",
+        "width",
+        "box",
+        "mask",
+        "file",
+        "train",
+        "set",
+        "target",
+        "fold",
+        "index",
+        "a, b",
+    ],
 )
 def test_a_class_may_have_any_name(tmp_path, name):
     data = opened(tmp_path, f'image,"{name}",zebra\na.png,1,1\nb.png,1,0')
@@ -100,6 +114,12 @@ def test_a_class_may_have_any_name(tmp_path, name):
 def test_classes_may_be_named_like_the_sides_of_a_box(tmp_path):
     data = opened(tmp_path, "image,left,top,right,bottom\na.png,1,0,0,0\nb.png,0,1,0,0")
     assert [data.classes[label] for label in labels_of(data)] == ["left", "top"]
+
+
+@pytest.mark.parametrize("names", [("y", "x"), ("None", "NA"), ("train", "test")])
+def test_names_that_look_like_flags_or_splits_are_classes(tmp_path, names):
+    data = opened(tmp_path, "file,label\na.png,{}\nb.png,{}".format(*names))
+    assert (data.classes, labels_of(data)) == ({0: names[1], 1: names[0]}, ONE)
 
 
 def test_a_name_that_holds_another_is_one_class(tmp_path):
@@ -112,6 +132,7 @@ def test_a_name_that_holds_another_is_one_class(tmp_path):
     [
         ("file,cat,dog\na.png,1,1\nb.png,1,?", "'dog' has '?', not 0 or 1", {0: "cat", 1: "dog"}),
         ("file,label\na.png,3\na.png,10\nb.png,1O", "unknown class '1O'", {3: "3", 10: "10"}),
+        ("file,cat,dog\na.png,1,\nb.png,1,?", "'dog' has '?'", {0: "cat", 1: "dog"}),
         ("file,label\na.png,3\nb.png,NaN", "has no label", {3: "3"}),
     ],
 )
