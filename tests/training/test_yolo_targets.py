@@ -175,10 +175,10 @@ def test_validation_gives_the_same_keypoints(both):
 
 def test_validation_gives_the_same_masks_up_to_their_edges(both):
     """Ultralytics rounds corners down, paints the pixels on an edge, and gives a half-covered cell
-    to the object. So its masks reach about a pixel of the image past the outline."""
+    to the object. So its masks reach about a pixel of the image past the outline, and so do
+    ours."""
     ours, theirs = (joined(side, "masks") for side in both("segment", train=False))
-    assert (ours & theirs).sum() / (ours | theirs).sum() > 0.75
-    assert (ours & ~theirs).sum() / ours.sum() < 0.03
+    assert (ours & theirs).sum() / (ours | theirs).sum() > 0.92
     # Where two objects of about one size overlap, either may lie on top.
     assert (ours & ~grown(theirs)).sum() / ours.sum() < 0.01
     assert (theirs & ~grown(ours)).sum() / theirs.sum() < 0.01
@@ -291,8 +291,7 @@ def test_training_targets_are_spread_as_ultralytics_are(both, task, name):
     assert ours[0] == pytest.approx(theirs[0], abs=slack + 1e-9)
 
 
-def test_training_masks_are_as_large_as_ultralytics_up_to_their_edges(both):
-    """For objects this thin, the pixel that Ultralytics adds around each is a fifth of its area."""
+def test_training_masks_are_as_large_as_ultralytics(both):
     areas = per_object(mask_areas)
     ours, theirs = (mean_and_error(side, areas)[0] for side in both("segment", train=True))
-    assert 0.75 < ours / theirs < 1.05
+    assert 0.96 < ours / theirs < 1.04

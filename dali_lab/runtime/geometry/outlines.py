@@ -42,6 +42,9 @@ HALF_NUMBER = 2**24
 SMALL_SIDE = 6
 """An object that is narrower than this is drawn on trial, to see if it covers a
 pixel."""
+SHRUNK_REACH = 0.75
+"""The pixels by which an object grows in a smaller map, as it does in Ultralytics'. A
+thin object would otherwise often fall between the map's cells."""
 TIE_SHIFT = 1e-7
 
 
@@ -150,7 +153,8 @@ def placed_runs(
         x, y = (z + np.where(z % 2 == 1, TIE_SHIFT, -TIE_SHIFT) for z in edges[:2])
         edges = edges._replace(x=x, y=y)
     matrices[:2] /= shrink
-    return runs_of(moved_edges(edges, matrices), extents)
+    reach = SHRUNK_REACH / shrink if shrink > 1 else 0
+    return runs_of(moved_edges(edges, matrices), extents, reach)
 
 
 def visible_parts(

@@ -10,11 +10,12 @@ from operator import and_
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import has_cupy
+from dali_lab.runtime.devices import has_cupy, is_on_cpu
 from dali_lab.runtime.feeding.reading import Record
 from dali_lab.runtime.geometry.matrices import inverse_of
 from dali_lab.runtime.geometry.steps import Step, as_projective, fuse, still_step
@@ -27,7 +28,7 @@ from dali_lab.runtime.ops.compositing import (
     window_cover,
 )
 from dali_lab.runtime.ops.gather_kernel import THREADS_A_BLOCK, GatherKernel
-from dali_lab.runtime.ops.hsv import shift_hsv_to_planes
+from dali_lab.runtime.ops.hsv import shift_hsv_to_planes, shift_pieces, suits_numpy
 from dali_lab.runtime.ops.regions import warped_part
 from dali_lab.runtime.ops.resampling import warp
 from dali_lab.runtime.plan.array_ops import Math, concatenate, reshape
@@ -58,7 +59,13 @@ class TileLayout:
             (window_view if turns else upright_spot)(window, view) for window in windows
         ]
         pieces = [fuse(x, spot.view) for x, spot in zip(steps, self.spots, strict=True)]
-        self.parts = [*map(warped_part, records, self.to_result if turns else pieces)]
+        self.to_pieces = self.to_result if turns else pieces
+        self.parts = [*map(warped_part, records, self.to_pieces)]
+        self.has_recent_partners = any(each.reading.reach for each in records)
+
+    def fill_levels(self) -> NDArray[np.float32]:
+        levels = np.floor(np.broadcast_to(self.fill, 3) + 0.5)
+        return np.asarray(levels.clip(0, 255), np.float32)
 
 
 @do_not_convert
@@ -86,20 +93,16 @@ def gather_tiles(
     gathered = gathered_by_kernel(layout, hsv, normalize)
     if gathered is not None:
         return gathered
-    image = joined_pieces(
-        layout, [tile_piece(layout, n) for n in range(len(layout.parts))]
-    )
-    if hsv is not None:
-        image = shift_hsv_to_planes(image, layout.view.extent, True, **hsv)
-    if normalize is None:
-        return image
-    return (normalize_planes if hsv is not None else fn.crop_mirror_normalize)(
-        image, **normalize
-    )
+    pieces = [tile_piece(layout, number) for number in range(len(layout.parts))]
+    return finished_pieces(layout, pieces, hsv, normalize)
 
 
 def tile_piece(layout: TileLayout, number: int) -> DataNode:
     record, (low, high, view) = layout.records[number], layout.parts[number]
+    if (
+        layout.has_recent_partners
+    ):  # whose images are at hand, so a region saves nothing
+        return warp(record.shared_image(), layout.to_pieces[number])
     if not record.decodes_regions:
         return warp(record.region(low, high), view)
     if layout.spots[number].visible:
@@ -108,6 +111,28 @@ def tile_piece(layout: TileLayout, number: int) -> DataNode:
 
 
 @do_not_convert
+def finished_pieces(
+    layout: TileLayout,
+    pieces: Sequence[DataNode],
+    hsv: Mapping[str, Any] | None,
+    normalize: Mapping[str, Any] | None,
+) -> DataNode:
+    extent, spots = layout.view.extent, layout.spots
+    if hsv is None:
+        image = joined_pieces(layout, pieces)
+    elif is_on_cpu(pieces[0]) and suits_numpy(extent) and not layout.turns:
+        # This spares the CPU a copy of the canvas, and the HSV of its empty parts.
+        places = (part for spot in spots for part in (spot.start, spot.size))
+        numbers = concatenate(extent, layout.fill_levels(), *places)
+        image = shift_pieces(numbers, pieces, **hsv)
+    else:
+        image = shift_hsv_to_planes(joined_pieces(layout, pieces), extent, True, **hsv)
+    if normalize is None:
+        return image
+    normalized = fn.crop_mirror_normalize if hsv is None else normalize_planes
+    return normalized(image, **normalize)
+
+
 def joined_pieces(layout: TileLayout, pieces: Sequence[DataNode]) -> DataNode:
     if not layout.turns:
         return paste_tiles(pieces, layout.spots, layout.view.extent, layout.fill)
@@ -166,8 +191,8 @@ def gathered_by_kernel(
         tiles.append((record.reading, shows.slot))
         source.plan.keep(shows.slot, table.slot)
     given = {"mean": 0.0, "std": 1.0, **(normalize or {})}
-    colours = np.clip(np.floor(np.add(layout.fill, 0.5)), 0, 255), given["mean"]
-    columns = [np.broadcast_to(x, 3) for x in (*colours, np.divide(1, given["std"]))]
+    colours = layout.fill_levels(), given["mean"], np.divide(1, given["std"])
+    columns = [np.broadcast_to(each, 3) for each in colours]
     style = np.float32(
         [*np.concatenate(columns), hsv is not None, normalize is not None]
     )

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.devices import is_on_cpu
 from dali_lab.runtime.ops.hsv_numpy import shift_hsv_in_numpy
-from dali_lab.runtime.plan.array_ops import Math, cast, stack
+from dali_lab.runtime.plan.array_ops import Math, cast, concatenate, stack
 from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.tensors import Scalar, as_tensor, as_vector
 
@@ -96,15 +97,30 @@ def shift_hsv_to_planes(
     """
     if not is_on_cpu(image):
         return shift_hsv(image, hue, saturation, value)
+    if uses_python and suits_numpy(extent):
+        size = image.shape(dtype=types.FLOAT)[1::-1]
+        layout = concatenate(size, np.zeros(5, np.float32), size)
+        return shift_pieces(layout, [image], hue, saturation, value)
     planes = fn.crop_mirror_normalize(image, dtype=types.UINT8)
-    is_fixed = isinstance(extent, Planned) and not extent.plan
-    if uses_python and not (
-        is_fixed and extent.example.prod() < LEAST_PIXELS_FOR_NUMPY
-    ):
-        order, sixths = split_hue(hue)
-        factors = as_vector(sixths, saturation, value)
-        return shift_hsv_in_numpy(planes, stack(*order), factors)
     return joined_planes(hsv_levels(planes, hue, saturation, value, 255))
+
+
+def suits_numpy(extent: DataNode) -> bool:
+    is_fixed = isinstance(extent, Planned) and not extent.plan
+    return not (is_fixed and extent.example.prod() < LEAST_PIXELS_FOR_NUMPY)
+
+
+@do_not_convert
+def shift_pieces(
+    layout: DataNode,
+    pieces: Sequence[DataNode],
+    hue: Scalar = 0,
+    saturation: Scalar = 1,
+    value: Scalar = 1,
+) -> DataNode:
+    order, sixths = split_hue(hue)
+    factors = as_vector(sixths, saturation, value)
+    return shift_hsv_in_numpy(stack(*order), factors, layout, *pieces)
 
 
 @do_not_convert

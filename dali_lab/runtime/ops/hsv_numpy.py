@@ -18,31 +18,59 @@ DEPTH_SCALE = 16
 def pixels_at_a_time(threads: int) -> int:
     """Short runs of pixels stay in the CPU's cache. But each call of NumPy holds the
     GIL for a moment, so more threads need longer runs."""
-    return 2**15 * min(max(threads, 4), 16)
+    return 2**15 * min(max(threads, 2), 16)
 
 
 class HsvShifter:
     """Holds one thread's scratch arrays. Allocating them costs more than the maths."""
 
     def __init__(self, length: int) -> None:
-        kinds = [*["u1"] * 3, *["i2"] * 8, *["f4"] * 3]
+        kinds = [*["u1"] * 6, *["i2"] * 8, *["f4"] * 3]
         self.length, self.arrays = length, [np.zeros(length, kind) for kind in kinds]
 
-    def shifted(self, planes: NDArray[Any], order: Any, factors: Any) -> NDArray[Any]:
-        rows = planes.reshape(3, -1)
-        result, runs = np.empty_like(rows), rows.shape[1] // self.length + 1
-        length = rows.shape[1] // runs + 1
-        for start in range(0, rows.shape[1], length):
-            part = slice(start, start + length)
-            self.shift([rows[n, part] for n in order], result[:, part], *factors)
-        return result.reshape(planes.shape)
+    def shifted(
+        self, order: Any, factors: Any, layout: Any, *pieces: NDArray[Any]
+    ) -> NDArray[Any]:
+        """`layout` is as for `shift_hsv_in_numpy`."""
+        width, height, *rest = layout.astype(int).tolist()
+        result = np.empty((3, height, width), np.uint8)
+        if len(pieces) > 1 or rest[3:] != [0, 0, width, height]:
+            colour = np.empty((3, 1, 1), np.uint8)
+            self.shift_piece(np.uint8([[rest[:3]]]), colour, order, factors)
+            for plane, level in zip(result, colour.ravel(), strict=True):
+                plane.fill(level)
+        for number, piece in enumerate(pieces):
+            left, top, across, down = rest[3 + 4 * number :][:4]
+            if across and down:
+                place = result[:, top : top + down, left : left + across]
+                self.shift_piece(piece, place, order, factors)
+        return result
+
+    def shift_piece(self, piece: Any, out: Any, order: Any, factors: Any) -> None:
+        height, width, _ = piece.shape
+        runs = -(-height // max(self.length // width, 1))
+        rows = -(-height // runs)
+        for top in range(0, height, rows):
+            for left in range(0, width, self.length):
+                own = slice(top, top + rows), slice(left, left + self.length)
+                self.shift(piece[own], out[:, *own], order, *factors)
 
     def shift(
-        self, channels: list[Any], out: Any, sixths: Any, saturation: Any, value: Any
+        self,
+        pixels: Any,
+        out: Any,
+        order: Any,
+        sixths: Any,
+        saturation: Any,
+        value: Any,
     ) -> None:
+        count, shape = out[0].size, out[0].shape
+        *channels, top, bottom, chroma = (each[:count] for each in self.arrays[:6])
+        *wide, turn, most, upper, change, zero = (x[:count] for x in self.arrays[6:14])
+        level, slope, floats = (each[:count] for each in self.arrays[14:])
+        for channel, place in zip(channels, order, strict=True):
+            channel.reshape(shape)[:] = pixels[..., place]
         red, green, blue = channels
-        top, bottom, chroma, *arrays = (each[: len(red)] for each in self.arrays)
-        *wide, turn, most, upper, change, zero, level, slope, floats = arrays
         np.maximum(np.maximum(red, green, out=top), blue, out=top)
         np.minimum(np.minimum(red, green, out=bottom), blue, out=bottom)
         level[:], floats[:] = top, np.subtract(top, bottom, out=chroma)
@@ -74,12 +102,18 @@ class HsvShifter:
             floats[:] = np.minimum(np.maximum(depth, zero, out=depth), most, out=depth)
             floats *= slope
             floats += level
-            out[n] = floats
+            out[n] = floats.reshape(shape)
 
 
 @do_not_convert
-def shift_hsv_in_numpy(planes: DataNode, order: DataNode, factors: DataNode) -> Any:
-    """It uses as many threads as the pipeline has, since NumPy releases the GIL."""
+def shift_hsv_in_numpy(
+    order: DataNode, factors: DataNode, layout: DataNode, *pieces: DataNode
+) -> Any:
+    """Shifts HWC pieces, and gives them on one CHW canvas. `layout` has the canvas's
+    width, height and fill, and then each piece's left, top, width and height.
+
+    It uses as many threads as the pipeline has, since NumPy releases the GIL.
+    """
     threads = Pipeline.current().num_threads
     idle: SimpleQueue[HsvShifter] = SimpleQueue()
     for _ in range(threads):
@@ -97,4 +131,6 @@ def shift_hsv_in_numpy(planes: DataNode, order: DataNode, factors: DataNode) -> 
             return list(pool.map(shift_sample, *columns))
 
     options = {"batch_processing": True, "output_layouts": "CHW"}
-    return fn.python_function(planes, order, factors, function=shift_batch, **options)
+    return fn.python_function(
+        order, factors, layout, *pieces, function=shift_batch, **options
+    )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.outlines.edges import Edges, sorted_triples
+from dali_lab.runtime.outlines.edges import Edges, joined_edges, sorted_triples
 from dali_lab.runtime.storage.columns import ranges_of
 
 # Python fills a run of this many pixels as fast as NumPy lists their places.
@@ -22,8 +22,16 @@ class Runs(NamedTuple):
     lengths: NDArray[np.int64]
 
 
-def runs_of(edges: Edges, extents: NDArray[Any]) -> Runs:
-    """`extents` is [2, N]: the width and the height of each object's canvas."""
+def runs_of(edges: Edges, extents: NDArray[Any], reach: float = 0) -> Runs:
+    """`extents` is [2, N]: the width and the height of each object's canvas. With a
+    `reach`, the objects grow by that much, below half a pixel, on every side, and runs
+    may overlap."""
+    if reach:
+        up, down = (
+            Edges(edges.x, edges.y + shift, edges.rings * 2 + n, edges.owners.repeat(2))
+            for n, shift in enumerate([-reach, reach])
+        )
+        edges = joined_edges(up, down)
     widths, heights = extents.astype(np.int64)
     objects = edges.objects()
     rows = np.clip(np.ceil(edges.y - 0.5), 0, heights[objects]).astype(np.int64)
@@ -32,12 +40,19 @@ def runs_of(edges: Edges, extents: NDArray[Any]) -> Runs:
     slopes = (x1 - x0) / (y1 - y0)
     y = ranges_of(np.minimum(*rows[:, at]), counts)
     x = (x0 - 0.5 + (0.5 - y0) * slopes).repeat(counts) + y * slopes.repeat(counts)
-    x = np.clip(np.ceil(x), 0, widths[objects[at]].repeat(counts)).astype(np.int64)
-    rings, y, x = sorted_triples(edges.rings[at].repeat(counts), y, x)
-    filled = np.flatnonzero(x[1::2] > x[::2]) * 2
-    objects = edges.owners[rings[filled]]
-    starts = y[filled] * widths[objects] + x[filled]
-    return Runs(objects, starts, x[filled + 1] - x[filled])
+    # Each crossing gives a start and an end, for whichever of the two it turns out to
+    # be.
+    limits = widths[objects[at]].repeat(counts)
+    start = np.clip(np.ceil(x - reach), 0, limits).astype(np.int64)
+    is_wider = np.minimum(np.ceil(x + reach), limits) > start
+    rings, y, x = sorted_triples(
+        edges.rings[at].repeat(counts), y, start * 2 + is_wider
+    )
+    starts, ends = x[::2] >> 1, (x[1::2] + 1) >> 1
+    filled = np.flatnonzero(ends > starts)
+    objects = edges.owners[rings[filled * 2]]
+    places = y[filled * 2] * widths[objects] + starts[filled]
+    return Runs(objects, places, (ends - starts)[filled])
 
 
 def paint_runs(canvas: NDArray[Any], starts: Any, lengths: Any, values: Any) -> None:
