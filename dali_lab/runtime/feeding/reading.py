@@ -61,12 +61,6 @@ class Record(dict[str, DataNode]):
         return self.setdefault(name, field) if isinstance(field, Planned) else field
 
     @do_not_convert
-    def shared_image(self) -> DataNode:
-        """For operators that only read it, since it may be the pool's own memory."""
-        is_pooled = self.reading.source.is_pooled
-        return self.reading.pooled_image(self.device) if is_pooled else self["image"]
-
-    @do_not_convert
     def region(self, start: DataNode, end: DataNode) -> DataNode:
         """Crops the image from `start` to `end`, both (x, y)."""
         reading, is_on_cpu = self.reading, self.device == "cpu"
@@ -74,7 +68,8 @@ class Record(dict[str, DataNode]):
         if self.decodes_regions:
             encoded = reading.encoded("image")
             return fn.decoders.image_slice(encoded, axis_names="WH", **window)
-        image = self.shared_image()
+        is_pooled = reading.source.is_pooled  # cutting copies, so the pool stays safe
+        image = reading.pooled_image(self.device) if is_pooled else self["image"]
         if is_on_cpu and reading.records.fields["image"][0] == "uint8":
             # The CPU pastes whole rows, which is ten times as fast as its slice.
             size = cast((end - start)[::-1], "int32")

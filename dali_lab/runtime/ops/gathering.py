@@ -15,7 +15,7 @@ from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import has_cupy, is_on_cpu
+from dali_lab.runtime.devices import has_cupy
 from dali_lab.runtime.feeding.reading import Record
 from dali_lab.runtime.geometry.matrices import inverse_of
 from dali_lab.runtime.geometry.steps import Step, as_projective, fuse, still_step
@@ -29,7 +29,7 @@ from dali_lab.runtime.ops.compositing import (
 )
 from dali_lab.runtime.ops.gather_kernel import THREADS_A_BLOCK, GatherKernel
 from dali_lab.runtime.ops.hsv import shift_hsv_to_planes, shift_pieces, suits_numpy
-from dali_lab.runtime.ops.regions import warped_part
+from dali_lab.runtime.ops.regions import padded_region, warped_part
 from dali_lab.runtime.ops.resampling import warp
 from dali_lab.runtime.plan.array_ops import Math, concatenate, reshape
 from dali_lab.runtime.plan.batch_plan import PlannedBatch
@@ -59,9 +59,12 @@ class TileLayout:
             (window_view if turns else upright_spot)(window, view) for window in windows
         ]
         pieces = [fuse(x, spot.view) for x, spot in zip(steps, self.spots, strict=True)]
-        self.to_pieces = self.to_result if turns else pieces
-        self.parts = [*map(warped_part, records, self.to_pieces)]
-        self.has_recent_partners = any(each.reading.reach for each in records)
+        parts = map(warped_part, records, self.to_result if turns else pieces)
+        self.parts = [  # a hidden tile takes one pixel
+            (Math.where(x.visible, low, 0.0), Math.where(x.visible, high, 1.0), step)
+            for x, (low, high, step) in zip(self.spots, parts, strict=True)
+        ]
+        self.is_pooled = records[0].reading.source.is_pooled
 
     def fill_levels(self) -> NDArray[np.float32]:
         levels = np.floor(np.broadcast_to(self.fill, 3) + 0.5)
@@ -93,16 +96,23 @@ def gather_tiles(
     gathered = gathered_by_kernel(layout, hsv, normalize)
     if gathered is not None:
         return gathered
-    pieces = [tile_piece(layout, number) for number in range(len(layout.parts))]
+    is_padded = hsv is not None and takes_pieces(layout) and layout.is_pooled
+    pieces = [tile_piece(layout, n, is_padded) for n in range(len(layout.parts))]
     return finished_pieces(layout, pieces, hsv, normalize)
 
 
-def tile_piece(layout: TileLayout, number: int) -> DataNode:
+@do_not_convert
+def takes_pieces(layout: TileLayout) -> bool:
+    """Whether NumPy shifts the HSV of each tile and puts it in its place. That spares
+    the CPU a copy of the canvas, and the HSV of its empty parts."""
+    is_on_host = layout.records[0].device == "cpu"
+    return is_on_host and suits_numpy(layout.view.extent) and not layout.turns
+
+
+def tile_piece(layout: TileLayout, number: int, is_padded: bool) -> DataNode:
     record, (low, high, view) = layout.records[number], layout.parts[number]
-    if (
-        layout.has_recent_partners
-    ):  # whose images are at hand, so a region saves nothing
-        return warp(record.shared_image(), layout.to_pieces[number])
+    if is_padded:
+        return warp(padded_region(record, low, high), view)
     if not record.decodes_regions:
         return warp(record.region(low, high), view)
     if layout.spots[number].visible:
@@ -120,8 +130,7 @@ def finished_pieces(
     extent, spots = layout.view.extent, layout.spots
     if hsv is None:
         image = joined_pieces(layout, pieces)
-    elif is_on_cpu(pieces[0]) and suits_numpy(extent) and not layout.turns:
-        # This spares the CPU a copy of the canvas, and the HSV of its empty parts.
+    elif takes_pieces(layout):
         places = (part for spot in spots for part in (spot.start, spot.size))
         numbers = concatenate(extent, layout.fill_levels(), *places)
         image = shift_pieces(numbers, pieces, **hsv)

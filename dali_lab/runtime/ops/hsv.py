@@ -120,7 +120,7 @@ def shift_pieces(
 ) -> DataNode:
     order, sixths = split_hue(hue)
     factors = as_vector(sixths, saturation, value)
-    return shift_hsv_in_numpy(stack(*order), factors, layout, *pieces)
+    return shift_hsv_in_numpy(stack(*order), factors, layout, pieces)
 
 
 @do_not_convert

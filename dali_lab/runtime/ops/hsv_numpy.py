@@ -1,6 +1,7 @@
 """True HSV for large images on the CPU, where DALI's arithmetic takes four times as
 long as NumPy's. The formula is that of `hsv_levels`."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
@@ -18,7 +19,7 @@ DEPTH_SCALE = 16
 def pixels_at_a_time(threads: int) -> int:
     """Short runs of pixels stay in the CPU's cache. But each call of NumPy holds the
     GIL for a moment, so more threads need longer runs."""
-    return 2**15 * min(max(threads, 2), 16)
+    return 2**15 * (min(max(threads, 6), 16) if threads > 1 else 1)
 
 
 class HsvShifter:
@@ -29,11 +30,10 @@ class HsvShifter:
         self.length, self.arrays = length, [np.zeros(length, kind) for kind in kinds]
 
     def shifted(
-        self, order: Any, factors: Any, layout: Any, *pieces: NDArray[Any]
+        self, result: Any, order: Any, factors: Any, layout: Any, *pieces: NDArray[Any]
     ) -> NDArray[Any]:
         """`layout` is as for `shift_hsv_in_numpy`."""
         width, height, *rest = layout.astype(int).tolist()
-        result = np.empty((3, height, width), np.uint8)
         if len(pieces) > 1 or rest[3:] != [0, 0, width, height]:
             colour = np.empty((3, 1, 1), np.uint8)
             self.shift_piece(np.uint8([[rest[:3]]]), colour, order, factors)
@@ -69,7 +69,16 @@ class HsvShifter:
         *wide, turn, most, upper, change, zero = (x[:count] for x in self.arrays[6:14])
         level, slope, floats = (each[:count] for each in self.arrays[14:])
         for channel, place in zip(channels, order, strict=True):
-            channel.reshape(shape)[:] = pixels[..., place]
+            if pixels.shape[2] == 4:  # shifting words is faster than picking bytes
+                words, scratch = (
+                    pixels.view("<u4")[..., 0],
+                    floats.view("u4").reshape(shape),
+                )
+                channel.reshape(shape)[:] = np.right_shift(
+                    words, 8 * int(place), scratch
+                )
+            else:
+                channel.reshape(shape)[:] = pixels[..., place]
         red, green, blue = channels
         np.maximum(np.maximum(red, green, out=top), blue, out=top)
         np.minimum(np.minimum(red, green, out=bottom), blue, out=bottom)
@@ -107,14 +116,18 @@ class HsvShifter:
 
 @do_not_convert
 def shift_hsv_in_numpy(
-    order: DataNode, factors: DataNode, layout: DataNode, *pieces: DataNode
+    order: DataNode, factors: DataNode, layout: DataNode, pieces: Sequence[DataNode]
 ) -> Any:
-    """Shifts HWC pieces, and gives them on one CHW canvas. `layout` has the canvas's
-    width, height and fill, and then each piece's left, top, width and height.
+    """Shifts RGB or RGBX pieces, and gives them on one CHW canvas. `layout` has the
+    canvas's width, height and fill, and then each piece's left, top, width and height.
 
-    It uses as many threads as the pipeline has, since NumPy releases the GIL.
+    It uses the pipeline's number of threads, since NumPy releases the GIL.
     """
     threads = Pipeline.current().num_threads
+    pool = ThreadPoolExecutor(threads)
+    # DALI copies each batch's results, so their memory serves again without page
+    # faults.
+    memory = [np.empty(0, np.uint8)]
     idle: SimpleQueue[HsvShifter] = SimpleQueue()
     for _ in range(threads):
         idle.put(HsvShifter(pixels_at_a_time(threads)))
@@ -126,9 +139,13 @@ def shift_hsv_in_numpy(
         finally:
             idle.put(shifter)
 
-    def shift_batch(*columns: Any) -> list[NDArray[Any]]:
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(shift_sample, *columns))
+    def shift_batch(orders: Any, factors: Any, layouts: Any, *pieces: Any) -> Any:
+        shapes = [(3, int(each[1]), int(each[0])) for each in layouts]
+        ends = np.prod(shapes, axis=1).cumsum()
+        if len(memory[0]) < ends[-1]:
+            memory[0] = np.empty(ends[-1], np.uint8)
+        results = map(np.reshape, np.split(memory[0], ends), shapes)
+        return list(pool.map(shift_sample, results, orders, factors, layouts, *pieces))
 
     options = {"batch_processing": True, "output_layouts": "CHW"}
     return fn.python_function(

@@ -1,12 +1,19 @@
 """Finds the region of an image that a crop or warp needs, to decode only that."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
+from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
 from dali_lab.runtime.feeding.reading import Record
 from dali_lab.runtime.geometry.matrices import shift_matrix
 from dali_lab.runtime.geometry.steps import Step, determinant
-from dali_lab.runtime.plan.array_ops import Math, in_sequence
+from dali_lab.runtime.plan.array_ops import Math, cast, concatenate, in_sequence
+from dali_lab.runtime.plan.batch_plan import PlannedBatch
 from dali_lab.runtime.plan.tensors import as_vector
 
 Region = tuple[DataNode, DataNode, Step]
@@ -67,3 +74,34 @@ def warp_region(record: Record, view: Step) -> Region:
     if record.device != "cpu":
         return record["image"], record.extent, view
     return region_of(record, *warped_part(record, view))
+
+
+def with_fourth_channel(
+    image: NDArray[Any], left: int, top: int, right: int, bottom: int
+) -> Any:
+    """Copies a region of an RGB image, reading four bytes for each pixel. The fourth is
+    of no use, and the last column has none to read."""
+    height, width = bottom - top, right - left
+    result = np.empty((height, width, 4), np.uint8)
+    start = (top * image.shape[1] + left) * 3
+    words = np.ndarray((height, width - 1), "u4", image, start, image.strides[:2])
+    result.view("u4")[:, :-1, 0] = words
+    result[:, -1] = image[top:bottom, right - 1, [0, 1, 2, 2]]
+    return result
+
+
+@do_not_convert
+def padded_region(record: Record, low: DataNode, high: DataNode) -> DataNode:
+    """A region of a pooled image on the CPU, as RGBX. The CPU warps four channels in
+    half the time of three."""
+    reading, corners = record.reading, cast(concatenate(low, high), "int32")
+    reading.plan.keep(corners.slot)
+
+    def regions(batch: PlannedBatch, images: Mapping[int, Any]) -> Any:
+        own = (np.asarray(images[n]) for n in reading.indices_in(batch).tolist())
+        arrays = map(with_fourth_channel, own, *batch.stacked(corners.slot).T.tolist())
+        return TensorListCPU([*map(TensorCPU, arrays)], "HWC", contiguous=False)
+
+    pooled = reading.source.images_on("cpu")
+    pooled.want(reading)
+    return pooled.made_by(regions, "HWC", no_copy=True)

@@ -24,15 +24,6 @@ PLANNED_FIELDS = ("boxes", "labels", "quads", "keypoints", "crowd", "difficult")
 """The fields with fixed-shape rows, which are indexed and transformed in NumPy."""
 
 
-def fields_to_read(records: "Records", fields: Collection[str]) -> list[str]:
-    """What a pipeline reads of a record to give these fields. It draws `masks`, and a
-    `mask` of drawn objects, from the outlines."""
-    wanted = [name for name in fields if name in records.fields or name == OUTLINES]
-    if "mask" in wanted and records.form.mask_ids == "objects":
-        wanted = [*(name for name in wanted if name != "mask"), "labels", OUTLINES]
-    return [*dict.fromkeys(OUTLINES if name == "masks" else name for name in wanted)]
-
-
 def has_object_rows(name: str, kind: tuple[str, int]) -> bool:
     """Whether the field has one row per object. Float labels are per image instead."""
     return name in PLANNED_FIELDS and kind[1] > 0 and (name, kind[0]) != MULTI_LABEL
