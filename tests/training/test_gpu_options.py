@@ -132,7 +132,7 @@ def test_on_a_cpu_the_cache_warns_once_and_annotations_stay(make):
 def test_the_objects_of_a_batch_move_to_a_device_as_one_tensor():
     rows = collating.PlannedOutput(np.zeros((6, 4), np.float32), np.array([1, 0, 5]))
     convert = collating.tensor_converter("torch", torch_device="meta")
-    boxes = collating.collated(rows, 3, False, convert)
+    boxes = collating.collated(rows, range(3), False, convert)
     assert [(each.device.type, len(each)) for each in boxes] == [("meta", n) for n in (1, 0, 5)]
     assert [each.storage_offset() for each in boxes] == [0, 4, 4]
 

@@ -159,11 +159,48 @@ def test_the_rank_decides_the_shard(make, monkeypatch):
     monkeypatch.setenv("RANK", "3")
     monkeypatch.setenv("WORLD_SIZE", "4")
     (batch,) = make(shuffle=False)
-    assert (batch["index"].tolist()[:2], batch["is_padding"].tolist()) == (
-        [3, 7],
-        [False, False, True],
-    )
+    assert (batch["index"].tolist(), batch["is_padding"].tolist()) == ([3, 7], [False, False])
     assert indices(make(shuffle=False, shard_id=0, num_shards=1)) == list(range(10))
+
+
+@pytest.mark.parametrize("extra", [[], [T.GaussianNoise(stddev=9)]])
+@pytest.mark.parametrize(("size", "ranks"), [(3, 3), (2, 4), (4, 2), (1, 5)])
+def test_all_ranks_take_as_many_steps_and_no_record_repeats(size, ranks, extra, monkeypatch):
+    graph = dl.Graph(T.Compose(STEPS + extra)(read_all(RECORDS)))
+    monkeypatch.setenv("WORLD_SIZE", str(ranks))
+    passes = []
+    for rank in range(ranks):
+        monkeypatch.setenv("RANK", str(rank))
+        loader, resumed = (graph.loader(size, device="cpu", framework="numpy") for _ in "ab")
+        batches = iter(loader)
+        passes.append(list(itertools.islice(batches, len(loader) - 1)))
+        resumed.load_state_dict(loader.state_dict())
+        passes[-1] += batches
+        assert_same_batches(resumed, passes[-1][-1:])
+        assert len(set(indices(loader))) == len(indices(passes[-1]))
+    assert {len(each) for each in passes} == {-(-10 // (size * ranks))}
+    assert sorted(indices(itertools.chain(*passes))) == list(range(10))
+    for batch in itertools.chain(*passes):
+        assert 1 <= len(batch["image"]) == len(batch["boxes"]) <= size
+        assert [len(each) for each in batch["boxes"]] == (batch["index"] % 3).tolist()
+
+
+def test_ranks_that_cannot_take_as_many_steps_are_refused(make, monkeypatch):
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "3")
+    with pytest.raises(ValueError, match=r"3 ranks cannot .* 10 records .*last_batch='drop'"):
+        list(make(1))
+
+
+def test_an_epoch_that_began_with_padding_ends_with_it(make, monkeypatch):
+    monkeypatch.setenv("RANK", "2")
+    monkeypatch.setenv("WORLD_SIZE", "3")
+    before, loader = make(last_batch="pad"), make()
+    rest = iter(before)
+    next(rest)
+    loader.load_state_dict(before.state_dict())
+    assert_same_batches(loader, rest)
+    assert [len(batch["index"]) for batch in loader] == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -235,7 +272,7 @@ def test_a_state_from_within_an_epoch_needs_the_same_ranks(make, monkeypatch):
 def test_a_state_knows_its_data(make, tmp_path):
     state = make().state_dict()
     for other in (RECORDS[::-1], [{**each, "image": flat(20, 30)} for each in RECORDS]):
-        with pytest.warns(UserWarning, match="saved with other images"):
+        with pytest.raises(ValueError, match="saved with other images"):
             make(data=other).load_state_dict(state)
 
     def on_files(folder):
@@ -271,16 +308,47 @@ def test_first_label_renumbers_the_classes(collate, steps, wired):
     assert [[x for x in each.tolist() if x != -1] for each in labels] == [[3, 1], [2]]
 
 
-def test_class_0_is_not_handed_to_a_detector_in_silence():
-    def graph_of(classes, *steps):
-        records = [{"image": flat(8, 8), "boxes": [(1, 1, 5, 5)], "labels": [1]}]
-        return dl.Graph(T.Compose(steps)(dl.read(dl.from_records(records, classes=classes))))
+def graph_of(classes, labels, *steps):
+    records = [{"image": flat(8, 8), "boxes": [(1, 1, 5, 5)] * len(labels), "labels": labels}]
+    return dl.Graph(T.Compose(steps)(dl.read(dl.from_records(records, classes=classes))))
 
-    options = {"collate": "torchvision", "device": "cpu"}
-    with pytest.warns(UserWarning, match=r"never learn the class 'cat'\. Pass first_label=1"):
-        assert graph_of(["cat", "dog"]).loader(1, **options).classes == {0: "cat", 1: "dog"}
-    with warnings.catch_warnings(action="error"):
-        for classes in (["__background__", "dog"], {1: "dog"}):
-            graph_of(classes).loader(1, **options)
+
+@pytest.mark.parametrize(
+    ("collate", "classes", "labels", "new_classes", "new_labels"),
+    [
+        ("yolo", {1: "a", 4: "b", 90: "c"}, [90, 1], {0: "a", 1: "b", 2: "c"}, [2, 0]),
+        ("yolo", None, [2, 1], {0: "0", 1: "1", 2: "2"}, [2, 1]),
+        ("torchvision", {0: "a", 5: "b"}, [5, 0], {1: "a", 2: "b"}, [2, 1]),
+        ("torchvision", None, [5, 0], {1: "0", 6: "5"}, [6, 1]),
+        ("torchvision", {1: "a", 90: "b"}, [90], {1: "a", 90: "b"}, [90]),
+        ("torchvision", ["__background__", "a"], [1], {0: "__background__", 1: "a"}, [1]),
+        ("detr", {0: "a", 90: "b"}, [90, 0], {0: "a", 90: "b"}, [90, 0]),
+    ],
+)
+def test_each_trainer_gets_the_numbers_that_it_needs(
+    collate, classes, labels, new_classes, new_labels
+):
+    loader = graph_of(classes, labels).loader(1, collate=collate, device="cpu")
+    (batch,) = loader
+    if collate == "yolo":
+        found = batch["cls"][:, 0]
+    else:
+        found = batch["labels"][0]["class_labels"] if collate == "detr" else batch[1][0]["labels"]
+    assert (loader.classes, found.tolist()) == (new_classes, new_labels)
+
+
+def test_class_0_is_never_handed_to_a_detector():
+    with pytest.raises(dl.RunError, match="never learn the class 'cat'"):
+        graph_of(["cat"], [0]).loader(1, collate="torchvision", first_label=0, device="cpu")
     with pytest.raises(dl.RunError, match="too late for BoxEncoder"):
-        graph_of(["cat", "dog"], T.BoxEncoder()).loader(1, first_label=1, device="cpu")
+        graph_of({1: "cat"}, [1], T.BoxEncoder()).loader(1, first_label=1, device="cpu")
+
+
+@pytest.mark.parametrize("collate", ["list", "padded"])
+def test_pytorch_s_losses_take_labels_and_class_maps(collate):
+    records = [{"image": flat(4, 4), "labels": n, "mask": np.full((4, 4), n)} for n in range(2)]
+    loader = dl.Graph(read_all(records)).loader(2, collate=collate, device="cpu")
+    (batch,) = loader
+    for name, shape in (("labels", (2, 2)), ("mask", (2, 2, 4, 4))):
+        loss = torch.nn.functional.cross_entropy(torch.zeros(shape), batch[name])
+        assert loss.item() == pytest.approx(np.log(2))

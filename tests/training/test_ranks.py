@@ -6,8 +6,8 @@ import pickle
 import socket
 import subprocess
 import sys
-import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -169,30 +169,29 @@ ALL, FIRST_OF_3, SECOND_OF_3 = list(range(9)), [0, 3, 6], [1, 4, 7]
 
 
 @pytest.mark.parametrize(
-    ("variables", "expected", "warns"),
+    ("variables", "expected"),
     [
-        (SRUN | {"SLURM_PROCID": "0"}, FIRST_OF_3, False),
-        (SRUN | {"SLURM_PROCID": "1"}, SECOND_OF_3, False),
-        (SRUN | {"SLURM_PROCID": "1", "SLURM_NTASKS": "8"}, SECOND_OF_3, False),
-        (SRUN | {"SLURM_PROCID": "0", "RANK": "1", "WORLD_SIZE": "9"}, [1], False),
-        (SRUN | {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}, ALL, False),
-        ({"SLURM_ARRAY_TASK_ID": "2", "SLURM_NTASKS": "1", "SLURM_PROCID": "0"}, ALL, False),
-        ({"SLURM_NTASKS": "3", "SLURM_PROCID": "0"}, ALL, True),
-        (SRUN | {"SLURM_PROCID": "0", "SLURM_JOB_NAME": "bash"}, ALL, True),
-        ({"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "3"}, SECOND_OF_3, False),
+        (SRUN | {"SLURM_PROCID": "0"}, FIRST_OF_3),
+        (SRUN | {"SLURM_PROCID": "1"}, SECOND_OF_3),
+        (SRUN | {"SLURM_PROCID": "1", "SLURM_NTASKS": "8"}, SECOND_OF_3),
+        (SRUN | {"SLURM_PROCID": "0", "RANK": "1", "WORLD_SIZE": "9"}, [1]),
+        (SRUN | {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}, ALL),
+        ({"SLURM_ARRAY_TASK_ID": "2", "SLURM_NTASKS": "1", "SLURM_PROCID": "0"}, ALL),
+        ({"SLURM_NTASKS": "3", "SLURM_PROCID": "0"}, None),
+        (SRUN | {"SLURM_PROCID": "0", "SLURM_JOB_NAME": "bash"}, None),
+        ({"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "3"}, SECOND_OF_3),
     ],
 )
-def test_the_variables_of_a_launcher(make, monkeypatch, variables, expected, warns):
-    loader = make(last_batch="partial")
+def test_the_variables_of_a_launcher(make, monkeypatch, variables, expected):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    loader = make(last_batch="partial")
+    if expected:
         assert indices(loader) == expected
-        assert any("shard_id= and num_shards=" in str(each.message) for each in caught) == warns
-        caught.clear()
-        assert indices(make(num_shards=1)) == ALL
-        assert not caught
+    else:
+        with pytest.raises(ValueError, match=r"SLURM has 3 tasks.*num_shards=1"):
+            indices(loader)
+    assert indices(make(num_shards=1)) == ALL
 
 
 @pytest.mark.parametrize(
@@ -208,6 +207,21 @@ def test_the_gpu_of_a_rank_on_a_host_with_four(monkeypatch, variables, gpu):
     monkeypatch.setattr(ranks, "gpu_count", lambda: 4)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
+    assert ranks.local_device_id() == gpu
+
+
+@pytest.mark.parametrize(
+    ("current", "reserved", "gpu"), [(0, {}, 0), (0, {0: 9}, 0), (0, {2: 9}, 2), (1, {2: 9}, 1)]
+)
+def test_pytorch_s_choice_of_a_gpu_holds_on_any_rank(monkeypatch, current, reserved, gpu):
+    cuda = SimpleNamespace(
+        is_initialized=lambda: True,
+        current_device=lambda: current,
+        memory_reserved=lambda device: reserved.get(device, 0),
+    )
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    monkeypatch.setattr(ranks, "gpu_count", lambda: 4)
+    monkeypatch.setenv("LOCAL_RANK", "2")
     assert ranks.local_device_id() == gpu
 
 

@@ -6,6 +6,7 @@ from nvidia.dali import fn, pipeline_def
 from PIL import Image
 
 import dali_lab as dl
+from tests.helpers import exported, next_batch
 
 OPTIONS = {"framework": "numpy", "device": "cpu", "num_threads": 1}
 
@@ -54,6 +55,13 @@ def test_the_last_batch_of_a_source_of_single_samples(source, last_batch, sizes)
     assert values(batches)[:11] == list(range(11))[: sum(sizes)]
     if last_batch == "pad":
         assert values(batches, "is_padding") == [False] * 11 + [True]
+
+
+@pytest.mark.parametrize(("last_batch", "count"), [("auto", 11), ("drop", 8)])
+def test_a_parallel_source_keeps_its_last_batch(last_batch, count):
+    options = {"last_batch": last_batch, "py_num_workers": 2}
+    loader = fed(eleven, loader=options, parallel=True, batch=False)
+    assert [values(loader) for _ in range(2)] == [[*range(count)], [*range(100, 100 + count)]]
 
 
 def test_a_source_that_fills_its_last_batch_gets_no_further_one():
@@ -118,3 +126,15 @@ def test_a_shard_that_is_written_on_a_reader_holds_alone_and_is_refused_among_ot
     assert values(graph.loader(3, **OPTIONS)) == [4, 5, 6, 7]
     with pytest.raises(dl.RunError, match="num_shards=3 written on it, and there are 2 shards"):
         graph.loader(3, shard_id=0, num_shards=2, **OPTIONS)
+
+
+def test_build_shards_a_reader_that_was_written_for_one_process(imported, tmp_path):
+    module = exported(imported(shard_id=0, num_shards=1)[1], tmp_path)
+    shards = [module.build(4, device="cpu", shard_id=n, num_shards=3) for n in range(3)]
+    assert [int(x) for each in shards for x in next_batch(module, each)["x"]] == list(range(12))
+
+
+def test_shards_of_a_reader_take_as_many_steps(imported):
+    loaders = [imported()[1].loader(2, shard_id=n, num_shards=5, **OPTIONS) for n in range(5)]
+    assert [len(list(each)) for each in loaders] == [2] * 5
+    assert sorted(x for loader in loaders for x in values(loader)) == list(range(12))

@@ -203,17 +203,16 @@ class Source:
 
     @do_not_convert
     def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
-        """Returns the shard to use for a reader whose node sets these arguments."""
-        if self.num_shards > 1 and (shard_id, num_shards) != (
-            self.shard_id,
-            self.num_shards,
-        ):
-            warnings.warn(
-                f"A reader reads shard {shard_id} of {num_shards}, as written on it, "
-                f"and not {self.shard_id} of {self.num_shards}.",
-                stacklevel=2,
+        """The shard for a reader whose node sets these arguments. They hold only if the
+        pipeline is not sharded."""
+        if self.num_shards == 1:
+            return shard_id, num_shards
+        if num_shards not in (1, self.num_shards):
+            raise ValueError(
+                f"A reader has num_shards={num_shards} written on it, and there are "
+                f"{self.num_shards} shards. Clear its shard_id and num_shards."
             )
-        return shard_id, num_shards
+        return self.shard_id, self.num_shards
 
     @do_not_convert
     def user_source(self, given: Any, **_settings: Any) -> Any:

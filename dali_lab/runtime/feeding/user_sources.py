@@ -1,7 +1,9 @@
 """Makes the user's own external source follow a loader's epochs and its last batch."""
 
 import inspect
+import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from nvidia.dali import types
@@ -20,6 +22,42 @@ class InEpoch:
         elif isinstance(info, types.BatchInfo):
             info = types.BatchInfo(info.iteration, self.epoch)
         return self.callback(info)
+
+
+class FillingCallback(InEpoch):
+    """For a parallel source of single samples, whose last batch DALI would drop. It
+    repeats that batch's first sample, and notes each missing sample in a file, since it
+    runs in other processes."""
+
+    def __init__(self, callback: Callable[[Any], Any], epoch: int, path: str) -> None:
+        super().__init__(callback, epoch)
+        self.path = path
+
+    def __call__(self, info: Any) -> Any:
+        try:
+            return super().__call__(info)
+        except StopIteration:
+            if not info.idx_in_batch:
+                raise
+        start = info.idx_in_epoch - info.idx_in_batch
+        sample = super().__call__(
+            types.SampleInfo(start, 0, info.iteration, self.epoch)
+        )
+        with Path(self.path).open("a") as file:
+            file.write(f"{info.idx_in_epoch}\n")
+        return sample
+
+
+class FilledBatches:
+    """Holds a `FillingCallback` and its file."""
+
+    def __init__(self, callback: Callable[[Any], Any], epoch: int) -> None:
+        self.file = tempfile.NamedTemporaryFile("r")  # noqa: SIM115 (it ends with this)
+        self.callback = FillingCallback(callback, epoch, self.file.name)
+
+    def ends(self) -> list[int]:
+        """The places in the epoch that have been found to lie past the source's end."""
+        return [*map(int, Path(self.file.name).read_text().split())]
 
 
 def is_callback(given: Any) -> bool:

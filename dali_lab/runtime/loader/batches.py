@@ -1,12 +1,13 @@
 """Turns a pipeline's outputs into the batches that a loader's options ask for."""
 
-import warnings
 from collections.abc import Callable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from dali_lab.runtime.loader.collating import collated, tensor_converter
+from dali_lab.runtime.loader.numbering import ClassNumbering
 from dali_lab.runtime.loader.prefetching import Delivery
 from dali_lab.runtime.loader.spec import PipelineSpec
 from dali_lab.runtime.loader.trainers import detection_pairs, detr_batch
@@ -53,49 +54,7 @@ class BatchForm:
         tensor_converter(framework)
         self.spec, self.framework, self.collate = spec, framework, collate
         self.follows_images = annotations == "gpu" or collate in ("torchvision", "detr")
-        self.first_label, self.classes = first_label, dict(classes)
-        self.old_labels = np.array(sorted(classes), np.int64)
-        if first_label is not None:
-            self.check_renumbering(first_label)
-            names = map(self.classes.__getitem__, sorted(classes))
-            self.classes = dict(enumerate(names, first_label))
-        elif collate == "torchvision" and {"boxes", "labels"} <= set(spec.outputs):
-            name = classes.get(0, "background")
-            if name.strip("_").lower() != "background":
-                warnings.warn(
-                    f"torchvision's detectors take label 0 for the background, so they "
-                    f"would never learn the class {name!r}. Pass first_label=1.",
-                    stacklevel=4,
-                )
-
-    def check_renumbering(self, first_label: int) -> None:
-        if not isinstance(first_label, int) or first_label < 0:
-            raise ValueError(
-                f"first_label is a whole number from 0, not {first_label!r}."
-            )
-        if not self.classes or "labels" not in self.spec.outputs:
-            raise ValueError(
-                "first_label needs data with classes, and a labels output."
-            )
-        if self.spec.encodes_labels:
-            raise ValueError(
-                "first_label comes too late for BoxEncoder, which gives the background "
-                "label 0. Open the data with classes={1: ..., 2: ...} instead."
-            )
-
-    def renumbered(self, tensor: Any) -> Any:
-        """Padding stays -1."""
-        labels = np.asarray(tensor.as_cpu() if hasattr(tensor, "as_cpu") else tensor)
-        if labels.dtype.kind == "f":  # a column for each class
-            widths = [(0, 0)] * (labels.ndim - 1) + [(self.first_label or 0, 0)]
-            return np.pad(labels, widths)
-        places = self.old_labels.searchsorted(labels).clip(max=len(self.old_labels) - 1)
-        known = self.old_labels[places] == labels
-        if len(unknown := labels[~known & (labels != -1)]):
-            raise ValueError(
-                f"first_label cannot renumber {unknown[0]}: it is no class."
-            )
-        return np.where(known, places + self.first_label, labels).astype(labels.dtype)
+        self.numbering = ClassNumbering(spec, classes, collate, first_label)
 
 
 class Collator:
@@ -121,26 +80,32 @@ class Collator:
         direct = not described and (framework == "torch" or not to_gpu)
         shrink = YOLO_MASK_RATIO if form.collate == "yolo" else 0
         self.delivery = Delivery(names, padded, moved, direct, shrink)
-        self.convert = tensor_converter(framework, reuses_outputs)
-        self.move = tensor_converter(framework, torch_device=f"cuda:{device_id}")
+        gpu = f"cuda:{device_id}"
+        self.converters = {
+            (moves, widens): tensor_converter(
+                framework, reuses_outputs and not moves, gpu if moves else None, widens
+            )
+            for moves, widens in product([False, True], repeat=2)
+        }
 
     def converter(self, name: str) -> Callable[[Any], Any]:
-        convert = self.move if name in self.delivery.to_gpu else self.convert
-        if name == "labels" and self.form.first_label is not None:
-            return lambda tensor: convert(self.form.renumbered(tensor))
+        holds_classes = name in ("labels", "mask") or name.startswith("mask_")
+        convert = self.converters[name in self.delivery.to_gpu, holds_classes]
+        if name == "labels" and (numbering := self.form.numbering).changes_labels:
+            return lambda tensor: convert(numbering.renumbered(tensor))
         return convert
 
-    def batch(self, outputs: Mapping[str, Any], size: int, real: int, pad: bool) -> Any:
-        """The outputs have `size` samples. Those past the `real` ones are padding."""
+    def batch(self, outputs: Mapping[str, Any], taken: range, real: int | None) -> Any:
+        """The batch of the `taken` samples of the outputs. With a number of `real`
+        samples, it marks the others as padding."""
         lists = () if self.form.collate == "padded" else self.form.spec.ragged
         lists = (*lists, "sources")
-        count = size if pad else real
         batch = {
-            name: collated(output, count, name not in lists, self.converter(name))
+            name: collated(output, taken, name not in lists, self.converter(name))
             for name, output in outputs.items()
         }
-        if pad:
-            batch["is_padding"] = self.convert(np.arange(size) >= real)
+        if real is not None:
+            batch["is_padding"] = self.converter("is_padding")(np.array(taken) >= real)
         if self.form.trainer_form:
             return self.form.trainer_form(batch, outputs["image"].layout())
         return self.form.collate(batch) if callable(self.form.collate) else batch

@@ -30,13 +30,17 @@ def padded_output(name: str, rows: NDArray[Any], counts: Numbers) -> PlannedOutp
 
 
 def tensor_converter(
-    framework: str, copy: bool = False, torch_device: str | None = None
+    framework: str,
+    copy: bool = False,
+    torch_device: str | None = None,
+    widens: bool = False,
 ) -> Callable[[Any], Any]:
     """Shares the memory of a DALI tensor or a NumPy array, where the framework can.
 
     DALI's default executor never reuses an output that is still held, and through
     DLPack it makes the framework's stream wait until a GPU tensor is ready. Its other
-    executors need a `copy`.
+    executors need a `copy`. With `widens`, PyTorch gets int32 as int64, which its
+    losses need for classes.
     """
     if framework not in ("torch", "numpy", "jax", "tensorflow"):
         raise ValueError(f"framework is torch, numpy, jax or tensorflow: {framework!r}")
@@ -51,6 +55,8 @@ def tensor_converter(
         if framework == "numpy" or not on_gpu:
             array = np.asarray(tensor.as_cpu() if on_gpu else tensor)
             array = array.copy() if copy else array
+            if widens and framework == "torch" and array.dtype == np.int32:
+                array = array.astype(np.int64)
             if framework == "torch" and torch_device:
                 return library.from_numpy(array).to(torch_device, non_blocking=True)
             if framework == "torch":
@@ -60,32 +66,32 @@ def tensor_converter(
             return library.numpy.asarray(array) if framework == "jax" else array
         if framework == "tensorflow":  # which names no stream, so DALI has to finish
             return library.experimental.dlpack.from_dlpack(tensor.__dlpack__())
-        return (library.dlpack if framework == "jax" else library).from_dlpack(tensor)
+        if framework == "jax":
+            return library.dlpack.from_dlpack(tensor)
+        shared = library.from_dlpack(tensor)
+        return shared.long() if widens and shared.dtype == library.int32 else shared
 
     return convert
 
 
 def collated(
-    output: Any, count: int, stack: bool, convert: Callable[[Any], Any]
+    output: Any, taken: range, stack: bool, convert: Callable[[Any], Any]
 ) -> Any:
-    """The first `count` samples: one tensor if they can be stacked, or else a list."""
+    """The `taken` samples: one tensor if they can be stacked, or else a list."""
+    own = slice(taken.start, taken.stop)
     if isinstance(output, PlannedOutput):
         array, counts = output
         if counts is None:
-            return convert(array[:count])
+            return convert(array[own])
         if stack and (counts == counts[0]).all():
-            return convert(
-                array.reshape(len(counts), counts[0], *array.shape[1:])[:count]
-            )
+            return convert(array.reshape(len(counts), counts[0], *array.shape[1:])[own])
         rows = convert(array)
-        if hasattr(
-            rows, "split_with_sizes"
-        ):  # PyTorch's, three times as fast as slices
-            return list(rows.split_with_sizes(counts.tolist())[:count])
-        return [convert(each) for each in split_rows(array, counts[:count])]
+        if hasattr(rows, "split_with_sizes"):  # three times as fast as slices
+            return list(rows.split_with_sizes(counts.tolist())[own])
+        return [convert(each) for each in split_rows(array, counts)[own]]
     if stack and len(set(output.shape())) == 1:
         if output.is_dense_tensor() and all(output.shape()[0]):
-            return convert(output.as_tensor())[:count]
+            return convert(output.as_tensor())[own]
         samples = output.as_cpu()
-        return convert(np.stack([np.asarray(samples[i]) for i in range(count)]))
-    return [convert(output[i]) for i in range(count)]
+        return convert(np.stack([np.asarray(samples[i]) for i in taken]))
+    return [convert(output[i]) for i in taken]

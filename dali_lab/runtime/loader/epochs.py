@@ -1,7 +1,6 @@
 """The loader: which epoch and step come next, for which shard."""
 
 import itertools
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -9,12 +8,17 @@ from dali_lab.runtime.data.indexed import LoaderRecords
 from dali_lab.runtime.loader.batches import BatchForm
 from dali_lab.runtime.loader.collating import PlannedOutput
 from dali_lab.runtime.loader.pipelines import Pipelines
+from dali_lab.runtime.loader.prefetching import Prefetcher
 from dali_lab.runtime.loader.ranks import choose_shard
 from dali_lab.runtime.loader.shards import EpochShare
 from dali_lab.runtime.loader.spec import PipelineSpec
 
 # Looking at this many files takes under a millisecond on a local disk.
 FILES_CHECKED_EACH_EPOCH = 256
+
+Part = tuple[int, Mapping[str, Any], range, int]
+"""A step, the pipeline's outputs, the real samples that the step takes, and how many
+samples the outputs have."""
 
 
 class NextPass(NamedTuple):
@@ -61,18 +65,18 @@ class Loader:
     ) -> None:
         """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
 
-        last_batch is "partial", "drop" or "pad". collate gives the objects as a "list",
-        or "padded" with a count. It can also be "torchvision", "yolo" or "detr" for the
-        batches of those trainers, or a function that gets each batch of lists.
-        annotations="gpu" puts them on the images' device. first_label=1 numbers the
-        classes from 1, as `loader.classes` then shows. On a GPU, verify first compares
-        a few samples with the CPU's. The rest is as for `build`.
+        last_batch is "partial", "shorten", "drop" or "pad". collate gives the objects
+        as a "list", or "padded" with a count. It can also be "torchvision", "yolo" or
+        "detr" for the batches of those trainers, or a function that gets each batch of
+        lists. annotations="gpu" puts them on the images' device. first_label=1 numbers
+        the classes from 1, as `loader.classes` then shows. On a GPU, verify first
+        compares a few samples with the CPU's. The rest is as for `build`.
         """
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
-        if last_batch not in ("auto", "partial", "drop", "pad"):
+        if last_batch not in ("auto", "partial", "shorten", "drop", "pad"):
             raise ValueError(
-                f"last_batch is auto, partial, drop or pad: {last_batch!r}"
+                f"last_batch is auto, partial, shorten, drop or pad: {last_batch!r}"
             )
         classes = records.classes if records else {}
         form = BatchForm(spec, classes, framework, collate, annotations, first_label)
@@ -90,19 +94,21 @@ class Loader:
         self._shard_options = shard_id, num_shards
         self._position = (0, 0)
         """The epoch of the latest pass, and how many batches it has given."""
+        self._latest: EpochShare | None = None
+        """The share of the latest pass."""
         self._next = NextPass(0)
         self._reader_sizes: dict[int, int | None] = {}
         # Validate the options now. For a GPU-only graph, only check the shard, because
         # counting its samples would initialise CUDA.
         if spec.gpu_only:
-            choose_shard(shard_id, num_shards)
+            choose_shard(shard_id, num_shards, is_final=False)
         else:
-            self._share()
+            self._share(is_final=False)
 
     @property
     def classes(self) -> dict[int, str]:
         """The name of each label in the batches."""
-        return dict(self._pipelines.form.classes)
+        return dict(self._pipelines.form.numbering.classes)
 
     @property
     def epoch(self) -> int:
@@ -134,7 +140,9 @@ class Loader:
             return dict(self._next.state)
         epoch, step = self._position
         data = self._records.fingerprint() if self._records else None
-        settings = self._settings(self._share())
+        settings = self._settings(
+            self._latest if step and self._latest else self._share()
+        )
         return {"version": 1, "epoch": epoch, "step": step, **settings, "data": data}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -142,7 +150,7 @@ class Loader:
         state from between two epochs may be of another number of shards."""
         if state.get("version") != 1:
             raise ValueError("This is not the state of a loader of this version.")
-        share = self._share()
+        share = self._share(state, is_final=False)
         # The distributed ranks may not have started yet. In that case the number of
         # shards is checked when iteration begins.
         later = (
@@ -151,10 +159,10 @@ class Loader:
         self._check_state({**state, "step": 0} if later else state, share)
         saved = state.get("data")
         if saved and self._records and saved != self._records.fingerprint():
-            warnings.warn(
+            raise ValueError(
                 "The state was saved with other images, or with these in another "
-                "order, so the loader does not continue with the same samples.",
-                stacklevel=2,
+                "order, so the loader cannot continue with the same samples. To go on "
+                "with this data, leave the state out and call set_epoch."
             )
         self._seed = state["seed"]
         self._position = (state["epoch"], state["step"])
@@ -169,32 +177,49 @@ class Loader:
         collator = pipelines.use_device()
         epoch, first = self._next.epoch, self._first_step(share)
         self._next = NextPass(epoch + 1)
-        self._position = (epoch, first)
+        self._position, self._latest = (epoch, first), share
         pipelines.drop_stale_index(FILES_CHECKED_EACH_EPOCH)
         order = (share, self._seed, self._shuffle, epoch)
+        if share.total is None:
+            parts = self._streamed_parts(pipelines.build(*order), share)
+        else:
+            parts = self._counted_parts(order, first)
+        for step, outputs, taken, size in parts:
+            if step >= first:
+                self._position = (epoch, step + 1)
+                real = taken.stop if share.marks_padding else None
+                pads = share.last_batch == "pad"
+                yield collator.batch(outputs, range(size) if pads else taken, real)
+
+    def _counted_parts(self, order: tuple[Any, ...], first: int) -> Iterator[Part]:
+        """A stateful pipeline has to run through the steps before the `first` too."""
+        share, pipelines = order[0], self._pipelines
         own = pipelines.build(*order) if self._spec.stateful else None
-        start = 0 if own else first
-        endless = share.total is None
-        for step in itertools.count(start) if endless else range(start, share.steps()):
-            try:
+        made, outputs = -1, {}
+        for step in range(0 if own else first, share.steps()):
+            number, taken = share.part_at(step)
+            if number != made:
+                made = number
                 outputs = (
-                    own.next_outputs() if own else pipelines.outputs_at(*order, step)
+                    own.next_outputs() if own else pipelines.outputs_at(*order, number)
                 )
+            yield step, outputs, taken, share.batch_size
+
+    def _streamed_parts(self, own: Prefetcher, share: EpochShare) -> Iterator[Part]:
+        """For a source of which only its end tells the length."""
+        for step in itertools.count():
+            try:
+                outputs = own.next_outputs()
             except StopIteration:
                 return
             made = (
                 len(x) for x in outputs.values() if not isinstance(x, PlannedOutput)
             )
             size = real = next(made, share.batch_size)
-            if (end := own.source.source_end if own and endless else None) is not None:
+            if (end := own.source.source_end()) is not None:
                 real = min(size, end - step * share.batch_size)
-            elif not endless:
-                real = min(size, share.samples() - step * share.batch_size)
-            if share.last_batch == "drop" and real < share.batch_size:
-                continue
-            if step >= first:
-                self._position = (epoch, step + 1)
-                yield collator.batch(outputs, size, real, share.last_batch == "pad")
+            if share.last_batch != "drop" or real == share.batch_size:
+                yield step, outputs, range(real), size
 
     def _first_step(self, share: EpochShare) -> int:
         """Where the next pass starts, which is past 0 only for a loaded state."""
@@ -205,15 +230,35 @@ class Loader:
             return 0
         return share.most_steps() if self._is_finished(state, share) else state["step"]
 
-    def _share(self) -> EpochShare:
-        shard, shards, from_rank = choose_shard(*self._shard_options)
-        last_batch = self._last_batch
-        if last_batch == "auto":  # a rank with fewer steps would leave the rest waiting
-            last_batch = "pad" if from_rank else "partial"
+    def _share(
+        self, state: Mapping[str, Any] | None = None, is_final: bool = True
+    ) -> EpochShare:
+        """Until it `is_final`, a trainer may yet start the ranks."""
+        shard, shards, from_rank = choose_shard(*self._shard_options, is_final)
         total, interleaved = self._count_samples(shards), self._records is not None
-        return EpochShare(
-            total, shard, shards, self._batch_size, last_batch, interleaved
-        )
+        wanted, state = self._last_batch, state or self._next.state
+        share = EpochShare(total, shard, shards, self._batch_size, wanted, interleaved)
+        if wanted == "auto" and state and self._resumes(state, share):
+            wanted = state["last_batch"]  # an epoch ends in the way that it began
+        elif wanted == "auto":  # a rank with fewer steps would leave the rest waiting
+            evens = from_rank or (shards > 1 and share.can_shorten())
+            wanted = "shorten" if evens else "partial"
+        if wanted == "shorten" and total is None:
+            wanted = "partial"
+        if wanted == "shorten" and is_final and not share.can_shorten():
+            raise ValueError(
+                f"{shards} ranks cannot take the same number of steps through {total} "
+                f"records in batches of {share.batch_size} unless some repeat. Pass "
+                "last_batch='drop', or 'pad' and leave out what batch['is_padding'] "
+                "marks, or 'partial' if the ranks do not wait for each other."
+            )
+        marks = wanted == "pad" or (from_rank and self._last_batch == "auto")
+        return share._replace(last_batch=wanted, marks_padding=marks)
+
+    def _resumes(self, state: Mapping[str, Any], share: EpochShare) -> bool:
+        """Whether the state lies within an epoch of these shards."""
+        steps = share._replace(last_batch=state["last_batch"]).most_steps()
+        return state["num_shards"] == share.shards > 1 and 0 < state["step"] < steps
 
     def _count_samples(self, shards: int) -> int | None:
         if self._records is not None:
@@ -251,6 +296,8 @@ class Loader:
 
     def _check_state(self, state: Mapping[str, Any], share: EpochShare) -> None:
         free = {"seed"}
+        if not state["step"] or self._is_finished(state, share):
+            free.add("last_batch")
         if state["num_shards"] != share.shards:
             if state["step"] and not self._is_finished(state, share):
                 raise ValueError(

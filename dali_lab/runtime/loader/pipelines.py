@@ -83,7 +83,7 @@ class Pipelines:
         schedule, shard = endless_stream(size), (share.shard, share.shards)
         if records is not None:
             schedule = padded_epochs(len(records), size, seed, shuffle, *shard)
-        steps = None if spec.stateful or share.total is None else share.steps()
+        steps = None if spec.stateful or share.total is None else share.pipeline_steps()
         # Until a device is chosen, pipelines are built only to count samples.
         collator = self.collator or Collator(self.form, None, {})
         decoding = self.decoding if self.collator else None

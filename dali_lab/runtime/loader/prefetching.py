@@ -1,7 +1,6 @@
 """A loader's pipeline, which runs ahead of the loader and on into the next epoch."""
 
 import inspect
-import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from nvidia.dali.pipeline import do_not_convert
 
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.feeding.user_sources import (
+    FilledBatches,
     InEpoch,
     in_full_batches,
     is_callback,
@@ -74,8 +74,8 @@ class LoaderSource(Source):
         super().__init__(self.samples_of, *arguments)
         self.samples_at, self.steps, self.delivery = samples_at, steps, delivery
         self.share, self.mask_shrink = share, delivery.mask_shrink
-        self.source_end: int | None = None
-        """The number of samples in the user's external source; None until it ends."""
+        self.ends: list[int] = []
+        self.filled: list[FilledBatches] = []
         self.given, self.origin = 0, (0, self.first_epoch, 0)
         self.queue: deque[PlannedBatch | Exception] = deque()
         self.last_good: PlannedBatch | None = None
@@ -124,43 +124,29 @@ class LoaderSource(Source):
         return stable_hash(written, self.seed, self.first_epoch) % 2**31
 
     @do_not_convert
-    def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
-        """Uses the node's shard arguments only if the loader is not sharded."""
-        if self.num_shards == 1:
-            return shard_id, num_shards
-        if num_shards not in (1, self.num_shards):
-            raise ValueError(
-                f"A reader has num_shards={num_shards} written on it, and there are "
-                f"{self.num_shards} shards. Clear its shard_id and num_shards."
-            )
-        return self.shard_id, self.num_shards
-
-    @do_not_convert
     def user_source(self, given: Any, **settings: Any) -> Any:
         size, epoch = self.share.batch_size, self.first_epoch
-        by_sample = not settings.get("batch", not settings.get("parallel"))
+        by_sample = not settings.get("batch", True)
         endless = settings.get("cycle") in (True, "quiet")
         if by_sample and not endless and not settings.get("parallel"):
 
             def samples() -> Iterator[Any]:
                 yield from in_full_batches(
-                    single_samples(given, size, epoch), size, self.end_at
+                    single_samples(given, size, epoch), size, self.ends.append
                 )
 
             return samples
-        if by_sample and not endless and self.share.last_batch != "drop":
-            warnings.warn(
-                "DALI drops the last batch of a parallel source unless it is full. "
-                "Pass last_batch='drop' to accept that.",
-                stacklevel=2,
-            )
+        if by_sample and not endless:
+            self.filled.append(FilledBatches(given, epoch))
+            return self.filled[-1].callback
         takes_info = is_callback(given) and inspect.signature(given).parameters
         return InEpoch(given, epoch) if takes_info else given
 
-    def end_at(self, count: int) -> None:
-        self.source_end = (
-            count if self.source_end is None else min(count, self.source_end)
-        )
+    def source_end(self) -> int | None:
+        """The number of samples in the user's external sources, once they have
+        ended."""
+        ends = [*self.ends, *(end for each in self.filled for end in each.ends())]
+        return min(ends, default=None)
 
     @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:

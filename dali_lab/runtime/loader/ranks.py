@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 
 from dali_lab.runtime.devices import gpu_count
 
@@ -20,7 +19,7 @@ LOCAL_RANK_VARIABLES = (
 )
 
 
-def process_rank() -> tuple[int, int] | None:
+def process_rank(is_final: bool = False) -> tuple[int, int] | None:
     """(rank, number of processes), from a framework or else from the launcher."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
@@ -31,32 +30,36 @@ def process_rank() -> tuple[int, int] | None:
     for rank, count in RANK_VARIABLES:
         if rank in os.environ and count in os.environ:
             return int(os.environ[rank]), int(os.environ[count])
-    return slurm_rank()
+    return slurm_rank(is_final)
 
 
-def slurm_rank() -> tuple[int, int] | None:
+def slurm_rank(is_final: bool = False) -> tuple[int, int] | None:
     """Only the tasks of one `srun` are ranks. A batch script sees the number of tasks
-    of the whole allocation, though it runs alone, and so does each job of an array."""
+    of the whole allocation, though it runs alone, and so does each job of an array.
+    If that leaves a doubt and the answer `is_final`, it raises."""
     task = int(os.environ.get("SLURM_PROCID", "0"))
     allocated = int(os.environ.get("SLURM_NTASKS", "1"))
     started = os.environ.get("SLURM_STEP_NUM_TASKS")
     in_shell = os.environ.get("SLURM_JOB_NAME") in ("bash", "interactive")
+    in_shell |= "SLURM_PTY_PORT" in os.environ
     count = int(started) if started else allocated
     if count > 1 and (task > 0 or (started and not in_shell)):
         return task, count
-    if count > 1:
-        warnings.warn(
-            f"SLURM has {count} tasks, but this process seems to run alone, so it "
-            "reads all the data. Pass shard_id= and num_shards= to settle it.",
-            stacklevel=2,
+    if count > 1 and is_final:
+        raise ValueError(
+            f"SLURM has {count} tasks, and nothing tells whether this process is one "
+            "of them or runs alone. Pass num_shards=1 if it is to read all the data, "
+            "or else shard_id= and num_shards=."
         )
     return None
 
 
-def choose_shard(shard_id: int | str, num_shards: int | str) -> tuple[int, int, bool]:
+def choose_shard(
+    shard_id: int | str, num_shards: int | str, is_final: bool
+) -> tuple[int, int, bool]:
     """The shard, the number of shards, and whether they come from the rank."""
     settled = "auto" not in (shard_id, num_shards) or num_shards == 1
-    rank = None if settled else process_rank()
+    rank = None if settled else process_rank(is_final)
     if rank is None and shard_id == "auto" and num_shards not in ("auto", 1):
         raise ValueError(f"num_shards={num_shards} needs a shard_id too.")
     own, count = rank or (0, 1)
@@ -68,10 +71,18 @@ def choose_shard(shard_id: int | str, num_shards: int | str) -> tuple[int, int, 
 
 
 def local_device_id() -> int:
-    """The GPU that PyTorch was told to use, or else that of the rank on its host."""
+    """PyTorch's current GPU, or else that of the rank on its host."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
-    if cuda and cuda.is_initialized() and cuda.current_device():
-        return int(cuda.current_device())
+    if not (cuda and cuda.is_initialized()):
+        return device_of_rank()
+    if current := int(cuda.current_device()):
+        return current
+    # GPU 0 is also current if a script chose none, and only moved its model to its own.
+    own = device_of_rank()
+    return own if cuda.memory_reserved(own) > cuda.memory_reserved(0) else 0
+
+
+def device_of_rank() -> int:
     if (count := gpu_count()) < 2:  # a launcher may show each rank one GPU
         return 0
     for name in LOCAL_RANK_VARIABLES:
