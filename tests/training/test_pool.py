@@ -1,7 +1,9 @@
 """Recent partners, and the pool that spares them a second decoding."""
 
+import gc
 import io
 import pickle
+import threading
 from itertools import combinations
 
 import numpy as np
@@ -145,6 +147,22 @@ def test_a_changed_file_leaves_the_cache(tmp_path):
     by_index(loader)
     Image.fromarray(noise(9, 9, 77)).save(records[2]["image"])
     np.testing.assert_array_equal(by_index(loader)[2]["image"], Image.open(records[2]["image"]))
+
+
+def test_a_pipeline_that_is_dropped_ends_its_threads(few):
+    """A graph with DALI's own noise has a new pipeline for each epoch."""
+    step = T.Compose([T.Mosaic(8, partners="recent"), T.GaussianNoise()])
+    loader = sources_graph(dl.from_records(few), step).loader(6, **ON_CPU)
+    before = set(threading.enumerate())
+    gc.disable()
+    try:
+        for _ in range(4):
+            by_index(loader)
+        for thread in set(threading.enumerate()) - before:
+            thread.join(60 * thread.name.startswith("dali_lab"))
+            assert not (thread.is_alive() and thread.name.startswith("dali_lab"))
+    finally:
+        gc.enable()
 
 
 def test_a_loader_with_a_pool_can_be_pickled(few):

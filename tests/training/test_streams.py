@@ -18,7 +18,7 @@ def values(loader, name="x"):
 def eleven(info):
     if info.idx_in_epoch >= 11:
         raise StopIteration
-    return np.int32(100 * info.epoch_idx + info.idx_in_epoch)
+    return np.array(100 * info.epoch_idx + info.idx_in_epoch, np.int32)
 
 
 def generated():

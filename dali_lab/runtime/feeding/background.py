@@ -24,6 +24,12 @@ class Background:
         self.tasks.append((task, self.threads[thread]))
         return lambda batch: batch.prepared[task].result()
 
+    def close(self) -> None:
+        """Ends the threads, and lets go of all that the tasks hold."""
+        for thread in self.threads.values():
+            thread.shutdown(wait=False, cancel_futures=True)
+        self.tasks.clear()
+
     def start(self, batch: PlannedBatch) -> None:
         for task, thread in self.tasks:
             if task not in batch.prepared:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from nvidia.dali import Pipeline
+from nvidia.dali import Pipeline, backend
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.tensors import TensorListCPU, TensorListGPU
 
@@ -39,6 +39,9 @@ class PooledImages:
         self.uploader = Decoder(records, "array", size, device, None, own)
         self.fetched = source.background.add("images", self.fetch)
 
+    def close(self) -> None:
+        self.pool, self.decoder.pipeline, self.uploader.pipeline = Pool(0), None, None
+
     def want(self, reading: Any, flags: Planned | None = None) -> None:
         """Has the reading's images fetched, for the flagged samples or else for all."""
         slot = None if flags is None else flags.slot
@@ -67,6 +70,8 @@ class PooledImages:
         return self.source.plan.feed(part, layout, device=self.device, **options)
 
     def fetch(self, batch: PlannedBatch) -> Images:
+        if self.device == "gpu":  # each thread has a current GPU of its own
+            backend.SetCUDACurrentDevice(self.decoder.options["device_id"])
         own: Wanted = {}
         partners: Wanted = {}
         for reading, slot in self.readings:
@@ -79,15 +84,17 @@ class PooledImages:
             (partners if reading.path else own).update(
                 (index, (reading, place)) for index, place in pairs
             )
-        with self.pool.lock:
-            self.fill(batch, own, as_partners=False)
-            self.fill(batch, partners, as_partners=True)
-            images = {index: self.pool.images[index] for index in (*own, *partners)}
-            self.pool.end_step()
+        with (pool := self.pool).lock:
+            self.fill(pool, batch, own, as_partners=False)
+            self.fill(pool, batch, partners, as_partners=True)
+            images = {index: pool.images[index] for index in (*own, *partners)}
+            pool.end_step()
         return images
 
-    def fill(self, batch: PlannedBatch, wanted: Wanted, as_partners: bool) -> None:
-        pool, size = self.pool, self.decoder.most
+    def fill(
+        self, pool: Pool, batch: PlannedBatch, wanted: Wanted, as_partners: bool
+    ) -> None:
+        size = self.decoder.most
         missing = [index for index in wanted if index not in pool.images]
         reach = max(each.reach for each in self.source.readings)
         steps = -(-reach // (self.source.num_shards * size))

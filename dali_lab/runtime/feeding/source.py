@@ -4,6 +4,7 @@ import copy
 import inspect
 import itertools
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -165,11 +166,25 @@ class Source:
         self.is_pooled |= self.decoding.on_host and self.records.storage != "array"
         depth = Pipeline.current().cpu_queue_size + Pipeline.current().gpu_queue_size
         self.in_flight = deque(maxlen=depth + 1)
+        weakref.finalize(
+            Pipeline.current(), Source.close, weakref.ref(self)
+        ).atexit = False
         record = Record(Reading(self, fields), device, whole)
         # Made here, outside any branch, each field is read or decoded only once.
         eager = [name for name in fields if name != "image" or not self.is_pooled]
         record.update({name: record[name] for name in eager})
         return record
+
+    @staticmethod
+    def close(reference: Callable[[], "Source | None"]) -> None:
+        """Frees threads and images when the pipeline ends. The source itself is part of
+        a cycle, which Python may not collect for a long time."""
+        if source := reference():
+            source.background.close()
+            for batch in (*source.ahead.values(), *source.in_flight):
+                batch.prepared.clear()
+            for images in source.images.values():
+                images.close()
 
     def images_on(self, device: str) -> PooledImages:
         if device not in self.images:
