@@ -81,6 +81,11 @@ class LoadedOnUse:
             weakref.finalize(self, stack.close)
         return self._define(*arguments, **options)
 
+    @property
+    def code(self) -> str:
+        """What the text of its file is to an export."""
+        return repr(self._function)
+
     def __reduce__(self) -> tuple[type, tuple[Function]]:
         return type(self), (self._function,)
 

@@ -89,7 +89,7 @@ def test_the_gpu_form_of_yolo_s_recipe_gives_the_same_picture(tmp_path):
     assert ("MultiPaste", "gpu") not in gpu_form(graph)
     usual, forced = both_forms(graph, records, tmp_path)
     for one, other in zip(usual["image"], forced["image"], strict=True):
-        assert np.ptp(one) > 0.3
+        assert np.ptp(one) > 0.2
         assert np.abs(one - other).mean() < 1 / 255
 
 

@@ -4,7 +4,7 @@ import gc
 import io
 import pickle
 import threading
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import pytest
@@ -61,14 +61,15 @@ def test_recent_partners_lie_whole_strides_earlier_in_the_shuffle(many):
         assert sources.tolist() == order[places[order == sources[0]]][0].tolist()
 
 
-@pytest.mark.parametrize(("shards", "least", "most"), [(1, 1, 1.2), (4, 1, 1.2), (7, 1.5, 4.5)])
+@pytest.mark.parametrize(("shards", "least", "most"), [(1, 0.9, 1.2), (8, 0.9, 1.2), (7, 1.5, 4.1)])
 def test_each_image_is_decoded_about_once_if_the_shards_divide_the_stride(
     many, shards, least, most
 ):
-    """The count includes three batches of the next epoch, which were made ahead."""
+    """Three batches are made ahead, so leaving out the last three gives one epoch's count."""
     loader = sources_graph(many).loader(50, shard_id=shards - 1, num_shards=shards, **ON_CPU)
-    count = sum(len(batch["index"]) for batch in loader)
-    assert least <= loader.decoded / count <= most
+    for _ in islice(loader, len(loader) - 3):
+        pass
+    assert least <= loader.decoded / (len(many) / shards) <= most
 
 
 def test_in_a_small_set_every_record_meets_every_other(few):

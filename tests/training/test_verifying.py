@@ -1,5 +1,7 @@
 """`verify=True`. On the CPU, a second run on the CPU stands in for the GPU's."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -85,7 +87,7 @@ LATE = [
     T.Resize(64),
     T.Brightness(brightness=1.1),
     T.When(dl.epoch >= 300, T.OneOf([T.Hue(hue=20), T.Equalize(name="rare")], [20, 1])),
-    T.When(dl.epoch < 1, T.Contrast(contrast=2, name="early", p=0.3)),
+    T.When(dl.epoch < 1, T.Contrast(contrast=2, name="early", p=0.03)),
 ]
 
 
@@ -116,8 +118,11 @@ def test_an_export_is_verified_too(records, tmp_path, monkeypatch):
     module = exported(graph, tmp_path)
     loader = module.loader(2, data=records, device="cpu", framework="numpy")
     runtime = getattr(module, "rt", module)
-    check = runtime.Verification(loader._spec, loader._records, runtime.Target("cpu", None))
-    assert not list(check.faults(runtime.Decoding()))
+    for count in (1, 2):  # an edited module is verified again
+        runtime.verify_device(loader._spec, loader._records, runtime.Decoding())
+        assert len(list(tmp_path.glob("*.txt"))) == count
+        with Path(module.__file__).open("a") as file:
+            file.write("# an edit\n")
 
 
 @pytest.mark.gpu

@@ -1,6 +1,5 @@
 """Writes what users call in an exported module: `build` and `loader`."""
 
-import hashlib
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from dali_lab.compiler.export.data_code import DataCode
 from dali_lab.compiler.export.destination import Destination
 from dali_lab.compiler.export.file_paths import readers_folder
-from dali_lab.compiler.ir.printer import call_text, function_text
+from dali_lab.compiler.ir.printer import call_text
 from dali_lab.compiler.lowering import Program
 from dali_lab.runtime.geometry.source_frame import to_source
 from dali_lab.runtime.loader.epochs import Loader
@@ -88,9 +87,6 @@ class Interface:
             "encodes_labels": program.encodes_labels,
             "box_format": program.box_format != "ltrb" and program.box_format,
         }
-        code = [function_text(program.function), *(x.source for x in program.function.definitions)]
-        digest = hashlib.sha256(repr([*code, *program.plugins]).encode())
-        values["digest"] = digest.hexdigest()[:16]
         facts = {name: repr(value) for name, value in values.items() if value}
         facts |= {"arguments": f"[{', '.join(program.supplied)}]"} if program.supplied else {}
         return {name: text for name, text in facts.items() if name in only or not only}

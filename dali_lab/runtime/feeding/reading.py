@@ -42,7 +42,7 @@ class Record(dict[str, DataNode]):
     """The fields of each record of a batch. One that it lacks is read when asked
     for."""
 
-    def __init__(self, reading: "Reading", device: str, whole: bool) -> None:
+    def __init__(self, reading: Any, device: str, whole: bool) -> None:
         """`device` is where the image goes. Unless the `whole` image is used, `region`
         decodes just its own part on a CPU."""
         records, self.reading, self.device = reading.records, reading, device

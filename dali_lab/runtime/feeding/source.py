@@ -176,7 +176,7 @@ class Source:
         return record
 
     @staticmethod
-    def close(reference: Callable[[], "Source | None"]) -> None:
+    def close(reference: Callable[[], Any]) -> None:
         """Frees threads and images when the pipeline ends. The source itself is part of
         a cycle, which Python may not collect for a long time."""
         if source := reference():

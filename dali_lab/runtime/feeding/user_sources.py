@@ -1,7 +1,9 @@
 """Makes the user's own external source follow a loader's epochs and its last batch."""
 
 import inspect
+import os
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -52,12 +54,14 @@ class FilledBatches:
     """Holds a `FillingCallback` and its file."""
 
     def __init__(self, callback: Callable[[Any], Any], epoch: int) -> None:
-        self.file = tempfile.NamedTemporaryFile("r")  # noqa: SIM115 (it ends with this)
-        self.callback = FillingCallback(callback, epoch, self.file.name)
+        handle, path = tempfile.mkstemp(prefix="dali_lab-")
+        os.close(handle)
+        weakref.finalize(self, Path(path).unlink, missing_ok=True)
+        self.callback = FillingCallback(callback, epoch, path)
 
     def ends(self) -> list[int]:
         """The places in the epoch that have been found to lie past the source's end."""
-        return [*map(int, Path(self.file.name).read_text().split())]
+        return [*map(int, Path(self.callback.path).read_text().split())]
 
 
 def is_callback(given: Any) -> bool:

@@ -156,9 +156,9 @@ class CocoRecords(Reader):
         entry.label(
             [self.keys[k] for k in columns["kind"][objects].tolist()], self.labels
         )
-        for row in np.flatnonzero(columns["has angle"][objects])[:1].tolist():
+        for first in np.flatnonzero(columns["has angle"][objects])[:1].tolist():
             hint = 'as its "quad", or degrees clockwise as its "rotation"'
-            raise bad_data(self.path, f"{UNREAD_ANGLE} {hint}", entry.place(row))
+            raise bad_data(self.path, f"{UNREAD_ANGLE} {hint}", entry.place(first))
         if not (has_box := columns["has box"][objects]).all():
             self.enclose_shapes(entry, np.flatnonzero(~has_box))
         return entry

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class LabelTable:
         self.cells = {name: cells[place] for name, place in self.places.items()}
 
     def read_labels(
-        self, splits: Sequence["LabelTable"] = (), known: Collection[str] = ()
+        self, splits: Sequence[Self] = (), known: Collection[str] = ()
     ) -> tuple[LabelCells, list[Row]]:
         """Each row's "class" holds its labels, a line for each, or "fault" says why it
         has none. The cells of the other `splits` are read by the same rules."""

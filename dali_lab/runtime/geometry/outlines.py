@@ -73,7 +73,7 @@ def place_quads(quads: DataNode, extent: DataNode) -> DataNode:
 
 
 @do_not_convert
-def place_outlines(rows: Planned, extent: Planned) -> DataNode:
+def place_outlines(rows: DataNode, extent: DataNode) -> DataNode:
     """For the outlines that a record has."""
     slot = rows.plan.add(
         stored_placements, rows.slot, extent.slot_in(rows.plan, rows.rows)
@@ -237,7 +237,7 @@ def boxes_beside_window(
     at = np.flatnonzero(is_under & (placed[2, 2] != 0))
     inside = np.concatenate([matrices[:2]] * 2) - window[:, None] * matrices[2]
     start, end = np.full((2, 2, boxes.shape[1]), np.inf) * [[[1]], [[-1]]]
-    for line in inside * np.float32([-1, -1, 1, 1])[:, None, None]:
+    for line in inside * np.array([-1, -1, 1, 1], np.float32)[:, None, None]:
         own = np.concatenate([placed, line[None]]).take(at, -1)
         edges, _ = visible_edges(table, own)
         part = bounds_of(moved_edges(edges, own[4:7].astype(float)), len(at))

@@ -191,7 +191,9 @@ class Loader:
                 pads = share.last_batch == "pad"
                 yield collator.batch(outputs, range(size) if pads else taken, real)
 
-    def _counted_parts(self, order: tuple[Any, ...], first: int) -> Iterator[Part]:
+    def _counted_parts(
+        self, order: tuple[EpochShare, int, bool, int], first: int
+    ) -> Iterator[Part]:
         """A stateful pipeline has to run through the steps before the `first` too."""
         share, pipelines = order[0], self._pipelines
         own = pipelines.build(*order) if self._spec.stateful else None

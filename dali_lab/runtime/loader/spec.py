@@ -29,8 +29,6 @@ class PipelineSpec(NamedTuple):
     """Whether it has matched the labels to anchors, with 0 for the background."""
     box_format: str = "ltrb"
     """The format of the output boxes. "ltrb" means corners in pixels."""
-    digest: str = ""
-    """Identifies the function's code, so that a GPU is verified for it only once."""
 
     def build(
         self,

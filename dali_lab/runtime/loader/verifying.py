@@ -4,8 +4,11 @@ Decoding is compared first. Both devices then run the graph on the CPU's decoded
 so that no step can magnify the small differences between two decoders.
 """
 
+import hashlib
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +24,7 @@ from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.loader.comparing import as_planes, difference_between
 from dali_lab.runtime.loader.spec import PipelineSpec
 from dali_lab.runtime.plan.batch_plan import Plan
-from dali_lab.runtime.plan.schedule import MOST_STEPS, Samples
+from dali_lab.runtime.plan.schedule import MOST_STEPS, Samples, uniform_numbers
 from dali_lab.runtime.storage.cache import cache_file, write_cache_file
 from dali_lab.runtime.storage.records import BadDataError
 
@@ -56,7 +59,13 @@ class ComparingSource(Source):
         super().__init__(self.samples_of, records, 0, decoding=decoding)
         self.salt, self.readers = salt, set[str]()
         self.samples = Samples(*np.zeros((3, SAMPLES_A_BATCH), np.int64))
+        self.uniform = self.plan.add(self.numbers_of, 0)
         self.compared: list[tuple[str, DataNode]] = []
+
+    def numbers_of(self, samples: Samples) -> list[NDArray[Any]]:
+        """Each sample draws anew, so that even a few records reach a rare branch."""
+        own = samples._replace(indices=samples.batches)
+        return uniform_numbers(self.streams, self.counts, own)
 
     def samples_of(self, number: int, _resets: int) -> Samples:
         places = number * SAMPLES_A_BATCH + np.arange(SAMPLES_A_BATCH)
@@ -163,8 +172,8 @@ class Verification:
                     for x in zip(expected, again, strict=True)
                 )
                 is_picture = bool(expected) and "C" in batches[0].layout()
-                if fault := not is_random and first_difference(
-                    expected, found, is_picture
+                if not is_random and (
+                    fault := first_difference(expected, found, is_picture)
                 ):
                     yield node, fault
 
@@ -187,6 +196,15 @@ class Verification:
         return first_difference(decoded(HOST, None), found, is_picture=True)
 
 
+def code_digest(spec: PipelineSpec) -> str:
+    """Of the pipeline's module as it is now, and of the file that holds this
+    runtime."""
+    code = getattr(spec.define, "code", None)
+    file = __file__ if code else inspect.getfile(inspect.unwrap(spec.define))
+    texts = [Path(each).read_bytes() for each in (file, __file__)]
+    return hashlib.sha256(repr([code, texts]).encode()).hexdigest()
+
+
 def verify_device(spec: PipelineSpec, records: Any, decoding: Decoding) -> None:
     """Raises if the device's results differ from the CPU's. A pass is remembered in the
     cache folder. Nothing is compared if the CPU cannot run the graph, or if running it
@@ -194,7 +212,7 @@ def verify_device(spec: PipelineSpec, records: Any, decoding: Decoding) -> None:
     if spec.gpu_only or spec.has_sources:
         return
     facts: Mapping[str, Any] = records.fields if records else {}
-    key = f"verified {spec.digest} {facts} {gpu_model(decoding.device_id)}"
+    key = f"verified {code_digest(spec)} {facts} {gpu_model(decoding.device_id)}"
     if (path := cache_file(key, ".txt")).exists():
         return
     target = Target(decoding.device, decoding.device_id)

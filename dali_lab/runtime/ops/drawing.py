@@ -93,6 +93,7 @@ def draw_class_map(
     source: Source, placed: DataNode, labels: DataNode, extent: DataNode
 ) -> DataNode:
     """int32 [H, W]. If 0 is a class, each label is raised by 1 to leave it free."""
+    assert source.records
     values = labels + int(0 in source.records.classes)
     return drawn_by(
         source, partial(drawn_maps, source.outlines, 1), extent, placed, values

@@ -54,11 +54,13 @@ class TileLayout:
         self.records, self.windows, self.view = records, windows, view
         self.fill, self.turns = fill, turns
         self.is_needed = reduce(and_, planned_flags(), as_flag(True))
-        self.to_result = [fuse(step, view) for step in steps]
+        self.to_result: list[Any] = [fuse(step, view) for step in steps]
         self.spots: list[Any] = [
             (window_view if turns else upright_spot)(window, view) for window in windows
         ]
-        pieces = [fuse(x, spot.view) for x, spot in zip(steps, self.spots, strict=True)]
+        pieces: list[Any] = [
+            fuse(x, spot.view) for x, spot in zip(steps, self.spots, strict=True)
+        ]
         parts = map(warped_part, records, self.to_result if turns else pieces)
         self.parts = [  # a hidden tile takes one pixel
             (Math.where(x.visible, low, 0.0), Math.where(x.visible, high, 1.0), step)
@@ -172,7 +174,7 @@ def kernel_table(layout: TileLayout, hsv: Mapping[str, Any]) -> DataNode:
         if (
             layout.turns
         ):  # as in `window_view`, rounding must leave no gap between tiles
-            row.append(window + np.float32([-1e-3, -1e-3, 1e-3, 1e-3]))
+            row.append(window + np.array([-1, -1, 1, 1], np.float32) / 1000)
         else:
             row.append(concatenate(spot.start, spot.start + spot.size))
         row.append(inverse_row(step))
@@ -202,9 +204,8 @@ def gathered_by_kernel(
     given = {"mean": 0.0, "std": 1.0, **(normalize or {})}
     colours = layout.fill_levels(), given["mean"], np.divide(1, given["std"])
     columns = [np.broadcast_to(each, 3) for each in colours]
-    style = np.float32(
-        [*np.concatenate(columns), hsv is not None, normalize is not None]
-    )
+    flags = [hsv is not None, normalize is not None]
+    style = np.concatenate([*columns, flags], dtype=np.float32)
     make = partial(gathered_batch, kernel, table.slot, tiles, style)
     return images.made_by(make, "HWC" if normalize is None else "CHW")
 

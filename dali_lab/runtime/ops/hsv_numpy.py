@@ -30,13 +30,18 @@ class HsvShifter:
         self.length, self.arrays = length, [np.zeros(length, kind) for kind in kinds]
 
     def shifted(
-        self, result: Any, order: Any, factors: Any, layout: Any, *pieces: NDArray[Any]
+        self,
+        result: NDArray[Any],
+        order: Any,
+        factors: Any,
+        layout: Any,
+        *pieces: NDArray[Any],
     ) -> NDArray[Any]:
         """`layout` is as for `shift_hsv_in_numpy`."""
         width, height, *rest = layout.astype(int).tolist()
         if len(pieces) > 1 or rest[3:] != [0, 0, width, height]:
             colour = np.empty((3, 1, 1), np.uint8)
-            self.shift_piece(np.uint8([[rest[:3]]]), colour, order, factors)
+            self.shift_piece(np.array([[rest[:3]]], np.uint8), colour, order, factors)
             for plane, level in zip(result, colour.ravel(), strict=True):
                 plane.fill(level)
         for number, piece in enumerate(pieces):

@@ -5,7 +5,7 @@ inside an object if it is inside any of its rings. So edges need no order and no
 direction, and holes need no marking.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,9 +28,9 @@ class Edges(NamedTuple):
     owners: NDArray[np.int64]
     """The object of each ring."""
 
-    def where(self, flags: NDArray[np.bool_]) -> "Edges":
+    def where(self, flags: NDArray[np.bool_]) -> Self:
         at = np.flatnonzero(flags)
-        return Edges(
+        return type(self)(
             self.x.take(at, 1), self.y.take(at, 1), self.rings[at], self.owners
         )
 

@@ -20,7 +20,7 @@ pixels."""
 
 
 def on_coco_grid(points: NDArray[Any]) -> NDArray[np.int64]:
-    return (points.astype(float) * COCO_GRID + 0.5).astype(np.int64)
+    return np.asarray(points.astype(float) * COCO_GRID + 0.5, np.int64)
 
 
 def polygon_outline(rings: Sequence[NDArray[Any]]) -> NDArray[np.float32]:

@@ -95,7 +95,7 @@ class MaskCoding:
             with suppress(BadDataError):
                 pixels, palette, is_lossy = self.image(mask_bytes(span), span.path)
                 for index in levels_in(pixels) if palette is not None else ():
-                    self.palette.setdefault(index, tuple(np.take(palette, index, 0)))
+                    self.palette.setdefault(index, tuple(np.asarray(palette)[index]))
                 if palette is None and pixels.ndim == 2 and not is_lossy:
                     greys.update(levels_in(pixels))
         shades = {x[0] for x in self.colours.values() if len(set(x)) == 1}
@@ -187,7 +187,7 @@ class MaskCoding:
                 raise bad_data(
                     file, f"the mask has the unknown colour {colour}. {hint}"
                 )
-        return np.array([*self.colours, len(colours)], np.uint16)[places]
+        return np.array([*self.colours, len(colours)], np.uint16).take(places)
 
     def ids_of_palette(
         self, pixels: NDArray[Any], palette: NDArray[Any], file: str
@@ -207,7 +207,7 @@ class MaskCoding:
                 is_void &= colour not in self.colours.values()
                 if not is_void and self.colours.get(index) != colour:
                     ids[index] = self.ids_of_colours(np.array([colour]), file)[0]
-            return ids[pixels]
+            return ids.take(pixels)
         for index, colour in used.items():
             if (other := self.palette.get(index, colour)) != colour:
                 raise bad_data(
@@ -257,7 +257,7 @@ class MaskCoding:
         if is_plain and np.array_equal(ids, image.pixels):
             return mask, data[24]
         ids = np.ascontiguousarray(ids, np.uint8 if ids.max() < 256 else np.uint16)
-        how = f"mask {ids.shape} {zlib.crc32(ids)}"
+        how = f"mask {ids.shape} {zlib.crc32(ids.data)}"
         copy = converted_copy(mask, how, lambda _: encoded_png(Image.fromarray(ids)))
         return whole_file(copy), 8 * ids.itemsize
 

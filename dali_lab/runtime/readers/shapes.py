@@ -66,7 +66,7 @@ def points_around(outline: NDArray[Any]) -> NDArray[Any]:
         return outline[:, :2]
     tops = np.flatnonzero(np.diff(outline[:, 0], prepend=-1))
     ends = outline[np.concatenate([tops, tops - 1]), :2]
-    return np.concatenate([ends, ends + np.float32([1, 0])])
+    return np.concatenate([ends, ends + np.array([1, 0], np.float32)])
 
 
 def outline_of_shape(shape: Any, size: Any) -> NDArray[Any]:
