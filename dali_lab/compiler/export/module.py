@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import textwrap
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -15,9 +16,11 @@ from dali_lab.compiler.export.file_paths import with_portable_paths
 from dali_lab.compiler.export.inlining import inlined
 from dali_lab.compiler.export.interface import Interface
 from dali_lab.compiler.ir import library
+from dali_lab.compiler.ir.expressions import is_call_of
 from dali_lab.compiler.ir.names import Namer
 from dali_lab.compiler.ir.printer import function_text
 from dali_lab.compiler.lowering import Program
+from dali_lab.runtime.ops.gathering import gather_tiles
 
 _PURPOSE = """A DALI pipeline, exported by dali_lab. It does not need dali_lab to run.
 
@@ -68,7 +71,7 @@ def module_text(program: Program, path: Path | None = None, *, separate: bool = 
         imports, sources = inlined(program, f"{main}\n{ending}", names)
         helpers = ["# What follows is dali_lab's runtime, as far as this pipeline uses it."]
         helpers += [_SUPPRESSION.sub("", source) for source in sources]
-    head = [_docstring(interface), _FUTURE, "\n".join(imports)]
+    head = [_docstring(program, interface), _FUTURE, "\n".join(imports)]
     return formatted("\n\n".join([*head, main, *helpers, ending]) + "\n")
 
 
@@ -81,14 +84,22 @@ def shared_runtime() -> tuple[str, str]:
     return f"dali_lab_runtime_{code_digest(text)[:8]}", text
 
 
-def _docstring(interface: Interface) -> str:
+def _packages(program: Program) -> Iterator[str]:
+    """Names what it needs beyond DALI, NumPy and what its images' formats need."""
+    if any(is_call_of(x, gather_tiles.__name__) for x in program.function.expressions()):
+        yield "On a GPU, its mosaic is fastest with CuPy."
+    if program.data and any(leaf.format == "tfrecord" for leaf in program.data.leaves()):
+        yield "It needs the package google-crc32c."
+
+
+def _docstring(program: Program, interface: Interface) -> str:
     variables = interface.data.variables() if interface.data else []
     places = [f"If the data has moved, pass `data=` or set {', '.join(variables)}"] * bool(
         variables
     )
     places += ["If the folder FILES has moved, set <NAME>_FILES"] * bool(interface.files)
     moving = f"{'. '.join(places)}, where <NAME> is this file's name in capitals, without .py."
-    notes = [_EFFECTS, _CACHE * bool(interface.data), moving * bool(places)]
+    notes = [*_packages(program), _EFFECTS, _CACHE * bool(interface.data), moving * bool(places)]
     return f'"""{_PURPOSE}\n\n{textwrap.fill(" ".join(filter(None, notes)), _WIDTH)}\n"""'
 
 

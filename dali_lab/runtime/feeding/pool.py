@@ -2,17 +2,18 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 from nvidia.dali import types
 
 
-def bytes_of(images: Iterable[Any]) -> int:
-    return sum(
-        int(np.prod(each.shape())) * np.dtype(types.to_numpy_type(each.dtype)).itemsize
-        for each in images
+def bytes_of(images: Collection[Any]) -> int:
+    """For images of one type."""
+    dtype = np.dtype(types.to_numpy_type(next(iter(images)).dtype))
+    return (
+        int(np.prod([each.shape() for each in images], axis=1).sum()) * dtype.itemsize
     )
 
 

@@ -1,12 +1,13 @@
 """Draws masks from outlines, once, at the size and in the form that the batch needs."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from nvidia.dali import fn, math, newaxis
+from nvidia.dali import Pipeline, fn, math, newaxis
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 from nvidia.dali.tensors import TensorCPU, TensorListCPU
@@ -24,6 +25,11 @@ from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.rows import row_numbers
 
 Arrays = list[NDArray[Any]]
+
+SAMPLES_AT_A_TIME = 16
+"""Their edges fit in the CPU's cache, and still make NumPy's calls long enough."""
+MOST_THREADS = 3
+"""NumPy holds the GIL for a part of the work, so more threads would only wait."""
 
 
 def drawn_stacks(table: OutlineTable, counts: Any, extents: Any, placed: Any) -> Arrays:
@@ -60,14 +66,23 @@ def drawn_by(
     extent_slot = extent.slot_in(plan)
     plan.keep(extent_slot, row_slot, *(each.slot for each in rows))
 
+    threads = ThreadPoolExecutor(min(Pipeline.current().num_threads, MOST_THREADS))
+
     def prepare(batch: PlannedBatch) -> Any:
         counts, starts, _ = batch.values[row_slot]
         extents = np.broadcast_to(batch.values[extent_slot], (2, len(counts)))
-        samples = slice(batch.start, batch.stop)
-        own = slice(starts[batch.start], starts[batch.stop])
-        columns = (batch.values[each.slot][..., own] for each in rows)
-        arrays = draw(counts[samples], extents[:, samples], *columns)
-        return TensorListCPU([*map(TensorCPU, arrays)], contiguous=False)
+
+        def drawn_from(first: int) -> Arrays:
+            end = min(first + SAMPLES_AT_A_TIME, batch.stop)
+            own = slice(starts[first], starts[end])
+            columns = (batch.values[each.slot][..., own] for each in rows)
+            return draw(counts[first:end], extents[:, first:end], *columns)
+
+        parts = threads.map(
+            drawn_from, range(batch.start, batch.stop, SAMPLES_AT_A_TIME)
+        )
+        tensors = [TensorCPU(each) for part in parts for each in part]
+        return TensorListCPU(tensors, contiguous=False)
 
     return plan.feed(source.background.add("masks", prepare), no_copy=True)
 

@@ -36,9 +36,9 @@ def runs_of(edges: Edges, extents: NDArray[Any], reach: float = 0) -> Runs:
     objects = edges.objects()
     rows = np.clip(np.ceil(edges.y - 0.5), 0, heights[objects]).astype(np.int64)
     at = np.flatnonzero(counts := np.abs(rows[1] - rows[0]))
-    (x0, x1), (y0, y1), counts = edges.x[:, at], edges.y[:, at], counts[at]
+    (x0, x1), (y0, y1), counts = edges.x.take(at, 1), edges.y.take(at, 1), counts[at]
     slopes = (x1 - x0) / (y1 - y0)
-    y = ranges_of(np.minimum(*rows[:, at]), counts)
+    y = ranges_of(np.minimum(*rows)[at], counts)
     x = (x0 - 0.5 + (0.5 - y0) * slopes).repeat(counts) + y * slopes.repeat(counts)
     # Each crossing gives a start and an end, for whichever of the two it turns out to
     # be.
@@ -95,8 +95,16 @@ def value_maps(
     run_counts = np.bincount(runs.objects, minlength=len(values))
     by_area = np.argsort(-areas, kind="stable")
     order = ranges_of((run_counts.cumsum() - run_counts)[by_area], run_counts[by_area])
-    objects, canvas = runs.objects[order], np.zeros(ends[-1], np.int32)
+    objects = runs.objects[order]
     starts = runs.starts[order] + offsets[objects]
-    paint_runs(canvas, starts, runs.lengths[order], values.astype(np.int32)[objects])
+    # The runs' ends cut the canvas into stretches. Painting those is far less work than
+    # painting pixels, since runs overlap.
+    cuts = np.concatenate([starts, starts + runs.lengths[order], [0, ends[-1]]])
+    by_place, ranks = cuts.argsort(), np.empty(len(cuts), np.int64)
+    ranks[by_place] = np.arange(len(cuts))
+    first, last = ranks[:-2].reshape(2, -1)
+    stretches = np.zeros(len(cuts) - 1, np.int32)
+    paint_runs(stretches, first, last - first, values.astype(np.int32)[objects])
+    canvas = stretches.repeat(np.diff(cuts[by_place]))
     maps = zip(np.split(canvas, ends[:-1]), heights, widths, strict=True)
     return [each.reshape(height, width) for each, height, width in maps]
