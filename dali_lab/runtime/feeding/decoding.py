@@ -1,5 +1,4 @@
-"""How a pipeline decodes: the share of a GPU's hardware decoder, and the pool's
-size."""
+"""Settings for decoding: the share of a GPU's hardware decoder, and the pool."""
 
 import os
 import time
@@ -14,8 +13,7 @@ from dali_lab.runtime.feeding.pool import Pool
 from dali_lab.runtime.storage.cache import cache_file, locked, write_cache_file
 
 RECENT_BYTES = 2**30
-"""The pool's budget without a cache. Recent partners among COCO's photos fill 0.7
-GB."""
+"""The pool's budget without a cache. With COCO's photos it holds 0.7 GB."""
 CACHE_SHARE = 0.25
 """The share of memory that a cache takes by default. It is small because the model
 usually allocates its activations later."""

@@ -1,5 +1,4 @@
-"""Finds the points of an object's outline from the number that the plan holds for
-it."""
+"""Finds the points of an outline from the number that the plan holds for it."""
 
 import hashlib
 from collections.abc import Sequence

@@ -39,8 +39,7 @@ from dali_lab.runtime.storage.records import (
 
 
 class Record(dict[str, DataNode]):
-    """The fields of each record of a batch. One that it lacks is read when asked
-    for."""
+    """The fields of each record of a batch. A missing one is read on demand."""
 
     def __init__(self, reading: Any, device: str, whole: bool) -> None:
         """`device` is where the image goes. Unless the `whole` image is used, `region`

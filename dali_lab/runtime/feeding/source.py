@@ -99,9 +99,8 @@ class Source:
             self.raise_for_failed_check(batch)
         if self.background.tasks:
             self.background.start(batch)
-            if (
-                number
-            ):  # a pipeline that runs once, as a preview does, has no next batch
+            # A pipeline that runs once, as a preview does, has no next batch.
+            if number:
                 self.start_early(number + 1, resets)
             self.background.finish(batch)
         for earlier in self.in_flight:
@@ -110,8 +109,7 @@ class Source:
         return batch
 
     def start_early(self, number: int, resets: int) -> None:
-        """Starts a batch's background work. Any error waits for the batch's own
-        turn."""
+        """Starts a batch's background work. An error waits for the batch's turn."""
         with suppress(Exception):
             if (number, resets) not in self.ahead:
                 self.plan_ahead(number, resets)

@@ -40,8 +40,7 @@ from dali_lab.runtime.storage.columns import ranges_of, starts_of
 HALF_NUMBER = 2**24
 """float32 holds whole numbers up to this exactly."""
 SMALL_SIDE = 6
-"""An object that is narrower than this is drawn on trial, to see if it covers a
-pixel."""
+"""A narrower object is drawn on trial, to see if it covers a pixel."""
 SHRUNK_REACH = 0.75
 """The pixels by which an object grows in a smaller map, as it does in Ultralytics'. A
 thin object would otherwise often fall between the map's cells."""

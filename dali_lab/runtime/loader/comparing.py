@@ -1,5 +1,4 @@
-"""Tells whether two devices gave the same tensor, apart from rounding and
-resampling."""
+"""Tells whether two devices gave the same tensor, up to rounding."""
 
 from typing import Any
 

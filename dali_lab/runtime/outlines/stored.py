@@ -15,8 +15,7 @@ from dali_lab.runtime.storage.records import OUTLINE_POINTS, OUTLINES
 
 PIXELS = -1
 COCO_GRID = 5
-"""COCO rounds a polygon's points to a grid that is this many times finer than
-pixels."""
+"""COCO rounds a polygon's points to a grid this many times finer than pixels."""
 
 
 def on_coco_grid(points: NDArray[Any]) -> NDArray[np.int64]:

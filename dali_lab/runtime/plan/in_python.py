@@ -1,5 +1,4 @@
-"""Runs a function of objects that is written in NumPy alone, wherever its inputs
-are."""
+"""Runs a NumPy function of objects, in the plan or else as an operator of DALI's."""
 
 from collections.abc import Callable
 from typing import Any
