@@ -23,6 +23,7 @@ from dali_lab.datasets import (
 from dali_lab.errors import DataError, GraphError, LabError, RunError
 from dali_lab.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
 from dali_lab.graph.distributions import Epoch as _Epoch
+from dali_lab.graph.values import Vector
 from dali_lab.runtime.geometry.source_frame import to_source
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ _LAZY = {
 
 __all__ = [
     "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "Lab", "LabError", "Normal",
-    "RunError", "Sample", "Subset", "Uniform", "array_operator", "bypassed", "concat",
+    "RunError", "Sample", "Subset", "Uniform", "Vector", "array_operator", "bypassed", "concat",
     "demo_dataset", "demo_tfrecord", "epoch", "fn", "from_albumentations", "from_dali",
     "from_dataset", "from_records", "load", "load_plugin", "math", "open_dataset", "operator",
     "read", "recipes", "select", "to_source", "transforms",

@@ -2,9 +2,11 @@
 
 With `train=False`, each gives its validation form. Boxes stay corners in pixels, which is what a
 loader's `collate` converts. The manual names each recipe's source, and what differs from it.
+Their levels are scaled to the images' own white, and they flip no keypoints without known pairs.
 """
 
 from dali_lab import transforms as _T
+from dali_lab.errors import GraphError as _GraphError
 from dali_lab.graph.distributions import Choice as _Choice
 from dali_lab.graph.distributions import Epoch as _Epoch
 from dali_lab.graph.distributions import Uniform as _Uniform
@@ -13,14 +15,16 @@ from dali_lab.transforms._base import Transform as _Transform
 __all__ = ["detr", "imagenet", "large_scale_jitter", "rtdetr", "segmentation", "yolo"]
 
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+_STRIDE = 32
+"""That of RT-DETR's coarsest feature map."""
 
 
 def _flip() -> _Transform:
-    return _T.Flip(horizontal=True, p=0.5)
+    return _T.Flip(horizontal=True, p=0.5, unpaired_keypoints="skip")
 
 
 def _normalize() -> _Transform:
-    return _T.CropMirrorNormalize(mean=_MEAN, std=_STD)
+    return _T.CropMirrorNormalize(mean=_MEAN, std=_STD, white=255)
 
 
 def _until(epoch: int | None, early: _Transform, late: _Transform | None = None) -> _Transform:
@@ -36,15 +40,17 @@ def yolo(
     ten epochs before the end. `mixup` is the chance of `MixUp`.
     """
     if not train:
-        return _T.Compose([_T.Letterbox(size, fill_value=114, antialias=False), _T.ToTensor()])
-    mosaic = _T.Mosaic(2 * size, fill_value=114, partners="recent")
-    pad, shift = _T.Pad(size=size, fill_value=114), (-0.1, 0.1)
+        return _T.Compose(
+            [_T.Letterbox(size, fill_value=114, white=255, antialias=False), _T.ToTensor()]
+        )
+    mosaic = _T.Mosaic(2 * size, fill_value=114, white=255, partners="recent")
+    pad, shift = _T.Pad(size=size, fill_value=114, white=255), (-0.1, 0.1)
     return _T.Compose([
         _T.Resize(resize_longer=size, subpixel_scale=False, antialias=False),
         _until(close_mosaic_at, mosaic, pad),
         _T.Affine(
             scale=(0.5, 1.5), translate_x=shift, translate_y=shift, size=size,
-            fill_value=114, antialias=False,
+            fill_value=114, white=255, antialias=False,
         ),
         _T.FilterBoxes(
             min_side=2, min_visibility=0.1, min_outline_visibility=0.01, max_aspect_ratio=100
@@ -62,10 +68,14 @@ def rtdetr(size: int = 640, *, train: bool = True, stop_at: int | None = None) -
 
     From the epoch `stop_at` on, only the flip and the one `size` remain.
     """
+    if size % _STRIDE:
+        raise _GraphError(f"RT-DETR needs a size that is a multiple of {_STRIDE}, not {size}.")
     if not train:
         return _T.Compose([_T.Resize(size), _T.ToTensor()])
-    steps = [-5, -4, -3, -2, -1, 0, 0, 0, 1, 2, 3, 4, 5]
-    sizes = _Choice([round(size * (1 + step / 20)) for step in steps], per="batch")
+    # Below 128 pixels, its feature maps have fewer places than it has queries.
+    least = max(size * 3 // 4 // _STRIDE * _STRIDE, min(size, 128))
+    sides = range(least, size * 5 // 4 + 1, _STRIDE)
+    sizes = _Choice(sorted([*sides, size, size]), per="batch")
     strong = _T.Compose([
         _T.PhotometricDistort(),
         _T.ZoomOut((1, 4), p=0.5),
@@ -102,11 +112,13 @@ def large_scale_jitter(
     """Detectron2's: a zoom from 0.1 to 2, a square crop or padding, and a flip. Levels are from 0
     to 1. `copy_paste` is the chance of `CopyPaste`, which needs the field `masks`."""
     if not train:
-        return _T.Compose([_T.Letterbox(size, position=0, fill_value=128), _T.ToTensor()])
+        return _T.Compose(
+            [_T.Letterbox(size, position=0, fill_value=128, white=255), _T.ToTensor()]
+        )
     return _T.Compose([
         _T.Resize(resize_longer=(0.1 * size, 2.0 * size), subpixel_scale=False),
         _T.RandomCrop(size, out_of_bounds_policy="trim_to_shape"),
-        _T.Pad(size=size, position=0, fill_value=128),
+        _T.Pad(size=size, position=0, fill_value=128, white=255),
         _flip(),
         *([_T.CopyPaste(share=(0, 1), p=copy_paste)] if copy_paste else []),
         _T.ToTensor(),
@@ -131,16 +143,18 @@ def imagenet(size: int = 224, *, train: bool = True, strong: bool = False) -> _T
     )
 
 
-def segmentation(size: int = 480, *, train: bool = True, ignore_index: int = 255) -> _T.Compose:
+def segmentation(
+    size: int = 480, *, train: bool = True, ignore_index: int | None = None
+) -> _T.Compose:
     """torchvision's for class maps: a zoom from 0.5 to 2, a flip and a square crop. Padding has
-    `ignore_index` in `mask`."""
+    `ignore_index` in `mask`: by default the data's own ignore index or void, or else 255."""
     base = round(size * 520 / 480)
     if not train:
         return _T.Compose([_T.Resize(resize_shorter=base, subpixel_scale=False), _normalize()])
     return _T.Compose([
         _T.Resize(resize_shorter=(base / 2, base * 2), subpixel_scale=False),
         _flip(),
-        _T.Pad(size=size, position=0, mask_fill=ignore_index),
+        _T.Pad(size=size, position=0, mask_fill=ignore_index, ignore_padding=ignore_index is None),
         _T.RandomCrop(size),
         _normalize(),
     ])  # fmt: skip

@@ -12,7 +12,7 @@ from dali_lab.authoring.features import read_features
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
 from dali_lab.datasets import Dataset
 from dali_lab.errors import GraphError
-from dali_lab.graph.values import Array, Supplied, Value
+from dali_lab.graph.values import Array, Supplied, Value, Vector
 
 
 def to_value(param: Param, given: Any) -> Value:
@@ -27,6 +27,8 @@ def to_value(param: Param, given: Any) -> Value:
         return np.dtype(given).name
     if isinstance(given, DataNode):
         raise GraphError(f"{param.name} is a node of a DALI pipeline. Build it with dl.fn instead.")
+    if isinstance(given, Vector) and not (param.vector or param.is_input):
+        raise GraphError(f"{param.name} takes one number or a range, not a dl.Vector.")
     if isinstance(given, types.ScalarConstant):
         given = np.array(given.value, NUMPY_DTYPES[given.dtype.name])
     if isinstance(given, np.ndarray | np.generic):

@@ -24,7 +24,7 @@ _ANY_SAMPLE = SampleType({
     "depth": TensorType(None, 2),
     "matrix": TensorType("float32", 2, ""),
     "index": TensorType("int64", 0, ""),
-})  # fmt: skip
+}, flip_pairs_known=True)  # fmt: skip
 
 
 @dataclass(frozen=True)

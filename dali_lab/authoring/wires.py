@@ -88,7 +88,7 @@ class Wire(Operators["Wire"]):
 
 class Sample:
     """An image with its annotations. `Sample(image=..., boxes=...)` packs tensor wires into one,
-    and `sample.image` takes one out."""
+    and `sample.image` takes one out. `flip_pairs=` lists the keypoints that swap in a mirror."""
 
     _draft: Draft
 

@@ -37,6 +37,10 @@ class Param:
     vector: bool = False
     lengths: tuple[int, ...] = ()
     """The lengths a vector may have, if they are limited. With 1, a bare number will do."""
+    pair_is_range: bool = False
+    """Whether a transform takes two numbers for a range, though the argument can be a vector."""
+    is_level: bool = False
+    """Whether it is in the units of the image's pixels."""
     any_rank: bool = False
     """DALI takes a whole array for some arguments that it declares as one number."""
     low: float | None = None

@@ -106,6 +106,8 @@ class Traits:
     turns: bool = False
     """It is more than a scale and a shift along each axis."""
     projective: bool = False
+    has_extra_images: bool = False
+    """It moves several pictures, which all have to be resampled by the same operators."""
     slants: bool = False
     """The old canvas's edges end up slanted. Only this flag must hold for every sample."""
 
@@ -125,6 +127,8 @@ class Move:
     """Whether a large image can give a canvas that is too large."""
     refuses: bool = False
     """Whether the function itself stops the pipeline for some images."""
+    mirrors: bool = False
+    """Whether it may swap left and right."""
     sampling: Mapping[str, Value] = field(default_factory=dict)
     """Arguments of `fn.resize` that differ from antialiased linear interpolation."""
 
@@ -141,7 +145,8 @@ class Displace:
 class PixelOp:
     """`function(image, **args)` gives a new image. Text names one of DALI's operators."""
 
-    function: Callable[..., Any] | str
+    function: Callable[..., Any] | str | None
+    """None leaves the image as it is."""
     args: Mapping[str, Value]
     resizes: bool = False
     """Whether the image may come out in another size."""
@@ -149,6 +154,10 @@ class PixelOp:
     """Whether the result is CHW on the CPU, where it may be floats, and uint8 HWC on the GPU."""
     on_planes: Callable[..., Any] | str | None = None
     """A function that does the same, and takes such an image as it is."""
+    is_check: bool = False
+    """Whether it only checks the image, which so keeps its type."""
+    by_field: Mapping[str, "PixelOp"] = field(default_factory=dict)
+    """What some of the pictures get instead."""
 
 
 @dataclass(frozen=True)

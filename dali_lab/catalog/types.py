@@ -44,10 +44,19 @@ class TensorType:
     """The level of white in a picture that is not uint8, such as 255 after a cast to floats."""
     channels: int | None = None
     """The number of channels of an image that was read with pixels="native"."""
+    is_normalized: bool = False
+    """Whether a mean and a deviation have been taken out of a picture, so that it has no white."""
 
     @property
     def white_level(self) -> float | None:
-        return 255.0 if self.dtype == "uint8" else self.white
+        if self.dtype == "uint8":
+            return 255.0
+        return self.white or (65535.0 if self.dtype == "uint16" else None)
+
+    @property
+    def has_unknown_floats(self) -> bool:
+        """Whether only the pixels can tell what units a picture is in."""
+        return "float" in (self.dtype or "") and not (self.white or self.is_normalized)
 
     def __str__(self) -> str:
         rank = self.layout or ("" if self.ndim is None else f"rank {self.ndim}")
@@ -58,12 +67,18 @@ class TensorType:
 class SampleType:
     fields: Mapping[str, TensorType]
     flip_order: tuple[int, ...] = ()
+    """For each keypoint, the one that it becomes in a mirror. Any further ones stay."""
+    flip_pairs_known: bool = False
     box_format: str = "ltrb"
     relative_boxes: bool = False
     finalized_by: str | None = None
     """The transform that gave the objects their final form, after which nothing may move them."""
     ignore_index: int | None = None
+    """The label that the user gave to the pixels that do not count."""
+    mask_fill: int = 0
     """What geometry fills masks with, unless a transform says otherwise."""
+    void: int | None = 255
+    """The label that can mark pixels as not counting. None if the usual one is a class."""
     has_mixed_labels: bool = False
     """Whether `labels` has each class's share of the image, whatever objects there are."""
 

@@ -241,7 +241,7 @@ class _Lowering:
         given = {
             key: input_tensor(ctx, f"{node.name}.{key}", value)
             for key, value in node.args.items()
-            if key != "sample"
+            if key != "sample" and spec.param(key).is_input
         }
         self.tap(node.name, "inputs", "", given)
         if isinstance(spec, PackOp):

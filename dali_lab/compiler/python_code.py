@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from dali_lab.catalog import bypassing
 from dali_lab.catalog.analysis import Analysis
@@ -22,7 +23,7 @@ from dali_lab.graph.data_ref import DataRef
 from dali_lab.graph.distributions import Choice, Distribution, Epoch, Expression, Uniform
 from dali_lab.graph.model import OUTPUT, Node, free_name
 from dali_lab.graph.operators import SYMBOLS, spell
-from dali_lab.graph.values import Ref, Supplied, Value
+from dali_lab.graph.values import Ref, Supplied, Value, Vector
 
 _IMPORTS = {
     "np": "import numpy as np",
@@ -168,9 +169,10 @@ class _Writer:
         return spell(operator, inputs) if operator in SYMBOLS else None
 
     def transform(self, node: Node) -> str:
-        return call_text(
-            node.op, **self.keywords(node, [key for key in node.args if key != "sample"])
-        )
+        spec = spec_of(node.op)
+        assert isinstance(spec, TransformOp)
+        args = spec.as_written({key: x for key, x in node.args.items() if key != "sample"})
+        return call_text(node.op, **self.keywords(replace(node, args=args), list(args)))
 
     def draw(self, node: Node) -> str:
         draw = node.args["distribution"]
@@ -206,6 +208,10 @@ class _Writer:
                     self.objects[value] = value.label if usable else self.namer.take("source")
                 self.notes.append(f"# `{self.objects[value]}` is a Python object of yours.")
                 return self.objects[value]
+            case Vector():
+                return call_text("dl.Vector", *map(self.value, value))
+            case tuple() if param and param.name == "flip_pairs":
+                return repr(list(zip(value[::2], value[1::2], strict=True)))
             case tuple() if param and param.kind != "features":
                 return f"[{', '.join(self.value(item, param) for item in value)}]"
         return printed(literal(value, param))

@@ -37,6 +37,22 @@ class Array:
         return np.array(self.items, self.dtype).reshape(self.shape)
 
 
+class Vector(tuple[Any, ...]):
+    """One value for each axis or channel, where a transform would take a pair for a range, as in
+    `T.GaussianBlur(sigma=dl.Vector(1, 3))`. A graph holds it as a plain tuple."""
+
+    __slots__ = ()
+
+    def __new__(cls, *items: Any) -> Self:
+        return super().__new__(cls, items)
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return tuple(self)
+
+    def __repr__(self) -> str:
+        return f"Vector({', '.join(map(repr, self))})"
+
+
 @dataclass(frozen=True)
 class FilePath:
     """An absolute path. A graph file holds it relative to itself."""
@@ -88,6 +104,11 @@ class Code:
     kind: str
     source: str = ""
     path: str = ""
+
+
+def is_number_pair(value: Value) -> bool:
+    is_pair = isinstance(value, tuple) and len(value) == 2
+    return is_pair and all(isinstance(item, int | float) for item in value)
 
 
 def leaves(value: Value) -> Iterator[Value]:

@@ -1,8 +1,7 @@
 """What all transforms share, and how one is declared."""
 
 import inspect
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -17,9 +16,11 @@ from dali_lab.catalog.spec import NodeSpec
 from dali_lab.catalog.stages import Stage
 from dali_lab.catalog.types import TensorType
 from dali_lab.errors import GraphError
-from dali_lab.graph.distributions import Distribution, Uniform
+from dali_lab.graph.distributions import Uniform
 from dali_lab.graph.model import check_name
-from dali_lab.graph.values import Array, Ref, Value, leaves, map_leaves
+from dali_lab.graph.values import Ref, Value, Vector, is_number_pair, leaves, map_leaves
+from dali_lab.transforms._printing import as_code
+from dali_lab.transforms._units import level_checks
 
 _Parameter = inspect.Parameter
 
@@ -29,7 +30,7 @@ class Transform:
 
     _args: dict[str, Any]
     name: str | None
-    _classes: ClassVar[dict[str, Callable[..., "Transform"]]] = {}
+    _classes: ClassVar[dict[str, type["Transform"]]] = {}
     """The transforms that a saved Compose can name."""
 
     def __init_subclass__(cls) -> None:
@@ -67,8 +68,13 @@ class Transform:
 
         return self.name, {key: map_leaves(value, plain) for key, value in self._args.items()}
 
+    @classmethod
+    def _as_written(cls, args: Mapping[str, Value]) -> dict[str, Value]:
+        """The keywords that give a transform these stored arguments."""
+        return dict(args)
+
     def __repr__(self) -> str:
-        args = {**self._args, **({"name": self.name} if self.name else {})}
+        args = {**self._as_written(self._args), **({"name": self.name} if self.name else {})}
         parts = [f"{key}={self._shown(key, value)}" for key, value in args.items()]
         if parts and parts[0].startswith("transforms="):
             parts[0] = parts[0].removeprefix("transforms=")
@@ -78,13 +84,7 @@ class Transform:
         if key == "transforms":
             lines = "".join(f"{each!r},\n" for each in value).splitlines()
             return "[\n" + "".join(f"    {line}\n" for line in lines) + "]"
-        if isinstance(value, Array):
-            return repr(value.numpy().tolist())
-        return (
-            f"dl.{value!r}"
-            if isinstance(value, Distribution) and repr(value)[0] != "("
-            else repr(value)
-        )
+        return as_code(value)
 
 
 def _kind_of(value: object) -> str:
@@ -111,7 +111,8 @@ class Declared(Transform):
             for twice in set(leading[: len(positional)]) & set(given):
                 raise GraphError(f"argument {twice} is given twice.")
             given = dict(zip(leading, positional, strict=False)) | given
-            args = {k: checked_early(spec, k, v) for k, v in given.items() if v is not None}
+            given = spec.with_implied({k: v for k, v in given.items() if v is not None})
+            args = {k: checked_early(spec, k, _ranged(spec.param(k), v)) for k, v in given.items()}
             for param in spec.params[1:]:
                 if param.required and param.name not in args:
                     raise GraphError(f"argument {param.name} is missing.")
@@ -120,17 +121,31 @@ class Declared(Transform):
 
     def _apply(self, sample: Sample) -> Sample:
         args = {key: traced(value, sample) for key, value in self._args.items()}
-        spec = self._spec
-        result = sample_of(spec.op, {**args, "sample": sample}, name=self.name)
-        if spec.caution and (text := spec.caution(Use(spec, args, sample._type))):
-            warnings.warn(f"{self.name or spec.default_name}: {text}", stacklevel=3)
-        return result
+        return sample_of(self._spec.op, {**args, "sample": sample}, name=self.name)
+
+    @classmethod
+    def _as_written(cls, args: Mapping[str, Value]) -> dict[str, Value]:
+        return cls._spec.as_written(args)
 
     def _shown(self, key: str, value: Value) -> str:
         plain = isinstance(value, Uniform) and not (value.name or value.per)
         if plain and not self._spec.param(key).vector:
             return repr((value.low, value.high))
         return super()._shown(key, value)
+
+
+def _ranged(param: Param, given: Any) -> Any:
+    """A pair of numbers as a range, where the argument could also be a vector."""
+    if not param.pair_is_range or isinstance(given, Vector):
+        return given
+    if not is_number_pair(pair := to_value(param, given)):
+        return given
+    if pair[0] > pair[1]:
+        raise GraphError(
+            f"{param.name}={pair} is a range with its low end last. For one value for each axis "
+            f"or channel, write dl.Vector{pair}."
+        )
+    return Uniform(*pair)
 
 
 def checked_early(spec: NodeSpec, key: str, given: Any) -> Value:
@@ -169,7 +184,7 @@ def declare(
             group=group,
             doc=summary,
             params=(SAMPLE, *params, chance),
-            plan=plan,
+            plan=lambda use: (*level_checks(use), *plan(use)),
             **details,
         )
         register(spec)

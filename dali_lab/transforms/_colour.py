@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from dali_lab.catalog.operators.transform_op import SHARED_DRAWS, TARGETS, P, Use
-from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import (
     Arg,
     Constant,
@@ -26,6 +25,7 @@ from dali_lab.runtime.ops import colour, hsv, photometric
 from dali_lab.transforms._base import declare
 from dali_lab.transforms._params import COLOUR, given, log_range, needs_rgb, number
 from dali_lab.transforms._pixels import needs_hwc
+from dali_lab.transforms._units import WHITE, scaled_for_all
 
 _JITTERS = ("brightness", "contrast", "saturation", "hue")
 
@@ -96,7 +96,15 @@ def PhotometricDistort(use: Use) -> Iterator[Stage]:
     [
         number("scale", Uniform(0.02, 0.33), "The window's share of the area.", low=0, high=1),
         number("ratio", Uniform(0.3, 3.3), "Its height over its width.", low=0, above_low=True),
-        Param("value", "float", 0.0, "A level, or one for each channel.", vector=True),
+        number(
+            "value",
+            0.0,
+            "A level, or one for each channel.",
+            vector=True,
+            pair_is_range=True,
+            is_level=True,
+        ),
+        WHITE,
         TARGETS,
     ],
     chance=replace(P, default=0.5),
@@ -112,4 +120,5 @@ def RandomErasing(use: Use) -> Iterator[Stage]:
         "uniform": Uniforms("attempts", (count + 2,)),
     }
     yield Let(("window",), random_windows.erased_window, args)
-    yield PixelOp(colour.erase_window, {"window": Arg("window"), "value": use["value"]})
+    value = scaled_for_all(use, "value") if "white" in use else Arg("value")
+    yield PixelOp(colour.erase_window, {"window": Arg("window"), "value": value})

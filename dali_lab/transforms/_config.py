@@ -88,7 +88,7 @@ def _read(data: Any) -> Value:
                 raise GraphError(f"There is no transform {name!r}.{did_you_mean(name, known)}")
             try:
                 args = {key: _read(item) for key, item in dict(data.get("args") or {}).items()}
-                return known[name](**args)
+                return known[name](**known[name]._as_written(args))  # a file's pairs are as stored
             except TypeError as error:
                 raise GraphError(f"{name}: {error}") from None
     value = decode(data)

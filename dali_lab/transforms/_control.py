@@ -1,7 +1,7 @@
 """Transforms made of transforms. Each sample takes its own path, and pays for no other."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,7 @@ from dali_lab.graph.model import check_name
 from dali_lab.graph.values import leaves
 from dali_lab.transforms._base import Transform, checked_early, traced
 from dali_lab.transforms._config import load_config, save_config
-
-Step = Callable[[Sample], Sample]
+from dali_lab.transforms._steps import Step, applied, check_step
 
 MAX_REPEATS = 100
 MAX_NESTING = 64
@@ -96,7 +95,7 @@ class Compose(_Control):
 
     def _always(self, sample: Sample) -> Sample:
         for step in self._args["transforms"]:
-            sample = _applied(step, sample)
+            sample = applied(step, sample)
         return sample
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -136,7 +135,7 @@ class OneOf(_Control):
 
     def _always(self, sample: Sample) -> Sample:
         options = {
-            f"input_{i}": _applied(step, sample) for i, step in enumerate(self._args["transforms"])
+            f"input_{i}": applied(step, sample) for i, step in enumerate(self._args["transforms"])
         }
         return sample_of(
             "T.OneOf", {**options, "weights": self._args.get("weights")}, name=self.name
@@ -175,7 +174,7 @@ class SomeOf(_Control):
         steps = self._args["transforms"]
         flags = self._draw(Subset(len(steps), self._args["n"], self._args.get("weights")))
         for number, step in enumerate(steps):
-            sample = self._when(flags[number], _applied(step, sample), sample, f"_{number + 1}")
+            sample = self._when(flags[number], applied(step, sample), sample, f"_{number + 1}")
         return sample
 
 
@@ -205,7 +204,7 @@ class Repeat(_Control):
         counts = times.values if isinstance(times, Choice) else [times]
         drawn = self._draw(times) if isinstance(times, Choice) and not times.name else times
         for number in range(max(counts)):
-            result = _applied(self._args["transform"], sample)
+            result = applied(self._args["transform"], sample)
             certain = number < min(counts)
             sample = (
                 result if certain else self._when(drawn > number, result, sample, f"_{number + 1}")
@@ -240,9 +239,9 @@ class When(_Control):
 
     def _always(self, sample: Sample) -> Sample:
         condition = traced(self._args["condition"], sample)
-        then = _applied(self._args["then"], sample)
+        then = applied(self._args["then"], sample)
         otherwise = self._args.get("otherwise")
-        return self._when(condition, then, _applied(otherwise, sample) if otherwise else sample)
+        return self._when(condition, then, applied(otherwise, sample) if otherwise else sample)
 
 
 def _steps(given: Any) -> tuple[Step, ...]:
@@ -250,18 +249,5 @@ def _steps(given: Any) -> tuple[Step, ...]:
         raise GraphError(f"it needs a list of transforms, not {given!r}.")
     steps = [Compose(step) if isinstance(step, list | tuple) else step for step in given]
     for step in steps:
-        if isinstance(step, type):
-            raise GraphError(f"{step.__name__} is a class. Call it: T.{step.__name__}(...).")
-        if not callable(step):
-            raise GraphError(f"{step!r} is neither a transform nor a function of a sample.")
+        check_step(step)
     return tuple(steps)
-
-
-def _applied(step: Step, sample: Sample) -> Sample:
-    result = step(sample)
-    if not isinstance(result, Sample):
-        raise GraphError(
-            f"{getattr(step, '__name__', step)} has to give a sample, but gave {result!r}. "
-            "Return sample.replace(image=...), for one."
-        )
-    return result

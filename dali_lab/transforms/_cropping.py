@@ -42,7 +42,7 @@ from dali_lab.transforms._params import (
 )
 from dali_lab.transforms._sizing import FILTERS, SCALES
 
-FILL_VALUES = (replace(FILL[0], name="fill_values"), FILL[1])
+FILL_VALUES = (replace(FILL[0], name="fill_values"), *FILL[1:])
 WINDOW = (
     *borrowed("crop", "crop", lengths=(1, 2)),
     *borrowed("crop", "crop_h", "crop_w", "crop_pos_x", "crop_pos_y", "rounding"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from dali_lab.catalog.operators.dali_op import DaliOp
 from dali_lab.catalog.operators.hints import KEEPS_GEOMETRY
 from dali_lab.catalog.operators.transform_op import MOVED_ROLES, SHARED_DRAWS, TARGETS, Use
+from dali_lab.catalog.params import Param
 from dali_lab.catalog.registry import specs
 from dali_lab.catalog.stages import Arg, Call, Constant, Extent, PixelOp, Seed, Stage
 from dali_lab.catalog.types import SampleType, TensorType
@@ -18,6 +19,7 @@ from dali_lab.runtime.ops.compositing import paste_regions
 from dali_lab.transforms._base import Declared, declare
 from dali_lab.transforms._levels import changes_levels, on_other_levels
 from dali_lab.transforms._params import COLOUR, FORMAT, needs_rgb
+from dali_lab.transforms._units import numbers_in
 
 _PLUMBING = {"device", "preserve", "bytes_per_sample_hint", "seed"}
 _GROUPS = {"cast": FORMAT, "reshape": FORMAT}
@@ -31,6 +33,10 @@ _SIDES = (
 )  # fmt: skip
 _HIGHEST = dict.fromkeys(_SIDES, int(MAX_AREA**0.5)) | {"ratio": 100, "scales": 100}
 """For the operators that may resize, since DALI allocates whatever it is asked to."""
+_RANGES = {"gaussian_blur.sigma", "laplacian.scale", "erase.fill_value", "tensor_resize.scales"}
+"""The vectors that may be one number, and are neither a size nor a position."""
+_LEVELS = {"fill_value", "contrast_center", "salt_val", "pepper_val"}
+_NOISE_LEVELS = {"noise.gaussian.stddev", "noise.gaussian.mean", "noise.shot.factor"}
 _IMAGE = Ref("", "image")
 
 
@@ -53,8 +59,15 @@ def _resized_axes(spec: DaliOp, args: dict[str, Value]) -> tuple[int, ...]:
     return axes if isinstance(axes, tuple) else (axes,)
 
 
+def _with_units(spec: DaliOp, param: Param) -> Param:
+    key = f"{spec.path}.{param.name}"
+    is_level = param.name in _LEVELS or key in _NOISE_LEVELS
+    return replace(param, pair_is_range=key in _RANGES, is_level=is_level)
+
+
 def _transform(name: str, spec: DaliOp) -> type[Declared]:
     params = [p for p in spec.params if not p.is_input and p.name not in _PLUMBING]
+    params = [_with_units(spec, param) for param in params]
     params.sort(key=lambda param: not param.required)
     harmless = spec.path in KEEPS_GEOMETRY
     if not harmless:
@@ -73,6 +86,10 @@ def _transform(name: str, spec: DaliOp) -> type[Declared]:
             raise GraphError(
                 f"{spec.op} may move pixels, and dali_lab cannot move {', '.join(others)} with "
                 'them. Read fewer fields, or change the image alone with targets=["image"].'
+            )
+        if max(numbers_in(use.given.get("brightness_shift")), default=0) > 1:
+            raise GraphError(
+                "brightness_shift is a share of white, from -1 to 1. Divide it by 255."
             )
         if spec.path in _NEED_RGB:
             needs_rgb(use)

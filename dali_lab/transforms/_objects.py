@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dali_lab.catalog.operators.transform_op import Use
 from dali_lab.catalog.params import Param
-from dali_lab.catalog.stages import Arg, Extent, Field, Keep, Outlines, Put, SeenBoxes, Stage
+from dali_lab.catalog.stages import Arg, Call, Extent, Field, Keep, Outlines, Put, SeenBoxes, Stage
 from dali_lab.catalog.types import PER_OBJECT, SampleType, TensorType
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Value
@@ -44,6 +44,8 @@ def _needs_plain_boxes(use: Use) -> None:
             low=0,
             high=1,
         ),
+        number("min_width", 0.0, "The least width, in pixels.", low=0),
+        number("min_height", 0.0, "The least height, in pixels.", low=0),
         number("max_aspect_ratio", None, "The most that one side is of the other.", low=1),
     ],
 )
@@ -54,6 +56,7 @@ def FilterBoxes(use: Use) -> Iterator[Stage]:
         raise GraphError("the sample has neither boxes nor quads.")
     args: dict[str, Value] = {"outlines": Outlines(), "seen": SeenBoxes()}
     args |= given(use, "min_area", "min_side", "min_visibility", "max_aspect_ratio")
+    args |= given(use, "min_width", "min_height")
     if "min_outline_visibility" in use and use.sample.named("points", "masks"):
         args["min_visibility"] = Arg("min_outline_visibility")
     yield Keep(targets.large_enough, args)
@@ -165,5 +168,6 @@ def BoxEncoder(use: Use) -> Iterator[Stage]:
         raise GraphError("it needs a label for each box, not one for the image.")
     if "anchors" in use and (not isinstance(use["anchors"], tuple) or len(use["anchors"]) % 4):
         raise GraphError("anchors needs four numbers for each anchor.")
-    args = {"boxes": Field("boxes"), "labels": Field("labels"), "extent": Extent()}
+    labels = Call(targets.check_foreground, (Field("labels"),))
+    args = {"boxes": Field("boxes"), "labels": labels, "extent": Extent()}
     yield Put(("boxes", "labels"), targets.encode_boxes, args | given(use, *_ENCODER))

@@ -10,6 +10,7 @@ from dali_lab.catalog.types import SampleType
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.runtime.geometry.steps import MAX_SIDE
+from dali_lab.transforms._units import WHITE, scaled_for_all
 
 GEOMETRY, CROPS, COLOUR, OBJECTS, FORMAT = "Geometry", "Crop and pad", "Pixels", "Objects", "Format"
 
@@ -40,8 +41,15 @@ FILL = (
         "What lies outside the image: a level, or (r, g, b).",
         vector=True,
         lengths=(1, 3),
+        is_level=True,
     ),
-    Param("mask_fill", "int", None, "What lies outside `mask`: by default the ignore index, or 0."),
+    Param(
+        "mask_fill",
+        "int",
+        None,
+        "What lies outside `mask`: by default the data's ignore index, void or background.",
+    ),
+    WHITE,
 )
 WARP_INTERP = enum_param(
     "interp_type", "INTERP_TYPE", default="INTERP_LINEAR", choices=("INTERP_LINEAR", "INTERP_NN"),
@@ -63,10 +71,11 @@ def given(use: Use, *names: str) -> dict[str, Arg]:
 
 def filled(use: Use, name: str = "fill_value") -> dict[str, Any]:
     """The `fill` and `mask_fill` of a `Move`."""
-    fill = use[name] if isinstance(use[name], tuple) else (use[name],)
+    level = scaled_for_all(use, name)
+    fill = level if isinstance(level, tuple) else (level,)
     if len(fill) == 3:
         needs_rgb(use, f"{name}=(r, g, b)")
-    mask_fill = use.given.get("mask_fill", use.sample.ignore_index or 0)
+    mask_fill = use.given.get("mask_fill", use.sample.mask_fill)
     return {"fill": fill, "mask_fill": mask_fill}
 
 

@@ -8,6 +8,7 @@ from dali_lab.catalog.operators.transform_op import SHARED_DRAWS, TARGETS, Use
 from dali_lab.catalog.params import NUMPY_DTYPES, Param
 from dali_lab.catalog.stages import Arg, Move, PixelOp, Seed, Stage, Traits
 from dali_lab.catalog.types import SampleType, TensorType
+from dali_lab.catalog.whites import usual_white
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import leaves
 from dali_lab.runtime.geometry import turning
@@ -15,9 +16,10 @@ from dali_lab.runtime.ops import colour
 from dali_lab.transforms._base import borrowed, declare
 from dali_lab.transforms._cropping import FILL_VALUES, WINDOW, window_of
 from dali_lab.transforms._params import COLOUR, FORMAT, given, needs_rgb, number
+from dali_lab.transforms._units import WHITE, level_factor, numbers_in, scaled
 
 _NORMALIZE = "fn.crop_mirror_normalize"
-_CHANNELS = {"vector": True}
+_CHANNELS = {"vector": True, "is_level": True}
 _MEAN = number("mean", None, "Subtracted from each channel, in the image's own units.", **_CHANNELS)
 _STD = number(
     "std", None, "What each channel is then divided by.", **_CHANNELS, low=0, above_low=True
@@ -31,10 +33,37 @@ _OUTPUT = (
 
 
 def _converted(use: Use, dtype: str, layout: str | None) -> SampleType:
-    def changed(found: TensorType) -> TensorType:
-        return replace(found, dtype=dtype, layout=layout or found.layout)
+    """The type after (image - mean) / std. A plain division keeps a white."""
+    changed = {}
+    for name in use.painted():
+        old = use.sample.fields[name]
+        mean, std = (set(leaves(scaled(use, key, old))) for key in ("mean", "std"))
+        divides = mean == {0} and len(std) == 1 and not given(use, "scale", "shift")
+        white, divisor = old.white_level, std.pop()
+        is_known = white and divides and isinstance(divisor, float)
+        changed[name] = replace(
+            old,
+            dtype=dtype,
+            layout=layout or old.layout,
+            white=usual_white(white / divisor) if is_known else None,
+            is_normalized=old.is_normalized or _standardizes(use),
+        )
+    return replace(use.sample, fields={**use.sample.fields, **changed})
 
-    return use.repainted(changed, keeps_levels=False)
+
+def _standardizes(use: Use) -> bool:
+    """Whether it takes out a mean and a deviation, which leaves levels around 0."""
+    return {"mean", "std"} <= set(use.given) and any(numbers_in(use["mean"])) and "scale" not in use
+
+
+def _in_own_units(use: Use, stage: PixelOp) -> PixelOp:
+    """The stage with its mean and std scaled for each picture that needs it."""
+    by_field = {}
+    for name in use.targets("picture"):
+        if level_factor(use, image := use.sample.fields[name]) != 1:
+            own = {key: scaled(use, key, image) for key in ("mean", "std")}
+            by_field[name] = replace(stage, args={**stage.args, **own})
+    return replace(stage, by_field=by_field)
 
 
 def _check_lengths(use: Use) -> None:
@@ -43,15 +72,6 @@ def _check_lengths(use: Use) -> None:
         for key in ("mean", "std"):
             if isinstance(use[key], tuple) and len(use[key]) not in {1, count}:
                 raise GraphError(f"{key} needs 1 or {count} values, not {len(use[key])}.")
-
-
-def _in_other_units(use: Use) -> str | None:
-    """Albumentations and torchvision take them as shares of 255."""
-    numbers = [*leaves(use["mean"]), *leaves(use["std"])]
-    shares = all(isinstance(each, float) and 0 < each < 1 for each in numbers)
-    if shares and any(use.sample.fields[name].dtype == "uint8" for name in use.painted()):
-        return "mean and std are in the image's own units, 0 to 255 here. Multiply them by 255."
-    return None
 
 
 @declare(
@@ -67,18 +87,18 @@ def _in_other_units(use: Use) -> str | None:
         TARGETS,
     ],
     retype=lambda use: _converted(use, NUMPY_DTYPES[use["dtype"]], use["output_layout"]),
-    caution=_in_other_units,
 )
 def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     """Crops and mirrors if asked, then gives (image - mean) / std, by default as float CHW."""
     _check_lengths(use)
     yield from window_of(use)
     if "mirror" in use:
-        yield Move(turning.flip_step, {"horizontal": Arg("mirror")}, Traits())
+        yield Move(turning.flip_step, {"horizontal": Arg("mirror")}, Traits(), mirrors=True)
     names = ("mean", "std", *(param.name for param in _OUTPUT))
     args = given(use, *names)
     fixed = all(key in _IMAGENET and not varies(use.spec.param(key), use[key]) for key in args)
-    yield PixelOp(_NORMALIZE, args, on_planes=colour.normalize_planes if fixed else _NORMALIZE)
+    on_planes = colour.normalize_planes if fixed else _NORMALIZE
+    yield _in_own_units(use, PixelOp(_NORMALIZE, args, on_planes=on_planes))
 
 
 @declare(
@@ -87,24 +107,42 @@ def CropMirrorNormalize(use: Use) -> Iterator[Stage]:
     [
         replace(_MEAN, required=True, suggested=_IMAGENET["mean"]),
         replace(_STD, required=True, suggested=_IMAGENET["std"]),
+        WHITE,
         TARGETS,
     ],
     positional=2,
     retype=lambda use: _converted(use, "float32", None),
-    caution=_in_other_units,
 )
 def Normalize(use: Use) -> Iterator[Stage]:
     """Gives (image - mean) / std as floats, in the layout that the image has."""
     _check_lengths(use)
-    yield PixelOp(_NORMALIZE, {**given(use, "mean", "std"), "output_layout": ""})
+    args = {**given(use, "mean", "std"), "output_layout": ""}
+    yield _in_own_units(use, PixelOp(_NORMALIZE, args))
 
 
-@declare("ToTensor", FORMAT, [TARGETS], retype=lambda use: _converted(use, "float32", "CHW"))
+def _divisor(image: TensorType) -> float | None:
+    """What scales a picture to between 0 and 1. None for floats that keep their values."""
+    return image.white_level or (None if "float" in (image.dtype or "") else 255.0)
+
+
+def _as_tensor(use: Use) -> SampleType:
+    changed = {
+        name: replace(old, dtype="float32", layout="CHW", white=1.0 if _divisor(old) else None)
+        for name, old in use.sample.fields.items()
+        if name in use.painted()
+    }
+    return replace(use.sample, fields={**use.sample.fields, **changed})
+
+
+@declare("ToTensor", FORMAT, [TARGETS], retype=_as_tensor)
 def ToTensor(use: Use) -> Iterator[Stage]:
-    """Gives float CHW. Whole levels are scaled to between 0 and 1; floats keep their values."""
-    image = use.sample.fields["image"]
-    args = {} if (image.dtype or "").startswith("float") else {"std": image.white or 255.0}
-    yield PixelOp(_NORMALIZE, args, on_planes=colour.normalize_planes)
+    """Gives float CHW from 0 to 1. Floats whose white is not known keep their values."""
+    by_field = {}
+    for name in use.painted():
+        divisor = _divisor(use.sample.fields[name])
+        args = {"std": divisor} if divisor else {}
+        by_field[name] = PixelOp(_NORMALIZE, args, on_planes=colour.normalize_planes)
+    yield PixelOp(None, {}, by_field=by_field)
 
 
 def needs_hwc(use: Use, dtype: str | None = None) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dali_lab.catalog.operators.transform_op import TARGETS, Use
+from dali_lab.catalog.params import Param
 from dali_lab.catalog.stages import Arg, Call, Move, Stage, Traits, Uniforms
 from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
@@ -106,6 +107,12 @@ def Letterbox(use: Use) -> Iterator[Stage]:
         ),
         POSITION,
         *FILL,
+        Param(
+            "ignore_padding",
+            "bool",
+            False,
+            "Fill `mask` with the data's ignore index or void, or else 255, never the background.",
+        ),
         TARGETS,
     ],
     positional=4,
@@ -113,13 +120,20 @@ def Letterbox(use: Use) -> Iterator[Stage]:
 def Pad(use: Use) -> Iterator[Stage]:
     """Pads by so many pixels on each side, or up to a size."""
     at_most_one(use, _SIDES, ("size", "position"))
+    at_most_one(use, ("mask_fill",), ("ignore_padding",))
+    fills = filled(use)
+    if use["ignore_padding"] and "mask" in use.targets("mask"):
+        if use.sample.void is None:
+            raise GraphError(
+                "255 is a class, so no label is left for the padding. Open the data with "
+                "ignore_index=, such as -100."
+            )
+        fills["mask_fill"] = use.sample.void
     if "size" in use:
         step, args = sizing.pad_to_step, {"size": Arg("size"), "position": Arg("position")}
-        yield Move(step, args, Traits(reveals=True), **filled(use), grows=True)
+        yield Move(step, args, Traits(reveals=True), **fills, grows=True)
     else:
-        yield Move(
-            sizing.pad_step, given(use, *_SIDES), Traits(reveals=True), **filled(use), grows=True
-        )
+        yield Move(sizing.pad_step, given(use, *_SIDES), Traits(reveals=True), **fills, grows=True)
 
 
 @declare(

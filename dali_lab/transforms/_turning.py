@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from dali_lab.catalog.operators.transform_op import TARGETS, Use
 from dali_lab.catalog.params import Param
@@ -139,10 +140,8 @@ def Rotate90(_: Use) -> Iterator[Stage]:
     yield Move(turning.quarter_turn_step, {"times": Arg("times")}, Traits(turns=True))
 
 
-def _flips_nothing(use: Use) -> str | None:
-    if "horizontal" in use or "vertical" in use:
-        return None
-    return "it flips nothing without horizontal=True or vertical=True."
+def _is_left_out(use: Use) -> bool:
+    return use["unpaired_keypoints"] == "skip" and use.has_unpaired_keypoints
 
 
 @declare(
@@ -159,19 +158,29 @@ def _flips_nothing(use: Use) -> str | None:
             suggested=True,
         ),
         Param("vertical", "bool", False, "Mirror top to bottom.", per_sample=True, dtype="float32"),
+        Param(
+            "unpaired_keypoints",
+            "str",
+            "error",
+            'What to do with keypoints whose left and right are not known: "skip" flips no sample.',
+            choices=("error", "skip"),
+        ),
         TARGETS,
     ],
-    caution=_flips_nothing,
+    is_left_out=_is_left_out,
+    one_of={"horizontal": True, "vertical": False},
 )
 def Flip(use: Use) -> Iterator[Stage]:
-    """Mirrors in the directions given. Left and right keypoints swap."""
-    yield Move(turning.flip_step, given(use, "horizontal", "vertical"), Traits())
+    """Mirrors in the directions given, or left to right if none is. Paired keypoints swap."""
+    args = given(use, "horizontal", "vertical")
+    is_half_turn = use["horizontal"] is True and use["vertical"] is True
+    yield Move(turning.flip_step, args, Traits(), mirrors=bool(args) and not is_half_turn)
 
 
 @declare("Transpose", GEOMETRY, [TARGETS])
 def Transpose(_: Use) -> Iterator[Stage]:
     """Swaps x and y."""
-    yield Move(turning.transpose_step, {}, Traits(turns=True))
+    yield Move(turning.transpose_step, {}, Traits(turns=True), mirrors=True)
 
 
 _AFFINE = (
@@ -208,6 +217,25 @@ def Affine(use: Use) -> Iterator[Stage]:
     yield Move(turning.affine_step, args, traits, **filled(use), sampling=sampling(use))
 
 
+def _may_mirror(matrix: Value) -> bool | None:
+    """None if the matrix is computed, so that only a run can tell."""
+    if isinstance(matrix, Choice):
+        return any(map(_may_mirror, matrix.values))
+    if not isinstance(matrix, tuple):
+        return None
+    linear = [_extremes(matrix[place]) for place in (0, 1, 3, 4)]
+    return any(a * d < b * c for a, b, c, d in product(*linear)) if all(linear) else None
+
+
+def _extremes(value: Value) -> tuple[float, ...]:
+    match value:
+        case Uniform():
+            return value.low, value.high
+        case Choice():
+            return min(value.values), max(value.values)
+    return (value,) if isinstance(value, float) else ()
+
+
 @declare(
     "WarpAffine",
     GEOMETRY,
@@ -242,14 +270,17 @@ def WarpAffine(use: Use) -> Iterator[Stage]:
     yield from _fit(use)
     traits = Traits(cuts=True, reveals=True, resamples=True, turns=True, shrinks=True)
     args = given(use, "matrix", "inverse_map", "size")
+    mirrors = _may_mirror(use["matrix"])
+    is_guarded = mirrors is None and use.has_unpaired_keypoints
     yield from with_dtype(
         use,
         Move(
-            turning.matrix_step,
+            turning.check_unmirrored_step if is_guarded else turning.matrix_step,
             args,
             traits,
             **filled(use),
             needs_check=True,
+            mirrors=bool(mirrors),
             sampling=sampling(use),
         ),
     )

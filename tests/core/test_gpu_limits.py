@@ -17,7 +17,6 @@ def halves(sample):
     [
         (lambda s: dl.fn.gaussian_blur(halves(s), sigma=1), "fn.gaussian_blur gets float16"),
         (lambda s: dl.fn.erase(halves(s), anchor=(0, 0), shape=(2, 2)), "fn.erase gets float16"),
-        (lambda s: dl.fn.multi_paste(s.image, s.image), 'shears .* device="cpu"'),
         (lambda s: dl.fn.experimental.median_blur(s.image), "fn.median_blur gets int16"),
         (
             lambda s: dl.fn.experimental.warp_perspective(

@@ -1,7 +1,6 @@
 """What a new user tries, and what they are told."""
 
 import sys
-import warnings
 
 import pytest
 
@@ -56,23 +55,6 @@ def test_a_missing_framework(graph, monkeypatch, tmp_path):
         graph.loader(1, device="cpu")
     with pytest.raises(ImportError, match=r'Install torch, or pass framework="numpy"'):
         module.loader(1, data=RECORDS, device="cpu")
-
-
-@pytest.mark.parametrize(
-    ("steps", "message"),
-    [
-        ([T.Flip(p=0.5)], "flip: it flips nothing"),
-        ([T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))], "Multiply them by 255"),
-        ([T.CropMirrorNormalize(mean=0.5, std=0.5)], "Multiply them by 255"),
-        ([T.Flip(vertical=True), T.Normalize(127.5, 127.5)], None),
-        ([T.ToTensor(), T.Normalize(0.5, 0.5)], None),
-    ],
-)
-def test_a_habit_from_another_library_is_warned_of(steps, message):
-    with warnings.catch_warnings(record=True) as given:
-        warnings.simplefilter("always")
-        T.Compose(steps)(dl.read(dl.from_records(RECORDS)))
-    assert [message in str(each.message) for each in given] == [True] * bool(message)
 
 
 def test_a_transform_in_the_wrong_place():

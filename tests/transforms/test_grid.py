@@ -48,6 +48,7 @@ def record(height, width, count):
     quads = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     return {
         "image": noise(height, width),
+        "image_1": noise(height, width),
         "boxes": boxes,
         "labels": np.arange(1, count + 1),
         "quads": quads,
@@ -75,7 +76,8 @@ def test_awkward_samples(name, branch):
     if name in NEEDS_MOSAIC:
         sample = sample.replace(image=dl.fn.resize(sample.image, size=(8, 8))[:, :, :1])
     if name == "MixUp":
-        sample = read_all([{k: v for k, v in x.items() if k != "mask"} for x in RECORDS])
+        unmasked = [{k: v for k, v in x.items() if k != "mask"} for x in RECORDS]
+        sample = read_all(unmasked, flip_pairs=[(0, 1)])
     if name in MIXING - {"Mosaic"}:
         sample = T.Resize((20, 24))(sample)
     # Inside a branch of its own, DALI rewrites the runtime's code and splits all its inputs.
@@ -113,6 +115,7 @@ def check(name, result, source):
     assert boxes.shape == (rows, 4)
     assert result["labels"].shape == (rows,)
     if "targets" not in ROWS.get(name, {}):
+        np.testing.assert_array_equal(result["image_1"], image)
         chw = name in {"ToTensor", "CropMirrorNormalize"}
         assert result["mask"].shape == (image.shape[1:] if chw else image.shape[:2])
     height, width = result["mask"].shape

@@ -68,14 +68,14 @@ def test_photometric_distort_applies_its_factors_in_order():
     np.testing.assert_allclose(changed, [0.7, 0.35, 0.7, 0.7, 0.35], atol=0.1)
 
 
-@pytest.mark.parametrize("first", [[], [T.ToTensor()]], ids=["HWC", "CHW"])
+@pytest.mark.parametrize("first", [[], [T.CropMirrorNormalize()]], ids=["HWC", "CHW"])
 def test_random_erasing_fills_its_window_alone(first):
     records = [{"image": flat(40, 60, 255), "mask": np.ones((40, 60), int)}] * 32
     steps = T.Compose([*first, T.RandomErasing(value=(2, 3, 4), p=1)])
     found = dl.Graph(steps(read_all(records))).inspect("random_erasing", range(32))
     for window, image in zip(found.args["window"], found.outputs["image"], strict=True):
         left, top, right, bottom = window.astype(int)
-        expected = np.full((40, 60, 3), 1 if first else 255)
+        expected = np.full((40, 60, 3), 255)
         expected[top:bottom, left:right] = 2, 3, 4
         np.testing.assert_allclose(image.transpose(1, 2, 0) if first else image, expected, 1e-6)
         assert 0.015 < (right - left) * (bottom - top) / 2400 < 0.35

@@ -13,9 +13,9 @@ from tests.transforms.painted import read_painted
 
 # Within the left half, across its edge, and outside it.
 BOXES = [(10, 20, 50, 60), (80, 10, 130, 30), (150, 30, 180, 90)]
-RECORD = {"image": flat(100, 200), "boxes": BOXES, "labels": [0, 0, 1]}
+RECORD = {"image": flat(100, 200), "boxes": BOXES, "labels": [1, 1, 2]}
 BACKGROUND = {"image": flat(100, 200), "boxes": np.zeros((0, 4)), "labels": []}
-DATA = dl.from_records([RECORD] * 59 + [BACKGROUND], classes=["car", "sign"])
+DATA = dl.from_records([RECORD] * 59 + [BACKGROUND], classes={1: "car", 2: "sign"})
 LEFT_HALF = T.Crop(crop=(100, 100), crop_pos_x=0)
 
 

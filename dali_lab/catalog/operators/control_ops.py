@@ -63,7 +63,8 @@ def merge_types(options: Sequence[Type], names: Sequence[str]) -> Type:
         for field in samples[0].fields
     }
     finalized_by = next((sample.finalized_by for sample in samples if sample.finalized_by), None)
-    return replace(samples[0], fields=fields, finalized_by=finalized_by)
+    known = all(x.flip_pairs_known and x.flip_order == samples[0].flip_order for x in samples)
+    return replace(samples[0], fields=fields, finalized_by=finalized_by, flip_pairs_known=known)
 
 
 def _merge_tensors(options: list[TensorType], names: Sequence[str], owner: str) -> TensorType:
@@ -77,6 +78,7 @@ def _merge_tensors(options: list[TensorType], names: Sequence[str], owner: str) 
         few_channels=all(option.few_channels for option in options),
         white=options[0].white if len({option.white for option in options}) == 1 else None,
         channels=options[0].channels,
+        is_normalized=all(option.is_normalized for option in options),
     )
 
 

@@ -12,6 +12,7 @@ from dali_lab.catalog.arguments import TypeOf, check_value, varies
 from dali_lab.catalog.params import NUMPY_DTYPES, Param, dali_dtype
 from dali_lab.catalog.spec import Args, NodeSpec, tensor_type
 from dali_lab.catalog.types import TensorType, Type
+from dali_lab.catalog.whites import after_operator
 from dali_lab.errors import GraphError
 from dali_lab.graph.values import Array, FilePath, Value, map_leaves
 
@@ -143,7 +144,8 @@ class DaliOp(NodeSpec):
             kept = moved if args.get("transpose_layout", True) else first.layout
             layout = args.get("output_layout") or kept
         few = "decoders.image" in path or (keeps_shape and path != "cat" and first.few_channels)
-        return replace(found, dtype=dtype, ndim=ndim, layout=layout, few_channels=few)
+        found = replace(found, dtype=dtype, ndim=ndim, layout=layout, few_channels=few)
+        return after_operator(path, found, first)
 
     def _default(self, name: str) -> Any:
         return next((param.default for param in self.params if param.name == name), None)

@@ -16,6 +16,9 @@ KEEPS_GEOMETRY = {
     "experimental.dilate", "experimental.erode", "experimental.median_blur",
 }  # fmt: skip
 
+WRONG_ON_A_GPU = {"multi_paste"}
+"""There it shears inputs that differ in width, and spreads an empty region, with no error."""
+
 RESHAPES_IMAGES = {"reshape", "tensor_resize", "slice", "pad"}
 """Operators on images whose schemas list no layouts."""
 

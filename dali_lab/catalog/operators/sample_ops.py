@@ -1,6 +1,7 @@
 """The nodes that start, assemble and end a graph."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from dali_lab import datasets
@@ -18,7 +19,8 @@ from dali_lab.catalog.types import (
 from dali_lab.errors import GraphError, did_you_mean
 from dali_lab.graph.distributions import Expression, Uniform
 from dali_lab.graph.model import OUTPUT
-from dali_lab.graph.values import Value
+from dali_lab.graph.values import Ref, Value
+from dali_lab.runtime.readers.keypoint_pairs import order_of_pairs
 from dali_lab.runtime.storage.records import SOURCE_FIELDS
 
 GROUP = "Data"
@@ -44,9 +46,8 @@ class ReadOp(NodeSpec):
         }
         if channels := records.form.channels:
             image = offered["image"]
-            white = 65535.0 if image.dtype == "uint16" else None
             few = channels in {1, 3, 4}
-            offered["image"] = replace(image, few_channels=few, white=white, channels=channels)
+            offered["image"] = replace(image, few_channels=few, channels=channels)
         offered |= {"matrix": TensorType("float32", 2, ""), "index": TensorType("int64", 0, "")}
         offered |= {k: TensorType(*v, "") for k, v in SOURCE_FIELDS.items() if k not in offered}
         offered.setdefault("sources", TensorType("int64", 1, ""))
@@ -62,8 +63,17 @@ class ReadOp(NodeSpec):
                     f"It has {', '.join(offered)}."
                 )
         fields = in_field_order({name: offered[name] for name in (*wanted, "index")})
-        order, ignored = tuple(records.flip_order), records.form.ignore_index
-        return sample_ports(SampleType(fields, order, ignore_index=ignored))
+        form = records.form
+        voids = form.ignore_index, form.void, None if 255 in records.classes else 255
+        sample = SampleType(
+            fields,
+            tuple(records.flip_order),
+            form.flip_pairs_known,
+            ignore_index=form.ignore_index,
+            mask_fill=form.mask_fill,
+            void=next((label for label in voids if label is not None), None),
+        )
+        return sample_ports(sample)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,8 +83,36 @@ class PackOp(NodeSpec):
             raise GraphError("a sample needs at least one field, such as image.")
         _check_names(args, "self", "name")
         base = sample_type(args["sample"], type_of) if "sample" in args else SampleType({})
-        given = {name: tensor_type(v, type_of) for name, v in args.items() if name != "sample"}
+        given = {name: tensor_type(args[name], type_of) for name in self.fields_in(args)}
+        if owner := _owner_of("keypoints", args, type_of):
+            known = owner.flip_pairs_known
+            base = replace(base, flip_order=owner.flip_order, flip_pairs_known=known)
+        if owner := _owner_of("mask", args, type_of):
+            ignored = owner.ignore_index
+            base = replace(base, ignore_index=ignored, mask_fill=owner.mask_fill, void=owner.void)
+        if "flip_pairs" in args:
+            base = replace(base, flip_order=_flip_order(args["flip_pairs"]), flip_pairs_known=True)
         return sample_ports(packed(base, given))
+
+    @staticmethod
+    def fields_in(args: Args) -> list[str]:
+        return [name for name in args if name not in {"sample", "flip_pairs"}]
+
+
+def _owner_of(field: str, args: Args, type_of: TypeOf) -> SampleType | None:
+    """The sample that a field is taken from as it is, and whose facts about it still hold."""
+    if isinstance(wire := args.get(field), Ref) and wire.port == field:
+        with suppress(KeyError, GraphError):  # A TFRecord's feature may have the same name.
+            return sample_type(Ref(wire.node, "sample"), type_of)
+    return None
+
+
+def _flip_order(places: Value) -> tuple[int, ...]:
+    """`places` has the pairs one after the other."""
+    if not isinstance(places, tuple) or len(places) % 2 or len(set(places)) < len(places):
+        raise GraphError("flip_pairs needs pairs of different keypoints, such as [(0, 1), (2, 3)].")
+    pairs = zip(places[::2], places[1::2], strict=True)
+    return tuple(order_of_pairs(pairs, max(places, default=-1) + 1))
 
 
 def _check_names(args: Args, *taken: str) -> None:
@@ -98,10 +136,14 @@ def packed(base: SampleType, given: Mapping[str, TensorType]) -> SampleType:
 
 def _as_field(name: str, found: TensorType) -> TensorType:
     """The type that a tensor has once it is a field: coordinates are floats, images are HWC."""
-    found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None, white=None, channels=None)
+    found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None, channels=None)
     if name in {"boxes", "quads", "keypoints", "polygons", "matrix"}:
         return replace(found, dtype="float32")
-    if (name == "image" or name.startswith("image_")) and found.layout == "":
+    if (
+        (name == "image" or name.startswith("image_"))
+        and found.layout == ""
+        and found.ndim in {None, 3}
+    ):
         return replace(found, layout="HWC", ndim=3)
     return found
 
@@ -144,7 +186,17 @@ def sample_operators() -> Iterator[NodeSpec]:
         op="sample",
         group=GROUP,
         doc="Packs tensors into a sample, or replaces fields of the sample wired to it.",
-        params=(Param("sample", "sample"),),
+        params=(
+            Param("sample", "sample"),
+            Param(
+                "flip_pairs",
+                "int",
+                doc="The keypoints that swap in a mirror, in pairs. An empty list says none do.",
+                vector=True,
+                low=0,
+                high=2**16,
+            ),
+        ),
         extra=Param("*", "tensor"),
     )
     yield DrawOp(

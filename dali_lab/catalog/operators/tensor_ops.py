@@ -13,6 +13,7 @@ from dali_lab.catalog.arguments import TypeOf
 from dali_lab.catalog.params import NUMPY_DTYPES, Param, enum_param
 from dali_lab.catalog.spec import Args, NodeSpec, tensor_type
 from dali_lab.catalog.types import TensorType, Type
+from dali_lab.catalog.whites import after_arithmetic, with_levels_of
 from dali_lab.errors import GraphError
 from dali_lab.graph.operators import SYMBOLS, UNARY, spell
 
@@ -39,7 +40,8 @@ class MathOp(NodeSpec):
         dtype = "bool" if name in _COMPARISONS else _promoted([each.dtype for each in operands])
         if dtype and name not in _KEEPS_INTEGERS and not dtype.startswith("float"):
             dtype = "float32"
-        return {"output": TensorType(dtype, ndim, layout, few_channels=few)}
+        white = after_arithmetic(name, list(args.values()), operands)
+        return {"output": TensorType(dtype, ndim, layout, few_channels=few, white=white)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +62,8 @@ class IndexOp(NodeSpec):
         )
         ndim = indexed.ndim - len(dropped) + added
         few = indexed.few_channels and not added and not dropped and set(parts[2:]) <= {":"}
-        return {"output": TensorType(indexed.dtype, ndim, None if added else layout, few)}
+        found = TensorType(indexed.dtype, ndim, None if added else layout, few)
+        return {"output": with_levels_of(found, indexed)}
 
 
 @dataclass(frozen=True, kw_only=True)

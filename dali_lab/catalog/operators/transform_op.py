@@ -1,14 +1,14 @@
 """A node that maps a sample to a sample."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from dali_lab.catalog.arguments import TypeOf
 from dali_lab.catalog.operators.control_ops import merge_types
 from dali_lab.catalog.operators.sample_ops import sample_type
 from dali_lab.catalog.params import Param
 from dali_lab.catalog.spec import Args, NodeSpec
-from dali_lab.catalog.stages import Displace, Move, Pick, Stage
+from dali_lab.catalog.stages import Displace, Mix, Move, Pick, Stage
 from dali_lab.catalog.types import (
     RASTERS,
     SampleType,
@@ -17,8 +17,9 @@ from dali_lab.catalog.types import (
     in_field_order,
     sample_ports,
 )
+from dali_lab.catalog.whites import with_levels_of
 from dali_lab.errors import GraphError, did_you_mean
-from dali_lab.graph.values import Value
+from dali_lab.graph.values import Value, Vector, is_number_pair
 
 MOVED_ROLES = (*RASTERS, "boxes", "points", "keypoints", "matrix")
 
@@ -47,11 +48,18 @@ class Use:
     @property
     def chance(self) -> Value:
         """The probability that a sample goes through the transform."""
+        if self.spec.is_left_out(self):
+            return 0.0
         return 1 if self.spec.uses_p_itself else self["p"]
 
     def targets(self, *roles: str) -> list[str]:
         """The fields with these roles that the transform may change."""
         return [n for n in self.sample.named(*roles) if n in (self.listed() or self.sample.fields)]
+
+    @property
+    def has_unpaired_keypoints(self) -> bool:
+        """Whether it moves keypoints of which nothing says how a mirror swaps them."""
+        return bool(self.targets("keypoints")) and not self.sample.flip_pairs_known
 
     def listed(self) -> tuple[str, ...]:
         names = self.given.get("targets", ())
@@ -70,8 +78,10 @@ class Use:
         for name in self.painted():
             old = self.sample.fields[name]
             new = change(old)
-            white = old.white_level if keeps_levels and new.dtype != "uint8" else None
-            changed[name] = replace(new, white=white, channels=old.channels)
+            new = replace(new, white=None, is_normalized=False, channels=old.channels)
+            if keeps_levels and self.sample.role(name) == "picture":
+                _check_type_holds_levels(name, old, new)
+            changed[name] = with_levels_of(new, old) if keeps_levels else new
         return replace(self.sample, fields={**self.sample.fields, **changed})
 
 
@@ -80,8 +90,10 @@ class TransformOp(NodeSpec):
     plan: Callable[[Use], Iterable[Stage]]
     retype: Callable[[Use], SampleType] | None = None
     """The type of the result, where it is not that of the input."""
-    caution: Callable[[Use], str | None] | None = None
-    """Why a use that is allowed is most likely a mistake."""
+    is_left_out: Callable[[Use], bool] = lambda _: False
+    """Whether no sample of this type goes through it."""
+    one_of: Mapping[str, bool] = field(default_factory=dict)
+    """Flags of which code has to give at least one. If it gives none, they have these values."""
     needs: tuple[str, ...] = ("image",)
     drawn_in_stages: Callable[[Use], tuple[str, ...]] = lambda _: ()
     """The arguments that are drawn once for each of several attempts, and so have no one value."""
@@ -100,6 +112,20 @@ class TransformOp(NodeSpec):
             if not (isinstance(value, int | float | str) and value == self.param(name).default)
         }
 
+    def with_implied(self, args: Args) -> dict[str, Value]:
+        """The arguments that code gave, and those that it implies."""
+        return {**args, **(self.one_of if self.one_of.keys().isdisjoint(args) else {})}
+
+    def as_written(self, args: Args) -> dict[str, Value]:
+        """The keywords with which code gives these stored arguments."""
+        unset = {key: False for key, is_implied in self.one_of.items() if is_implied}
+        return (unset if self.one_of.keys().isdisjoint(args) else {}) | {
+            key: Vector(*x) if self._reads_as_range(key, x) else x for key, x in args.items()
+        }
+
+    def _reads_as_range(self, key: str, value: Value) -> bool:
+        return is_number_pair(value) and self.param(key).pair_is_range
+
     def use(self, args: Args, type_of: TypeOf) -> Use:
         return Use(self, args, sample_type(args["sample"], type_of))
 
@@ -112,8 +138,15 @@ class TransformOp(NodeSpec):
                     f"the sample has no field {name!r}.{did_you_mean(name, fields)} "
                     f"It has {', '.join(fields)}."
                 )
-        if any(isinstance(stage, Move | Displace) for stage in flattened(self.plan(use))):
+        if "image" in self.needs and TARGETS in self.params:
+            _check_ranks(use, "picture")
+        stages = list(flattened(self.plan(use)))
+        if any(isinstance(stage, Move | Displace | Mix) for stage in stages):
+            _check_ranks(use, "picture", "mask", "depth")
+        if any(isinstance(stage, Move | Displace) for stage in stages):
             _check_movable(use)
+        if any(isinstance(stage, Move) and stage.mirrors for stage in stages):
+            _check_mirrorable(use)
         result = self.retype(use) if self.retype else use.sample
         result = replace(result, fields=in_field_order(result.fields))
         if use.chance != 1:
@@ -128,6 +161,36 @@ def flattened(stages: Iterable[Stage]) -> Iterator[Stage]:
         if isinstance(stage, Pick):
             for option in stage.options:
                 yield from flattened(option)
+
+
+def _check_type_holds_levels(name: str, old: TensorType, new: TensorType) -> None:
+    white, dtype = old.white_level, new.dtype or ""
+    if "int" in dtype and white and (white == 1 or (dtype == "uint8" and white > 255)):
+        raise GraphError(
+            f"{name} has levels from 0 to {white:g}, which {dtype} would lose. Scale them as "
+            'well, with T.Brightness(dtype="UINT8") or with arithmetic on the image.'
+        )
+
+
+def _check_ranks(use: Use, *roles: str) -> None:
+    for name in use.targets(*roles):
+        found, is_picture = use.sample.fields[name], use.sample.role(name) == "picture"
+        rank, shape = (3, "[H, W, C]") if is_picture else (2, "[H, W]")
+        if found.ndim not in {None, rank}:
+            raise GraphError(
+                f"the field {name!r} has rank {found.ndim}, and its name stands for one {shape}. "
+                "Give each frame a field of that shape, or leave it out with targets=[...]."
+            )
+
+
+def _check_mirrorable(use: Use) -> None:
+    if use.has_unpaired_keypoints and use.chance != 0:
+        raise GraphError(
+            "it can mirror the keypoints, and nothing says which of them swap left and right. "
+            "Pass flip_pairs=[(0, 1), ...] where the data is opened, or flip_pairs=[] if the "
+            "points have no sides. A YOLO data set can have flip_idx instead. For keypoints from "
+            "wires, give flip_pairs= to dl.Sample or sample.replace."
+        )
 
 
 def _check_movable(use: Use) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from nvidia.dali import Pipeline
 
 from dali_lab import dali_private
+from dali_lab.catalog.operators.hints import WRONG_ON_A_GPU
 from dali_lab.errors import GraphError
 
 MAX_CHAIN = 900
@@ -62,6 +63,8 @@ def _faults(instance: Any, schema: Any, device: str) -> Iterator[str]:
     backends = schema.GetSupportedBackends()
     if backends and device not in backends:
         yield f"it has no {device} back end, only {', '.join(backends)}"
+    if device == "gpu" and dali_private.function_name(schema.Name()) in WRONG_ON_A_GPU:
+        yield 'it gives corrupt pixels on a GPU. Give it inputs on the CPU, and device="cpu"'
     regular = instance.spec.NumRegularInput()
     for index, each in enumerate(instance.inputs):
         wanted = "cpu"

@@ -1,4 +1,4 @@
-"""Finds inputs that DALI's schema allows, and an operator's GPU back end refuses or gets wrong.
+"""Finds inputs that DALI's schema allows, and an operator's GPU back end refuses.
 
 An input whose type cannot be worked out passes.
 """
@@ -39,11 +39,6 @@ def limit_violations(pipeline: Pipeline, source_types: Mapping[str, str]) -> Ite
 def _faults(instance: Any, name: str, dtype: str | None) -> Iterator[str]:
     if dtype and dtype not in INPUT_TYPES.get(name, [dtype]):
         yield f"fn.{name} gets {dtype}, and on a GPU takes only {', '.join(INPUT_TYPES[name])}."
-    if name == "multi_paste":  # Widths and regions are known only when it runs.
-        yield (
-            "fn.multi_paste on a GPU shears inputs that differ in width from the first, and lets "
-            'an empty region cover others, with no error. Give it device="cpu".'
-        )
     is_sequence = "F" in (_described(instance.inputs[0]).layout or "")
     if name == "warp_perspective" and is_sequence and not dali_private.has_inverse_map(instance):
         yield (

@@ -62,10 +62,12 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     steps, image = track.steps, track.base
     view = fused(ctx, owner, steps)
     sampling = next((s.sampling for s in steps if s.traits.resamples), (NEAREST, NO_ANTIALIAS))
-    plain = image.type.few_channels and image.type.dtype in {"uint8", "float32"}
+    # The shortcuts suit only some images, and give slightly different pixels.
+    is_alone = not any(step.traits.has_extra_images for step in steps)
+    plain = is_alone and image.type.few_channels and image.type.dtype in {"uint8", "float32"}
     is_window = all(step.is_window for step in steps) and image.type.dtype != "int32"
     pixels, extent = image.code, track.extent
-    crops = any(step.traits.cuts and not step.traits.reveals for step in steps)
+    crops = is_alone and any(step.traits.cuts and not step.traits.reveals for step in steps)
     if is_stored(image) and crops and not any(step.traits.projective for step in steps):
         assert isinstance(image.code, RecordField)
         reach = {"reach": Literal(3)} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}

@@ -7,6 +7,7 @@ Images are decoded on "mixed", pixels stay on "gpu", and annotations and argumen
 from collections.abc import Sequence
 
 from dali_lab.catalog.operators.dali_op import DaliOp
+from dali_lab.catalog.operators.hints import WRONG_ON_A_GPU
 from dali_lab.catalog.registry import spec_of
 from dali_lab.compiler.lower.context import Tensor
 from dali_lab.graph.model import Node
@@ -20,6 +21,7 @@ def used_on_gpu(nodes: Sequence[Node]) -> set[Ref]:
         spec = spec_of(node.op)
         on_cpu = isinstance(spec, DaliOp) and (
             "gpu" not in spec.backends
+            or spec.path in WRONG_ON_A_GPU
             or node.args.get("device") == "cpu"
             or "function" in node.args
         )
@@ -28,6 +30,8 @@ def used_on_gpu(nodes: Sequence[Node]) -> set[Ref]:
 
 
 def place(spec: DaliOp, node: Node, inputs: Sequence[Tensor], *, wanted_on_gpu: bool) -> str:
+    if spec.path in WRONG_ON_A_GPU:
+        return "cpu"
     if "device" in node.args:
         return str(node.args["device"])
     if spec.gpu_only:

@@ -56,7 +56,7 @@ class _Tiling:
         if not (
             (self.type.dtype, self.type.channels, len(images)) == ("uint8", None, len(tiles))
             and _is_plain_warp(steps)
-            and not any(step.traits.projective for step in steps)
+            and not any(step.traits.projective or step.traits.has_extra_images for step in steps)
             and ctx.code.is_planned(*places, *(step.code for step in steps))
         ):
             return None
@@ -115,6 +115,7 @@ class _Tiling:
             shrinks=any(step.traits.shrinks for step in later),
             turns=not self.is_upright,
             projective=any(step.traits.projective for step in later),
+            has_extra_images=any(step.traits.has_extra_images for step in later),
         )
         view = Attribute(spot, "view") if self.is_upright else self.view
         last = Pending(view, traits, ctx.code.depth, sampling=sampling)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from dali_lab.catalog.operators.dali_op import DaliOp
+from dali_lab.catalog.operators.hints import WRONG_ON_A_GPU
 from dali_lab.catalog.operators.tensor_ops import parse_subscript
 from dali_lab.catalog.spec import NodeSpec, tensor_type
 from dali_lab.catalog.types import TensorType
@@ -73,7 +74,10 @@ def lower_dali_op(
     else:
         hints = [node.name] if len(ports) == 1 else [f"{node.name}_{i}" for i in range(len(ports))]
         codes = list(ctx.code.make(hints, value, result, pure=pure))
-    return {port: Tensor(c, ports[port], result) for port, c in zip(ports, codes, strict=True)}
+    made = {port: Tensor(c, ports[port], result) for port, c in zip(ports, codes, strict=True)}
+    if spec.path in WRONG_ON_A_GPU and node.args.get("device") == "gpu":
+        return {port: tensor.on("gpu") for port, tensor in made.items()}
+    return made
 
 
 def lower_math(ctx: Context, node: Node, spec: NodeSpec) -> dict[str, Tensor]:

@@ -22,7 +22,7 @@ from dali_lab.graph.distributions import Choice, Distribution, Uniform
 from dali_lab.graph.values import Value
 from dali_lab.runtime.feeding import draws
 from dali_lab.runtime.geometry import mixing, objects, steps
-from dali_lab.runtime.ops import colour
+from dali_lab.runtime.ops import colour, resampling
 from dali_lab.runtime.plan import array_ops, tensors
 from dali_lab.runtime.storage.records import OUTLINES
 
@@ -167,16 +167,17 @@ class _Transform:
         code = call(steps.only_if, flag, code, state.extent) if flag else code
         code = call(steps.check_canvas, code, state.extent) if needs_check or stage.grows else code
         sampling = tuple(sorted(self.keywords(stage.sampling, state).items()))
+        pictures = self.use.targets("picture")
+        traits = replace(stage.traits, has_extra_images=len(pictures) > 1)
         step = Pending(
             ctx.code.let(self.name, code),
-            replace(stage.traits, slants=False) if flag else stage.traits,
+            replace(traits, slants=False) if flag else traits,
             ctx.code.depth,
             stage.fill,
             stage.mask_fill,
             sampling,
             flag if stage.traits.slants else None,
         )
-        pictures = self.use.targets("picture")
         state = _resolved(
             ctx, state, [n for n in pictures if not can_fuse([*state.tracks[n].own_steps, step])]
         )
@@ -203,6 +204,8 @@ class _Transform:
         if name == "image" or not foreign:
             return track
         own = extent_of(self.ctx, f"{state.owner}_{name}", track.base, stacked=role == "masks")
+        if role == "picture" and track.base.type.ndim is None:
+            own = call(resampling.check_picture_rank, own, track.base.code)
         own = self.ctx.code.let(f"{state.owner}_{name}_extent", call(steps.check_extent, own))
         code = self.ctx.code.let(
             f"{self.name}_{name}_fit", call(steps.stretch_step, own, state.extent)
@@ -214,11 +217,14 @@ class _Transform:
         names = [name for name in state.type.named(*RASTERS) if not state.tracks[name].steps]
         return state.with_tracks({name: self.started(name, state) for name in names})
 
-    def apply_pixel_op(self, stage: stages.PixelOp, state: SampleState) -> SampleState:
-        painted = {}
+    def apply_pixel_op(self, common: stages.PixelOp, state: SampleState) -> SampleState:
+        painted, shares_draws = {}, self.use.given.get("shared_draws", True)
         for name in self.use.painted():
+            stage = common.by_field.get(name, common)
+            if stage.function is None:
+                continue
             image = fields.field_of(self.ctx, state, name).on("gpu")
-            own = "" if name == "image" or self.use["shared_draws"] else f"@{name}"
+            own = "" if name == "image" or shares_draws else f"@{name}"
             track, hint = (
                 state.tracks[name],
                 self.name if name == "image" else f"{self.name}_{name}",
@@ -235,12 +241,12 @@ class _Transform:
             planes = code if stage.gives_planes else None
             if planes:
                 code = self.ctx.code.let(f"{hint}_hwc", call(colour.channels_last, code), "gpu")
-            made = Tensor(code, self.result.fields[name], "gpu")
+            made = Tensor(code, image.type if stage.is_check else self.result.fields[name], "gpu")
             painted[name] = Track(made, planes=planes, unchecked=stage.resizes)
         types = {name: track.base.type for name, track in painted.items()}
         changed = replace(state.type, fields={**state.type.fields, **types})
         state = replace(state.with_tracks(painted), type=changed)
-        if stage.resizes and "image" in painted:
+        if common.resizes and "image" in painted:
             state = replace(state, extent=extent_of(self.ctx, self.name, painted["image"].base))
         return state
 

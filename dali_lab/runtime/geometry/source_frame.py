@@ -1,5 +1,6 @@
 """Maps a model's results back to the image as the data set has it."""
 
+import re
 import sys
 from typing import Any
 
@@ -17,13 +18,18 @@ def to_source(boxes: Any, matrix: Any, source_size: Any = None) -> Any:
     """Boxes or points of a transformed image, in the source image's pixels.
 
     Args:
-        boxes: A NumPy array or a tensor. Its last axis is (left, top, right, bottom)
-            or (x, y). Further columns, such as a score or a keypoint's visibility, stay
-            as they are. A turned box gives the box around it.
+        boxes: A NumPy array or a tensor, whose last axis says what it holds. 2 is
+            (x, y), 4 is (left, top, right, bottom), and 8 is the corners of a quad.
+            A point may have one more column and a box two, such as a visibility, or a
+            score and a class, which stay. A turned box gives the box around it.
         matrix: The sample's `matrix` field. With a batch of them, `boxes` has the batch
             as its first axis, or is a list with an item for each sample.
         source_size: The sample's `source_size` field, to clip to the image.
     """
+    if re.search("bool|uint8", str(getattr(boxes, "dtype", ""))):
+        raise ValueError(
+            f"It maps coordinates, but {boxes.dtype} is a mask or an image."
+        )
     matrices = as_host_array(matrix)
     if matrices.shape[-2:] != (3, 3) or matrices.ndim > 3:
         raise ValueError(
@@ -51,11 +57,20 @@ def to_source(boxes: Any, matrix: Any, source_size: Any = None) -> Any:
 def in_source(values: NDArray[Any], matrix: NDArray[Any], size: Any) -> NDArray[Any]:
     if not values.size:
         return values
-    if not values.ndim or values.shape[-1] < 2:
+    if not values.ndim or values.shape[-1] not in {2, 3, 4, 5, 6, 8}:
         raise ValueError(
-            f"boxes needs two or more columns, not the shape {values.shape}."
+            f"It maps points (2 or 3 columns), boxes (4 to 6) and quads (8), not the "
+            f"shape {values.shape}. Pass just the coordinates, and polygons as "
+            "[N, P, 2]. It cannot map a mask."
         )
+    if values.shape[-1] == 8:
+        return in_source(values.reshape(-1, 2), matrix, size).reshape(values.shape)
     are_boxes = values.shape[-1] > 3
+    if are_boxes and (values[..., 2:4] < values[..., :2]).any():
+        raise ValueError(
+            "A box ends before it starts. Boxes are (left, top, right, bottom), so "
+            "convert those with a centre or a size, and pass turned ones as quads."
+        )
     corners = [[0, 1], [2, 1], [2, 3], [0, 3]] if are_boxes else [[0, 1]]
     inverse = np.linalg.inv(matrix)
     moved = values[..., corners] @ inverse[:, :2].T + inverse[:, 2]

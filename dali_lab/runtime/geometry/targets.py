@@ -23,6 +23,8 @@ def large_enough(
     min_side: Scalar = 0,
     min_visibility: Scalar = 0,
     max_aspect_ratio: Scalar | None = None,
+    min_width: Scalar | None = None,
+    min_height: Scalar | None = None,
 ) -> DataNode:
     """The rows of the objects that pass. `outlines` are the objects before clipping,
     and `seen` has the boxes around what shows of them."""
@@ -34,6 +36,9 @@ def large_enough(
     passes = (area >= min_area) & (side >= min_side) & visible
     if max_aspect_ratio is not None:
         passes &= Math.max(sides[:, 0], sides[:, 1]) <= side * max_aspect_ratio
+    for axis, least in enumerate((min_width, min_height)):
+        if least is not None:
+            passes &= sides[:, axis] * (1 + 1e-5) >= least
     return true_rows(passes)
 
 
@@ -88,6 +93,12 @@ def ssd300_anchors() -> list[float]:
         np.hstack([centre - sides / 2, centre + sides / 2]).ravel().tolist()
     )
     return corners
+
+
+def check_foreground(labels: DataNode) -> DataNode:
+    """An object has the label 0, which BoxEncoder gives to the background. Put
+    `lambda s: s.replace(labels=s.labels + 1)` before it."""
+    return required(row_count(true_rows(labels == 0)) == 0, labels, check_foreground)
 
 
 @do_not_convert

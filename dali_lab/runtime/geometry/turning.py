@@ -12,7 +12,7 @@ from dali_lab.runtime.geometry.matrices import (
     shift_matrix,
     turn_matrix,
 )
-from dali_lab.runtime.geometry.steps import ProjectiveStep, Step
+from dali_lab.runtime.geometry.steps import ProjectiveStep, Step, determinant
 from dali_lab.runtime.outlines.edges import EDGE_SLACK
 from dali_lab.runtime.plan.array_ops import (
     Math,
@@ -24,6 +24,7 @@ from dali_lab.runtime.plan.array_ops import (
     take,
     transposed,
 )
+from dali_lab.runtime.plan.checks import required
 from dali_lab.runtime.plan.tensors import (
     Scalar,
     Vector,
@@ -137,6 +138,19 @@ def matrix_step(
         inverse = stack(d, -b, b * y - d * x, -c, a, c * x - a * y) / (a * d - b * c)
         rows = reshape(inverse, [2, 3])
     return Step(rows, extent if size is None else swapped(size))
+
+
+def check_unmirrored_step(
+    extent: DataNode,
+    matrix: Vector,
+    inverse_map: bool = True,
+    size: Vector | None = None,
+) -> Step:
+    """Its matrix mirrors the keypoints, and nothing says which swap left and right.
+    Give the data flip_pairs=[(0, 1), ...], or flip_pairs=[] if they have no sides."""
+    step = matrix_step(extent, matrix, inverse_map, size)
+    keeps_sides = (determinant(step) < 0) == 0
+    return Step(required(keeps_sides, step.matrix, check_unmirrored_step), step.extent)
 
 
 @do_not_convert

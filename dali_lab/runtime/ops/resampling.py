@@ -21,6 +21,7 @@ from dali_lab.runtime.geometry.steps import (
 )
 from dali_lab.runtime.ops.regions import window_in
 from dali_lab.runtime.plan.array_ops import Math, min_of, transposed
+from dali_lab.runtime.plan.checks import required
 
 
 @do_not_convert
@@ -176,6 +177,11 @@ def paint_outside(image: DataNode, canvas: AnyStep, fill: Sequence[float]) -> Da
         types.Constant(np.array(fill, np.float32), device=image.device), image
     )
     return image * inside + (inside == 0) * colour
+
+
+def check_picture_rank(extent: DataNode, image: DataNode) -> DataNode:
+    """An extra image is not [H, W, C]. Give each frame a field of that shape."""
+    return required(image.shape().shape()[0] == 3, extent, check_picture_rank)
 
 
 @do_not_convert

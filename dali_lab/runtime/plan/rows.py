@@ -101,16 +101,19 @@ def pad_rows(value: DataNode, count: DataNode, limit: int, fill: float) -> DataN
 
 @do_not_convert
 def reorder_points(points: DataNode, order: DataNode) -> DataNode:
-    """`points[:, order]`, for points [N, K, 3]."""
+    """`points[:, order]`, for points [N, K, 3]. Those past the end of `order` stay."""
 
     def in_numpy(values: NDArray[Any], order: NDArray[Any]) -> Any:
         if not has_rows(points):
             raise ValueError
-        return np.take_along_axis(values, order[:, None], axis=0)
+        moved = np.take_along_axis(values, order[:, None], axis=0)
+        rest = values[len(order) :]
+        return np.concatenate([moved, rest]) if len(rest) else moved
 
     def in_dali(points: DataNode, order: DataNode) -> DataNode:
         by_point = fn.transpose(points, perm=[1, 0, 2])
         moved = fn.sequence_rearrange(by_point, new_order=order)
-        return fn.transpose(moved, perm=[1, 0, 2])
+        rest = points[:, order.shape()[0] :]
+        return fn.cat(fn.transpose(moved, perm=[1, 0, 2]), rest, axis=1)
 
     return compute(in_numpy, in_dali, points, order)

@@ -20,6 +20,7 @@ const TEXTS = {
   classes: "a file, or ['a', 'b']",
   label_map: "such as {255: 1}",
   ignore_index: "such as 255",
+  flip_pairs: "such as [(0, 1)]",
   encoding: "such as shift_jis",
   features: "such as {'image': 'x'}",
 };
