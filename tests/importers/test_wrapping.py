@@ -1,5 +1,7 @@
 """Transforms that run in Albumentations itself."""
 
+import json
+
 import albumentations as A
 import numpy as np
 import pytest
@@ -70,3 +72,21 @@ def test_a_name_that_albumentations_lacks_too_is_refused(tmp_path):
     (tmp_path / "recipe.yaml").write_text("transform: {__class_fullname__: Rotat}")
     with pytest.raises(dl.GraphError, match="Rotat: Albumentations cannot make it"):
         from_albumentations(tmp_path / "recipe.yaml", unsupported="wrap")
+
+
+def test_an_argument_that_albumentations_would_ignore_is_refused(tmp_path):
+    step = {"__class_fullname__": "RandomShadow", "p": 1.0, "num_shadows_lower": 40}
+    recipe = {"__class_fullname__": "Compose", "p": 1.0, "transforms": [step]}
+    (tmp_path / "old.json").write_text(json.dumps({"__version__": "1.3.1", "transform": recipe}))
+    with pytest.raises(dl.GraphError, match="would ignore num_shadows_lower"):
+        dl.from_albumentations(tmp_path / "old.json", unsupported="wrap")
+
+
+@pytest.mark.parametrize("limits", [{"max_accept_ratio": 3}, {"min_width": 8, "min_height": 2}])
+def test_limits_on_the_sides_drop_the_same_boxes(limits):
+    image, boxes = np.zeros((40, 40, 3), np.uint8), [[0, 0, 30, 4], [0, 0, 4, 30], [0, 0, 9, 9]]
+    recipe = A.Compose([A.NoOp()], A.BboxParams("pascal_voc", **limits))
+    sample = dl.read(dl.from_records([{"image": image, "boxes": boxes}]))
+    found = dl.Graph(dl.from_albumentations(recipe)(sample)).run([0])["boxes"][0]
+    expected = recipe(image=image, bboxes=np.float32(boxes))["bboxes"]
+    np.testing.assert_allclose(found, expected, atol=1e-3)

@@ -160,7 +160,7 @@ def _by_chance(step: Step, p: float) -> Step:
     if p == 1:
         return step
     if isinstance(step, Declared):
-        return type(step)(**{**step._args, "p": p})
+        return type(step)(**{**step._as_written(step._args), "p": p})
     return T.Compose([step], p=p)
 
 

@@ -100,6 +100,11 @@ def between(span: Pair, times: float = 1, plus: float = 0) -> Any:
     return low if low == high else Uniform(low, high)
 
 
+def written_white(fill: float | tuple[float, ...]) -> int | None:
+    """255 for a fill that is written for 8-bit images, so that it is scaled for any others."""
+    return 255 if 1 < max(fill if isinstance(fill, tuple) else (fill,)) <= 255 else None
+
+
 def drawn(value: Any) -> Any:
     """A wire that can be used twice, where a distribution would be drawn twice."""
     return wire_of("draw", {"distribution": value}) if isinstance(value, Distribution) else value

@@ -22,15 +22,14 @@ class _BoxParams(Translation):
     filter_invalid_bboxes: bool = False
 
     def filters(self) -> list[Step]:
-        side = min(self.min_width, self.min_height)
-        uneven = self.min_width != self.min_height
-        self.differs(f"width and height are both held to {side:g}", when=uneven)
-        self.differs("max_accept_ratio is ignored", when=self.max_accept_ratio)
-        if not (self.min_area or side or self.min_visibility):
+        limits: dict[str, Any] = {"min_area": self.min_area, "min_visibility": self.min_visibility}
+        if self.min_width == self.min_height:
+            limits["min_side"] = self.min_width
+        else:
+            limits |= {"min_width": self.min_width, "min_height": self.min_height}
+        if not (any(limits.values()) or self.max_accept_ratio):
             return []
-        keep = T.FilterBoxes(
-            min_area=self.min_area, min_side=side, min_visibility=self.min_visibility
-        )
+        keep = T.FilterBoxes(**limits, max_aspect_ratio=self.max_accept_ratio)
         # Albumentations measures visibility against the box as the last check left it.
         afresh = Computed("clipped", lambda sample: sample.replace(boxes=sample.boxes))
         return [keep, afresh] if self.min_visibility and self.check_each_transform else [keep]

@@ -37,8 +37,9 @@ def _bytes(levels: Wire) -> Wire:
     return result
 
 
-def _white(sample: Sample) -> int:
-    return 1 if "float" in (sample._type.fields["image"].dtype or "") else 255
+def _white(sample: Sample) -> float:
+    image = sample._type.fields["image"]
+    return image.white_level or (1 if "float" in (image.dtype or "") else 255)
 
 
 def _mixed(image: Wire, matrix: Any) -> Wire:
@@ -54,7 +55,8 @@ class RandomBrightnessContrast(_OnAnyLevels):
     ensure_safe_range: bool = False
 
     def step(self) -> Step:
-        self.differs("levels are clipped, not kept in range", when=self.ensure_safe_range)
+        if self.ensure_safe_range:
+            raise UnsupportedError("ensure_safe_range=True has no counterpart")
         shift = between(self.brightness_limit)
         return T.BrightnessContrast(
             brightness=between(self.contrast_limit, plus=1),
@@ -237,7 +239,9 @@ class Normalize(Translation):
         if self.mean is None or self.std is None or self.max_pixel_value is None:
             raise ValueError("it needs mean, std and max_pixel_value")
         mean, std = (np.multiply(each, self.max_pixel_value) for each in (self.mean, self.std))
-        return T.Normalize(mean.round(6).tolist(), std.round(6).tolist())
+        # Any other max_pixel_value was chosen for the data, and holds as it is.
+        white = 255 if self.max_pixel_value == 255 and mean.max() <= 255 >= std.max() else None
+        return T.Normalize(mean.round(6).tolist(), std.round(6).tolist(), white=white)
 
 
 class ToFloat(_OnBytes):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from dali_lab import transforms as T
+from dali_lab.graph.values import Vector
 from dali_lab.importers.recipes.base import (
     AroundZero,
     Span,
@@ -13,6 +14,7 @@ from dali_lab.importers.recipes.base import (
     Translation,
     UnsupportedError,
     between,
+    written_white,
 )
 from dali_lab.importers.recipes.geometry import LINEAR, _Interpolating
 
@@ -47,7 +49,8 @@ class ElasticTransform(_Distorting):
     def step(self) -> Step:
         self.check_filters()
         self.differs("it bends by waves of a like height and width, and keeps the border")
-        self.differs("same_dxdy is ignored", when=self.same_dxdy)
+        if self.same_dxdy:
+            raise UnsupportedError("same_dxdy=True has no counterpart")
         # Blurring divides the noise's spread by the width over which it averages.
         width = 2 * math.sqrt(math.pi) * self.sigma
         width = min(width, _APPROXIMATE_WINDOW) if self.approximate else width
@@ -85,8 +88,14 @@ class Erasing(Translation):
     def step(self) -> Step:
         if isinstance(self.fill, str):
             raise UnsupportedError(f"fill={self.fill!r} has no counterpart")
+        if self.fill_mask is not None:
+            raise UnsupportedError("fill_mask has no counterpart")
         if min(self.ratio) <= 0:
             raise ValueError("ratio must be above 0")
         self.differs("the ratio is log-uniform, and annotations under the hole stay as they are")
         ratio = between((1 / self.ratio[1], 1 / self.ratio[0]))
-        return T.RandomErasing(scale=between(self.scale), ratio=ratio, value=self.fill, p=1)
+        value = Vector(*self.fill) if isinstance(self.fill, tuple) else self.fill
+        white = written_white(self.fill)
+        return T.RandomErasing(
+            scale=between(self.scale), ratio=ratio, value=value, white=white, p=1
+        )

@@ -8,6 +8,7 @@ from dali_lab import transforms as T
 from dali_lab.authoring.namespaces import fn, math
 from dali_lab.authoring.wires import Sample, Wire
 from dali_lab.graph.distributions import Choice, Uniform
+from dali_lab.graph.values import Vector
 from dali_lab.importers.recipes.base import (
     FromThree,
     FromZero,
@@ -18,8 +19,9 @@ from dali_lab.importers.recipes.base import (
     UnsupportedError,
     between,
     size_of,
+    written_white,
 )
-from dali_lab.importers.recipes.colours import _OnAnyLevels, _OnBytes
+from dali_lab.importers.recipes.colours import _OnAnyLevels, _OnBytes, _white
 
 
 def _odd_sizes(span: Pair) -> Choice:
@@ -104,8 +106,8 @@ class GaussNoise(_OnBytes):
     noise_scale_factor: float = 1
 
     def step(self) -> Step:
-        coarse = not self.per_channel or self.noise_scale_factor != 1
-        self.differs("every channel of every pixel gets noise of its own", when=coarse)
+        if not self.per_channel or self.noise_scale_factor != 1:
+            raise UnsupportedError("DALI draws noise for every channel of every pixel")
         return T.GaussianNoise(
             mean=between(self.mean_range, 255), stddev=between(self.std_range, 255)
         )
@@ -132,8 +134,9 @@ class CoarseDropout(Translation):
     def step(self) -> Step:
         if isinstance(self.fill, str):
             raise UnsupportedError(f"fill={self.fill!r} has no counterpart")
+        if self.fill_mask is not None:
+            raise UnsupportedError("fill_mask has no counterpart")
         self.differs("boxes, keypoints and masks under a hole stay as they are")
-        self.differs("fill_mask is ignored", when=self.fill_mask is not None)
         return T.Repeat(self.computed(self._hole), self.num_holes_range)
 
     def _hole(self, sample: Sample) -> Sample:
@@ -144,4 +147,7 @@ class CoarseDropout(Translation):
             sides = fn.stack(*map(between, spans)) * size
         shape = math.min(math.floor(sides), size)
         anchor = math.floor((size - shape + 1) * fn.stack(Uniform(0, 1), Uniform(0, 1)))
-        return T.Erase(anchor=anchor, shape=shape, axis_names="HW", fill_value=self.fill)(sample)
+        assert not isinstance(self.fill, str)
+        factor = _white(sample) / 255 if written_white(self.fill) else 1
+        fill = Vector(*np.multiply(self.fill, factor).ravel())
+        return T.Erase(anchor=anchor, shape=shape, axis_names="HW", fill_value=fill)(sample)

@@ -18,6 +18,7 @@ from dali_lab.importers.recipes.base import (
     between,
     drawn,
     size_of,
+    written_white,
 )
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)  # OpenCV's numbers
@@ -41,7 +42,8 @@ class _Filled(_Moving):
     def filling(self) -> dict[str, Any]:
         other = _BORDERS.get(self.border_mode, "has another mode")
         self.differs(f"the border is plain, where Albumentations {other}", when=self.border_mode)
-        return {"fill_value": self.fill, "mask_fill": self.fill_mask or None}
+        white = written_white(self.fill)
+        return {"fill_value": self.fill, "mask_fill": self.fill_mask or None, "white": white}
 
 
 class _Interpolating(_Moving):

@@ -19,6 +19,7 @@ from dali_lab.errors import GraphError
 from dali_lab.graph.distributions import Uniform
 from dali_lab.importers.recipes.base import Computed, Step, drawn
 from dali_lab.importers.recipes.entries import Entry
+from dali_lab.importers.recipes.older import current_arguments
 
 _SEEDS = Uniform(0, 2**24)
 TRANSFORM: Any = None
@@ -59,6 +60,8 @@ def wrapped(entry: Entry) -> Step:
         made = A.from_dict(transform) if isinstance(transform, dict) else transform
     except (KeyError, TypeError, ValueError) as error:
         raise GraphError(f"Albumentations cannot make it either ({error!r}).") from None
+    if isinstance(transform, dict):
+        _check_arguments(transform["transform"], made)
     label = re.sub(r"\W", "_", entry.name.rpartition(".")[2])
     moves = not isinstance(made, A.ImageOnlyTransform)
 
@@ -81,12 +84,24 @@ def wrapped(entry: Entry) -> Step:
     return Computed(label, step)
 
 
+def _check_arguments(saved: dict[str, Any], made: Any) -> None:
+    """Albumentations drops the arguments that it no longer has, and runs with its defaults."""
+    known = {*inspect.signature(type(made).__init__).parameters, *made.to_dict()["transform"]}
+    given = [name for name, value in saved.items() if value is not None]
+    if lost := [name for name in given if name not in {*known, "always_apply"}]:
+        raise GraphError(
+            f"the installed Albumentations would ignore {', '.join(lost)}. Write the transform "
+            "with its present arguments."
+        )
+
+
 def _portable(entry: Entry) -> Any:
     """Plain data, which exports, if that says all there is to say about the transform."""
     own = entry.live is not None and ("." in entry.name or entry.name == "Lambda")
     try:
         if not own:
-            return json.loads(json.dumps({"transform": {**entry.saved, "p": 1}}))
+            saved, _ = current_arguments(entry.name, entry.saved)
+            return json.loads(json.dumps({"transform": {**saved, "p": 1}}))
     except TypeError:  # it holds an array or a function
         if entry.live is None:
             raise
