@@ -278,8 +278,15 @@ def test_unsupported_transforms_are_all_listed_or_else_skipped():
 
 def test_an_approximation_warns_and_says_how():
     with pytest.warns(UserWarning, match="approximately: Rotate"):
-        compose = from_albumentations(A.Compose([A.Rotate(border_mode=4), A.ToGray()]))
+        compose = from_albumentations(A.Compose([A.Rotate(interpolation=2), A.ToGray()]))
     assert repr(compose.report).splitlines() == [
-        "Rotate  approximate  the border is plain, where Albumentations mirrors the image",
+        "Rotate  approximate  it interpolates linearly",
         "ToGray  exact",
     ]
+
+
+@pytest.mark.parametrize("mode", [1, 2, 3, 4])
+@pytest.mark.parametrize("kind", [A.Rotate, A.Affine, A.PadIfNeeded])
+def test_a_border_that_is_not_constant_is_refused(kind, mode):
+    with pytest.raises(dl.GraphError, match="only border_mode=0"):
+        from_albumentations(A.Compose([kind(border_mode=mode)]))

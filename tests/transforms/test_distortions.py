@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import binary_dilation, binary_erosion
 
 import dali_lab as dl
 from dali_lab import transforms as T
@@ -41,9 +42,12 @@ def test_masks_and_boxes_follow(step):
     )
     gpu_form(graph)
     for sample in samples_of(graph.run()):
-        np.testing.assert_array_equal(
-            sample["masks"], sample["mask"] == sample["labels"][:, None, None]
-        )
+        # Outlines and the nearest pixel may disagree where an edge passes through a pixel's centre.
+        painted = sample["mask"] == sample["labels"][:, None, None]
+        for drawn, expected in zip(sample["masks"] > 0, painted, strict=True):
+            inner, outer = binary_erosion(expected), binary_dilation(expected)
+            assert (inner <= drawn).all()
+            assert (drawn <= outer).all()
         for box, mask in zip(sample["boxes"], sample["masks"], strict=True):
             np.testing.assert_allclose(box, box_of(mask), atol=3)
             assert (sample["image"][..., 2][mask > 0] > 60).all()

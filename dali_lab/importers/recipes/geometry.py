@@ -40,8 +40,9 @@ class _Filled(_Moving):
     fill_mask: int = 0
 
     def filling(self) -> dict[str, Any]:
-        other = _BORDERS.get(self.border_mode, "has another mode")
-        self.differs(f"the border is plain, where Albumentations {other}", when=self.border_mode)
+        if self.border_mode:
+            other = _BORDERS.get(self.border_mode, "is not constant")
+            raise UnsupportedError(f"its border {other}, and only border_mode=0 has a counterpart")
         white = written_white(self.fill)
         return {"fill_value": self.fill, "mask_fill": self.fill_mask or None, "white": white}
 

@@ -12,9 +12,8 @@ from nvidia.dali import types
 def bytes_of(images: Collection[Any]) -> int:
     """For images of one type."""
     dtype = np.dtype(types.to_numpy_type(next(iter(images)).dtype))
-    return (
-        int(np.prod([each.shape() for each in images], axis=1).sum()) * dtype.itemsize
-    )
+    values = np.prod([each.shape() for each in images], axis=1).sum()
+    return int(values * dtype.itemsize)
 
 
 class Chunk(NamedTuple):
