@@ -208,7 +208,7 @@ def test_a_parallel_source_previews():
     assert dl.Graph(number=number).run()["number"] == list(range(8))
 
 
-def test_raw_readers_are_sharded_unless_told_otherwise(tmp_path):
+def test_build_shards_raw_readers(tmp_path):
     for number in range(6):
         Image.fromarray(noise(8, 8, number)).save(tmp_path / f"{number}.png")
 
@@ -222,5 +222,4 @@ def test_raw_readers_are_sharded_unless_told_otherwise(tmp_path):
         return np.concatenate(next_batch(module, pipeline)["label"]).tolist()
 
     assert labels() == [3, 4, 5]
-    with pytest.warns(UserWarning, match="shard 0 of 1, as written on it, and not 1 of 2"):
-        assert labels(shard_id=0, num_shards=1) == [0, 1, 2]
+    assert labels(shard_id=0, num_shards=1) == [3, 4, 5]

@@ -168,8 +168,8 @@ def test_a_copy_to_the_cpu_is_noticed(tmp_path):
 @pytest.mark.parametrize(
     "step",
     [
-        T.RandomErasing(p=1, value=0.5),
-        T.Erase(anchor=(2, 3), shape=(9, 9), fill_value=0.5),
+        T.RandomErasing(p=1, value=100.5),
+        T.Erase(anchor=(2, 3), shape=(9, 9), fill_value=100.5),
         T.GaussianBlur(sigma=1),
     ],
     ids=lambda step: type(step).__name__,

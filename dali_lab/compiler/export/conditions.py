@@ -79,8 +79,6 @@ def _of_loader(program: Program) -> Iterator[_Row]:
         yield "Pipelines", "self.form.spec.gpu_only", False
     if not program.has_sources:
         yield "Loader", "self._spec.has_sources", False
-    if not program.encodes_labels:
-        yield "BatchForm", "self.spec.encodes_labels", False
 
 
 def _of_data(program: Program, words: Collection[str]) -> Iterator[_Row]:
