@@ -71,8 +71,9 @@ def native(tmp_path):
 
 @pytest.mark.parametrize("dtype", ["u1", "u2"])
 def test_each_band_moves_as_it_would_alone(native, tmp_path, dtype):
+    pad = T.Pad(left=2, fill_value=np.iinfo(dtype).max // 20)
     steps = {
-        "turned": T.Compose([T.Rotate(20), T.RandomResizedCrop(16), T.Pad(left=2, fill_value=9)]),
+        "turned": T.Compose([T.Rotate(20), T.RandomResizedCrop(16), pad]),
         "resized": T.Resize((10, 50)),
         "tilted": T.Perspective(0.3),
     }
