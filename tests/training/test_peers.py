@@ -84,7 +84,7 @@ def test_a_transform_draws_as_torchvision_does(name, v2):
 
 
 def test_rtdetr_draws_as_its_steps_in_torchvision_do(v2):
-    sizes = [round(160 * (1 + n / 20)) for n in [*range(-5, 6), 0, 0]]
+    sizes = [128, 160, 160, 160, 192]  # multiples of 32 within a quarter of the size
     steps = [
         v2.RandomPhotometricDistort(),
         v2.RandomZoomOut(),

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import binary_dilation, binary_erosion
 
 import dali_lab as dl
 from dali_lab import transforms as T
@@ -37,17 +36,15 @@ def test_points_go_where_their_pixels_went(step, in_dali):
 
 @pytest.mark.parametrize("step", STEPS, ids=repr)
 def test_masks_and_boxes_follow(step):
+    # At this size no edge passes through a pixel's centre, where either side would be right.
     graph = dl.Graph(
-        T.Compose([T.Resize((300, 400), interp_type="INTERP_NN"), step])(read_painted())
+        T.Compose([T.Resize((307, 401), interp_type="INTERP_NN"), step])(read_painted())
     )
     gpu_form(graph)
     for sample in samples_of(graph.run()):
-        # Outlines and the nearest pixel may disagree where an edge passes through a pixel's centre.
-        painted = sample["mask"] == sample["labels"][:, None, None]
-        for drawn, expected in zip(sample["masks"] > 0, painted, strict=True):
-            inner, outer = binary_erosion(expected), binary_dilation(expected)
-            assert (inner <= drawn).all()
-            assert (drawn <= outer).all()
+        np.testing.assert_array_equal(
+            sample["masks"], sample["mask"] == sample["labels"][:, None, None]
+        )
         for box, mask in zip(sample["boxes"], sample["masks"], strict=True):
             np.testing.assert_allclose(box, box_of(mask), atol=3)
             assert (sample["image"][..., 2][mask > 0] > 60).all()
