@@ -17,9 +17,9 @@ DEPTH_SCALE = 16
 
 
 def pixels_at_a_time(threads: int) -> int:
-    """Short runs of pixels stay in the CPU's cache. But each call of NumPy holds the
-    GIL for a moment, so more threads need longer runs."""
-    return 2**15 * (min(max(threads, 6), 16) if threads > 1 else 1)
+    """Short runs of pixels stay in the CPU's cache. But each call of NumPy has to take
+    the GIL, so several threads are faster with long runs."""
+    return 2**19 if threads > 1 else 2**15
 
 
 class HsvShifter:
