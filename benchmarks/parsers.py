@@ -15,8 +15,8 @@ from PIL import Image
 
 from benchmarks.open_coco import write_coco
 from benchmarks.timing import ratio
-from dali_lab.runtime.formats.coco_table import parse_coco
-from dali_lab.runtime.readers.images import image_header
+from dali_lab.runtime.data.formats.coco_table import parse_coco
+from dali_lab.runtime.data.readers.images import image_header
 
 ROUNDS = 5
 COCO_IMAGES = 11_800

@@ -9,22 +9,17 @@ _require_dali()
 
 from dali_lab import recipes, transforms
 from dali_lab.api.graph import Graph, load
-from dali_lab.authoring.namespaces import fn, math
-from dali_lab.authoring.pending_nodes import bypassed
-from dali_lab.authoring.wires import Sample, read, select
-from dali_lab.datasets import (
-    concat,
-    demo_dataset,
-    demo_tfrecord,
-    from_dataset,
-    from_records,
-    open_dataset,
-)
-from dali_lab.errors import DataError, GraphError, LabError, RunError
-from dali_lab.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
-from dali_lab.graph.distributions import Epoch as _Epoch
-from dali_lab.graph.values import Vector
+from dali_lab.runtime.authoring.namespaces import fn, math
+from dali_lab.runtime.authoring.pending_nodes import bypassed
+from dali_lab.runtime.authoring.wires import Sample, read, select
+from dali_lab.runtime.data.dataset import concat
+from dali_lab.runtime.data.demo.tfrecord import demo_tfrecord
+from dali_lab.runtime.data.opening import demo_dataset, from_dataset, from_records, open_dataset
+from dali_lab.runtime.errors import DataError, GraphError, LabError, RunError
 from dali_lab.runtime.geometry.source_frame import to_source
+from dali_lab.runtime.graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
+from dali_lab.runtime.graph.distributions import Epoch as _Epoch
+from dali_lab.runtime.graph.values import Vector
 
 if TYPE_CHECKING:
     from dali_lab.custom import array_operator, load_plugin, operator

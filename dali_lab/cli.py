@@ -15,13 +15,13 @@ from typing import Annotated, Any, cast
 import typer
 from tqdm import tqdm
 
-from dali_lab import datasets
 from dali_lab.api.doctor import examine
 from dali_lab.api.graph import load
-from dali_lab.compiler.lowering import lower
-from dali_lab.compiler.verify import verify_program
 from dali_lab.custom import scaffold
-from dali_lab.errors import LabError
+from dali_lab.export.verify import verify_program
+from dali_lab.runtime.compiler.lowering import lower
+from dali_lab.runtime.data.opening import open_dataset, resolve
+from dali_lab.runtime.errors import LabError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 plugin = typer.Typer(help="Starts and compiles C++ operators.", no_args_is_help=True)
@@ -50,9 +50,12 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The module to write.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Even if edited by hand.")] = False,
     trust: Trust = False,
-    runtime: Annotated[str, typer.Option(help="inline, or separate for a shared file.")] = "inline",
+    runtime: Annotated[
+        str,
+        typer.Option(help="separate writes a copy of the runtime; installed imports dali_lab's."),
+    ] = "separate",
 ) -> None:
-    """Writes a graph as a Python module that needs only DALI and NumPy.
+    """Writes a graph as a Python module that trains without dali_lab.
 
     Example: dali-lab export flow.dalilab -o train_pipeline.py
     """
@@ -110,7 +113,7 @@ def check(
         # Opening warns of what the list below has in full.
         warnings.filterwarnings("ignore", message=r".*(\(\d+ in all\)$|: skipped \d+ of )")
         if path.suffix not in {".dalilab", ".py"}:
-            data = datasets.open_dataset(
+            data = open_dataset(
                 path,
                 images=images,
                 split=split,
@@ -126,7 +129,7 @@ def check(
             program = lower(load(path, trust=trust)._analyse())
             verify_program(program)
             lines.append(f"{path}: the graph and its GPU form are valid.")
-            data = datasets.resolve(program.data) if program.data else None
+            data = resolve(program.data) if program.data else None
         problems = data.problems if data else []
     errors = sum(problem.fatal for problem in problems)
     lines += [f"{'error' if problem.fatal else 'warning'}: {problem}" for problem in problems]

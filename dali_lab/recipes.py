@@ -6,11 +6,11 @@ Their levels are scaled to the images' own white, and they flip no keypoints wit
 """
 
 from dali_lab import transforms as _T
-from dali_lab.errors import GraphError as _GraphError
-from dali_lab.graph.distributions import Choice as _Choice
-from dali_lab.graph.distributions import Epoch as _Epoch
-from dali_lab.graph.distributions import Uniform as _Uniform
-from dali_lab.transforms._base import Transform as _Transform
+from dali_lab.runtime.errors import GraphError as _GraphError
+from dali_lab.runtime.graph.distributions import Choice as _Choice
+from dali_lab.runtime.graph.distributions import Epoch as _Epoch
+from dali_lab.runtime.graph.distributions import Uniform as _Uniform
+from dali_lab.runtime.transforms._base import Transform as _Transform
 
 __all__ = ["detr", "imagenet", "large_scale_jitter", "rtdetr", "segmentation", "yolo"]
 

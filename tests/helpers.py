@@ -10,8 +10,8 @@ import numpy as np
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.lowering import lower
-from dali_lab.compiler.verify import verify_program
+from dali_lab.export.verify import verify_program
+from dali_lab.runtime.compiler.lowering import lower
 
 
 def reference_recipe():
@@ -58,10 +58,10 @@ def gpu_form(graph):
     return [(each.operator, each.device) for each in verify_program(lower(graph._analyse()))]
 
 
-def exported(graph, folder):
+def exported(graph, folder, runtime="installed"):
     """The graph's export, imported into this process."""
     path = folder / f"export_{uuid.uuid4().hex}.py"
-    graph.export(path)
+    graph.export(path, runtime=runtime)
     return imported(path)
 
 

@@ -9,8 +9,6 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from dali_lab.api.results import html_table, text_table
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.errors import RunError
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.report.survey import (
     DEFAULT_COUNT,
@@ -20,6 +18,8 @@ from dali_lab.preview.report.survey import (
     spread,
     survey,
 )
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.errors import RunError
 
 if TYPE_CHECKING:
     from bokeh.models import LayoutDOM

@@ -9,15 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from dali_lab import datasets, transforms
+from dali_lab import transforms
 from dali_lab.api.graph import Graph
 from dali_lab.api.packages import Finding, builds_of, conflicts, installed_versions
-from dali_lab.authoring.wires import Sample, read
-from dali_lab.catalog.operators.transform_op import TransformOp
-from dali_lab.catalog.registry import specs
-from dali_lab.compiler.lowering import lower
-from dali_lab.errors import GraphError, LabError
+from dali_lab.runtime.authoring.wires import Sample, read
+from dali_lab.runtime.catalog.operators.transform_op import TransformOp
+from dali_lab.runtime.catalog.registry import specs
+from dali_lab.runtime.compiler.lowering import lower
+from dali_lab.runtime.data.opening import demo_dataset, from_records
 from dali_lab.runtime.devices import gpu_count
+from dali_lab.runtime.errors import GraphError, LabError
 
 _REINSTALL = "Install dali-lab again, from a wheel or with `pip install .`."
 _FIELDS = ["image", "boxes", "labels", "quads", "keypoints", "mask"]
@@ -46,7 +47,7 @@ def examine() -> Iterator[Finding]:
 def _dali() -> Finding:
     version = import_module("nvidia.dali").__version__
     try:
-        data = datasets.from_records([{"image": np.zeros((2, 2, 3), "u1")}])
+        data = from_records([{"image": np.zeros((2, 2, 3), "u1")}])
         Graph(transforms.Flip(horizontal=True)(read(data))).run(device="cpu")
     except LabError as error:
         return Finding(
@@ -95,9 +96,9 @@ def _front_end() -> Iterator[Finding]:
 @cache
 def _sample() -> Sample:
     """Decoded already, since the two devices' JPEG decoders differ."""
-    batch = Graph(read(datasets.demo_dataset(), _FIELDS)).run(range(4), device="cpu")
+    batch = Graph(read(demo_dataset(), _FIELDS)).run(range(4), device="cpu")
     return read(
-        datasets.from_records([{name: batch[name][i] for name in _FIELDS} for i in range(4)]),
+        from_records([{name: batch[name][i] for name in _FIELDS} for i in range(4)]),
         _FIELDS,
     )
 

@@ -2,55 +2,41 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.compiler.export import footer
-from dali_lab.compiler.export.module import module_text, shared_runtime
-from dali_lab.compiler.lowering import lower
-from dali_lab.compiler.verify import verify_program
 from dali_lab.custom.trust import define_all
-from dali_lab.datasets import Dataset
-from dali_lab.errors import GraphError, LabError
-from dali_lab.graph import edits, file
-from dali_lab.graph.model import Model
-from dali_lab.graph.textfile import read_text, write_atomically
-from dali_lab.graph.values import Supplied
+from dali_lab.documents import edits, file
+from dali_lab.export import footer
+from dali_lab.export.destination import Destination
+from dali_lab.export.module import module_text
+from dali_lab.export.runtime_copy import write_runtime
+from dali_lab.export.verify import verify_program
+from dali_lab.runtime.catalog.analysis import Analysis, analyse
+from dali_lab.runtime.compiler.lowering import lower
+from dali_lab.runtime.data.dataset import Dataset
+from dali_lab.runtime.errors import GraphError, LabError
+from dali_lab.runtime.graph.model import Model
+from dali_lab.runtime.graph.textfile import read_text, write_atomically
+from dali_lab.runtime.graph.values import Supplied
 
 
 def export(analysis: Analysis, path: Path, *, runtime: str, overwrite: bool) -> None:
-    if runtime not in {"inline", "separate"}:
-        raise GraphError(f"runtime is 'inline' or 'separate', not {runtime!r}.")
-    program = lower(analysis)
+    if runtime not in {"separate", "installed"}:
+        raise GraphError(f"runtime is 'separate' or 'installed', not {runtime!r}.")
+    program, destination = lower(analysis), Destination(path, runtime == "installed")
     verify_program(program)
-    module = module_text(program, path, separate=runtime == "separate")
+    module = module_text(analysis, program, destination)
     text = footer.with_footer(module, analysis.normalized(), path)
-    if not overwrite:
-        _refuse_if_edited(path, footer.is_intact)
-    if runtime == "separate":
-        _write_runtime(path.parent, overwrite=overwrite)
-    write_atomically(path, text)
-
-
-def _write_runtime(folder: Path, *, overwrite: bool) -> None:
-    """One that is there already stays as it is, in whatever format it has been given."""
-    name, text = shared_runtime()
-    path, digest = folder / f"{name}.py", name.rpartition("_")[2]
-    if footer.has_digest(_text_in(path), digest):
-        return
-    if not overwrite:
-        _refuse_if_edited(path, lambda _: False)
-    write_atomically(path, text)
-
-
-def _refuse_if_edited(path: Path, is_intact: Callable[[str], bool]) -> None:
-    if (old := _text_in(path)).strip() and not is_intact(old):
+    if not overwrite and (old := _text_in(path)).strip() and not footer.is_intact(old):
         raise LabError(
             f"{path} was written or edited by hand. Export elsewhere, or pass overwrite=True."
         )
+    if not destination.installed:
+        write_runtime(path.parent / destination.package, overwrite=overwrite)
+    write_atomically(path, text)
 
 
 def _text_in(path: Path) -> str:

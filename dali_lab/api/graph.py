@@ -10,18 +10,17 @@ from dali_lab.api.audit import Audit
 from dali_lab.api.profiling import Profile, profile
 from dali_lab.api.results import Batch, Inspection
 from dali_lab.api.training import make_loader, warn_of_replay
-from dali_lab.authoring.pending_nodes import collect
-from dali_lab.authoring.wires import Sample, make_draft
-from dali_lab.catalog import saving
-from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.catalog.bypassing import running
-from dali_lab.compiler.lowering import SECTIONS
-from dali_lab.compiler.python_code import python_code
-from dali_lab.errors import GraphError
-from dali_lab.graph import edits, grouping
-from dali_lab.graph.model import OUTPUT, Model
+from dali_lab.documents import edits, grouping, saving
+from dali_lab.export.python_code import python_code
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.report.probe import probe
+from dali_lab.runtime.authoring.pending_nodes import collect
+from dali_lab.runtime.authoring.wires import Sample, make_draft
+from dali_lab.runtime.catalog.analysis import Analysis, analyse
+from dali_lab.runtime.catalog.bypassing import running
+from dali_lab.runtime.compiler.lowering import SECTIONS
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import OUTPUT, Model
 from dali_lab.runtime.loader.epochs import Loader
 
 PathLike = str | os.PathLike[str]
@@ -116,13 +115,13 @@ class Graph:
         path: PathLike,
         *,
         overwrite: bool = False,
-        runtime: Literal["inline", "separate"] = "inline",
+        runtime: Literal["separate", "installed"] = "separate",
     ) -> None:
-        """Writes a Python module that needs only DALI and NumPy, after verifying its GPU form.
+        """Writes a Python module that trains without dali_lab, after verifying its GPU form.
 
-        With `runtime="separate"` the module holds just the pipeline, and its helpers go into a file
-        beside it, which exports share. A file that was written or edited by hand is replaced only
-        with `overwrite`.
+        A copy of the runtime package goes beside it, which the exports of a folder share. With
+        `runtime="installed"` the module imports the runtime from dali_lab instead. A file that was
+        written or edited by hand is replaced only with `overwrite`.
         """
         if (target := _path(path)).suffix != ".py":
             raise GraphError(f"An export is a Python module, so {target} has to end in .py.")

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from dali_lab import datasets
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler.ir.expressions import Attribute, walk
-from dali_lab.compiler.ir.operations import operations_in
-from dali_lab.compiler.lowering import Program, lower
-from dali_lab.errors import RunError
-from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.process.feeds import as_fed
 from dali_lab.preview.process.job import Failure, Runner
 from dali_lab.preview.process.job_builder import Selection, make_job
 from dali_lab.preview.process.worker import shared_pool
 from dali_lab.preview.report.probe import probe
 from dali_lab.preview.run.timing import time_job
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.compiler.ir.expressions import Attribute, walk
+from dali_lab.runtime.compiler.ir.operations import operations_in
+from dali_lab.runtime.compiler.lowering import Program, lower
+from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.errors import RunError
+from dali_lab.runtime.graph.model import OUTPUT
 
 _COSTLY = {
     *("T.GaussianBlur", "T.ColorTwist", "T.Hsv", "T.Hue", "T.Saturation", "T.Clahe", "T.Jitter"),
@@ -52,7 +52,7 @@ def profile(
     if batch_size < 1 or num_threads < 1:
         raise RunError("batch_size and num_threads must be at least 1.")
     program = lower(as_fed(analysis))
-    count = len(datasets.resolve(program.data)) if program.data else batch_size
+    count = len(resolve(program.data)) if program.data else batch_size
     selection = Selection(
         [place * count // batch_size for place in range(batch_size)], device=device
     )

@@ -5,10 +5,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from dali_lab.graph.model import Model
-from dali_lab.graph.paths import paths_in, with_paths
-from dali_lab.graph.values import plain_path
-from dali_lab.runtime.storage.cache import cache_file, write_cache_file
+from dali_lab.documents.paths import paths_in, with_paths
+from dali_lab.runtime.cache import cache_file, write_cache_file
+from dali_lab.runtime.graph.model import Model
+from dali_lab.runtime.graph.values import plain_path
 
 _MOST_REMEMBERED = 5
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.errors import did_you_mean
 from dali_lab.preview.report.probe import Report
 from dali_lab.preview.report.scenes import scenes_at
 from dali_lab.preview.report.wording import describe
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.errors import did_you_mean
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -17,13 +17,13 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from dali_lab.authoring import namespaces
-from dali_lab.authoring.wires import Sample
-from dali_lab.catalog.operators.custom_op import FACTORY, Captured
-from dali_lab.compiler.ir.literals import literal
-from dali_lab.compiler.ir.printer import printed
 from dali_lab.custom.kernels import is_kernel, kernel_source
-from dali_lab.errors import GraphError
+from dali_lab.runtime.authoring import namespaces
+from dali_lab.runtime.authoring.wires import Sample
+from dali_lab.runtime.catalog.operators.custom_op import FACTORY, Captured
+from dali_lab.runtime.compiler.ir.literals import literal
+from dali_lab.runtime.compiler.ir.printer import printed
+from dali_lab.runtime.errors import GraphError
 
 MAX_ARRAY_ITEMS = 100_000
 _LAB_NAMES = {"fn": namespaces.fn, "math": namespaces.math, "Sample": Sample}
@@ -186,7 +186,9 @@ def _check_lab_use(source: str, name: str, value: Any) -> None:
         and getattr(node.value, "id", None) == name
         and not (module == "dali_lab" and node.attr in _LAB_NAMES)
     ]
-    if module.startswith("dali_lab.transforms") or (module == "dali_lab" and used):
+    if module.startswith(("dali_lab.transforms", "dali_lab.runtime.transforms")) or (
+        module == "dali_lab" and used
+    ):
         raise GraphError(
             f"an operator cannot use {(used or [name])[0]}, only DALI's own operators. "
             "For transforms, write a plain function of a sample, with no decorator."

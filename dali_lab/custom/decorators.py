@@ -4,15 +4,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dali_lab.authoring.pending_nodes import blamed
-from dali_lab.authoring.wires import Sample, make_draft, results_of
-from dali_lab.catalog.operators.custom_op import Captured, PythonOp
-from dali_lab.catalog.registry import register
 from dali_lab.custom.capture import capture
-from dali_lab.custom.signatures import declared_outputs, spec_for
-from dali_lab.errors import GraphError
-from dali_lab.transforms import Compose
-from dali_lab.transforms._base import traced
+from dali_lab.runtime.authoring.pending_nodes import blamed
+from dali_lab.runtime.authoring.signatures import declared_outputs, spec_for
+from dali_lab.runtime.catalog.operators.custom_op import Captured
+from dali_lab.runtime.catalog.registry import register
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.transforms._operators import caller_of
 
 Function = Callable[..., Any]
 
@@ -72,29 +70,4 @@ def _registered(kind: str, function: Function, captured: Callable[[], Captured])
         raise GraphError(f"it needs a function made with `def`, not {function!r}.")
     spec = spec_for(kind, function, captured)
     register(spec)
-    return functools.wraps(function)(_caller(spec))
-
-
-def _caller(spec: PythonOp) -> Function:
-    names = [param.name for param in spec.params]
-    samples = [param.name for param in spec.params if param.kind == "sample"]
-
-    def call(*positional: Any, name: str | None = None, **given: Any) -> Any:
-        if len(positional) > len(names) or set(names[: len(positional)]) & set(given):
-            raise GraphError(
-                f"it takes {', '.join(names)}, each once.", node=name or spec.default_name
-            )
-        given |= dict(zip(names, positional, strict=False))
-        if samples and samples[0] not in given:  # as a transform, for a Compose
-            chance = given.pop("p", 1.0)
-            step = functools.partial(_applied, call, samples[0], {**given, "name": name})
-            return Compose([step], p=chance)
-        if samples and isinstance(given[samples[0]], Sample):
-            given = {key: traced(value, given[samples[0]]) for key, value in given.items()}
-        return results_of(make_draft(spec.op, given, name=name))
-
-    return call
-
-
-def _applied(call: Function, key: str, given: dict[str, Any], sample: Sample) -> Any:
-    return call(**{key: sample}, **given)
+    return functools.wraps(function)(caller_of(spec))

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from dali_lab.errors import GraphError
+from dali_lab.runtime.errors import GraphError
 
 
 def is_kernel(value: Any) -> bool:

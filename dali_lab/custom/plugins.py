@@ -7,13 +7,13 @@ from pathlib import Path
 
 from nvidia.dali import backend, plugin_manager
 
-from dali_lab.catalog.operators.custom_op import PluginOp
-from dali_lab.catalog.operators.schemas import dali_operators
-from dali_lab.catalog.registry import register, specs
-from dali_lab.custom.signatures import GROUP
-from dali_lab.errors import GraphError
-from dali_lab.graph.values import plain_path
 from dali_lab.processes.calls import call_in_new_process
+from dali_lab.runtime.authoring.signatures import GROUP
+from dali_lab.runtime.catalog.operators.custom_op import PluginOp
+from dali_lab.runtime.catalog.operators.schemas import dali_operators
+from dali_lab.runtime.catalog.registry import register, specs
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.values import plain_path
 
 _DISTINCT_INPUTS = 8
 """Inputs past this many are taken to be like the last."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nvidia.dali import fn, sysconfig
 
-from dali_lab.errors import LabError
+from dali_lab.runtime.errors import LabError
 
 _CUDA_PACKAGES = ("cuda_runtime", "cuda_nvcc", "cuda_cccl")
 

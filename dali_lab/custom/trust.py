@@ -1,12 +1,12 @@
 """Code that came with a graph file. None of it runs before the user trusts the file."""
 
-from dali_lab.catalog.operators.custom_op import Captured, defined
-from dali_lab.catalog.registry import register
 from dali_lab.custom.plugins import load_plugin
-from dali_lab.custom.signatures import spec_for
-from dali_lab.errors import GraphError
-from dali_lab.graph.model import Model
-from dali_lab.graph.values import CODE, Code
+from dali_lab.runtime.authoring.signatures import spec_for
+from dali_lab.runtime.catalog.operators.custom_op import Captured, defined
+from dali_lab.runtime.catalog.registry import register
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import Model
+from dali_lab.runtime.graph.values import CODE, Code
 
 
 def untrusted(model: Model) -> dict[str, Code]:

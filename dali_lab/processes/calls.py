@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from dali_lab.errors import GraphError, LabError
 from dali_lab.processes import channel
 from dali_lab.processes.fork_server import ForkServer, exit_reason
+from dali_lab.runtime.errors import GraphError, LabError
 
 Result = TypeVar("Result")
 

@@ -9,8 +9,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from dali_lab.errors import RunError
 from dali_lab.processes import channel
+from dali_lab.runtime.errors import RunError
 
 _START_LIMIT = 300.0
 

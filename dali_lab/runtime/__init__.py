@@ -1,15 +1,31 @@
-"""Plain DALI and NumPy code that exported modules carry with them.
+"""All that it takes to build a graph and train on it. dali_lab's editor runs this same code.
 
-The compiler copies the top-level definitions that a pipeline reaches into one file, so:
-
-- a top-level name is defined once in the whole package;
-- modules use `from dali_lab.runtime.x import name`, never renaming and never inside a
-  function, and need no other part of dali_lab;
-- any top-level import beyond DALI, NumPy and the standard library is a bug: import such
-  a package in the function that needs it;
-- a top-level assignment has one target;
-- they use none of DALI's private names, so that an export runs on later versions;
-- DALI rewrites the functions that a pipeline with an `if` calls, which is slow, and its
-  `zip` has no `strict`. So those are marked `do_not_convert`, unless they branch on a
-  tensor or reach `required`, which has to be rewritten to tell that it is in a branch.
+An export lies beside an unchanged copy of this package, and imports the names below as `dl`. So
+the package imports its own modules relatively, and nothing else of dali_lab. A library that only
+some formats or features need is imported where it is used.
 """
+
+from . import transforms
+from .authoring.namespaces import fn, math
+from .authoring.wires import Sample, read, select
+from .data.dataset import Dataset, concat
+from .data.export_paths import beside_module, find_data, find_demo_data, reader_path
+from .data.exported import data_for_parts, given_dataset, open_as
+from .errors import DataError, GraphError, LabError, RunError
+from .exports import Graph, compiled, load_plugin, own_operator, plain_loader
+from .geometry.source_frame import to_source
+from .graph.distributions import Bernoulli, Choice, Normal, Subset, Uniform
+from .graph.distributions import Epoch as _Epoch
+from .graph.values import Vector
+from .loader.epochs import Loader
+from .ops.user_operators import ArrayFunction, lab_names
+
+epoch = _Epoch(name="epoch")
+
+__all__ = [
+    "ArrayFunction", "Bernoulli", "Choice", "DataError", "Dataset", "Graph", "GraphError",
+    "LabError", "Loader", "Normal", "RunError", "Sample", "Subset", "Uniform", "Vector",
+    "beside_module", "compiled", "concat", "data_for_parts", "epoch", "find_data", "find_demo_data",
+    "fn", "given_dataset", "lab_names", "load_plugin", "math", "open_as", "own_operator",
+    "plain_loader", "read", "reader_path", "select", "to_source", "transforms",
+]  # fmt: skip

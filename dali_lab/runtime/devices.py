@@ -9,7 +9,6 @@ from pathlib import Path
 
 from nvidia import dali
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
 
 def has_driver() -> bool:
@@ -62,24 +61,19 @@ def choose_device(
     if gpu_only:
         raise RuntimeError(f"DALI cannot run these on the CPU: {', '.join(gpu_only)}.")
     if device == "auto" and device_id is not None:
-        warnings.warn(
-            "No GPU was found, so DALI runs on the CPU.", stacklevel=depth + 2
-        )
+        warnings.warn("No GPU was found, so DALI runs on the CPU.", stacklevel=depth + 2)
     return "cpu", None
 
 
-@do_not_convert
 def is_on_cpu(image: DataNode) -> bool:
     """On the CPU, some usual operators are several times slower than others that do
     the same work."""
     return bool(image.device == "cpu")
 
 
-@do_not_convert
 def decoder_device(device: str) -> str:
     return "mixed" if device == "gpu" else "cpu"
 
 
-@do_not_convert
 def to_device(value: DataNode, device: str) -> DataNode:
     return value.gpu() if device == "gpu" else value

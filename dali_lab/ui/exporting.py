@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 from dali_lab.api.graph import Graph
-from dali_lab.compiler.export.module import module_text
-from dali_lab.compiler.lowering import lower
-from dali_lab.errors import LabError
-from dali_lab.graph.textfile import typed_path, write_atomically
-from dali_lab.runtime.storage.files import file_stamp
+from dali_lab.export.destination import Destination
+from dali_lab.export.module import module_text
+from dali_lab.runtime.compiler.lowering import lower
+from dali_lab.runtime.data.storage.files import file_stamp
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.textfile import typed_path, write_atomically
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.messages import command
 
@@ -25,11 +26,12 @@ class Exporting:
     @command
     def code(self, kind: str) -> str:
         if kind == "module":
-            return module_text(lower(self._graph._analyse()))
+            analysis = self._graph._analyse()
+            return module_text(analysis, lower(analysis), Destination())
         return self._graph.to_code()
 
     @command
-    def write(self, kind: str, path: str, overwrite: bool = False, separate: bool = False) -> bool:
+    def write(self, kind: str, path: str, overwrite: bool = False, installed: bool = False) -> bool:
         """False, with nothing written, if that would replace a file that is not this editor's."""
         target = typed_path(path.strip())
         if os.path.isdir(target):  # noqa: PTH112 (never raises)
@@ -39,7 +41,7 @@ class Exporting:
             return False
         if kind == "module":
             self._graph.export(
-                target, overwrite=overwrite, runtime="separate" if separate else "inline"
+                target, overwrite=overwrite, runtime="installed" if installed else "separate"
             )
         elif kind == "graph":
             self._graph.save(target)

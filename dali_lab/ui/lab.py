@@ -14,8 +14,8 @@ from anywidget import AnyWidget
 from IPython.display import display
 
 from dali_lab.api.graph import Graph
-from dali_lab.catalog import registry
-from dali_lab.errors import GraphError, LabError
+from dali_lab.runtime.catalog import registry
+from dali_lab.runtime.errors import GraphError, LabError
 from dali_lab.ui.canvas import palette
 from dali_lab.ui.canvas.data_picker import DataPicker
 from dali_lab.ui.canvas.editing import Editing

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import Context, copy_context
 from typing import Any, Protocol, TypeVar
 
-from dali_lab.errors import LabError
+from dali_lab.runtime.errors import LabError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

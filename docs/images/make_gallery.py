@@ -9,9 +9,9 @@ import numpy as np
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.api.plotting import draw_grid
-from dali_lab.catalog.operators.transform_op import TransformOp
-from dali_lab.catalog.registry import specs
 from dali_lab.preview.report.scenes import Scene, scenes_at
+from dali_lab.runtime.catalog.operators.transform_op import TransformOp
+from dali_lab.runtime.catalog.registry import specs
 
 COLUMNS = 6
 SEEDS = range(3, 9)

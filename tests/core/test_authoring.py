@@ -10,9 +10,9 @@ from nvidia.dali import fn as dali_fn
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import specs
-from dali_lab.graph import edits
-from dali_lab.graph.values import Ref
+from dali_lab.documents import edits
+from dali_lab.runtime.catalog.registry import specs
+from dali_lab.runtime.graph.values import Ref
 from tests.helpers import noise
 
 RECORDS = [{"image": noise(20 + n, 30, n), "boxes": [(1, 2, 9, 12)]} for n in range(8)]

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from nvidia import dali
 from nvidia.dali import Pipeline, fn, pipeline_def, tfrecord, types
-from nvidia.dali.pipeline import do_not_convert
 
 import dali_lab as dl
-from dali_lab import dali_private as private
+from dali_lab.runtime import dali_private as private
 
 OPTIONS = {"batch_size": 4, "num_threads": 1, "device_id": None}
 
@@ -38,35 +37,6 @@ def test_no_other_module_imports_a_private_name_of_dalis():
         text = path.read_text()
         assert not private_import.search(text), path
         assert not attribute.search(text), path
-
-
-def test_a_branch_splits_its_inputs_and_merges_its_results():
-    def doubled_if_large(value):
-        if value > 2:
-            return value * 2
-        return value
-
-    @do_not_convert
-    def body():
-        numbers, names = fn.external_source(lambda: np.arange(4)), {}
-        assert not private.is_in_branch()
-        assert private.in_this_branch(numbers) is numbers
-
-        def taken():
-            assert schema_names([private.in_this_branch(numbers).source]) == ["_conditional__Split"]
-            names["x"] = numbers + 10
-
-        private.branch(numbers < 2, taken, lambda: names.update(x=-numbers), names, ["x"])
-        return names["x"], private.with_conditionals(doubled_if_large)(numbers)
-
-    def define():
-        return body()
-
-    merged, doubled = pipeline_def(define, enable_conditionals=True)(**OPTIONS).run()
-    assert merged.as_array().tolist() == [10, 11, -2, -3]
-    assert doubled.as_array().tolist() == [0, 1, 2, 6]
-    assert private.with_conditionals(body) is body
-    assert callable(private.autograph_helpers().converted_call)
 
 
 def test_the_graph_of_a_pipeline_is_listed_without_building_it():
@@ -104,6 +74,7 @@ def test_kinds_of_pipeline_and_of_operator_are_told_apart():
     assert [private.is_in_debug_mode(each) for each in (plain, debugged)] == [False, True]
     assert [private.is_deserialized(each) for each in (plain, restored)] == [False, True]
     assert private.function_name("decoders__ImageSlice") == "decoders.image_slice"
+    assert callable(private.autograph_helpers().converted_call)
     assert hasattr(private.empty_backend_pipeline(), "SerializeToProtobuf")
 
     features = {"a": tfrecord.FixedLenFeature([], tfrecord.int64, 0)}

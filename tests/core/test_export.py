@@ -14,8 +14,7 @@ from ruff import find_ruff_bin
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.check.backends import verify
-from dali_lab.compiler.ir import library
+from dali_lab.runtime.compiler.backends import verify
 from dali_lab.runtime.devices import gpu_count
 from tests.helpers import (
     assert_same_batch,
@@ -92,19 +91,9 @@ def test_an_export_is_clean_and_opens_with_the_pipeline(sample, tmp_path):
     body = ast.parse(path.read_text()).body
     functions = [each.name for each in body if isinstance(each, ast.FunctionDef)]
     assert functions[:3] == ["pipeline", "build", "loader"]
-    assert "rotate = rotate_step(" in path.read_text()
     imports = [each for each in body if isinstance(each, ast.Import | ast.ImportFrom)]
     packages = {getattr(each, "module", each.names[0].name).split(".")[0] for each in imports}
-    assert packages - sys.stdlib_module_names == {"numpy", "nvidia"}
-
-
-def test_runtime_names_mean_one_thing_when_inlined():
-    lines = {line for each in library.definitions().values() for line in each.imports.values()}
-    meanings = defaultdict(set)
-    for line in lines | set(library.PRELUDE.values()):
-        meanings[line.split()[-1]].add(line)
-    assert {name: lines for name, lines in meanings.items() if len(lines) > 1} == {}
-    assert not set(meanings) & set(library.definitions())
+    assert packages - sys.stdlib_module_names == {"nvidia"}
 
 
 def test_placement_of_the_recipe(recipe):

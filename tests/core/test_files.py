@@ -11,9 +11,9 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.graph import edits
-from dali_lab.graph.encoding import decode
-from dali_lab.graph.model import Node
+from dali_lab.documents import edits
+from dali_lab.runtime.graph.encoding import decode
+from dali_lab.runtime.graph.model import Node
 from dali_lab.ui.canvas import wiring
 from tests.datasets.sets import write_coco
 from tests.helpers import assert_same_batch, noise, reference_recipe

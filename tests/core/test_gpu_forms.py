@@ -6,11 +6,11 @@ import pytest
 from nvidia.dali import fn, types
 
 import dali_lab as dl
-from dali_lab import dali_private
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler.check.backends import operators_of
-from dali_lab.transforms._params import COLOUR
+from dali_lab.runtime import dali_private
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.compiler.backends import operators_of
+from dali_lab.runtime.transforms._params import COLOUR
 from tests.helpers import assert_same_batch, exported, gpu_form, noise, read_all
 from tests.transforms.painted import painted_records
 from tests.transforms.test_grid import CONTROL, NEEDS_MOSAIC, make

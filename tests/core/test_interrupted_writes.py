@@ -17,8 +17,8 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime.formats.tfrecord_io import tfrecord_index
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_index
+from dali_lab.runtime.errors import DataError
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.storage.autosave import Autosave
 from dali_lab.ui.storage.locations import FileLocation
@@ -42,7 +42,7 @@ def editor_on(path, news):
 
 WRITERS = {
     "graph.dalilab": lambda path, angle: graph(angle).save(path),
-    "pipeline.py": lambda path, angle: graph(angle).export(path),
+    "pipeline.py": lambda path, angle: graph(angle).export(path, runtime="installed"),
     "recipe.json": lambda path, angle: T.Compose([T.Rotate(angle)]).save(path),
     "edited.dalilab": lambda path, angle: editor_on(path, []).replace_graph(graph(angle)._model),
     "index": lambda path, _: tfrecord_index(path),
@@ -117,6 +117,17 @@ def test_a_full_disk_is_reported_and_leaves_the_old_file(name, in_child, tmp_pat
     assert (files_in(tmp_path), path.read_bytes()) == ([name], old)
 
 
+def export_to_a_full_disk(path):
+    with full_disk():
+        graph(1).export(path)
+
+
+def test_a_full_disk_leaves_no_part_of_the_runtime(in_child, tmp_path):
+    with pytest.raises(dl.LabError, match=r"Cannot write .*dali_lab_runtime_\w+: File too large"):
+        in_child(export_to_a_full_disk, tmp_path / "exports/pipeline.py")
+    assert not list((tmp_path / "exports").iterdir())
+
+
 def edit_while_the_disk_is_full(path):
     editor = editor_on(path, news := [])
     with full_disk():
@@ -136,7 +147,7 @@ def test_the_editor_says_so_keeps_the_work_and_saves_with_the_next_edit(in_child
 
 def test_a_part_of_an_index_is_never_used(in_child, tmp_path):
     path = write_tfrecord(tmp_path)
-    with pytest.raises(BadDataError, match=r"train\.record: its index .* \(File too large\)"):
+    with pytest.raises(DataError, match=r"train\.record: its index .* \(File too large\)"):
         in_child(write_to_a_full_disk, "index", path)
     assert files_in(tmp_path) == [path.name]
     with pytest.raises(BrokenProcessPool):

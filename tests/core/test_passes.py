@@ -9,10 +9,10 @@ from nvidia.dali.data_node import DataNode
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.ir.expressions import PLAN
-from dali_lab.compiler.ir.operations import Operation
-from dali_lab.compiler.loading import execute_statements, loaded
-from dali_lab.compiler.lowering import lower
+from dali_lab.runtime.compiler.ir.expressions import PLAN
+from dali_lab.runtime.compiler.ir.operations import Operation
+from dali_lab.runtime.compiler.loading import PipelineFactory, execute_statements
+from dali_lab.runtime.compiler.lowering import lower
 from dali_lab.runtime.data.indexed import IndexedRecords
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.planned import Planned
@@ -66,8 +66,7 @@ def test_each_operation_is_on_the_device_that_its_record_says(name):
 
     reader = dl.from_records(results.RECORDS, [(0, 1)])._records
     source = Source(endless_stream(1), IndexedRecords(lambda: reader), 0)
-    with loaded(function, execute) as module:
-        module["pipeline"](source, "gpu", batch_size=1, num_threads=1, device_id=None)
+    PipelineFactory(function, execute)(source, "gpu", batch_size=1, num_threads=1, device_id=None)
     assert found
     assert set(found) <= {(PLAN, PLAN), ("cpu", "cpu"), ("cpu", PLAN)}
 
@@ -90,11 +89,11 @@ def test_a_check_in_a_branch_counts_only_for_the_samples_that_take_it(wired, tmp
 @pytest.mark.parametrize(
     ("name", "keyword"),
     [
-        *[(name, f"{name}_2") for name in ("cache", "annotations", "twins", "roll_dice")],
-        *[(name, name) for name in ("stack", "select", "options", "cache_size", "decoding")],
+        *[(name, f"{name}_2") for name in ("cache", "annotations", "cache_size", "options", "in")],
+        *[(name, name) for name in ("stack", "select", "decoding", "read_only")],
     ],
 )
-def test_a_source_keeps_the_keyword_of_the_first_release(name, keyword, tmp_path):
+def test_a_source_is_passed_by_its_name_unless_that_is_taken(name, keyword, tmp_path):
     batches = [np.float32([[2]])]
     sample = T.FilterBoxes(min_side=9, p=0.5)(read())
     fed = dl.fn.external_source(batches, cycle=True, name=name)

@@ -8,7 +8,7 @@ from nvidia.dali import tfrecord
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime.formats.tfrecord_io import tfrecord_checksum
+from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_checksum
 from tests.helpers import flat, read_all
 
 fn, NAN = dl.fn, float("nan")

@@ -11,7 +11,7 @@ from nvidia.dali import fn, types
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import spec_of
+from dali_lab.runtime.catalog.registry import spec_of
 from tests.helpers import assert_same_batch, flat, gpu_form, read_all, run_standalone
 
 RECORDS = [

@@ -11,7 +11,7 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.datasets.demo.tfrecord import encode_record
+from dali_lab.runtime.data.demo.tfrecord import encode_record
 from tests.helpers import assert_same_batch, exported
 
 COLOURS = {"cat": (255, 0, 0), "dog": (0, 255, 0)}

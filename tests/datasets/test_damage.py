@@ -5,8 +5,8 @@ import struct
 import pytest
 
 import dali_lab as dl
-from dali_lab.runtime.formats.tfrecord_io import feature_values, tfrecord_index
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.data.formats.tfrecord_io import feature_values, tfrecord_index
+from dali_lab.runtime.errors import DataError
 from tests.datasets import sets
 
 
@@ -57,7 +57,7 @@ def test_a_feature_of_the_wrong_type(feature, value, tmp_path):
 def test_dali_gets_no_index_of_a_file_that_is_cut_short(tmp_path):
     path = sets.write_tfrecord(tmp_path)
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(BadDataError, match=r"train\.record, record 2: the file is cut short"):
+    with pytest.raises(DataError, match=r"train\.record, record 2: the file is cut short"):
         tfrecord_index(path)
 
 

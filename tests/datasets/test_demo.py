@@ -7,11 +7,13 @@ import pytest
 from PIL import Image
 from scipy.ndimage import binary_dilation, binary_erosion
 
-from dali_lab.datasets import demo_dataset, demo_tfrecord, open_dataset, opener_of
-from dali_lab.datasets.demo.car import PLATE_YELLOW
-from dali_lab.datasets.demo.light import NOON
-from dali_lab.datasets.demo.scene import STREETS, blank_canvas, place_cars
-from dali_lab.graph.data_ref import DataRef
+from dali_lab.runtime.data.demo.car import PLATE_YELLOW
+from dali_lab.runtime.data.demo.light import NOON
+from dali_lab.runtime.data.demo.scene import STREETS, blank_canvas, place_cars
+from dali_lab.runtime.data.demo.tfrecord import demo_tfrecord
+from dali_lab.runtime.data.format_list import opener_of
+from dali_lab.runtime.data.opening import demo_dataset, open_dataset
+from dali_lab.runtime.graph.data_ref import DataRef
 from tests.datasets.sets import box_of, read_all
 
 SOME = range(0, 200, 7)

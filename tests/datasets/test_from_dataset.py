@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import dali_lab as dl
-from dali_lab.datasets import keeping
+from dali_lab.runtime.data import keeping
 from tests.datasets import sets
 from tests.helpers import exported, flat
 

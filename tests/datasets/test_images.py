@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from dali_lab.datasets import from_records, open_dataset
-from dali_lab.runtime.readers.mask_images import decode_mask
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.data.opening import from_records, open_dataset
+from dali_lab.runtime.data.readers.mask_images import decode_mask
+from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import SCENES, box_of, coco_document, decode, encode, paint, put, read_all
 
 SIZE, OBJECTS = SCENES["a.png"]
@@ -151,5 +151,5 @@ def test_a_gif_that_is_cut_short_in_its_second_frame_is_a_problem(tmp_path):
 
 def test_a_mask_with_a_short_header_is_refused_by_name():
     damaged = encode(PIXELS, "PNG").replace(b"\x0dIHDR", b"\x05IHDR")
-    with pytest.raises(BadDataError, match=r"m\.png: the mask is not a readable PNG"):
+    with pytest.raises(DataError, match=r"m\.png: the mask is not a readable PNG"):
         decode_mask(damaged, SIZE, "m.png")

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 import dali_lab as dl
-from dali_lab.runtime.formats.tfrecord_io import tfrecord_indexes
+from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_indexes
 from tests.datasets import sets
 from tests.datasets.sets import picture, put, read_all
 

@@ -3,9 +3,8 @@ import re
 
 import pytest
 
-from dali_lab.datasets import from_records, open_dataset, resolve
-from dali_lab.errors import DataError
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.data.opening import from_records, open_dataset, resolve
+from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import (
     SCENES,
     WRITERS,
@@ -48,7 +47,7 @@ def test_a_fatal_fault_is_listed_raised_or_skipped(tmp_path, change, message):
     (problem,) = data.problems
     assert problem[:2] == (str(path), "annotations[1]")
     assert message in problem.message
-    with pytest.raises(BadDataError, match=rf"{re.escape(str(problem))}.*on_error.*a\.png"):
+    with pytest.raises(DataError, match=rf"{re.escape(str(problem))}.*on_error.*a\.png"):
         read_all(data)
     with pytest.warns(UserWarning, match="skipped 1 of 3 records"):
         rest = open_dataset(path, on_error="skip")

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image, ImageOps
 from pycocotools.coco import COCO
 
-from dali_lab.datasets import open_dataset
-from dali_lab.runtime.formats.tfrecord_io import tfrecord_index
+from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_index
+from dali_lab.runtime.data.opening import open_dataset
 from tests.datasets.sets import coco_document, decode, put, read_all
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dali_lab.datasets import from_records, opener_of, resolve
-from dali_lab.errors import DataError
+from dali_lab.runtime.data.format_list import opener_of
+from dali_lab.runtime.data.opening import from_records, resolve
+from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import (
     SCENES,
     assert_boxes_fit_pixels,

@@ -4,10 +4,10 @@ import ast
 import json
 
 import dali_lab as dl
-from dali_lab import datasets
-from dali_lab.catalog.analysis import analyse
-from dali_lab.graph import file
-from dali_lab.graph.values import Supplied
+from dali_lab.documents import file
+from dali_lab.runtime.catalog.analysis import analyse
+from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.graph.values import Supplied
 from dali_lab.ui.canvas.detaching import outline
 from dali_lab.ui.canvas.graph_view import graph_view
 from tests.fuzz.mutations import CANARY
@@ -60,7 +60,7 @@ def assert_export_carries(graph, folder):
         raise AssertionError("The graph runs, but its export is refused.") from refusal
     assert_text_stayed_data(path.read_text())
     refs = {n.name: n.args["data"] for n in graph._model.upstream(["output"]) if n.op == "read"}
-    objects = {name: datasets.resolve(ref) for name, ref in refs.items() if ref.records}
+    objects = {name: resolve(ref) for name, ref in refs.items() if ref.records}
     assert dl.load(path, objects=objects) == graph
     path.unlink()
     return True

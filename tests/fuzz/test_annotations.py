@@ -11,10 +11,10 @@ import tifffile
 from PIL import Image
 
 import dali_lab as dl
-from dali_lab.datasets.demo.tfrecord import encode_record
-from dali_lab.runtime.formats.tfrecord_io import tfrecord_checksum, tfrecord_indexes
-from dali_lab.runtime.readers.images import image_header
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.data.demo.tfrecord import encode_record
+from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_checksum, tfrecord_indexes
+from dali_lab.runtime.data.readers.images import image_header
+from dali_lab.runtime.errors import DataError
 from tests.datasets import sets
 from tests.fuzz.mutations import damaged_bytes, damaged_json, damaged_text
 from tests.fuzz.rounds import fuzzer
@@ -32,7 +32,7 @@ def assert_refused_or_sound(path, **options):
     for index in range(len(data)):
         try:
             record = records.record(index, records.fields)
-        except BadDataError:
+        except DataError:
             assert fatal or records.fields.keys() & records.unchecked
             continue
         boxes = record.get("boxes", np.zeros((0, 4)))
@@ -150,7 +150,7 @@ def test_tfrecord_index(rng, folder):
     given = sets.put(folder / "a.idx", damaged_text(rng, lines.encode()))
     try:
         (index,) = tfrecord_indexes(str(path), str(given))
-    except BadDataError as error:
+    except DataError as error:
         assert broken
         assert str(path) in str(error)  # noqa: PT017
         return

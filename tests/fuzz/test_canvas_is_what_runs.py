@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.bypassing import running
-from dali_lab.graph import file
+from dali_lab.documents import file
+from dali_lab.runtime.catalog.bypassing import running
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.canvas.graph_view import graph_view
 from tests.fuzz import graphs

@@ -4,9 +4,9 @@ import json
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import specs
-from dali_lab.graph import grouping
-from dali_lab.graph.encoding import encode
+from dali_lab.documents import grouping
+from dali_lab.runtime.catalog.registry import specs
+from dali_lab.runtime.graph.encoding import encode
 from dali_lab.ui.canvas import groups, ports
 from dali_lab.ui.canvas.detaching import outline
 from dali_lab.ui.canvas.editing import Editing

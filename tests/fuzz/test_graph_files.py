@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import dali_lab as dl
-from dali_lab import datasets
 from dali_lab import transforms as T
+from dali_lab.runtime.data.opening import resolve
 from dali_lab.ui.canvas.editing import Editing
 from tests.fixtures import built
 from tests.fuzz import graphs
@@ -42,7 +42,7 @@ def assert_usable(rng, graph, folder):
         return
     refs = [node.args["data"] for node in graph._model.upstream(["output"]) if node.op == "read"]
     if not graphs.needs_objects(graph):
-        graphs.assert_code_rebuilds(graph, data=refs and datasets.resolve(refs[0]))
+        graphs.assert_code_rebuilds(graph, data=refs and resolve(refs[0]))
     if rng.random() < 0.1:
         graphs.assert_export_carries(graph, folder)
 

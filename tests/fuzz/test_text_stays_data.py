@@ -6,8 +6,8 @@ from nvidia.dali import tfrecord
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.graph import edits
-from dali_lab.graph.values import Supplied
+from dali_lab.documents import edits
+from dali_lab.runtime.graph.values import Supplied
 from dali_lab.ui.canvas.editing import Editing
 from tests.datasets import sets
 from tests.fixtures import built

@@ -9,7 +9,7 @@ import dali_lab as dl
 from benchmarks.albumentations_import import CASES, HEIGHT, WIDTH
 from dali_lab import transforms as T
 from dali_lab.api.doctor import difference
-from dali_lab.compiler.lowering import lower
+from dali_lab.runtime.compiler.lowering import lower
 from tests.fixtures import results
 from tests.helpers import flat, read_all
 from tests.transforms.test_grid import RECORDS

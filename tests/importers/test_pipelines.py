@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import dali_lab as dl
-from dali_lab.compiler.lowering import lower
-from dali_lab.graph.values import Supplied
+from dali_lab.export.module import object_keywords
 from dali_lab.importers import from_dali
+from dali_lab.runtime.compiler.lowering import lower
+from dali_lab.runtime.graph.values import Supplied
 from tests.helpers import assert_same_batch, exported, gpu_form, next_batch
 from tests.importers import pipelines
 from tests.importers.pipelines import BATCH
@@ -36,7 +37,8 @@ def test_export_gives_the_bytes_of_the_original(make, files, tmp_path):
     original = make(files, "cpu")
     graph = from_dali(original)
     module = exported(graph, tmp_path)
-    supplied = {key: held.content for key, (_, held) in lower(graph._analyse()).supplied.items()}
+    keywords = object_keywords(lower(graph._analyse()))
+    supplied = {keywords[node]: held.content for node, held in objects_of(graph).items()}
     copy = module.build(BATCH, device="cpu", num_threads=1, seed=99, **supplied)
     for _ in range(3):
         assert_same_batch(next_batch(module, copy), batch_of(original, module.OUTPUTS))

@@ -18,8 +18,8 @@ from dali_lab.api.audit import Audit
 from dali_lab.api.doctor import Finding
 from dali_lab.api.profiling import Profile
 from dali_lab.cli import app
-from dali_lab.runtime.storage.files import Problem
-from dali_lab.runtime.storage.records import Records
+from dali_lab.runtime.data.storage.files import Problem
+from dali_lab.runtime.data.storage.records import Records
 from tests.helpers import exported, flat
 
 RECORDS = [{"image": flat(8, 8), "boxes": [[1, 1, 5, 5]], "labels": [0]}]

@@ -9,9 +9,9 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.check.backends import operators_of, verify
-from dali_lab.dali_private import defined_graph, operator_of
 from dali_lab.importers.pipelines.specs import stored_arguments
+from dali_lab.runtime.compiler.backends import operators_of, verify
+from dali_lab.runtime.dali_private import defined_graph, operator_of
 from dali_lab.runtime.feeding import decoding
 from dali_lab.runtime.loader import collating
 from tests.helpers import assert_same_batch, exported, noise

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dali_lab as dl
-from dali_lab.runtime.storage.files import in_runs
+from dali_lab.runtime.data.storage.files import in_runs
 from tests.datasets import sets
 from tests.helpers import exported
 

@@ -78,7 +78,7 @@ def verify(steps, records, broken, tmp_path, monkeypatch):
             values = [values[0] * 0] if node == broken else values
         compare(source, node, *values)
 
-    monkeypatch.setattr(verifying.ComparingSource, "compare", verifying.do_not_convert(offered))
+    monkeypatch.setattr(verifying.ComparingSource, "compare", offered)
     verifying.verify_device(loader._spec, loader._records, Decoding(Elsewhere("cpu")))
     return compared
 

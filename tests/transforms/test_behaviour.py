@@ -9,8 +9,8 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import spec_of
-from dali_lab.transforms._policies import STEPS
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.transforms._policies import STEPS
 from tests.helpers import flat, noise, read_all, run, run_one
 from tests.transforms.test_peers import plain_dali, smooth
 

@@ -5,7 +5,7 @@ import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import spec_of
+from dali_lab.runtime.catalog.registry import spec_of
 from tests.helpers import gpu_form, noise, read_all
 
 CONTROL = {"Compose", "OneOf", "SomeOf", "Repeat", "When"}

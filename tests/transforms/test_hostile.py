@@ -13,12 +13,9 @@ from numpy.testing import assert_array_equal
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler.export.destination import Destination
-from dali_lab.compiler.export.interface import Interface
-from dali_lab.compiler.ir import library
-from dali_lab.compiler.ir.printer import function_text
-from dali_lab.compiler.lowering import lower
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.compiler.ir.printer import body_lines
+from dali_lab.runtime.compiler.lowering import lower
 from tests.helpers import exported, noise
 from tests.transforms.test_grid import CONTROL, MIXING, NEEDS_MOSAIC, ROWS, make
 
@@ -62,15 +59,6 @@ with open("results.pickle", "wb") as file:
 """
 
 
-def module_importing_the_runtime(graph):
-    """The export's own functions, which are many times faster to write without its helpers."""
-    program = lower(graph._analyse())
-    interface = Interface(program, Destination())
-    parts = [*interface.constants(), function_text(program.function)]
-    text = "\n".join([*parts, *interface.functions(), ""])
-    return "\n".join([*library.imported(library.names_in(text)), text])
-
-
 def wired():
     """A sample whose fields no reader has checked."""
     record = dl.read(dl.from_records([SOUND]), list(SOUND))
@@ -89,7 +77,7 @@ def outcomes(cases, folder):
     jobs = []
     for number, (name, sample, changes) in enumerate(cases):
         path = folder / f"{name}_{number}.py"
-        path.write_text(module_importing_the_runtime(dl.Graph(sample)))
+        dl.Graph(sample).export(path, runtime="installed")
         jobs.append((str(path), [SOUND | change for change in changes]))
     done = subprocess.run(
         [sys.executable, "-c", _RUN],
@@ -139,7 +127,7 @@ def test_every_computed_argument_is_checked():
                     continue
                 lines = [
                     text
-                    for text in function_text(lower(graph._analyse()).function).splitlines()
+                    for text in body_lines(lower(graph._analyse()).function.body)
                     if "read['value']" in text
                 ]
                 assert all("check_argument(" in text for text in lines), (name, param.name)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.registry import spec_of
+from dali_lab.runtime.catalog.registry import spec_of
 from dali_lab.runtime.geometry.matrices import inverse_of
 from dali_lab.runtime.plan.tensors import as_tensor
 from tests.fixtures import results

@@ -9,7 +9,6 @@ from PIL import Image, ImageOps
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.ir import library
 from tests.fixtures import results
 from tests.helpers import assert_same_batch, exported, gpu_form, next_batch, noise, read_all, run
 from tests.transforms.test_chains import RECORDS, STEPS
@@ -164,17 +163,6 @@ def test_an_interrupted_source_keeps_its_outputs_in_step(tmp_path):
         n = batch["index"][0]
         assert batch["image"][0].shape == (8 + n, 9, 3)
         assert_allclose(batch["boxes"][0], [(0, 7, 1, 8 + n)])
-
-
-def test_functions_that_dali_has_to_rewrite_are_reached_only_through_rewritten_ones():
-    known, rewritten = (
-        library.definitions(),
-        ["required", "select_in_dali", "scale_window", "warp_antialiased"],
-    )
-    for name in rewritten:
-        assert "@do_not_convert" not in known[name].source, name
-        rewritten += [n for n, each in known.items() if name in each.needs and n not in rewritten]
-    assert "crop_step" in rewritten
 
 
 @pytest.mark.parametrize("floats", [False, True])

@@ -4,9 +4,9 @@ from bokeh.models import ColumnDataSource
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.catalog.types import TRACKED_ROWS
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.process.worker import shared_pool
+from dali_lab.runtime.catalog.types import TRACKED_ROWS
 from dali_lab.ui.inspector.batch_view import inspect_node
 from tests.helpers import flat, reference_recipe
 from tests.transforms.painted import read_painted

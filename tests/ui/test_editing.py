@@ -5,7 +5,7 @@ import pytest
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.api.graph import Graph
-from dali_lab.catalog.registry import specs
+from dali_lab.runtime.catalog.registry import specs
 from dali_lab.ui.canvas import palette
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.canvas.graph_view import graph_view

@@ -9,7 +9,7 @@ from nbclient import NotebookClient
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.graph import file
+from dali_lab.documents import file
 from dali_lab.ui.canvas.detaching import reattached
 from dali_lab.ui.storage.drafts import Drafts
 from tests.helpers import noise

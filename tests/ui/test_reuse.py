@@ -6,16 +6,16 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.compiler.check.backends import operators_of
-from dali_lab.compiler.loading import loaded
-from dali_lab.compiler.lowering import SECTIONS, lower
-from dali_lab.dali_private import operator_of
 from dali_lab.preview.process.job import Column
 from dali_lab.preview.process.job_builder import Selection, make_job
 from dali_lab.preview.process.worker import shared_pool
 from dali_lab.preview.report.probe import probe
 from dali_lab.preview.run import execute, reuse
 from dali_lab.preview.run.taps import Taps
+from dali_lab.runtime.compiler.backends import operators_of
+from dali_lab.runtime.compiler.loading import PipelineFactory
+from dali_lab.runtime.compiler.lowering import SECTIONS, lower
+from dali_lab.runtime.dali_private import operator_of
 from tests.helpers import flat, noise
 
 FIELDS = ["image", "boxes", "labels", "keypoints", "masks"]
@@ -79,8 +79,8 @@ def test_any_order_of_edits_nodes_and_samples_gives_what_a_fresh_run_does():
 
 def operators_run(job):
     taps = Taps(len(job.indices), job.taps, None, None)
-    with loaded(job.function, reuse.Reuse(job, job.records).execute, tap=taps.add) as module:
-        pipeline = module["pipeline"](execute._source(job), "cpu", batch_size=1, device_id=None)
+    define = PipelineFactory(job.function, reuse.Reuse(job, job.records).execute, {"tap": taps.add})
+    pipeline = define(execute._source(job), "cpu", batch_size=1, device_id=None)
     pipeline.set_outputs(*taps.nodes.values())
     return {operator_of(each).schema.Name() for each in operators_of(pipeline)}
 

@@ -28,7 +28,7 @@ export function Dialogs() {
 const WRITTEN = {
   module: {
     title: "Export the pipeline",
-    hint: "A Python module that needs only DALI and NumPy.",
+    hint: "A short Python module, beside a copy of the runtime that lets it train without dali_lab.",
     suffix: ".py",
   },
   graph: { title: "Save the graph", hint: "For dl.load and dl.Lab.", suffix: ".dalilab" },
@@ -44,11 +44,11 @@ function SaveDialog({ what }: { what: keyof typeof WRITTEN }) {
     .replace(/\W/g, "_");
   const [path, setPath] = useState(`${stem ?? "train_pipeline"}${suffix}`);
   const [taken, setTaken] = useState<string | null>(null);
-  const [separate, setSeparate] = useState(false);
+  const [installed, setInstalled] = useState(false);
   const overwrite = taken === path;
 
   const write = async () => {
-    if (!(await editor.request<boolean>("write", { kind: what, path, overwrite, separate }))) {
+    if (!(await editor.request<boolean>("write", { kind: what, path, overwrite, installed }))) {
       setTaken(path);
       throw new Error(`${path} exists already.`);
     }
@@ -65,10 +65,10 @@ function SaveDialog({ what }: { what: keyof typeof WRITTEN }) {
         <label className="dl-flag">
           <input
             type="checkbox"
-            checked={separate}
-            onChange={(event) => setSeparate(event.target.checked)}
+            checked={installed}
+            onChange={(event) => setInstalled(event.target.checked)}
           />
-          Put the runtime in a file of its own, which keeps the pipeline short for review
+          Import the runtime from dali_lab, and write no copy of it
         </label>
       )}
     </FormDialog>

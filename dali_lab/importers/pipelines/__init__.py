@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dali_lab.api.graph import Graph
-from dali_lab.errors import GraphError, did_you_mean
-from dali_lab.graph import edits
+from dali_lab.documents import edits
 from dali_lab.importers.pipelines.listing import list_outputs, supplied
 from dali_lab.importers.pipelines.naming import output_names
 from dali_lab.importers.pipelines.translation import translate
+from dali_lab.runtime.errors import GraphError, did_you_mean
 
 
 def from_dali(

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from nvidia.dali import backend, types
 
-from dali_lab import dali_private
-from dali_lab.catalog.operators.dali_op import DaliOp
-from dali_lab.catalog.params import NUMPY_DTYPES, Param
-from dali_lab.catalog.registry import specs
-from dali_lab.errors import GraphError
 from dali_lab.importers.pipelines.listing import Operator
+from dali_lab.runtime import dali_private
+from dali_lab.runtime.catalog.operators.dali_op import DaliOp
+from dali_lab.runtime.catalog.params import NUMPY_DTYPES, Param
+from dali_lab.runtime.catalog.registry import specs
+from dali_lab.runtime.errors import GraphError
 
 _ENUM_CLASSES = {
     "DATA_TYPE": types.DALIDataType,

@@ -6,7 +6,7 @@ module in memory under the name of another, which the preview's worker would imp
 
 from typing import Any
 
-from dali_lab.dali_private import autograph_helpers
+from dali_lab.runtime.dali_private import autograph_helpers
 
 
 def make_picklable() -> None:

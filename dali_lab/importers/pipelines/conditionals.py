@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import groupby
 
-from dali_lab.errors import GraphError
 from dali_lab.importers.pipelines.listing import Edge, Operator, upstream
+from dali_lab.runtime.errors import GraphError
 
 SPLIT, MERGE = "_conditional__Split", "_conditional__Merge"
 

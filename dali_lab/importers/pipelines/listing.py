@@ -10,13 +10,13 @@ from typing import Any
 
 from nvidia.dali import Pipeline, types
 
-from dali_lab import dali_private
-from dali_lab.dali_private import operator_of, source_group
-from dali_lab.errors import GraphError
-from dali_lab.graph.values import Supplied
 from dali_lab.importers.pipelines import autograph
 from dali_lab.importers.pipelines.seeds import derived_seeds
 from dali_lab.importers.pipelines.specs import Stored, is_python_function, stored_arguments
+from dali_lab.runtime import dali_private
+from dali_lab.runtime.dali_private import operator_of, source_group
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.values import Supplied
 
 SOURCE = "ExternalSource"
 

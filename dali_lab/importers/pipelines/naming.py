@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dali_lab.authoring.wires import Wire
-from dali_lab.errors import GraphError
 from dali_lab.importers.pipelines.conditionals import MERGE
 from dali_lab.importers.pipelines.listing import Edge, Operator
+from dali_lab.runtime.authoring.wires import Wire
+from dali_lab.runtime.errors import GraphError
 
 _RESERVED = {"sample", "self"}
 

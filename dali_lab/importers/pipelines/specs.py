@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from nvidia.dali import backend
 
-from dali_lab import dali_private
-from dali_lab.authoring.features import _fields
-from dali_lab.errors import GraphError
+from dali_lab.runtime import dali_private
+from dali_lab.runtime.authoring.features import _fields
+from dali_lab.runtime.errors import GraphError
 
 # Field numbers of DALI's protobuf messages: the pipeline, an operator, an input, an argument.
 _OPERATORS = 5

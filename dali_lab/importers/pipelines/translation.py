@@ -7,12 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.authoring.wires import Wire, make_draft, sample_of, wire_of
-from dali_lab.catalog.operators.dali_op import DaliOp
-from dali_lab.catalog.params import NUMPY_DTYPES, Param
-from dali_lab.catalog.registry import spec_of
-from dali_lab.errors import GraphError
-from dali_lab.graph.model import OUTPUT
 from dali_lab.importers.pipelines.arguments import (
     catalog_entry,
     constant_of,
@@ -21,6 +15,12 @@ from dali_lab.importers.pipelines.arguments import (
 )
 from dali_lab.importers.pipelines.conditionals import SPLIT, If, Structure
 from dali_lab.importers.pipelines.listing import Edge, Operator
+from dali_lab.runtime.authoring.wires import Wire, make_draft, sample_of, wire_of
+from dali_lab.runtime.catalog.operators.dali_op import DaliOp
+from dali_lab.runtime.catalog.params import NUMPY_DTYPES, Param
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import OUTPUT
 
 _MATH_NAMES = {
     "fdiv": "div", "div": "floordiv", "pow": "power", "minus": "neg",

@@ -4,11 +4,11 @@ import warnings
 from typing import Any, Literal
 
 from dali_lab import transforms as T
-from dali_lab.authoring.wires import Sample
-from dali_lab.errors import GraphError
 from dali_lab.importers.recipes.assembly import Assembly
 from dali_lab.importers.recipes.entries import read_recipe
 from dali_lab.importers.recipes.report import Report, graded
+from dali_lab.runtime.authoring.wires import Sample
+from dali_lab.runtime.errors import GraphError
 
 
 class Compose(T.Compose):

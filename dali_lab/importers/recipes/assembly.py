@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from dali_lab import transforms as T
-from dali_lab.errors import GraphError
 from dali_lab.importers.recipes import colours, distortions, filters, geometry, sizes  # noqa: F401
 from dali_lab.importers.recipes.base import TRANSLATIONS, Step, UnsupportedError
 from dali_lab.importers.recipes.boxes import _BoxParams
@@ -16,7 +15,8 @@ from dali_lab.importers.recipes.entries import Entry
 from dali_lab.importers.recipes.older import current_arguments
 from dali_lab.importers.recipes.report import Row, graded
 from dali_lab.importers.recipes.wrapping import wrapped
-from dali_lab.transforms._base import Declared
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.transforms._base import Declared
 
 _SEQUENCES = {"Compose", "ReplayCompose", "Sequential"}
 _NEVER_FORCED = {"SomeOf", "RandomOrder", "OneOrOther"}

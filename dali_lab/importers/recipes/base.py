@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PrivateAttr
 
-from dali_lab.authoring.pending_nodes import scoped
-from dali_lab.authoring.wires import Sample, Wire, wire_of
-from dali_lab.graph.distributions import Distribution, Uniform
+from dali_lab.runtime.authoring.pending_nodes import scoped
+from dali_lab.runtime.authoring.wires import Sample, Wire, wire_of
+from dali_lab.runtime.graph.distributions import Distribution, Uniform
 
 Step = Callable[[Sample], Sample]
 Pair = tuple[float, float]

@@ -6,9 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dali_lab import transforms as T
-from dali_lab.authoring.namespaces import fn, math
-from dali_lab.authoring.wires import Sample, Wire
-from dali_lab.graph.distributions import Choice
 from dali_lab.importers.recipes.base import (
     AroundOne,
     AroundZero,
@@ -19,6 +16,9 @@ from dali_lab.importers.recipes.base import (
     UnsupportedError,
     between,
 )
+from dali_lab.runtime.authoring.namespaces import fn, math
+from dali_lab.runtime.authoring.wires import Sample, Wire
+from dali_lab.runtime.graph.distributions import Choice
 
 _LUMA = (0.299, 0.587, 0.114)
 _SEPIA = (0.393, 0.769, 0.189, 0.349, 0.686, 0.168, 0.272, 0.534, 0.131)

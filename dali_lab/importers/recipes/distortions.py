@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from dali_lab import transforms as T
-from dali_lab.graph.values import Vector
 from dali_lab.importers.recipes.base import (
     AroundZero,
     Span,
@@ -17,6 +16,7 @@ from dali_lab.importers.recipes.base import (
     written_white,
 )
 from dali_lab.importers.recipes.geometry import LINEAR, _Interpolating
+from dali_lab.runtime.graph.values import Vector
 
 _NOISE_SPREADS = {"gaussian": 1 / 4.8, "uniform": 1 / math.sqrt(3)}
 """Gaussian noise is divided by its largest value, which for a photo is about 4.8 deviations."""

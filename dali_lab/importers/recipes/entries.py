@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dali_lab.errors import GraphError
-from dali_lab.graph.textfile import read_text
-from dali_lab.runtime.storage.yaml_text import load_yaml
+from dali_lab.runtime.data.storage.yaml_text import load_yaml
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.textfile import read_text
 
 MAX_BYTES = 4 * 2**20
 

@@ -5,10 +5,6 @@ from typing import Any
 import numpy as np
 
 from dali_lab import transforms as T
-from dali_lab.authoring.namespaces import fn, math
-from dali_lab.authoring.wires import Sample, Wire
-from dali_lab.graph.distributions import Choice, Uniform
-from dali_lab.graph.values import Vector
 from dali_lab.importers.recipes.base import (
     FromThree,
     FromZero,
@@ -22,6 +18,10 @@ from dali_lab.importers.recipes.base import (
     written_white,
 )
 from dali_lab.importers.recipes.colours import _OnAnyLevels, _OnBytes, _white
+from dali_lab.runtime.authoring.namespaces import fn, math
+from dali_lab.runtime.authoring.wires import Sample, Wire
+from dali_lab.runtime.graph.distributions import Choice, Uniform
+from dali_lab.runtime.graph.values import Vector
 
 
 def _odd_sizes(span: Pair) -> Choice:

@@ -5,9 +5,6 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, BeforeValidator
 
 from dali_lab import transforms as T
-from dali_lab.authoring.namespaces import fn, math
-from dali_lab.authoring.wires import Sample
-from dali_lab.graph.distributions import Choice, Uniform
 from dali_lab.importers.recipes.base import (
     AroundZero,
     Pair,
@@ -20,6 +17,9 @@ from dali_lab.importers.recipes.base import (
     size_of,
     written_white,
 )
+from dali_lab.runtime.authoring.namespaces import fn, math
+from dali_lab.runtime.authoring.wires import Sample
+from dali_lab.runtime.graph.distributions import Choice, Uniform
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)  # OpenCV's numbers
 _BORDERS = {

@@ -6,9 +6,6 @@ import numpy as np
 from pydantic import PositiveInt
 
 from dali_lab import transforms as T
-from dali_lab.authoring.namespaces import fn, math
-from dali_lab.authoring.wires import Sample
-from dali_lab.graph.distributions import Choice, Uniform
 from dali_lab.importers.recipes.base import AroundZero, Span, Step, between, drawn, size_of
 from dali_lab.importers.recipes.geometry import (
     AREA,
@@ -20,6 +17,9 @@ from dali_lab.importers.recipes.geometry import (
     _Interpolating,
     _Moving,
 )
+from dali_lab.runtime.authoring.namespaces import fn, math
+from dali_lab.runtime.authoring.wires import Sample
+from dali_lab.runtime.graph.distributions import Choice, Uniform
 
 Position = Literal["center", "top_left", "top_right", "bottom_left", "bottom_right", "random"]
 _POSITIONS = {

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from dali_lab import transforms as T
-from dali_lab.authoring.wires import Sample
-from dali_lab.catalog.operators.transform_op import MOVED_ROLES
 from dali_lab.custom import array_operator
-from dali_lab.errors import GraphError
-from dali_lab.graph.distributions import Uniform
 from dali_lab.importers.recipes.base import Computed, Step, drawn
 from dali_lab.importers.recipes.entries import Entry
 from dali_lab.importers.recipes.older import current_arguments
+from dali_lab.runtime.authoring.wires import Sample
+from dali_lab.runtime.catalog.operators.transform_op import MOVED_ROLES
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.distributions import Uniform
 
 _SEEDS = Uniform(0, 2**24)
 TRANSFORM: Any = None

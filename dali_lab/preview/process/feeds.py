@@ -11,10 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from nvidia.dali import types
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.errors import RunError
-from dali_lab.graph.model import Node
-from dali_lab.graph.values import Supplied, Value
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.errors import RunError
+from dali_lab.runtime.graph.model import Node
+from dali_lab.runtime.graph.values import Supplied, Value
 
 Outputs = tuple[np.ndarray, ...]
 

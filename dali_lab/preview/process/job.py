@@ -7,8 +7,9 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from dali_lab.compiler.ir.operations import Function
-from dali_lab.runtime.storage.records import BadDataError, DataForm
+from dali_lab.runtime.compiler.ir.operations import Function
+from dali_lab.runtime.data.storage.records import DataForm
+from dali_lab.runtime.errors import DataError
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,7 @@ class JobRecords:
 
     def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:  # noqa: ARG002
         if index in self.faults:
-            raise BadDataError(self.faults[index])
+            raise DataError(self.faults[index])
         return self.rows[index]
 
     def source_ids(self, indices: np.ndarray) -> np.ndarray:

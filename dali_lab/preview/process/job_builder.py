@@ -9,16 +9,15 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from dali_lab import datasets
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.lowering import Program
-from dali_lab.errors import DataError, GraphError, RunError
 from dali_lab.preview.process import feeds, limits
 from dali_lab.preview.process.job import Job, JobRecords
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.compiler.lowering import Program
+from dali_lab.runtime.data.opening import resolve
 from dali_lab.runtime.devices import choose_device, gpu_count
+from dali_lab.runtime.errors import DataError, GraphError, RunError
 from dali_lab.runtime.feeding.partners import partner_indices
 from dali_lab.runtime.plan.schedule import Samples, samples_in
-from dali_lab.runtime.storage.records import BadDataError
 
 DEFAULT_COUNT = 8
 
@@ -43,7 +42,7 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
         raise RunError(str(error)) from None
 
     require_objects(program)
-    records = datasets.resolve(program.data)._records if program.data else None
+    records = resolve(program.data)._records if program.data else None
     indices = _indices(selection.indices, None if records is None else len(records))
     # With records, a source gives one sample for each; without, the indices are places in it.
     needed = max(indices) + 1 if records is None else len(indices)
@@ -78,9 +77,9 @@ def _excerpt(records: Any, program: Program, samples: Samples, seed: int) -> Job
     for index in indices:
         try:
             rows[index] = records.record(index, program.fields)
-        except BadDataError as error:
+        except DataError as error:
             if index in own:
-                raise DataError(str(error)) from None
+                raise
             faults[index] = str(error)
     ids = dict(zip(indices, records.source_ids(np.array(indices)).tolist(), strict=True))
     files = {index: records.file(index) for index in indices}

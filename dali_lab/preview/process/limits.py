@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from dali_lab.errors import RunError
+from dali_lab.runtime.errors import RunError
 
 TIME = "DALI_LAB_TIME_LIMIT"
 MEMORY = "DALI_LAB_MEMORY_LIMIT"

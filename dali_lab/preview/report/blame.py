@@ -4,23 +4,19 @@ DALI names neither the sample nor its file, and after a crash not even the opera
 can be replayed alone, and a graph can be run as far as any node.
 """
 
-import inspect
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.ir import library
-from dali_lab.compiler.ir.expressions import is_call_of
-from dali_lab.compiler.ir.operations import operations_in
-from dali_lab.compiler.lowering import Program, lower
-from dali_lab.errors import RunError
 from dali_lab.preview.process.job import Column, Failure, Job, Runner
 from dali_lab.preview.process.job_builder import sample_name, with_program
 from dali_lab.preview.report.wording import describe
 from dali_lab.preview.run.execute import execute
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.compiler.ir.expressions import is_call_of
+from dali_lab.runtime.compiler.ir.operations import operations_in
+from dali_lab.runtime.compiler.lowering import Program, lower
+from dali_lab.runtime.errors import RunError
 
 _MOST_SAMPLES = 64
 _SEARCH_SECONDS = 60.0
@@ -119,15 +115,6 @@ def _node_in_trace(program: Program, failure: Failure) -> str | None:
 
 
 def _reason(failure: Failure) -> str:
-    """A failed check of the runtime's is explained by its docstring."""
-    for name in reversed(failure.functions):
-        if (
-            name.startswith("check_")
-            and "checked" in failure.functions
-            and name in library.definitions()
-        ):
-            check = getattr(import_module(library.definitions()[name].module), name)
-            return re.sub(r"\s+", " ", inspect.getdoc(check) or name)
     if "nvImageCodec failure" in failure.reason:
         return f"the image cannot be decoded ({failure.reason.rstrip('.')})."
     if "bad_alloc" in failure.reason or "Can't allocate" in failure.reason:

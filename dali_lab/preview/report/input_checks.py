@@ -5,12 +5,12 @@ batch is empty, and otherwise yields another sample's memory. So previews look a
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.lowering import Program, lower
-from dali_lab.errors import RunError
 from dali_lab.preview.process.job import Failure, Job, Runner
 from dali_lab.preview.process.job_builder import sample_name, with_program
 from dali_lab.preview.run.execute import execute
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.compiler.lowering import Program, lower
+from dali_lab.runtime.errors import RunError
 
 
 def refuse_hazards(

@@ -4,11 +4,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dali_lab import datasets
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.lowering import CLASS_MAP, SECTIONS, SUMMARY, Program, lower
-from dali_lab.graph.model import OUTPUT
-from dali_lab.graph.values import Array, FilePath, map_leaves
 from dali_lab.preview.process.feeds import as_fed
 from dali_lab.preview.process.job import Column, Failure, Runner
 from dali_lab.preview.process.job_builder import Selection, make_job
@@ -16,6 +11,11 @@ from dali_lab.preview.process.worker import shared_pool
 from dali_lab.preview.report.blame import explained
 from dali_lab.preview.report.input_checks import refuse_hazards
 from dali_lab.preview.run.execute import execute
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.compiler.lowering import CLASS_MAP, SECTIONS, SUMMARY, Program, lower
+from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.graph.model import OUTPUT
+from dali_lab.runtime.graph.values import Array, FilePath, map_leaves
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def probe(
     runner, written, analysis = runner or shared_pool(), analysis, as_fed(analysis)
     program = lower(analysis, watch)
     job = replace(make_job(written, program, selection), thumbnail=thumbnail, reuse=reuse)
-    data = datasets.resolve(program.data) if program.data else None
+    data = resolve(program.data) if program.data else None
     files = [data._records.file(index) if data else "" for index in job.indices]
     classes = data.classes if data else {}
     offset = bool(data and data._records.form.mask_ids == "objects" and 0 in classes)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.types import SampleType
-from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.process.job import Column
 from dali_lab.preview.report.probe import Report
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.types import SampleType
+from dali_lab.runtime.graph.model import OUTPUT
 
 PALETTE = (
     "#ffd23f", "#3ee6b0", "#5ec8ff", "#c9a2ff", "#ff9f45", "#a6e85a",

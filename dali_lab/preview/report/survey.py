@@ -6,18 +6,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dali_lab import datasets
-from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.catalog.types import TRACKED_COVER, SampleType
-from dali_lab.compiler.lowering import CLASS_MAP, SUMMARY
-from dali_lab.graph import edits
-from dali_lab.graph.model import OUTPUT, Node, free_name
-from dali_lab.graph.values import Ref
+from dali_lab.documents import edits
 from dali_lab.preview.process.job import Runner
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.report.probe import Report, probe
 from dali_lab.preview.report.scenes import pixel_boxes
 from dali_lab.preview.report.tracking import identities, loss_reason, tracked
+from dali_lab.runtime.catalog.analysis import Analysis, analyse
+from dali_lab.runtime.catalog.types import TRACKED_COVER, SampleType
+from dali_lab.runtime.compiler.lowering import CLASS_MAP, SUMMARY
+from dali_lab.runtime.data.dataset import Dataset
+from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.graph.model import OUTPUT, Node, free_name
+from dali_lab.runtime.graph.values import Ref
 
 DEFAULT_COUNT = 500
 BATCH_SIZE = 50
@@ -60,9 +61,9 @@ class Finding:
         return [name for name in self.pixels.get("before", ()) if name not in self.pixels["after"]]
 
 
-def dataset_of(analysis: Analysis) -> datasets.Dataset | None:
+def dataset_of(analysis: Analysis) -> Dataset | None:
     reads = (node for node in analysis.nodes.values() if node.op == "read")
-    return next((datasets.resolve(node.args["data"]) for node in reads), None)
+    return next((resolve(node.args["data"]) for node in reads), None)
 
 
 def spread(analysis: Analysis, count: int) -> list[int]:

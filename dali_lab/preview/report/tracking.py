@@ -8,15 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.catalog.operators.transform_op import TransformOp, flattened
-from dali_lab.catalog.registry import spec_of
-from dali_lab.catalog.stages import Keep, Mosaic, Move, PasteObjects, PasteWindow
-from dali_lab.catalog.types import PER_OBJECT, TRACKED_COVER, TRACKED_ROWS, SampleType
-from dali_lab.graph import edits
-from dali_lab.graph.model import Model, Node, free_name
-from dali_lab.graph.values import Array, Ref, Value
 from dali_lab.preview.report.wording import describe
+from dali_lab.runtime.catalog.analysis import Analysis, analyse
+from dali_lab.runtime.catalog.operators.transform_op import TransformOp, flattened
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.catalog.stages import Keep, Mosaic, Move, PasteObjects, PasteWindow
+from dali_lab.runtime.catalog.types import PER_OBJECT, TRACKED_COVER, TRACKED_ROWS, SampleType
+from dali_lab.runtime.graph.model import Model, Node, free_name, redirect
+from dali_lab.runtime.graph.values import Array, Ref, Value
 
 _DIGITS = np.arange(16, dtype=np.int32)
 """DALI has no arange. Four base-16 digits cover 65,536 objects; a big constant compiles slowly."""
@@ -64,7 +63,7 @@ def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
         return Ref(packs.get(ref.node, ref.node), ref.port) if ref.port == "sample" else ref
 
     whole = Model({**model.nodes, **added}.values())
-    result = analyse(edits.redirect(whole, repacked, whole.nodes.keys() - packs.values()))
+    result = analyse(redirect(whole, repacked, whole.nodes.keys() - packs.values()))
     return result if result.nodes.keys() >= analysis.nodes.keys() else analysis
 
 

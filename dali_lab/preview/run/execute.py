@@ -1,23 +1,24 @@
 """Runs one job, in a worker. This is the only place where the preview's pixels go through DALI."""
 
+import inspect
 import re
 import traceback
 import warnings
 from dataclasses import replace
 
 import numpy as np
-from nvidia.dali import Pipeline
 
-from dali_lab import dali_private
-from dali_lab.compiler.check.backends import check_chains
-from dali_lab.compiler.loading import loaded, node_of_file
-from dali_lab.errors import GraphError
 from dali_lab.preview.process.job import Column, Failure, Job
 from dali_lab.preview.process.limits import ended_after
 from dali_lab.preview.run.decoded import replay_decoding, with_decoded_images
 from dali_lab.preview.run.reuse import Reuse
 from dali_lab.preview.run.taps import Taps, column_of, key_of
+from dali_lab.runtime import dali_private
+from dali_lab.runtime.compiler.backends import check_chains
+from dali_lab.runtime.compiler.loading import PipelineFactory, execute_statements, node_of_file
+from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.feeding.source import Source
+from dali_lab.runtime.plan.checks import CHECKS
 from dali_lab.runtime.plan.schedule import Schedule, endless_stream, samples_in
 
 BUILD_SECONDS = 60.0
@@ -51,31 +52,31 @@ def _run(job: Job) -> list[Column] | Failure:
     reuse = Reuse(job, job.records) if job.reuse and job.taps and job.records else None
     source = _source(job)
     taps = Taps(size, job.taps, job.thumbnail, source if reuse else None)
-    with loaded(job.function, reuse.execute if reuse else None, tap=taps.add) as module:
-        pipeline: Pipeline = module["pipeline"](
-            source, job.device, *job.objects(),
-            batch_size=size, num_threads=4, device_id=0 if job.device == "gpu" else None,
-            seed=source.seed_of(""), prefetch_queue_depth=1,
-        )  # fmt: skip
-        nodes = taps.nodes | {key_of(node): node for node in (reuse.wanted() if reuse else ())}
-        if job.taps and not nodes:
-            return taps.columns({})
-        if job.taps:
-            pipeline.set_outputs(*nodes.values())
-        try:
-            check_chains(dali_private.output_nodes(pipeline))
-        except GraphError as error:
-            return Failure(str(error), fatal="refused")
-        pipeline.build()
+    run_statements = reuse.execute if reuse else execute_statements
+    pipeline = PipelineFactory(job.function, run_statements, {"tap": taps.add})(
+        source, job.device, *job.objects(),
+        batch_size=size, num_threads=4, device_id=0 if job.device == "gpu" else None,
+        seed=source.seed_of(""), prefetch_queue_depth=1,
+    )  # fmt: skip
+    nodes = taps.nodes | {key_of(node): node for node in (reuse.wanted() if reuse else ())}
+    if job.taps and not nodes:
+        return taps.columns({})
+    if job.taps:
+        pipeline.set_outputs(*nodes.values())
+    try:
+        check_chains(dali_private.output_nodes(pipeline))
+    except GraphError as error:
+        return Failure(str(error), fatal="refused")
+    pipeline.build()
 
-        found: dict[int, list[Column]] = {}
-        with ended_after(job.seconds):
-            for number in range(max(places) // size + 1):
-                outputs = pipeline.run()
-                if any(place // size == number for place in places):
-                    batches = dict(zip(nodes, outputs, strict=False))
-                    made = {key: column_of(batches[key], job.thumbnail) for key in taps.nodes}
-                    found[number] = taps.columns(made) or list(map(column_of, outputs))
+    found: dict[int, list[Column]] = {}
+    with ended_after(job.seconds):
+        for number in range(max(places) // size + 1):
+            outputs = pipeline.run()
+            if any(place // size == number for place in places):
+                batches = dict(zip(nodes, outputs, strict=False))
+                made = {key: column_of(batches[key], job.thumbnail) for key in taps.nodes}
+                found[number] = taps.columns(made) or list(map(column_of, outputs))
     if reuse:
         whole = {} if job.thumbnail else made
         reuse.keep(lambda node: whole.get(key_of(node)) or column_of(batches[key_of(node)]))
@@ -105,13 +106,16 @@ def _failure(error: Exception) -> Failure:
     raised = [(each.filename, each.name) for each in traceback.extract_tb(error.__traceback__)]
     frames = _FRAME.findall(text) or raised
     reason = _NOISE.sub("", text.rpartition("encountered:")[2]).strip()
-    if isinstance(error, StopIteration):
+    functions = [function for _, function in frames]
+    if "required" in functions and (failed := [x for x in functions if x in CHECKS]):
+        reason = inspect.getdoc(CHECKS[failed[-1]]) or reason
+    elif isinstance(error, StopIteration):
         reason = "a source ran out of samples."
     elif "encountered:" not in text:
         reason = f"{type(error).__name__}: {reason.splitlines()[-1].strip() if reason else ''}"
     return Failure(
         " ".join(reason.split()),
         next(filter(None, (node_of_file(file) for file, _ in reversed(frames))), None),
-        tuple(function for _, function in frames),
+        tuple(functions),
         "crash" if _CUDA_ERROR.search(text) else None,
     )

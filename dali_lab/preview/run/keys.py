@@ -8,11 +8,11 @@ import hashlib
 
 import numpy as np
 
-from dali_lab.compiler.ir.expressions import Expression, Name, Variable
-from dali_lab.compiler.ir.operations import UNUSED, Operation, Statement, variables_read
 from dali_lab.preview.process.job import Job, JobRecords
 from dali_lab.preview.run.decoded import identity_of
-from dali_lab.runtime.storage.records import OUTLINES
+from dali_lab.runtime.compiler.ir.expressions import Expression, Name, Variable
+from dali_lab.runtime.compiler.ir.operations import UNUSED, Operation, Statement, variables_read
+from dali_lab.runtime.data.storage.records import OUTLINES
 
 Key = str | None
 """None for a value that depends on a file or on the user's Python, which may give something new."""

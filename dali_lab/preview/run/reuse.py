@@ -14,11 +14,11 @@ from cachetools import LRUCache
 from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
 
-from dali_lab.compiler.ir.expressions import Attribute, Variable, is_call_of, walk
-from dali_lab.compiler.ir.operations import Block, Operation, Statement, variables_read
-from dali_lab.compiler.loading import execute_statements
 from dali_lab.preview.process.job import Column, Job, JobRecords
 from dali_lab.preview.run.keys import Key, Keys
+from dali_lab.runtime.compiler.ir.expressions import Attribute, Variable, is_call_of, walk
+from dali_lab.runtime.compiler.ir.operations import Block, Operation, Statement, variables_read
+from dali_lab.runtime.compiler.loading import execute_statements
 from dali_lab.runtime.devices import to_device
 from dali_lab.runtime.feeding.reading import Record
 from dali_lab.runtime.ops.gathering import TileLayout

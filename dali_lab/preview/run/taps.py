@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab import dali_private
 from dali_lab.preview.process.job import Column
 from dali_lab.preview.run.thumbnails import shrunk
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.batch_plan import split_rows
+from dali_lab.runtime.plan.branching import in_this_branch, is_in_branch
 from dali_lab.runtime.plan.planned import Planned
 
 Key = tuple[str, str]
@@ -40,12 +39,11 @@ class Taps:
         self._taps: list[_Output | Planned | Column] = [Column([])] * count
         self._places: DataNode | None = None
 
-    @do_not_convert
     def add(self, number: int, value: DataNode | Column | None) -> None:
         """A column is a value that an earlier job computed."""
         if isinstance(value, Column):
             self._taps[number] = _small(value, self._thumbnail)
-        elif value is None or dali_private.is_in_branch():
+        elif value is None or is_in_branch():
             if self._places is None:
                 self._places = fn.external_source(lambda: np.arange(self._batch_size))
             places = self._output(self._places)
@@ -57,7 +55,7 @@ class Taps:
             self._taps[number] = _Output(self._output(value), None)
 
     def _output(self, node: DataNode) -> Key:
-        node = dali_private.in_this_branch(node)
+        node = in_this_branch(node)
         self.nodes[key_of(node)] = node
         return key_of(node)
 

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 from nvidia.dali import Pipeline
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab import dali_private
-from dali_lab.compiler.check.backends import operators_of
-from dali_lab.compiler.loading import loaded
 from dali_lab.preview.process.job import Job
 from dali_lab.preview.process.limits import ended_after
+from dali_lab.runtime import dali_private
+from dali_lab.runtime.compiler.backends import operators_of
+from dali_lab.runtime.compiler.loading import BEFORE_NODE, PipelineFactory
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.schedule import samples_in
 
@@ -28,17 +27,17 @@ def time_job(threads: int, job: Job) -> tuple[float, dict[str, float]]:
     """Seconds for a sample: of the whole pipeline, and of each node on one thread."""
     marks: list[tuple[int, str]] = []
 
-    @do_not_convert
     def mark(node: str) -> None:
         marks.append((dali_private.next_operator_id(Pipeline.current()), node))
 
     dali_private.set_tracing(enabled=False)
-    with loaded(job.function, before_node=mark) as module, warnings.catch_warnings():
+    define = PipelineFactory(job.function, given={BEFORE_NODE: mark})
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        whole = _made(module["pipeline"], job, threads, depth=2)
+        whole = _made(define, job, threads, depth=2)
         stops = [(next(run)[0], node) for node, run in groupby(marks, key=lambda each: each[1])]
         stages = list(_stages(whole, stops, job))
-        parts = [_up_to(_made(module["pipeline"], job, 1, depth=1), stop) for _, stop in stages]
+        parts = [_up_to(_made(define, job, 1, depth=1), stop) for _, stop in stages]
         costs = _costs(parts, job)
         _, *rounds = (_seconds(whole, job, 3, time.perf_counter) for _ in _rounds())
     shares: dict[str, float] = {}

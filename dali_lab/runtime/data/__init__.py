@@ -1,1 +1,1 @@
-"""Data sets as a pipeline reads them: whole, in parts, or joined."""
+"""Data sets: finding, reading, checking and indexing them."""

@@ -11,19 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.memory import release_freed_memory
-from dali_lab.runtime.plan.schedule import Numbers
-from dali_lab.runtime.readers.indexing import has_current_stamps
-from dali_lab.runtime.storage.columns import (
-    OBJECT_COUNT,
-    RECORD_COLUMNS,
-    Columns,
-    ranges_of,
-)
-from dali_lab.runtime.storage.records import (
+from ..errors import DataError
+from ..memory import release_freed_memory
+from ..plan.schedule import Numbers
+from .readers.indexing import has_current_stamps
+from .storage.columns import OBJECT_COUNT, RECORD_COLUMNS, Columns, ranges_of
+from .storage.records import (
     OUTLINES,
     PLANNED_FIELDS,
-    BadDataError,
     DataForm,
     Span,
     has_object_rows,
@@ -139,7 +134,7 @@ class IndexedRecords(LoaderRecords):
         if self.reader is None:
             reader = self.open_reader()
             if len(reader) != self.count or reader.classes != self.classes:
-                raise BadDataError(
+                raise DataError(
                     f"The data has changed: it had {self.count} records of "
                     f"{len(self.classes)} classes, and now has {len(reader)} of "
                     f"{len(reader.classes)}. Make the loader again."
@@ -156,11 +151,7 @@ class IndexedRecords(LoaderRecords):
         return dict(self.opened().record(index, fields))
 
     def source_ids(self, indices: Numbers) -> Numbers:
-        ids = (
-            self.index["ids"][indices]
-            if self.index
-            else self.opened().source_ids(indices)
-        )
+        ids = self.index["ids"][indices] if self.index else self.opened().source_ids(indices)
         return np.asarray(ids)
 
     def origin(self, index: int) -> tuple[Any, int]:
@@ -171,9 +162,7 @@ class IndexedRecords(LoaderRecords):
 
     def whole_index(self, masks: bool = False) -> Columns:
         if not self.index or (masks and not has_masks(self.index, self)):
-            index = (
-                self.find_index(masks) if self.find_index and not self.reader else None
-            )
+            index = self.find_index(masks) if self.find_index and not self.reader else None
             if not index or len(index[OBJECT_COUNT]) != self.count:
                 index = self.opened().index_arrays(masks)
             self.index, self.reader = index, None

@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.data.indexed import LoaderRecords
-from dali_lab.runtime.data.subsets import fixed_draws, repeated_places
-from dali_lab.runtime.data.views import (
-    JoinedRecords,
-    RelabelledRecords,
-    SelectedRecords,
-)
-from dali_lab.runtime.storage.records import BadDataError, DataForm
+from ..errors import DataError
+from .indexed import LoaderRecords
+from .storage.records import DataForm
+from .subsets import fixed_draws, repeated_places
+from .views import JoinedRecords, RelabelledRecords, SelectedRecords
 
 OBJECT_FLAGS = ("crowd", "difficult")
 NEEDED_IN_ALL = ("image", "boxes", "labels", "quads", "keypoints")
@@ -26,7 +23,7 @@ def agreed(
     values = list(map(value_of, parts))
     for number, value in enumerate(values):
         if value != values[0]:
-            raise BadDataError(
+            raise DataError(
                 f"The data sets differ in {what}: set 0 has {values[0]}, and set "
                 f"{number} has {value}."
             )
@@ -52,11 +49,7 @@ def shared_fields(parts: Sequence[LoaderRecords]) -> dict[str, tuple[str, int]]:
     for name, kind in {k: v for part in parts for k, v in part.fields.items()}.items():
         kinds = {field_kind(part, name) for part in parts}
         is_target = name == "mask" and any(x.form.mask_ids == "labels" for x in parts)
-        if (
-            name in NEEDED_IN_ALL
-            or is_target
-            or (name != "mask" and "none" not in kinds)
-        ):
+        if name in NEEDED_IN_ALL or is_target or (name != "mask" and "none" not in kinds):
             agreed(parts, f"the field {name!r}", partial(field_kind, name=name))
         if len(kinds) == 1 or name in OBJECT_FLAGS:
             fields[name] = kind
@@ -87,9 +80,7 @@ def first_given(labels: Sequence[int | None]) -> int | None:
     return next((label for label in labels if label is not None), None)
 
 
-def joined(
-    parts: Sequence[LoaderRecords], weights: Sequence[float] | None = None
-) -> LoaderRecords:
+def joined(parts: Sequence[LoaderRecords], weights: Sequence[float] | None = None) -> LoaderRecords:
     """With `weights`, records repeat until each part has that share of the whole."""
     fields, classes = shared_fields(parts), joined_classes(parts)
     agreed(parts, "their classes", lambda x: "names" if x.classes else "none")
@@ -110,11 +101,7 @@ def joined(
         return whole
     sizes, shares = np.array([len(part) for part in parts]), np.array(weights, float)
     repeats = []
-    for size, count in zip(
-        sizes, np.rint(shares * (sizes / shares).max()), strict=True
-    ):
+    for size, count in zip(sizes, np.rint(shares * (sizes / shares).max()), strict=True):
         ranks = fixed_draws(np.arange(size), "weights").argsort(kind="stable").argsort()
         repeats.append(count // size + (ranks < count % size))
-    return SelectedRecords(
-        whole, repeated_places(np.concatenate(repeats), "These weights")
-    )
+    return SelectedRecords(whole, repeated_places(np.concatenate(repeats), "These weights"))

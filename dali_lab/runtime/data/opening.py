@@ -1,92 +1,240 @@
-"""What an exported `build` does with its `data` argument."""
+"""The ways to get a data set, and opening one again from its reference."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from dali_lab.runtime.data.indexed import IndexedRecords, LoaderRecords
-from dali_lab.runtime.readers.indexing import (
-    IndexSource,
-    has_current_stamps,
-    index_file,
-)
-from dali_lab.runtime.storage.array_file import map_arrays
-from dali_lab.runtime.storage.columns import Columns
-from dali_lab.runtime.storage.files import reading_text_as
-from dali_lab.runtime.storage.records import BadDataError
-from dali_lab.runtime.storage.watching import watch, watching
+import numpy as np
 
-
-def cache_key(reader: Callable[..., Any], path: Any, options: Mapping[str, Any]) -> str:
-    given = sorted(
-        (key, str(value)) for key, value in options.items() if value is not None
-    )
-    return f"{reader.__name__} {path} {given}"
+from ..errors import DataError
+from ..graph.data_ref import DataRef, digest_of
+from ..graph.values import plain_path
+from .dataset import Dataset
+from .deriving import as_data_error, derived_records
+from .detect import detect_format, holds_only_labels
+from .format_list import YOLO_TASKS, check_encoding, opener_of
+from .formats.tfrecord import read_label_map
+from .interim import open_files
+from .keeping import kept
+from .readers.classes import ClassNames, class_table
+from .readers.in_memory import MemoryRecords
+from .storage.files import PathName, read_lines, reading_text_as
 
 
-def open_files(
-    reader: Callable[..., Any], path: Any, options: Mapping[str, Any]
-) -> Any:
-    """Opens the reader, and notes what its index will depend on."""
-    with watching() as stamps, reading_text_as(options.get("encoding")):
-        records = reader(path, **options)
-        for source in records.sources:
-            watch(source)
-    records.index_source = IndexSource(cache_key(reader, path, options), stamps)
-    return records
+def open_dataset(
+    path: PathName,
+    *,
+    images: PathName | None = None,
+    split: str | None = None,
+    format: str | None = None,
+    classes: ClassNames | PathName | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    contiguous_labels: bool = False,
+    crowds: bool = False,
+    difficult: bool = True,
+    frame: Literal["upright", "stored"] = "upright",
+    features: Mapping[str, str] | None = None,
+    masks: PathName | None = None,
+    label_map: Mapping[Any, int] | None = None,
+    ignore_index: int | None = None,
+    flip_pairs: Iterable[Sequence[int]] | None = None,
+    encoding: str | None = None,
+    pixels: Literal["rgb", "native"] = "rgb",
+) -> Dataset:
+    """Opens annotated images, in whichever format they are.
+
+    Args:
+        path: An annotation file, the data set's folder, or a pattern of shards.
+        images: The images' folder, if it is not near the annotations.
+        split: Such as "train" or "val", where there are several.
+        format: "coco", "voc", "yolo", "yolo-obb", "yolo-seg", "dota", "tfrecord", "webdataset",
+            "csv" for a table of boxes, "labels" for one of images' labels, "masks" or "folder".
+        classes: Names in the order of their labels, a dict from label to name, or a file
+            of names or a label map. The data's own classes are matched to them by name.
+        on_error: "raise" when a bad record is read, or "skip" to check every record now
+            and leave the bad ones out.
+        contiguous_labels: Number the classes from 0, in the order of the file's ids.
+        crowds: Keep crowd regions as objects, flagged in the field `crowd`.
+        difficult: Keep the objects flagged in the field `difficult`.
+        frame: "stored" if the labelling tool ignored EXIF orientation.
+        features: Other names for TFRecord features, such as `{"image": "jpeg"}`.
+        masks: The folder of class masks, if it is not near the images.
+        label_map: The label for each id, or each (r, g, b), in the masks.
+        ignore_index: The label of pixels that do not count. Geometry fills masks with it, and
+            what `label_map` does not list becomes it.
+        flip_pairs: The keypoints that swap in a mirror, such as `[(0, 1)]`, in place of what the
+            data says. An empty list says that the keypoints have no sides.
+        encoding: That of the annotations' text, such as "shift_jis".
+        pixels: "native" keeps the files' depth and channels, in place of 8-bit RGB.
+    """
+    if not isinstance(features, Mapping | None):
+        raise DataError(f'features needs a dict, such as {{"image": "jpeg"}}, not {features!r}.')
+    options: dict[str, Any] = {
+        "on_error": on_error,
+        "contiguous_labels": contiguous_labels,
+        "crowds": crowds,
+        "difficult": difficult,
+        "frame": frame,
+        "features": features and dict(features),
+        "label_map": _as_pairs(label_map),
+        "ignore_index": ignore_index.item()
+        if isinstance(ignore_index, np.generic)
+        else ignore_index,
+        "flip_pairs": _as_lists(flip_pairs),
+        "encoding": encoding,
+        "pixels": pixels,
+    }
+    path = absolute_path(path)
+    images, masks = (None if each is None else absolute_path(each) for each in (images, masks))
+    check_encoding(encoding)
+    with as_data_error(), reading_text_as(encoding):
+        named = str(format).lower() if format is not None else "masks" if masks else None
+        kind = named or detect_format(Path(path), images)
+        kind = "labels" if kind == "csv" and holds_only_labels(Path(path)) else kind
+        if classes is not None:
+            options["classes"] = _as_json(_class_names(classes))
+    if kind in YOLO_TASKS:
+        kind, options["task"] = "yolo", YOLO_TASKS[kind]
+    if kind in ("voc", "yolo", "folder", "dota", "masks"):  # Their labels count from 0 as it is.
+        del options["contiguous_labels"]
+    split = None if split is None else str(split)
+    return _open(DataRef(kind, path, images, split, options, masks=masks))
 
 
-def already_open(records: Any) -> Any:
-    return records
+def from_records(
+    records: Iterable[Mapping[str, Any]],
+    flip_pairs: Iterable[Sequence[int]] | None = None,
+    *,
+    classes: ClassNames | None = None,
+) -> Dataset:
+    """A data set from dicts in memory, which are copied.
+
+    Args:
+        records: Each has `image` (an array, a path or encoded bytes) and any of `boxes`,
+            `labels`, `quads`, `keypoints`, `mask` and `masks`, in pixels. Other arrays and
+            numbers become fields too.
+        flip_pairs: The keypoints that swap in a mirror, such as `[(0, 1)]`. An empty list says
+            that the keypoints have no sides.
+        classes: Class names in the order of their labels, or a dict from label to name.
+    """
+    options: dict[str, Any] = {"flip_pairs": _as_lists(flip_pairs)}
+    with as_data_error():
+        reader = MemoryRecords(records, options["flip_pairs"], classes)
+    if flip_pairs is not None:
+        options["flip_pairs"] = [[a, b] for a, b in enumerate(reader.flip_order) if a < b]
+    named = any(isinstance(key, str) for key in reader.labels)
+    if named or classes is not None:
+        options["classes"] = _as_json(reader.classes)
+    items = tuple({name: _own(value) for name, value in item.items()} for item in reader.items)
+    for place, item in enumerate(items if named else ()):
+        entry = reader.entry(place)
+        if entry.problems:
+            raise DataError(str(entry.problems[0]))
+        item["labels"] = entry.values["labels"]
+    return _open(DataRef("records", options=options, records=items, digest=digest_of(items)))
 
 
-def cached_index(key: str, masks: bool) -> Columns | None:
-    """None unless the cache has one, and all its files are as they were."""
-    index = map_arrays(index_file(key, masks))
-    current = index and all(has_current_stamps(index, x) for x in ("opening", "record"))
-    return index if current else None
+def from_dataset(
+    items: Any,
+    to_record: Callable[[Any], Mapping[str, Any]] | None = None,
+    *,
+    flip_pairs: Iterable[Sequence[int]] | None = None,
+) -> Dataset:
+    """A data set from anything with `len()` and `[i]`, such as torchvision's or Hugging Face's.
+
+    An item is fetched when it is read. A loader fetches slow ones in worker processes.
+
+    Args:
+        items: Each is a dict as for `from_records`, or a pair of an image and its label.
+        to_record: Makes such a dict of an item.
+        flip_pairs: The keypoints that swap in a mirror, as for `from_records`.
+    """
+    if not (to_record is None or callable(to_record)):
+        raise DataError(f"to_record needs a function, not {to_record!r}.")
+    return from_items((items, to_record), {"flip_pairs": _as_lists(flip_pairs)})
 
 
-def given_records(data: Any, classes: Mapping[int, str]) -> LoaderRecords | None:
-    """The records of a data set that dali_lab has opened. None for anything else."""
-    if (records := getattr(data, "_records", None)) is None:
-        return None
-    if classes and not records.classes.items() <= classes.items():
-        raise BadDataError("The data has other classes. Open it with classes=CLASSES.")
-    return as_loader_records(records)
+def from_items(items: tuple[Any, Any], options: dict[str, Any]) -> Dataset:
+    return _open(DataRef("items", options=options, digest=uuid.uuid4().hex, items=items))
 
 
-def as_loader_records(records: Any) -> LoaderRecords:
-    """Wraps a reader as `LoaderRecords`, unless it already is one. The test uses
-    `hasattr` because an exported module has its own copy of that class."""
-    is_ready = hasattr(records, "index_for")
-    return records if is_ready else IndexedRecords(partial(already_open, records))
+def demo_dataset() -> Dataset:
+    """Drawn street scenes with cars and licence plates, made on first use.
+
+    Every object has an exact box, quad and mask, and cars have keypoints.
+    """
+    return resolve(DataRef("demo"))
 
 
-def open_records(
-    reader: Callable[..., Any], data: Any, classes: Mapping[int, str], **options: Any
-) -> LoaderRecords:
-    """Opens `data` with its classes mapped to these by name."""
-    if records := given_records(data, classes):
-        return records
-    options["classes"] = classes or None
-    if not isinstance(data, str | os.PathLike) or "images" not in options:
-        return IndexedRecords(partial(already_open, reader(data, **options)))
-    path = Path(data).absolute()
-    for name in options.keys() & {"images", "masks"}:
-        options[name] = options[name] and Path(options[name]).absolute()
-    find_index = partial(cached_index, cache_key(reader, path, options))
-    return IndexedRecords(partial(open_files, reader, path, options), find_index)
+def resolve(ref: DataRef) -> Dataset:
+    """Opens `ref`, or gives the data set last opened for it if its files are unchanged."""
+    data: Dataset | None = kept(ref)
+    return data if data is not None and data._is_current() else _open(ref)
 
 
-def data_for_parts(data: Any, count: int) -> Sequence[Any]:
-    """For a pipeline on several data sets, each one's data or None."""
-    given = [None] * count if data is None else data
-    if not isinstance(given, list | tuple) or len(given) != count:
-        raise BadDataError(
-            f"The pipeline reads {count} data sets, so data is a list of that many, "
-            "in which None stands for the one at export."
+def _open(ref: DataRef) -> Dataset:
+    if ref.format == "items" and ref.items is None:
+        raise DataError(
+            "The data came from dl.from_dataset, which no file holds. Pass it again, as in "
+            'dl.load(path, objects={"read": data}).'
         )
-    return given
+    if ref.parts:
+        parts = list(map(resolve, ref.parts))
+        records = derived_records(ref, [part._records for part in parts])
+        return Dataset(ref, records, resolve, parts)
+    with as_data_error():
+        opener, real = opener_of(ref)
+        if ref.is_in_memory:
+            reader = opener(ref.items or real.records, **real.options)
+        else:
+            options = {"images": real.images, "split": real.split, **real.options}
+            options |= {"masks": real.masks} if real.masks else {}
+            reader = open_files(opener, real.path, options)
+    return Dataset(ref, reader, resolve)
+
+
+def _own(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _class_names(classes: ClassNames | PathName) -> ClassNames:
+    if not isinstance(classes, Iterable | os.PathLike):
+        raise DataError(f"classes needs a list of names, a dict or a file, not {classes!r}.")
+    if not isinstance(classes, str | os.PathLike):
+        return classes
+    file = Path(absolute_path(classes))
+    if file.suffix == ".pbtxt":
+        return read_label_map(file)
+    return [line for _, line in read_lines(file)]
+
+
+def _as_json(classes: ClassNames) -> dict[str, str]:
+    return {str(label): name for label, name in class_table(classes).items()}
+
+
+def absolute_path(path: PathName) -> str:
+    if not isinstance(path, str | os.PathLike):
+        hint = "For dicts in memory, use dl.from_records."
+        raise DataError(f"Expected a path, not a {type(path).__name__}. {hint}")
+    # Not `resolve`: images are often found beside a link, and not beside its target.
+    if "\0" in str(path):
+        raise DataError(f"{str(path)!r} is no file's name.")
+    return plain_path(os.path.expanduser(path))  # noqa: PTH111 ("~a" may be a file)
+
+
+def _as_pairs(label_map: Any) -> list[Any] | None:
+    """As JSON can hold it."""
+    if not isinstance(label_map, Mapping | None):
+        raise DataError(f"label_map needs a dict, such as {{255: 1}}, not {label_map!r:.60}.")
+    return [[np.asarray(x).tolist() for x in pair] for pair in (label_map or {}).items()] or None
+
+
+def _as_lists(flip_pairs: Any) -> list[Any] | None:
+    """As JSON can hold them."""
+    if flip_pairs is None:
+        return None
+    if isinstance(flip_pairs, str) or not isinstance(flip_pairs, Iterable):
+        raise DataError(f"flip_pairs needs a list, such as [(0, 1)], not {flip_pairs!r:.60}.")
+    return [np.asarray(pair).tolist() for pair in flip_pairs]

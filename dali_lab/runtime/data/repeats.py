@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.data.indexed import LoaderRecords, span_in
-from dali_lab.runtime.plan.schedule import Numbers
-from dali_lab.runtime.storage.array_file import map_arrays, save_arrays
-from dali_lab.runtime.storage.cache import cache_file
-from dali_lab.runtime.storage.columns import FILE_SIZE, Columns
-from dali_lab.runtime.storage.files import in_runs
+from ..cache import cache_file
+from ..plan.schedule import Numbers
+from .indexed import LoaderRecords, span_in
+from .storage.array_file import map_arrays, save_arrays
+from .storage.columns import FILE_SIZE, Columns
+from .storage.files import in_runs
 
 SKETCH_BYTES = 4096
 
@@ -42,9 +42,7 @@ def image_sketches(records: Any) -> Numbers:
     """For a data set of one format. Those of files are kept in the cache folder."""
     if not records.form.indexed:
         images = (image_or_nothing(records, n) for n in range(len(records)))
-        return np.array(
-            [sketch_of(len(x), x[len(x) // 2 :][:SKETCH_BYTES]) for x in images]
-        )
+        return np.array([sketch_of(len(x), x[len(x) // 2 :][:SKETCH_BYTES]) for x in images])
     index, digest = records.whole_index(), hashlib.sha256()
     for name in ("image", "image offset", "record stamps"):
         digest.update(index[name].tobytes())

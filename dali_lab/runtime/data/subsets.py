@@ -7,21 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.data.indexed import LoaderRecords
-from dali_lab.runtime.data.repeats import image_numbers
-from dali_lab.runtime.data.views import (
-    ChosenRecords,
-    RelabelledRecords,
-    SelectedRecords,
-)
-from dali_lab.runtime.plan.schedule import (
-    Numbers,
-    samples_in,
-    stable_hash,
-    uniform_numbers,
-)
-from dali_lab.runtime.storage.columns import OBJECT_COUNT, Columns, ranges_of
-from dali_lab.runtime.storage.records import MULTI_LABEL, BadDataError
+from ..errors import DataError
+from ..plan.schedule import Numbers, samples_in, stable_hash, uniform_numbers
+from .indexed import LoaderRecords
+from .repeats import image_numbers
+from .storage.columns import OBJECT_COUNT, Columns, ranges_of
+from .storage.records import MULTI_LABEL
+from .views import ChosenRecords, RelabelledRecords, SelectedRecords
 
 MOST_RECORDS = 2**31
 
@@ -33,7 +25,7 @@ def fixed_draws(numbers: Numbers, *key: object) -> NDArray[np.float64]:
 
 def selected(records: LoaderRecords, places: Numbers, how: str) -> LoaderRecords:
     if not len(places):
-        raise BadDataError(f"{how} leaves none of the {len(records)} records.")
+        raise DataError(f"{how} leaves none of the {len(records)} records.")
     return SelectedRecords(records, places)
 
 
@@ -50,18 +42,16 @@ def sliced(
 def picked(records: LoaderRecords, indices: Sequence[int]) -> LoaderRecords:
     count = len(records)
     if outside := [index for index in indices if not -count <= index < count]:
-        raise BadDataError(f"There is no record {outside[0]}. The data has {count}.")
+        raise DataError(f"There is no record {outside[0]}. The data has {count}.")
     return selected(records, np.array(indices, np.int64) % count, "An empty list")
 
 
-def split_part(
-    records: LoaderRecords, share: float, seed: int, part: int
-) -> LoaderRecords:
+def split_part(records: LoaderRecords, share: float, seed: int, part: int) -> LoaderRecords:
     """Part 0 has the `share`, and part 1 the rest. An image's repeats stay together."""
     numbers = image_numbers(records)
     distinct = np.unique(numbers)
     if len(distinct) == 1 < len(records):
-        raise BadDataError("All records have one image, which cannot be in both parts.")
+        raise DataError("All records have one image, which cannot be in both parts.")
     order = distinct[fixed_draws(distinct, "split", seed).argsort(kind="stable")]
     in_first = np.isin(numbers, order[: round(share * len(order))])
     return selected(records, np.flatnonzero(in_first != part), f"A split at {share}")
@@ -70,7 +60,7 @@ def split_part(
 def labels_by_record(records: LoaderRecords, index: Columns) -> tuple[Numbers, Numbers]:
     """Every label of an object or a whole image, and the record of each."""
     if "labels" not in records.fields:
-        raise BadDataError("The data has no labels.")
+        raise DataError("The data has no labels.")
     dtype, rank = records.fields["labels"]
     if ("labels", dtype) == MULTI_LABEL:
         owners, places = index["labels"].nonzero()
@@ -92,7 +82,7 @@ def labels_named(records: LoaderRecords, classes: Sequence[Any]) -> list[int]:
     known = [*records.classes, *records.classes.values()]
     if unknown := [each for each in classes if each not in known]:
         some = ", ".join(map(repr, list(records.classes.values())[:20])) or "none"
-        raise BadDataError(f"There is no class {unknown[0]!r}. The data has {some}.")
+        raise DataError(f"There is no class {unknown[0]!r}. The data has {some}.")
     return [key for key, name in records.classes.items() if {key, name} & set(classes)]
 
 
@@ -107,9 +97,7 @@ def filtered(
         kept = RelabelledRecords(records, names, {label: label for label in labels})
     if not min_objects and not (whole_images and classes is not None):
         return kept
-    choose = partial(
-        places_with_objects, records, classes and [*kept.classes], min_objects
-    )
+    choose = partial(places_with_objects, records, classes and [*kept.classes], min_objects)
     return ChosenRecords(kept, choose)
 
 
@@ -124,13 +112,13 @@ def places_with_objects(
         counts = np.bincount(owners, minlength=len(records))
     enough = (counts >= max(min_objects, 1)) | unreadable(index)
     if not enough.any():
-        raise BadDataError(f"The filter leaves none of the {len(records)} records.")
+        raise DataError(f"The filter leaves none of the {len(records)} records.")
     return np.flatnonzero(enough)
 
 
 def repeated_places(repeats: NDArray[Any], how: str) -> Numbers:
     if repeats.sum(dtype=float) >= MOST_RECORDS:
-        raise BadDataError(f"{how} would give over {MOST_RECORDS:,} records.")
+        raise DataError(f"{how} would give over {MOST_RECORDS:,} records.")
     return np.arange(len(repeats)).repeat(repeats.astype(int))
 
 
@@ -143,9 +131,7 @@ def balanced_places(records: LoaderRecords, threshold: float) -> Numbers:
     that is less. A record has the largest of its classes', rounded at random."""
     labels, owners = labels_by_record(records, records.whole_index())
     classes, numbers = np.unique(labels, return_inverse=True)
-    owners, numbers = np.divmod(
-        np.unique(owners * len(classes) + numbers), len(classes) or 1
-    )
+    owners, numbers = np.divmod(np.unique(owners * len(classes) + numbers), len(classes) or 1)
     shares = np.bincount(numbers) / len(records)
     factors = np.ones(len(records))
     np.maximum.at(factors, owners, np.sqrt(threshold / shares[numbers]))

@@ -6,31 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.data.indexed import (
-    IndexedRecords,
-    LoaderRecords,
-    object_columns,
-    record_columns,
-)
-from dali_lab.runtime.outlines.stored import with_joined_points
-from dali_lab.runtime.plan.schedule import Numbers
-from dali_lab.runtime.readers.in_memory import as_encoded
-from dali_lab.runtime.readers.reader import PER_OBJECT_FIELDS
-from dali_lab.runtime.storage.columns import (
-    OBJECT_COUNT,
-    Columns,
-    join_rows,
-    ranges_of,
-    starts_of,
-)
-from dali_lab.runtime.storage.records import (
-    IMAGE_EXTENT,
-    MULTI_LABEL,
-    OUTLINE_POINTS,
-    OUTLINES,
-    BadDataError,
-    DataForm,
-)
+from ..errors import DataError
+from ..outlines.stored import with_joined_points
+from ..plan.schedule import Numbers
+from .indexed import IndexedRecords, LoaderRecords, object_columns, record_columns
+from .readers.in_memory import as_encoded
+from .readers.reader import PER_OBJECT_FIELDS
+from .storage.columns import OBJECT_COUNT, Columns, join_rows, ranges_of, starts_of
+from .storage.records import IMAGE_EXTENT, MULTI_LABEL, OUTLINE_POINTS, OUTLINES, DataForm
 
 
 class RecordsView(LoaderRecords):
@@ -58,9 +41,7 @@ class RecordsView(LoaderRecords):
         return self.base.origin(self.base_indices(index))
 
     def distinct_records(self) -> Numbers:
-        return np.asarray(
-            self.base.distinct_records()[self.base_indices(np.arange(self.count))]
-        )
+        return np.asarray(self.base.distinct_records()[self.base_indices(np.arange(self.count))])
 
     def read_ahead(self, batches: Iterable[Numbers], fields: Collection[str]) -> None:
         self.base.read_ahead(map(self.base_indices, batches), fields)
@@ -82,9 +63,7 @@ class SelectedRecords(RecordsView):
 
     def whole_index(self, masks: bool = False) -> Columns:
         index = self.base.whole_index(masks)
-        return index | {
-            x: index[x][self.places] for x in record_columns(index, self.fields)
-        }
+        return index | {x: index[x][self.places] for x in record_columns(index, self.fields)}
 
 
 class ChosenRecords(SelectedRecords):
@@ -99,7 +78,7 @@ class ChosenRecords(SelectedRecords):
         if dropped or self.is_outdated:
             self.is_outdated = not np.array_equal(self.choose(), self.places)
         if self.is_outdated:
-            raise BadDataError(
+            raise DataError(
                 "The labels have changed, so that filter() or balanced() would choose "
                 "other records. Call it again, and make a new loader."
             )
@@ -141,9 +120,7 @@ class RelabelledRecords(RecordsView):
         form, drawn = self.form, self.form.mask_ids == "objects"
         has_background = form.ignore_index is None and form.background is not None
         dropped = form.background if has_background else form.mask_fill
-        before, after = (
-            int(drawn and 0 in x) for x in (self.base.classes, self.classes)
-        )
+        before, after = (int(drawn and 0 in x) for x in (self.base.classes, self.classes))
         new, kept = self.renamed(ids - before)
         is_class = np.isin(ids - before, list(self.base.classes))
         others = np.where(is_class, 0 if drawn else dropped or 0, ids)
@@ -160,9 +137,7 @@ class RelabelledRecords(RecordsView):
             for name in list(found) if kept.ndim and not kept.all() else ():
                 if name in PER_OBJECT_FIELDS or name.startswith("object_"):
                     found[name] = found[name][kept]
-        return {
-            name: found[name] for name in found if name != "labels" or name in fields
-        }
+        return {name: found[name] for name in found if name != "labels" or name in fields}
 
     def read_ahead(self, batches: Iterable[Numbers], fields: Collection[str]) -> None:
         self.base.read_ahead(batches, {*fields, "labels"})
@@ -224,9 +199,7 @@ class JoinedRecords(LoaderRecords):
         found |= {name: np.zeros(len(found["boxes"]), np.uint8) for name in flags}
         if self.storage == "bytes":
             found["image"] = as_encoded(found["image"])
-        return {
-            x: found[x] for x in found if x in fields or x in ("image", IMAGE_EXTENT)
-        }
+        return {x: found[x] for x in found if x in fields or x in ("image", IMAGE_EXTENT)}
 
     def in_part(self, number: int, indices: Numbers) -> tuple[Any, Numbers]:
         """Flags for the indices that are in this part, and their places there."""
@@ -267,12 +240,8 @@ class JoinedRecords(LoaderRecords):
         joined = {name: np.concatenate([x[name] for x in indexes]) for name in names}
         if all(OUTLINES in each for each in indexes):
             indexes = with_joined_points(indexes)
-            joined[OUTLINE_POINTS] = np.concatenate(
-                [x[OUTLINE_POINTS] for x in indexes]
-            )
-        objects = object_columns({}, self.fields) + [OUTLINES] * (
-            OUTLINE_POINTS in joined
-        )
+            joined[OUTLINE_POINTS] = np.concatenate([x[OUTLINE_POINTS] for x in indexes])
+        objects = object_columns({}, self.fields) + [OUTLINES] * (OUTLINE_POINTS in joined)
         for start, count, columns in (
             ("first rows", OBJECT_COUNT, objects),
             (

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from dali_lab.runtime.plan.batch_plan import PlannedBatch
+from ..plan.batch_plan import PlannedBatch
 
 Task = Callable[[PlannedBatch], Any]
 

@@ -8,8 +8,8 @@ from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.tensors import TensorListCPU
 
-from dali_lab.runtime.devices import decoder_device, to_device
-from dali_lab.runtime.plan.batch_plan import as_tensor_list
+from ..devices import decoder_device, to_device
+from ..plan.batch_plan import as_tensor_list
 
 ANY_SIZE = -1
 """Stands for the size of a file that no index has seen."""

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dali_lab.runtime.devices import free_gpu_memory, gpu_model
-from dali_lab.runtime.feeding.decoder import Decoder
-from dali_lab.runtime.feeding.pool import Pool
-from dali_lab.runtime.storage.cache import cache_file, locked, write_cache_file
+from ..cache import cache_file, locked, write_cache_file
+from ..devices import free_gpu_memory, gpu_model
+from .decoder import Decoder
+from .pool import Pool
 
 RECENT_BYTES = 2**30
 """The pool's budget without a cache. With COCO's photos it holds 0.7 GB."""
@@ -70,9 +70,7 @@ class Decoding:
         if cache not in (None, "gpu", "ram"):
             raise ValueError(f"cache is None, 'gpu' or 'ram', not {cache!r}.")
         if cache_size is not None and not (cache and cache_size >= 1):
-            raise ValueError(
-                "cache_size is at least 1 (MiB), and needs cache='gpu' or 'ram'."
-            )
+            raise ValueError("cache_size is at least 1 (MiB), and needs cache='gpu' or 'ram'.")
         if hw_decoder_load is not None and not 0 <= hw_decoder_load <= 1:
             raise ValueError(f"hw_decoder_load is from 0 to 1, not {hw_decoder_load}.")
         if cache == "gpu" and device != "gpu":

@@ -6,34 +6,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.feeding.source import Source
-from dali_lab.runtime.plan.planned import Planned
+from ..plan.planned import Planned
+from .source import Source
 
 
-@do_not_convert
 def draw_uniform(
     source: Source, key: str, low: float, high: float, shape: tuple[int, ...] = ()
 ) -> DataNode:
     return source.draw(key, shape, lambda u: (low + (high - low) * u).astype("f4"))
 
 
-@do_not_convert
-def draw_integer(
-    source: Source, key: str, low: int, high: int, dtype: str = "int32"
-) -> DataNode:
+def draw_integer(source: Source, key: str, low: int, high: int, dtype: str = "int32") -> DataNode:
     """Both ends are included."""
     count = high - low + 1
     return source.draw(key, (), lambda u: np.floor(low + count * u).astype(dtype))
 
 
-@do_not_convert
 def draw_flag(source: Source, key: str, p: float, dtype: str = "bool") -> DataNode:
     return source.draw(key, (), lambda u: (u < p).astype(dtype))
 
 
-@do_not_convert
 def draw_normal(
     source: Source,
     key: str,
@@ -52,7 +45,6 @@ def draw_normal(
     return source.draw(key, (*shape, 2), box_muller)
 
 
-@do_not_convert
 def draw_choice(
     source: Source,
     key: str,
@@ -68,7 +60,6 @@ def draw_choice(
     )
 
 
-@do_not_convert
 def draw_subset(
     source: Source,
     key: str,
@@ -87,13 +78,11 @@ def draw_subset(
     return source.draw(key, (size + 1,), pick)
 
 
-@do_not_convert
 def draw_with_chance(source: Source, key: str, p: DataNode) -> DataNode:
     """As `draw_flag`, for a probability that differs by sample."""
     return (draw_uniform(source, key, 0, 1) < p) | (p >= 1)
 
 
-@do_not_convert
 def draw_beta(source: Source, key: str, alpha: float) -> DataNode:
     """From Beta(alpha, alpha), as the share that one of two gamma variates has."""
     shifted = alpha + 2 / 3
@@ -112,7 +101,6 @@ def draw_beta(source: Source, key: str, alpha: float) -> DataNode:
     return source.draw(key, (2, 5, 4), beta)
 
 
-@do_not_convert
 def current_epoch(source: Source, dtype: str = "int32") -> DataNode:
     slot = source.plan.add(lambda samples: samples.epochs.astype(dtype), 0)
     return Planned(np.zeros(1, dtype), source.plan, slot)

@@ -8,9 +8,9 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.outlines.stored import outlines_as_columns
-from dali_lab.runtime.storage.columns import Columns, ranges_of
-from dali_lab.runtime.storage.records import OUTLINE_POINTS, OUTLINES
+from ..data.storage.columns import Columns, ranges_of
+from ..data.storage.records import OUTLINE_POINTS, OUTLINES
+from ..outlines.stored import outlines_as_columns
 
 
 class OutlineTable:

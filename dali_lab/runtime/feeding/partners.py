@@ -5,22 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.data.indexed import report_problems
-from dali_lab.runtime.feeding.reading import Reading, Record
-from dali_lab.runtime.feeding.source import Source
-from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.checks import planned_flags
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.schedule import (
-    Numbers,
-    Samples,
-    shuffled_records,
-    stable_hash,
-    uniform_numbers,
-)
-from dali_lab.runtime.storage.records import BadDataError
+from ..data.indexed import report_problems
+from ..errors import DataError
+from ..plan.batch_plan import PlannedBatch
+from ..plan.checks import planned_flags
+from ..plan.planned import Planned
+from ..plan.schedule import Numbers, Samples, shuffled_records, stable_hash, uniform_numbers
+from .reading import Reading, Record
+from .source import Source
 
 PartnerPath = Sequence[tuple[str, int]]
 """Identifies a partner as (mixing node, partner number from 1) pairs. A partner of a
@@ -53,9 +46,7 @@ def recent_stride(count: int) -> int:
     return next((n for n in strides if n * RECENT_CHOICES < count), 1)
 
 
-def recent_record(
-    samples: Samples, uniform: NDArray[Any], seed: int, count: int
-) -> Numbers:
+def recent_record(samples: Samples, uniform: NDArray[Any], seed: int, count: int) -> Numbers:
     """As `other_record`, among those a few strides earlier in the epoch's shuffle."""
     choices, indices = min(RECENT_CHOICES + 1, count), np.empty_like(samples.indices)
     back = other_record(np.zeros_like(indices), uniform, choices) * recent_stride(count)
@@ -116,19 +107,18 @@ class PartnerReading(Reading):
         file = self.records.file(index)
         return f"Its partner at {self.path[-1][0]} is record {index} ({file})"
 
-    def unreadable(self, error: BadDataError) -> BadDataError:
-        return BadDataError(f"{self.path[-1][0]} cannot read a partner: {error}")
+    def unreadable(self, error: DataError) -> DataError:
+        return DataError(f"{self.path[-1][0]} cannot read a partner: {error}")
 
     def report_problems(self, batch: PlannedBatch) -> None:
         """Reports fatal problems only. Warnings come when it is read as a sample."""
         try:
             if self.index:
                 report_problems(self.index, self.indices_in(batch), only_fatal=True)
-        except BadDataError as error:
+        except DataError as error:
             raise self.unreadable(error) from None
 
 
-@do_not_convert
 def read_partner(
     source: Source,
     path: PartnerPath,

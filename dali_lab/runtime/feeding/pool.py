@@ -55,9 +55,7 @@ class Pool:
 
     def end_step(self) -> None:
         for queue in (self.partners, self.own):
-            while queue and (
-                self.size > self.budget or queue[0].last_step <= self.step
-            ):
+            while queue and (self.size > self.budget or queue[0].last_step <= self.step):
                 self.retire(queue.popleft())
         self.step += 1
 

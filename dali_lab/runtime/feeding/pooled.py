@@ -8,13 +8,13 @@ from nvidia.dali import Pipeline, backend
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.tensors import TensorListCPU, TensorListGPU
 
-from dali_lab.runtime.data.indexed import span_in
-from dali_lab.runtime.feeding.decoder import ANY_SIZE, Decoder
-from dali_lab.runtime.feeding.pool import Pool
-from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.storage.columns import FILE_SIZE
-from dali_lab.runtime.storage.records import BadDataError
+from ..data.indexed import span_in
+from ..data.storage.columns import FILE_SIZE
+from ..errors import DataError
+from ..plan.batch_plan import PlannedBatch
+from ..plan.planned import Planned
+from .decoder import ANY_SIZE, Decoder
+from .pool import Pool
 
 Images = Mapping[int, Any]
 Wanted = dict[int, tuple[Any, int]]
@@ -64,9 +64,7 @@ class PooledImages:
         self, make: Callable[[PlannedBatch, Images], Any], layout: str, **options: Any
     ) -> DataNode:
         """What `make` gives for each batch and its wanted images."""
-        part = self.source.background.add(
-            "images", lambda batch: make(batch, self.fetched(batch))
-        )
+        part = self.source.background.add("images", lambda batch: make(batch, self.fetched(batch)))
         return self.source.plan.feed(part, layout, device=self.device, **options)
 
     def fetch(self, batch: PlannedBatch) -> Images:
@@ -91,9 +89,7 @@ class PooledImages:
             pool.end_step()
         return images
 
-    def fill(
-        self, pool: Pool, batch: PlannedBatch, wanted: Wanted, as_partners: bool
-    ) -> None:
+    def fill(self, pool: Pool, batch: PlannedBatch, wanted: Wanted, as_partners: bool) -> None:
         size = self.decoder.most
         missing = [index for index in wanted if index not in pool.images]
         reach = max(each.reach for each in self.source.readings)
@@ -122,7 +118,7 @@ class PooledImages:
             reason = str(error).rpartition("encountered:")[2].split("\n\n")[:2]
             cause = f"record {index} ({self.source.records.file(index)}) cannot be "
             cause += f"decoded. {' '.join(' '.join(reason).split())}"
-            raise reading.unreadable(BadDataError(cause)) from error
+            raise reading.unreadable(DataError(cause)) from error
         if self.decoder.device != self.device:
             return self.uploader.tensors_of([*map(np.asarray, images)])
         return images

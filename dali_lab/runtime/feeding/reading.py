@@ -8,34 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.data.indexed import report_problems, span_in, take_records
-from dali_lab.runtime.devices import to_device
-from dali_lab.runtime.feeding.decoder import (
-    as_batch,
-    decoded_image,
-    unchanged_since_indexing,
-)
-from dali_lab.runtime.plan.array_ops import cast
-from dali_lab.runtime.plan.batch_plan import PlannedBatch, row_set
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.schedule import Numbers, Samples
-from dali_lab.runtime.storage.columns import (
-    OBJECT_COUNT,
-    Columns,
-    as_columns,
-    row_shape,
-)
-from dali_lab.runtime.storage.records import (
+from ..data.indexed import report_problems, span_in, take_records
+from ..data.storage.columns import OBJECT_COUNT, Columns, as_columns, row_shape
+from ..data.storage.records import (
     IMAGE_EXTENT,
     OUTLINE_POINTS,
     OUTLINES,
     PLANNED_FIELDS,
     SOURCE_FIELDS,
-    BadDataError,
     has_object_rows,
 )
+from ..devices import to_device
+from ..errors import DataError
+from ..plan.array_ops import cast
+from ..plan.batch_plan import PlannedBatch, row_set
+from ..plan.planned import Planned
+from ..plan.schedule import Numbers, Samples
+from .decoder import as_batch, decoded_image, unchanged_since_indexing
 
 
 class Record(dict[str, DataNode]):
@@ -52,14 +42,12 @@ class Record(dict[str, DataNode]):
             is_plain and device == "cpu" and not (whole or reading.source.is_pooled)
         )
 
-    @do_not_convert
     def __missing__(self, name: str) -> DataNode:
         if name == "image":
             return self.reading.image(self.device)
         field = self.reading.field(name)
         return self.setdefault(name, field) if isinstance(field, Planned) else field
 
-    @do_not_convert
     def region(self, start: DataNode, end: DataNode) -> DataNode:
         """Crops the image from `start` to `end`, both (x, y)."""
         reading, is_on_cpu = self.reading, self.device == "cpu"
@@ -73,9 +61,7 @@ class Record(dict[str, DataNode]):
             # The CPU pastes whole rows, which is ten times as fast as its slice.
             size = cast((end - start)[::-1], "int32")
             anchors = cast(start[::-1], "int32")[newaxis]
-            return fn.multi_paste(
-                image, output_size=size, in_anchors=anchors, shapes=size[newaxis]
-            )
+            return fn.multi_paste(image, output_size=size, in_anchors=anchors, shapes=size[newaxis])
         return fn.slice(image, axis_names="WH", **window)
 
 
@@ -124,11 +110,11 @@ class Reading:
         if (index, wanted) not in found:
             try:
                 found[index, wanted] = self.records.record(index, wanted)
-            except BadDataError as error:
+            except DataError as error:
                 raise self.unreadable(error) from None
         return dict(found[index, wanted])
 
-    def unreadable(self, error: BadDataError) -> BadDataError:
+    def unreadable(self, error: DataError) -> DataError:
         """The error to raise for a record that cannot be read."""
         return error
 
@@ -148,9 +134,7 @@ class Reading:
 
     def planned(self, name: str, example: NDArray[Any], rows: int | None = None) -> Any:
         axes = (*range(1, example.ndim), 0)
-        slot = self.plan.add(
-            lambda found: found[name].transpose(axes).copy(), self.columns
-        )
+        slot = self.plan.add(lambda found: found[name].transpose(axes).copy(), self.columns)
         return Planned(example, self.plan, slot, rows)
 
     def fed(self, name: str, layout: str = "") -> DataNode:
@@ -180,9 +164,7 @@ class Reading:
         dtype, rank = kind = records.fields[name]
         if name in PLANNED_FIELDS:
             example = np.ones((*row_shape(records, name), 1), dtype)
-            return self.planned(
-                name, example, self.rows if has_object_rows(name, kind) else None
-            )
+            return self.planned(name, example, self.rows if has_object_rows(name, kind) else None)
         if name == "mask" and self.index:
             return self.decoded_mask(self.index)
         return self.fed(name, "HWC" if name.startswith("image_") and rank == 3 else "")
@@ -219,9 +201,7 @@ class Reading:
             labels = fn.cast(ids, dtype=types.INT32)
         else:
             values = table.astype(float).tolist()
-            labels = fn.lookup_table(
-                ids, keys=keys.tolist(), values=values, dtype=types.INT32
-            )
+            labels = fn.lookup_table(ids, keys=keys.tolist(), values=values, dtype=types.INT32)
         return fn.reshape(fn.squeeze(labels, axes=[2]), layout="")
 
     def image(self, device: str) -> DataNode:

@@ -15,23 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import Pipeline, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.feeding.background import Background
-from dali_lab.runtime.feeding.decoding import Decoding
-from dali_lab.runtime.feeding.outline_table import OutlineTable
-from dali_lab.runtime.feeding.pooled import PooledImages
-from dali_lab.runtime.feeding.reading import Reading, Record
-from dali_lab.runtime.plan.batch_plan import Plan, PlannedBatch
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.schedule import (
-    Samples,
-    Schedule,
-    samples_in,
-    stable_hash,
-    uniform_numbers,
-)
-from dali_lab.runtime.storage.records import Records
+from ..data.storage.records import Records
+from ..plan.batch_plan import Plan, PlannedBatch
+from ..plan.planned import Planned
+from ..plan.schedule import Samples, Schedule, samples_in, stable_hash, uniform_numbers
+from .background import Background
+from .decoding import Decoding
+from .outline_table import OutlineTable
+from .pooled import PooledImages
+from .reading import Reading, Record
 
 # The batches that are planned together have up to this many samples, and this many
 # numbers in the largest value. More would save little, and would delay a training step.
@@ -84,6 +77,10 @@ class Source:
         self.uniform = plan.add(partial(uniform_numbers, self.streams, self.counts), 0)
         self.per_batch = False
         plan.keep(0)
+
+    @property
+    def hw_decoder_load(self) -> float | None:
+        return self.decoding.hw_decoder_load
 
     def next_batch(self, info: types.BatchInfo) -> PlannedBatch:
         return self.planned_batch(info.iteration, info.epoch_idx)
@@ -148,7 +145,6 @@ class Source:
             for n in range(len(batches))
         }
 
-    @do_not_convert
     def read(
         self,
         fields: Sequence[str],
@@ -164,9 +160,7 @@ class Source:
         self.is_pooled |= self.decoding.on_host and self.records.storage != "array"
         depth = Pipeline.current().cpu_queue_size + Pipeline.current().gpu_queue_size
         self.in_flight = deque(maxlen=depth + 1)
-        weakref.finalize(
-            Pipeline.current(), Source.close, weakref.ref(self)
-        ).atexit = False
+        weakref.finalize(Pipeline.current(), Source.close, weakref.ref(self)).atexit = False
         record = Record(Reading(self, fields), device, whole)
         # Made here, outside any branch, each field is read or decoded only once.
         eager = [name for name in fields if name != "image" or not self.is_pooled]
@@ -189,32 +183,26 @@ class Source:
             self.images[device] = PooledImages(self, device)
         return self.images[device]
 
-    @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
         """Returns the pipeline's outputs. `LoaderSource` lets some bypass DALI."""
         return nodes
 
-    @do_not_convert
     def compare(self, node: str, *values: Any) -> None:
         """Offers a node's results to `verify=True`, which compares them on both
         devices. It does nothing in a pipeline that trains."""
 
-    @do_not_convert
     def seed_of(self, name: str) -> int:
         """A seed for one of DALI's own random operators."""
         return stable_hash(self.seed, self.first_epoch, self.shard_id, name) % 2**31
 
-    @do_not_convert
     def seed_from(self, written: int) -> int:
         """Returns the seed to use for an operator whose node sets `seed`."""
         return written
 
-    @do_not_convert
     def shuffle_seed(self, written: int | None = None) -> int | None:
         """The seed for a reader's `shuffle_after_epoch`."""
         return written
 
-    @do_not_convert
     def reader_shard(self, shard_id: int, num_shards: int) -> tuple[int, int]:
         """The shard for a reader whose node sets these arguments. They hold only if the
         pipeline is not sharded."""
@@ -227,12 +215,10 @@ class Source:
             )
         return self.shard_id, self.num_shards
 
-    @do_not_convert
     def user_source(self, given: Any, **_settings: Any) -> Any:
         """The `source` of one of the user's `fn.external_source`, with its settings."""
         return given
 
-    @do_not_convert
     def draw(
         self,
         key: str,
@@ -256,11 +242,8 @@ class Source:
         def values(uniform: Sequence[NDArray[np.float64]]) -> NDArray[Any]:
             return convert(uniform[number].reshape(-1, *shape)).transpose(axes).copy()
 
-        return Planned(
-            example.transpose(axes), self.plan, self.plan.add(values, uniform)
-        )
+        return Planned(example.transpose(axes), self.plan, self.plan.add(values, uniform))
 
-    @do_not_convert
     def batches(self) -> Self:
         """The same source, but each draw depends on (seed, epoch, step, key) alone."""
         source = copy.copy(self)

@@ -42,9 +42,7 @@ class FillingCallback(InEpoch):
             if not info.idx_in_batch:
                 raise
         start = info.idx_in_epoch - info.idx_in_batch
-        sample = super().__call__(
-            types.SampleInfo(start, 0, info.iteration, self.epoch)
-        )
+        sample = super().__call__(types.SampleInfo(start, 0, info.iteration, self.epoch))
         with Path(self.path).open("a") as file:
             file.write(f"{info.idx_in_epoch}\n")
         return sample

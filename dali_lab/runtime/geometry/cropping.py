@@ -5,18 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.objects import clamp_boxes, enclose
-from dali_lab.runtime.geometry.sizing import (
-    random_offset,
-    shift_step,
-    whole_pixels,
-    window_step,
-)
-from dali_lab.runtime.geometry.steps import Step
-from dali_lab.runtime.outlines.edges import EDGE_SLACK
-from dali_lab.runtime.plan.array_ops import (
+from ..outlines.edges import EDGE_SLACK
+from ..plan.array_ops import (
     Math,
     all_true,
     cast,
@@ -27,19 +18,14 @@ from dali_lab.runtime.plan.array_ops import (
     sum_of,
     take,
 )
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.rows import row_count, row_numbers, take_rows, true_rows
-from dali_lab.runtime.plan.tensors import (
-    Scalar,
-    Vector,
-    as_tensor,
-    as_vector,
-    first_true,
-    swapped,
-)
+from ..plan.checks import required
+from ..plan.rows import row_count, row_numbers, take_rows, true_rows
+from ..plan.tensors import Scalar, Vector, as_tensor, as_vector, first_true, swapped
+from .objects import clamp_boxes, enclose
+from .sizing import random_offset, shift_step, whole_pixels, window_step
+from .steps import Step
 
 
-@do_not_convert
 def round_away(value: DataNode) -> DataNode:
     """Halves go away from zero, as in DALI's crops."""
     return Math.floor(Math.abs(value) + 0.5) * (1.0 - 2.0 * (value < 0))
@@ -48,9 +34,7 @@ def round_away(value: DataNode) -> DataNode:
 def check_crop(extent: DataNode, start: DataNode, size: DataNode) -> DataNode:
     """The crop reaches outside the image. Resize first, or set
     out_of_bounds_policy="pad"."""
-    return required(
-        all_true(Math.min(start, extent - start - size) >= 0), size, check_crop
-    )
+    return required(all_true(Math.min(start, extent - start - size) >= 0), size, check_crop)
 
 
 def cut_step(extent: DataNode, start: DataNode, size: DataNode, policy: str) -> Step:
@@ -105,7 +89,6 @@ def slice_step(
     return cut_step(extent, start, end - start, policy)
 
 
-@do_not_convert
 def random_resized_crop_step(
     extent: DataNode,
     size: Vector,
@@ -121,7 +104,6 @@ def random_resized_crop_step(
     return window_step(start, start + window, swapped(size))
 
 
-@do_not_convert
 def box_safe_window(
     extent: DataNode,
     outlines: DataNode,
@@ -153,7 +135,6 @@ def box_safe_window(
     return concatenate(start, start + size), size[0] / extent[0], size[0] / size[1]
 
 
-@do_not_convert
 def iou_window(
     extent: DataNode,
     outlines: DataNode,
@@ -192,13 +173,11 @@ def iou_window(
     return take(windows, first_true(concatenate(good, np.ones(1, bool)), attempts + 1))
 
 
-@do_not_convert
 def window_crop_step(extent: DataNode, window: DataNode, zoom: Scalar = 1) -> Step:  # noqa: ARG001
     start, end = window[:2], window[2:]
     return window_step(start, end, whole_pixels((end - start) * zoom))
 
 
-@do_not_convert
 def one_of_values(values: Sequence[float], uniform: DataNode) -> DataNode:
     place = Math.min(Math.floor(uniform * len(values)), len(values) - 1)
     return take(as_tensor(values), cast(place, "int32"))

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.objects import box_corners, enclose
-from dali_lab.runtime.plan.array_ops import Math, concatenate, shaped_like, sum_of
-from dali_lab.runtime.plan.tensors import Scalar
+from ..plan.array_ops import Math, concatenate, shaped_like, sum_of
+from ..plan.tensors import Scalar
+from .objects import box_corners, enclose
 
 WAVES = 3
 MOST_SLOPE = 0.7
@@ -37,10 +36,7 @@ class Cells(NamedTuple):
     cell: DataNode
 
 
-@do_not_convert
-def elastic_waves(
-    extent: DataNode, shift: Scalar, spacing: Scalar, uniform: DataNode
-) -> Waves:
+def elastic_waves(extent: DataNode, shift: Scalar, spacing: Scalar, uniform: DataNode) -> Waves:
     """Whole numbers of half waves fit the image, so its border stays where it is."""
     orders = np.arange(1, WAVES + 1, dtype=np.float32)
     stretch = Math.max(extent / (2 * spacing), 1.0)[:, newaxis]
@@ -52,7 +48,6 @@ def elastic_waves(
     return Waves(amplitudes * (MOST_SLOPE / slope), rates[0], rates[1])
 
 
-@do_not_convert
 def grid_cells(extent: DataNode, limit: Scalar, uniform: DataNode, steps: int) -> Cells:
     factors = 1 + (uniform * 2 - 1) * limit
     shown = factors * (extent / sum_of(factors, axis=0))
@@ -60,7 +55,6 @@ def grid_cells(extent: DataNode, limit: Scalar, uniform: DataNode, steps: int) -
     return Cells(sum_of(shown * earlier, axis=1), shown, extent / steps)
 
 
-@do_not_convert
 def wave_shifts(points: DataNode, waves: Waves) -> DataNode:
     """For points [N, P, 2]."""
     across = Math.sin(points[:, :, :1] * waves.across)[:, :, newaxis, :, newaxis]
@@ -68,10 +62,7 @@ def wave_shifts(points: DataNode, waves: Waves) -> DataNode:
     return sum_of(sum_of(across * down * waves.amplitudes, axis=4), axis=3)
 
 
-@do_not_convert
-def displace_points(
-    points: DataNode, field: Waves | Cells, extent: DataNode
-) -> DataNode:
+def displace_points(points: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
     """Points [N, P, 2]. One outside the frame moves as the nearest one inside does."""
     inside = Math.min(Math.max(points, 0.0), extent)
     if isinstance(field, Cells):
@@ -84,7 +75,6 @@ def displace_points(
     return shaped_like(shaped_like(moved, points) + (points - inside), points)
 
 
-@do_not_convert
 def displace_boxes(boxes: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
     """The box around each box's bent sides."""
     points = box_corners(boxes)
@@ -98,9 +88,6 @@ def displace_boxes(boxes: DataNode, field: Waves | Cells, extent: DataNode) -> D
     return Math.min(Math.max(moved, 0.0), concatenate(extent, extent))
 
 
-@do_not_convert
-def displace_keypoints(
-    keypoints: DataNode, field: Waves | Cells, extent: DataNode
-) -> DataNode:
+def displace_keypoints(keypoints: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
     points = displace_points(keypoints[:, :, :2], field, extent)
     return shaped_like(concatenate(points, keypoints[:, :, 2:], axis=2), keypoints)

@@ -3,43 +3,36 @@
 import numpy as np
 from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.plan.array_ops import Math, concatenate, sum_of, transposed
-from dali_lab.runtime.plan.tensors import as_tensor
+from ..plan.array_ops import Math, concatenate, sum_of, transposed
+from ..plan.tensors import as_tensor
 
 IDENTITY = np.eye(2, dtype=np.float32)
 
 
-@do_not_convert
 def affine_matrix(linear: DataNode, offset: DataNode) -> DataNode:
     """From its 2x2 part and its last column."""
     return concatenate(linear, offset[:, newaxis], axis=1)
 
 
-@do_not_convert
 def matrix_about(linear: DataNode, centre: DataNode) -> DataNode:
     """The matrix with this 2x2 part that leaves `centre` where it is."""
     return affine_matrix(linear, centre - sum_of(linear * centre, axis=1))
 
 
-@do_not_convert
 def scale_matrix(scale: DataNode) -> DataNode:
     return scale[:, newaxis] * np.eye(2, 3, dtype=np.float32)
 
 
-@do_not_convert
 def shift_matrix(offset: DataNode) -> DataNode:
     return affine_matrix(as_tensor(IDENTITY), offset)
 
 
-@do_not_convert
 def shear_part(slopes: DataNode) -> DataNode:
     """The 2x2 part that adds `slopes[0] * y` to x, and `slopes[1] * x` to y."""
     return slopes[:, newaxis] * (1 - IDENTITY) + IDENTITY
 
 
-@do_not_convert
 def turn_matrix(angle: DataNode, centre: DataNode) -> DataNode:
     """By degrees, counter-clockwise."""
     quarter_turn = np.array([[0, 1], [-1, 0]], np.float32)
@@ -47,14 +40,12 @@ def turn_matrix(angle: DataNode, centre: DataNode) -> DataNode:
     return matrix_about(linear, centre)
 
 
-@do_not_convert
 def window_matrix(start: DataNode, end: DataNode, extent: DataNode) -> DataNode:
     """Takes `start` to (0, 0), and `end` to `extent`."""
     scale = extent / (end - start)
     return affine_matrix(scale * IDENTITY, -start * scale)
 
 
-@do_not_convert
 def cofactors(matrix: DataNode) -> DataNode:
     """Of a 3x3 matrix."""
 
@@ -66,7 +57,6 @@ def cofactors(matrix: DataNode) -> DataNode:
     return first - rolled(matrix, 1, 2) * rolled(matrix, 2, 1)
 
 
-@do_not_convert
 def inverse_of(matrix: DataNode) -> DataNode:
     """Of a 3x3 matrix."""
     minors = cofactors(matrix)

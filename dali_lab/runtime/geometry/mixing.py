@@ -8,18 +8,9 @@ from typing import Any
 import numpy as np
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.objects import (
-    box_area,
-    clamp_boxes,
-    enclose,
-    join_corners,
-)
-from dali_lab.runtime.geometry.sizing import shift_step
-from dali_lab.runtime.geometry.steps import Step
-from dali_lab.runtime.outlines.edges import EDGE_SLACK
-from dali_lab.runtime.plan.array_ops import (
+from ..outlines.edges import EDGE_SLACK
+from ..plan.array_ops import (
     Math,
     all_true,
     cast,
@@ -30,12 +21,15 @@ from dali_lab.runtime.plan.array_ops import (
     stack,
     sum_of,
 )
-from dali_lab.runtime.plan.batch_plan import RowSet, row_set
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.choices import joined_and_taken, with_equal_points
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.rows import row_count, row_numbers, take_rows, true_rows
-from dali_lab.runtime.plan.tensors import Scalar
+from ..plan.batch_plan import RowSet, row_set
+from ..plan.checks import required
+from ..plan.choices import joined_and_taken, with_equal_points
+from ..plan.planned import Planned
+from ..plan.rows import row_count, row_numbers, take_rows, true_rows
+from ..plan.tensors import Scalar
+from .objects import box_area, clamp_boxes, enclose, join_corners
+from .sizing import shift_step
+from .steps import Step
 
 
 def summed_rows(*parts: RowSet) -> RowSet:
@@ -47,7 +41,6 @@ def joined_places(*parts: RowSet) -> Any:
     return np.concatenate([each.owners for each in parts]).argsort(kind="stable")
 
 
-@do_not_convert
 def join_objects(*parts: DataNode) -> DataNode:
     """Each sample's rows from all the parts, in turn."""
     if not all(map(has_rows, parts)):
@@ -58,7 +51,6 @@ def join_objects(*parts: DataNode) -> DataNode:
     return Planned(parts[0].example, plan, slot, plan.add(summed_rows, *row_sets))
 
 
-@do_not_convert
 def join_polygons(*parts: DataNode) -> DataNode:
     """Points [N, P, 2]. Those with a smaller P repeat their last point."""
     if all(map(has_rows, parts)):
@@ -74,7 +66,6 @@ def join_polygons(*parts: DataNode) -> DataNode:
     return fn.cat(*padded)
 
 
-@do_not_convert
 def rows_of_part(rows: DataNode, part: DataNode, *earlier: DataNode) -> DataNode:
     """Converts indices into the joined rows to indices into `part`, and drops those
     that belong to other parts."""
@@ -82,7 +73,6 @@ def rows_of_part(rows: DataNode, part: DataNode, *earlier: DataNode) -> DataNode
     return take_rows(own, true_rows((own >= 0) & (own < row_count(part))))
 
 
-@do_not_convert
 def some_rows(rows: DataNode, share: Scalar, uniform: DataNode) -> DataNode:
     """Selects a fraction `share` of the rows: a consecutive run that starts at a random
     row and wraps around."""
@@ -92,7 +82,6 @@ def some_rows(rows: DataNode, share: Scalar, uniform: DataNode) -> DataNode:
     return true_rows(places < Math.floor(count * share + 0.5))
 
 
-@do_not_convert
 def within_boxes(points: DataNode, outlines: DataNode) -> DataNode:
     """Points [N, P, 2], each held inside the box around its object's outline."""
     boxes = enclose(outlines)[:, newaxis]
@@ -112,18 +101,15 @@ def check_class(label: DataNode, classes: Sequence[int]) -> DataNode:
     return required(sum_of(flags) == 1, flags, check_class)
 
 
-@do_not_convert
 def weighted_labels(labels: Sequence[DataNode], weights: Sequence[Any]) -> DataNode:
     parts = [weight * label for weight, label in zip(weights, labels, strict=True)]
     return reduce(add, parts) / Math.max(reduce(add, weights), 1e-9)
 
 
-@do_not_convert
 def source_indices(*indices: DataNode) -> DataNode:
     return stack(*indices)
 
 
-@do_not_convert
 def cut_mix_window(extent: DataNode, weight: DataNode, uniform: DataNode) -> DataNode:
     """Returns a window of about 1 - `weight` of the image's area, centred on a random
     pixel and clipped to the image."""
@@ -132,14 +118,12 @@ def cut_mix_window(extent: DataNode, weight: DataNode, uniform: DataNode) -> Dat
     return clamp_boxes(concatenate(centre - half, centre + half), extent)
 
 
-@do_not_convert
 def window_steps(window: DataNode, extent: DataNode) -> tuple[Step, Step]:
     """One step that crops to the window, and one that puts the crop back in place."""
     start = window[:2]
     return shift_step(-start, window[2:] - start), shift_step(start, extent)
 
 
-@do_not_convert
 def uncovered_boxes(boxes: DataNode, window: DataNode) -> DataNode:
     """The box around the part of each that lies outside the window. It has no area if
     there is no such part."""
@@ -151,12 +135,10 @@ def uncovered_boxes(boxes: DataNode, window: DataNode) -> DataNode:
     return join_corners(new_start, Math.max(new_end, new_start))
 
 
-@do_not_convert
 def rows_with_area(boxes: DataNode) -> DataNode:
     return true_rows(box_area(boxes) > 0)
 
 
-@do_not_convert
 def uncovered_keypoints(keypoints: DataNode, window: DataNode) -> DataNode:
     points = keypoints[:, :, :2]
     depth = min_of(Math.min(points - window[:2], window[2:] - points), axis=2)

@@ -5,21 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.steps import AnyStep, determinant, move_points
-from dali_lab.runtime.outlines.edges import EDGE_SLACK
-from dali_lab.runtime.plan.array_ops import (
-    Math,
-    concatenate,
-    has_rows,
-    max_of,
-    min_of,
-    reshape,
-    shaped_like,
-)
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.rows import reorder_points, take_rows, true_rows
+from ..outlines.edges import EDGE_SLACK
+from ..plan.array_ops import Math, concatenate, has_rows, max_of, min_of, reshape, shaped_like
+from ..plan.checks import required
+from ..plan.rows import reorder_points, take_rows, true_rows
+from .steps import AnyStep, determinant, move_points
 
 LEAST_SHARE = 1e-5  # of a box; any less that is left in frame is a rounding error
 
@@ -37,14 +28,12 @@ def check_boxes(boxes: DataNode) -> DataNode:
     return required(wrong == 0, boxes, check_boxes)
 
 
-@do_not_convert
 def box_corners(boxes: DataNode) -> DataNode:
     """[N, 4] to [N, 4, 2]: the top left, bottom right, top right and bottom left."""
     others = boxes[:, 2:0:-1], boxes[:, ::3]
     return reshape(concatenate(boxes, *others, axis=1), [-1, 4, 2])
 
 
-@do_not_convert
 def box_ellipses(boxes: DataNode) -> DataNode:
     """Points on the ellipse inside each box: within 0.1 px up to 2600 px across."""
     turn = np.linspace(0, 2 * np.pi, 256, endpoint=False)
@@ -59,24 +48,20 @@ def join_corners(start: DataNode, end: DataNode) -> DataNode:
     return reshape(concatenate(start, end, axis=1), [-1, 4])
 
 
-@do_not_convert
 def enclose(points: DataNode) -> DataNode:
     """The box around each row of points [N, P, 2]."""
     return join_corners(min_of(points, axis=1), max_of(points, axis=1))
 
 
-@do_not_convert
 def move_boxes(boxes: DataNode, view: AnyStep) -> DataNode:
     """The box around each box's moved corners."""
     return enclose(move_points(box_corners(boxes), view))
 
 
-@do_not_convert
 def move_outlines(points: DataNode, view: AnyStep) -> DataNode:
     return shaped_like(move_points(points, view), points)
 
 
-@do_not_convert
 def clamp_boxes(boxes: DataNode, extent: DataNode) -> DataNode:
     return Math.clamp(boxes, 0.0, concatenate(extent, extent))
 
@@ -86,10 +71,7 @@ def box_area(boxes: DataNode) -> DataNode:
     return sides[:, 0] * sides[:, 1]
 
 
-@do_not_convert
-def clip_boxes(
-    boxes: DataNode, labels: DataNode, extent: DataNode
-) -> tuple[DataNode, DataNode]:
+def clip_boxes(boxes: DataNode, labels: DataNode, extent: DataNode) -> tuple[DataNode, DataNode]:
     """Clips boxes to the frame, and drops those left empty, with their labels."""
     clipped = clamp_boxes(boxes, extent)
     if has_rows(clipped):
@@ -114,10 +96,7 @@ def has_area(boxes: DataNode) -> DataNode:
     return min_of(sides, axis=1)[:, newaxis] > EDGE_SLACK
 
 
-@do_not_convert
-def trim_boxes(
-    boxes: DataNode, earlier: DataNode, extent: DataNode, view: AnyStep
-) -> DataNode:
+def trim_boxes(boxes: DataNode, earlier: DataNode, extent: DataNode, view: AnyStep) -> DataNode:
     """Clips boxes to the part that was visible on an earlier canvas. `earlier` has the
     boxes on that canvas, and `view` maps it to the current one."""
     seen = clamp_boxes(earlier, extent)
@@ -134,7 +113,6 @@ def in_frame(keypoints: DataNode, view: AnyStep) -> DataNode:
     return min_of(margin, axis=2)[:, :, newaxis] >= -EDGE_SLACK
 
 
-@do_not_convert
 def move_keypoints(
     keypoints: DataNode, views: Sequence[AnyStep], flip_order: Sequence[int] = ()
 ) -> DataNode:

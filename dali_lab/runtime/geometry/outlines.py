@@ -19,23 +19,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.feeding.outline_table import OutlineTable
-from dali_lab.runtime.geometry.steps import AnyStep
-from dali_lab.runtime.outlines.edges import (
-    EDGE_SLACK,
-    Edges,
-    bounds_of,
-    edges_of,
-    moved_edges,
-    within_limits,
-)
-from dali_lab.runtime.outlines.filling import Runs, runs_of
-from dali_lab.runtime.plan.in_python import for_objects
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.rows import true_rows
-from dali_lab.runtime.storage.columns import ranges_of, starts_of
+from ..data.storage.columns import ranges_of, starts_of
+from ..feeding.outline_table import OutlineTable
+from ..outlines.edges import EDGE_SLACK, Edges, bounds_of, edges_of, moved_edges, within_limits
+from ..outlines.filling import Runs, runs_of
+from ..plan.in_python import for_objects
+from ..plan.planned import Planned
+from ..plan.rows import true_rows
+from .steps import AnyStep
 
 HALF_NUMBER = 2**24
 """float32 holds whole numbers up to this exactly."""
@@ -66,17 +58,13 @@ def stored_placements(rows: NDArray[Any], extents: NDArray[Any]) -> NDArray[Any]
     return result
 
 
-@do_not_convert
 def place_quads(quads: DataNode, extent: DataNode) -> DataNode:
     return for_objects(unmoved_placements, [quads], extent)
 
 
-@do_not_convert
 def place_outlines(rows: DataNode, extent: DataNode) -> DataNode:
     """For the outlines that a record has."""
-    slot = rows.plan.add(
-        stored_placements, rows.slot, extent.slot_in(rows.plan, rows.rows)
-    )
+    slot = rows.plan.add(stored_placements, rows.slot, extent.slot_in(rows.plan, rows.rows))
     return Planned(np.zeros((11, 3, 1), np.float32), rows.plan, slot, rows.rows)
 
 
@@ -94,10 +82,7 @@ def moved_placements(placed: NDArray[Any], *views: NDArray[Any]) -> NDArray[Any]
     return np.concatenate([placed[:4], matrices[-1], placed[7:], *lines], dtype="f4")
 
 
-@do_not_convert
-def move_placements(
-    placed: DataNode, view: AnyStep, cuts: Sequence[AnyStep] = ()
-) -> DataNode:
+def move_placements(placed: DataNode, view: AnyStep, cuts: Sequence[AnyStep] = ()) -> DataNode:
     """`cuts` are the views up to each canvas that may hide a part."""
     is_last = bool(cuts) and cuts[-1].matrix is view.matrix
     views = [part for each in cuts for part in each] + [view.matrix] * (not is_last)
@@ -195,13 +180,10 @@ def within_parts(boxes: Any, placed: Any, is_cut: Any, parts: Any) -> Any:
     return np.where(is_cut, fitted, boxes)
 
 
-def fitted_boxes(
-    table: OutlineTable, boxes: Any, placed: Any, extents: Any = None
-) -> Any:
+def fitted_boxes(table: OutlineTable, boxes: Any, placed: Any, extents: Any = None) -> Any:
     return within_parts(boxes, placed, *visible_parts(table, placed, extents))
 
 
-@do_not_convert
 def fit_to_outlines(
     source: Any, boxes: DataNode, placed: DataNode, extent: DataNode | None = None
 ) -> DataNode:
@@ -217,20 +199,13 @@ def are_shown(table: OutlineTable, placed: Any, extents: Any = None) -> Any:
     return ~is_cut | (np.minimum(*(parts[2:] - parts[:2])) > EDGE_SLACK)
 
 
-@do_not_convert
-def shown_rows(
-    source: Any, placed: DataNode, extent: DataNode | None = None
-) -> DataNode:
+def shown_rows(source: Any, placed: DataNode, extent: DataNode | None = None) -> DataNode:
     """As `fit_to_outlines`, for objects without boxes. Gives the rows that stay."""
     others = [] if extent is None else [extent]
-    return true_rows(
-        for_objects(partial(are_shown, source.outlines), [placed], *others)
-    )
+    return true_rows(for_objects(partial(are_shown, source.outlines), [placed], *others))
 
 
-def boxes_beside_window(
-    table: OutlineTable, boxes: Any, placed: Any, window: Any
-) -> Any:
+def boxes_beside_window(table: OutlineTable, boxes: Any, placed: Any, window: Any) -> Any:
     boxes, matrices = boxes.reshape(4, -1), placed[4:7]
     is_under = ((boxes[:2] < window[2:]) & (boxes[2:] > window[:2])).all(0)
     at = np.flatnonzero(is_under & (placed[2, 2] != 0))
@@ -247,10 +222,7 @@ def boxes_beside_window(
     return within_parts(boxes, placed, np.isin(np.arange(boxes.shape[1]), at), parts)
 
 
-@do_not_convert
-def fit_beside_window(
-    source: Any, boxes: DataNode, placed: DataNode, window: DataNode
-) -> DataNode:
+def fit_beside_window(source: Any, boxes: DataNode, placed: DataNode, window: DataNode) -> DataNode:
     """As `fit_to_outlines`, for the parts that a window does not cover."""
     function = partial(boxes_beside_window, source.outlines)
     return for_objects(function, [boxes, placed], window)

@@ -6,36 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.objects import clamp_boxes, enclose
-from dali_lab.runtime.geometry.sizing import random_offset, window_step
-from dali_lab.runtime.geometry.steps import Step
-from dali_lab.runtime.geometry.tiles import whole_window
-from dali_lab.runtime.plan.array_ops import (
-    Math,
-    cast,
-    concatenate,
-    max_of,
-    min_of,
-    reshape,
-    take,
-)
-from dali_lab.runtime.plan.rows import true_rows
-from dali_lab.runtime.plan.tensors import (
-    Vector,
-    as_tensor,
-    as_vector,
-    first_true,
-    swapped,
-)
+from ..plan.array_ops import Math, cast, concatenate, max_of, min_of, reshape, take
+from ..plan.rows import true_rows
+from ..plan.tensors import Vector, as_tensor, as_vector, first_true, swapped
+from .objects import clamp_boxes, enclose
+from .sizing import random_offset, window_step
+from .steps import Step
+from .tiles import whole_window
 
 ATTEMPTS = 10
 IOU_ROUNDS = 8
 """torchvision retries without limit. Under 1% of samples need more rounds."""
 
 
-@do_not_convert
 def attempted_sizes(
     extent: DataNode, scales: DataNode, ratios: Sequence[float], uniform: DataNode
 ) -> DataNode:
@@ -46,7 +30,6 @@ def attempted_sizes(
     return Math.floor(sides * concatenate(roots, 1 / roots, axis=1) + 0.5)
 
 
-@do_not_convert
 def first_fitting(
     extent: DataNode,
     sizes: DataNode,
@@ -61,7 +44,6 @@ def first_fitting(
     return Math.where(found, concatenate(start, start + size), other)
 
 
-@do_not_convert
 def resized_crop_window(
     extent: DataNode, scales: DataNode, ratios: Sequence[float], uniform: DataNode
 ) -> DataNode:
@@ -74,12 +56,10 @@ def resized_crop_window(
     return first_fitting(extent, sizes, fits, uniform, concatenate(start, start + size))
 
 
-@do_not_convert
 def resized_window_step(extent: DataNode, window: DataNode, size: Vector) -> Step:  # noqa: ARG001
     return window_step(window[:2], window[2:], swapped(size))
 
 
-@do_not_convert
 def erased_window(
     extent: DataNode, scales: DataNode, ratios: Sequence[float], uniform: DataNode
 ) -> DataNode:
@@ -89,7 +69,6 @@ def erased_window(
     return first_fitting(extent, sizes, fits, uniform, as_tensor([0, 0, 0, 0]))
 
 
-@do_not_convert
 def iou_crop_window(
     extent: DataNode,
     outlines: DataNode,
@@ -131,7 +110,6 @@ def iou_crop_window(
     return Math.where(crops, window, whole_window(extent))
 
 
-@do_not_convert
 def centred_rows(extent: DataNode, outlines: DataNode, window: DataNode) -> DataNode:
     """The objects whose box has its centre in the window."""
     boxes = clamp_boxes(enclose(outlines), extent)

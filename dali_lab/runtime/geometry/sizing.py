@@ -5,32 +5,27 @@ from typing import Any
 
 from nvidia.dali import types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.matrices import shift_matrix, window_matrix
-from dali_lab.runtime.geometry.steps import Step, stretch_step
-from dali_lab.runtime.plan.array_ops import Math, all_true, max_of, min_of
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.tensors import Scalar, Vector, as_tensor, as_vector, swapped
+from ..plan.array_ops import Math, all_true, max_of, min_of
+from ..plan.checks import required
+from ..plan.tensors import Scalar, Vector, as_tensor, as_vector, swapped
+from .matrices import shift_matrix, window_matrix
+from .steps import Step, stretch_step
 
 
-@do_not_convert
 def whole_pixels(extent: DataNode) -> DataNode:
     return Math.max(Math.floor(extent + 0.5), 1.0)
 
 
-@do_not_convert
 def shift_step(offset: DataNode, extent: DataNode) -> Step:
     return Step(shift_matrix(offset), extent)
 
 
-@do_not_convert
 def window_step(start: DataNode, end: DataNode, extent: DataNode) -> Step:
     """Stretches a window of the old canvas over the new one."""
     return Step(window_matrix(start, end, extent), extent)
 
 
-@do_not_convert
 def resized_extent(
     extent: DataNode, wanted: DataNode, mode: str, max_size: Sequence[float] | None
 ) -> DataNode:
@@ -91,19 +86,16 @@ def resize_step(
     return window_step(start, end, canvas)
 
 
-@do_not_convert
 def stretch_to_step(extent: DataNode, size: Vector) -> Step:
     return stretch_step(extent, swapped(size))
 
 
-@do_not_convert
 def fit_step(extent: DataNode, size: Vector) -> Step:
     """The largest whole size of the same shape that fits in `size`."""
     canvas = whole_pixels(extent * min_of(swapped(size) / extent))
     return stretch_step(extent, canvas)
 
 
-@do_not_convert
 def pad_step(
     extent: DataNode,
     left: Scalar = 0,
@@ -115,20 +107,17 @@ def pad_step(
     return shift_step(offset, extent + offset + as_vector(right, bottom))
 
 
-@do_not_convert
 def pad_to_step(extent: DataNode, size: Vector, position: Vector) -> Step:
     """Pads each side that is shorter than `size`. `position` shares out the padding."""
     canvas = Math.max(extent, swapped(size))
     return shift_step(Math.floor((canvas - extent) * swapped(position)), canvas)
 
 
-@do_not_convert
 def random_offset(room: DataNode, uniform: DataNode) -> DataNode:
     """Whole numbers from 0 to `room`, all equally likely."""
     return Math.min(Math.floor((room + 1) * uniform), room)
 
 
-@do_not_convert
 def zoom_out_step(extent: DataNode, ratio: Scalar, uniform: DataNode) -> Step:
     canvas = Math.max(whole_pixels(extent * ratio), extent)
     return shift_step(random_offset(canvas - extent, uniform), canvas)

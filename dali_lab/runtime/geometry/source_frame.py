@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 
 def as_host_array(value: Any) -> NDArray[Any]:
-    return np.asarray(
-        value.detach().cpu().double() if hasattr(value, "detach") else value, float
-    )
+    return np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value, float)
 
 
 def to_source(boxes: Any, matrix: Any, source_size: Any = None) -> Any:
@@ -27,26 +25,16 @@ def to_source(boxes: Any, matrix: Any, source_size: Any = None) -> Any:
         source_size: The sample's `source_size` field, to clip to the image.
     """
     if re.search("bool|uint8", str(getattr(boxes, "dtype", ""))):
-        raise ValueError(
-            f"It maps coordinates, but {boxes.dtype} is a mask or an image."
-        )
+        raise ValueError(f"It maps coordinates, but {boxes.dtype} is a mask or an image.")
     matrices = as_host_array(matrix)
     if matrices.shape[-2:] != (3, 3) or matrices.ndim > 3:
-        raise ValueError(
-            f"matrix needs the shape [3, 3] or [B, 3, 3], not {matrices.shape}."
-        )
+        raise ValueError(f"matrix needs the shape [3, 3] or [B, 3, 3], not {matrices.shape}.")
     sizes = None if source_size is None else as_host_array(source_size)
     if matrices.ndim == 2:
         return as_type_of(boxes, in_source(as_host_array(boxes), matrices, sizes))
     if len(boxes) != len(matrices):
-        raise ValueError(
-            f"There are {len(matrices)} matrices, but boxes for {len(boxes)} samples."
-        )
-    each_size = (
-        [None] * len(boxes)
-        if sizes is None
-        else np.broadcast_to(sizes, (len(boxes), 2))
-    )
+        raise ValueError(f"There are {len(matrices)} matrices, but boxes for {len(boxes)} samples.")
+    each_size = [None] * len(boxes) if sizes is None else np.broadcast_to(sizes, (len(boxes), 2))
     if isinstance(boxes, list | tuple):
         return list(map(to_source, boxes, matrices, each_size))
     return as_type_of(
@@ -83,12 +71,8 @@ def in_source(values: NDArray[Any], matrix: NDArray[Any], size: Any) -> NDArray[
 def as_type_of(model: Any, values: NDArray[Any]) -> Any:
     """The values as floats of the model's library, on its device."""
     if hasattr(model, "detach"):
-        dtype = (
-            model.dtype if model.is_floating_point() else sys.modules["torch"].float32
-        )
+        dtype = model.dtype if model.is_floating_point() else sys.modules["torch"].float32
         return model.new_tensor(values, dtype=dtype)
-    floats = (
-        values if getattr(model, "dtype", None) == np.float64 else values.astype("f4")
-    )
+    floats = values if getattr(model, "dtype", None) == np.float64 else values.astype("f4")
     library = getattr(model, "__array_namespace__", None)
     return library().asarray(floats) if library else floats

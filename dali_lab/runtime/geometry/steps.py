@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.matrices import cofactors, scale_matrix
-from dali_lab.runtime.plan.array_ops import (
+from ..plan.array_ops import (
     Math,
     all_true,
     apply_matrix,
@@ -20,8 +18,9 @@ from dali_lab.runtime.plan.array_ops import (
     min_of,
     sum_of,
 )
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.tensors import as_tensor
+from ..plan.checks import required
+from ..plan.tensors import as_tensor
+from .matrices import cofactors, scale_matrix
 
 MAX_SIDE = 32767  # the CPU's fast warp counts pixels in 16 bits
 MAX_AREA = 2.0**28  # 768 MiB of RGB for one sample
@@ -44,22 +43,18 @@ class ProjectiveStep(NamedTuple):
 AnyStep = Step | ProjectiveStep
 
 
-@do_not_convert
 def extent_of(image: DataNode) -> DataNode:
     return image.shape(dtype=types.FLOAT)[1::-1]
 
 
-@do_not_convert
 def still_step(extent: DataNode) -> Step:
     return Step(as_tensor([[1, 0, 0], [0, 1, 0]]), extent)
 
 
-@do_not_convert
 def stretch_step(extent: DataNode, new_extent: DataNode) -> Step:
     return Step(scale_matrix(new_extent / extent), new_extent)
 
 
-@do_not_convert
 def only_if(flag: DataNode, step: Step, extent: DataNode) -> Step:
     """Returns `step` where `flag` is true and the identity step elsewhere. This takes
     fewer DALI operators than an `if`."""
@@ -69,14 +64,12 @@ def only_if(flag: DataNode, step: Step, extent: DataNode) -> Step:
     return Step(matrix, Math.where(flag, step.extent, extent))
 
 
-@do_not_convert
 def as_projective(step: AnyStep) -> ProjectiveStep:
     if isinstance(step, ProjectiveStep):
         return step
     return ProjectiveStep(concatenate(step.matrix, as_tensor([[0, 0, 1]])), step.extent)
 
 
-@do_not_convert
 def fuse(*steps: AnyStep) -> AnyStep:
     """One step that does all of these in order."""
     if all(isinstance(step, Step) for step in steps):
@@ -87,7 +80,6 @@ def fuse(*steps: AnyStep) -> AnyStep:
     return ProjectiveStep(matrix, steps[-1].extent)
 
 
-@do_not_convert
 def move_points(points: DataNode, step: AnyStep) -> DataNode:
     """Transforms points [N, P, 2]. If the whole batch has no points, DALI drops the
     size of the last axis."""
@@ -97,12 +89,10 @@ def move_points(points: DataNode, step: AnyStep) -> DataNode:
     return moved
 
 
-@do_not_convert
 def move_matrix(matrix: DataNode, step: AnyStep) -> DataNode:
     return matrix_product(as_projective(step).matrix, matrix)
 
 
-@do_not_convert
 def determinant(step: AnyStep) -> DataNode:
     """Negative where the step mirrors."""
     rows = step.matrix
@@ -134,7 +124,5 @@ def check_canvas(step: AnyStep, before: DataNode) -> AnyStep:
 
 def check_step(step: AnyStep) -> AnyStep:
     """Its arguments give a matrix that is flat or not finite."""
-    sound = all_true(Math.abs(step.matrix) < 1e9) & (
-        Math.abs(determinant(step)) > 1e-12
-    )
+    sound = all_true(Math.abs(step.matrix) < 1e9) & (Math.abs(determinant(step)) > 1e-12)
     return type(step)(required(sound, step.matrix, check_step), step.extent)

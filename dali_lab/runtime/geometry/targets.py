@@ -6,16 +6,14 @@ from itertools import product
 import numpy as np
 from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.objects import enclose, join_corners
-from dali_lab.runtime.plan.array_ops import Math, concatenate
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.rows import pad_rows, row_count, true_rows
-from dali_lab.runtime.plan.tensors import Scalar
+from ..plan.array_ops import Math, concatenate
+from ..plan.checks import required
+from ..plan.rows import pad_rows, row_count, true_rows
+from ..plan.tensors import Scalar
+from .objects import enclose, join_corners
 
 
-@do_not_convert
 def large_enough(
     outlines: DataNode,
     seen: DataNode,
@@ -42,7 +40,6 @@ def large_enough(
     return true_rows(passes)
 
 
-@do_not_convert
 def reformat_boxes(
     boxes: DataNode, extent: DataNode, layout: str = "ltrb", relative: bool = False
 ) -> DataNode:
@@ -69,10 +66,7 @@ def pad_objects(
         count = Math.min(row_count(fields[0]), limit)
     else:
         count = check_object_count(fields[0], limit)
-    padded = [
-        pad_rows(field, count, limit, fills[place])
-        for place, field in enumerate(fields)
-    ]
+    padded = [pad_rows(field, count, limit, fills[place]) for place, field in enumerate(fields)]
     return count, *padded
 
 
@@ -89,9 +83,7 @@ def ssd300_anchors() -> list[float]:
         centres = (np.arange(cells) + 0.5) * stride / 300
         rows += [(x, y, *shape) for shape, y, x in product(shapes, centres, centres)]
     centre, sides = np.split(np.clip(rows, 0, 1), 2, axis=1)
-    corners: list[float] = (
-        np.hstack([centre - sides / 2, centre + sides / 2]).ravel().tolist()
-    )
+    corners: list[float] = np.hstack([centre - sides / 2, centre + sides / 2]).ravel().tolist()
     return corners
 
 
@@ -101,7 +93,6 @@ def check_foreground(labels: DataNode) -> DataNode:
     return required(row_count(true_rows(labels == 0)) == 0, labels, check_foreground)
 
 
-@do_not_convert
 def encode_boxes(
     boxes: DataNode,
     labels: DataNode,

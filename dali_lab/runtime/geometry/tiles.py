@@ -4,30 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.matrices import window_matrix
-from dali_lab.runtime.geometry.objects import clamp_boxes
-from dali_lab.runtime.geometry.sizing import shift_step
-from dali_lab.runtime.geometry.steps import AnyStep, Step, fuse
-from dali_lab.runtime.plan.array_ops import (
-    Math,
-    apply_matrix,
-    concatenate,
-    min_of,
-    reshape,
-)
-from dali_lab.runtime.plan.tensors import Vector, as_tensor, swapped
+from ..plan.array_ops import Math, apply_matrix, concatenate, min_of, reshape
+from ..plan.tensors import Vector, as_tensor, swapped
+from .matrices import window_matrix
+from .objects import clamp_boxes
+from .sizing import shift_step
+from .steps import AnyStep, Step, fuse
 
 
-@do_not_convert
 def mosaic_centre(size: Vector, share: DataNode) -> tuple[DataNode, DataNode]:
     """The canvas's (width, height), and the (x, y) at which the tiles meet."""
     canvas = swapped(size)
     return canvas, Math.floor(canvas * share)
 
 
-@do_not_convert
 def mosaic_tile(
     extent: DataNode, canvas: DataNode, centre: DataNode, place: int
 ) -> tuple[Step, DataNode]:
@@ -38,17 +29,14 @@ def mosaic_tile(
     return shift_step(offset, canvas), window
 
 
-@do_not_convert
 def whole_window(extent: DataNode) -> DataNode:
     return concatenate(np.zeros(2, np.float32), extent)
 
 
-@do_not_convert
 def empty_window() -> DataNode:
     return as_tensor([0, 0, 0, 0])
 
 
-@do_not_convert
 def window_area(window: DataNode) -> DataNode:
     return (window[2] - window[0]) * (window[3] - window[1])
 
@@ -63,7 +51,6 @@ class TileSpot(NamedTuple):
     visible: DataNode
 
 
-@do_not_convert
 def upright_spot(window: DataNode, view: Step) -> TileSpot:
     """For a view that only scales, shifts and flips. A pixel belongs to the tile that
     holds its centre."""
@@ -84,7 +71,6 @@ class WindowView(NamedTuple):
     visible: DataNode
 
 
-@do_not_convert
 def window_view(window: DataNode, view: AnyStep) -> WindowView:
     """The window grows a little, so that rounding leaves no gap between neighbours."""
     start, sides = window[:2], window[2:] - window[:2]

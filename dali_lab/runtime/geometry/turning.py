@@ -3,18 +3,9 @@
 import numpy as np
 from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.geometry.matrices import (
-    IDENTITY,
-    matrix_about,
-    shear_part,
-    shift_matrix,
-    turn_matrix,
-)
-from dali_lab.runtime.geometry.steps import ProjectiveStep, Step, determinant
-from dali_lab.runtime.outlines.edges import EDGE_SLACK
-from dali_lab.runtime.plan.array_ops import (
+from ..outlines.edges import EDGE_SLACK
+from ..plan.array_ops import (
     Math,
     concatenate,
     in_sequence,
@@ -24,15 +15,10 @@ from dali_lab.runtime.plan.array_ops import (
     take,
     transposed,
 )
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.tensors import (
-    Scalar,
-    Vector,
-    as_tensor,
-    as_vector,
-    first_true,
-    swapped,
-)
+from ..plan.checks import required
+from ..plan.tensors import Scalar, Vector, as_tensor, as_vector, first_true, swapped
+from .matrices import IDENTITY, matrix_about, shear_part, shift_matrix, turn_matrix
+from .steps import ProjectiveStep, Step, determinant
 
 
 def rotated_extent(extent: DataNode, angle: DataNode) -> DataNode:
@@ -44,7 +30,6 @@ def rotated_extent(extent: DataNode, angle: DataNode) -> DataNode:
     return needed + (needed + like) - 2 * Math.floor((needed + like) / 2)
 
 
-@do_not_convert
 def rotate_step(
     extent: DataNode, angle: Scalar, keep_size: bool = False, size: Vector | None = None
 ) -> Step:
@@ -57,7 +42,6 @@ def rotate_step(
     return Step(in_sequence(turn, shift_matrix((canvas - extent) / 2)), canvas)
 
 
-@do_not_convert
 def angle_in_frame(
     extent: DataNode,
     outlines: DataNode,
@@ -80,24 +64,20 @@ def angle_in_frame(
     return take(angles, first_true(past <= EDGE_SLACK, count + len(shares))), draws[0]
 
 
-@do_not_convert
 def quarter_turn_step(extent: DataNode, times: Scalar) -> Step:
     return rotate_step(extent, times * 90.0)
 
 
-@do_not_convert
 def flip_step(extent: DataNode, horizontal: Scalar = 0, vertical: Scalar = 0) -> Step:
     flags = as_vector(horizontal, vertical)
     signs = 1.0 - 2.0 * (flags != 0)
     return Step(matrix_about(signs * IDENTITY, extent / 2), extent)
 
 
-@do_not_convert
 def transpose_step(extent: DataNode) -> Step:
     return Step(as_tensor([[0, 1, 0], [1, 0, 0]]), extent[::-1])
 
 
-@do_not_convert
 def affine_step(
     extent: DataNode,
     scale: Scalar = 1,
@@ -123,7 +103,6 @@ def affine_step(
     return Step(in_sequence(*matrices, turn, shift), canvas)
 
 
-@do_not_convert
 def matrix_step(
     extent: DataNode,
     matrix: Vector,
@@ -153,10 +132,7 @@ def check_unmirrored_step(
     return Step(required(keeps_sides, step.matrix, check_unmirrored_step), step.extent)
 
 
-@do_not_convert
-def perspective_step(
-    extent: DataNode, distortion: Scalar, uniform: DataNode
-) -> ProjectiveStep:
+def perspective_step(extent: DataNode, distortion: Scalar, uniform: DataNode) -> ProjectiveStep:
     """Moves each corner inward, by up to `distortion` of half of each side."""
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
     quad = (uniform * distortion * (0.5 - square) + square) * extent

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.loader.collating import collated, tensor_converter
-from dali_lab.runtime.loader.numbering import ClassNumbering
-from dali_lab.runtime.loader.prefetching import Delivery
-from dali_lab.runtime.loader.spec import PipelineSpec
-from dali_lab.runtime.loader.trainers import detection_pairs, detr_batch
-from dali_lab.runtime.loader.yolo_batches import YOLO_MASK_RATIO, yolo_batch
+from .collating import collated, tensor_converter
+from .numbering import ClassNumbering
+from .prefetching import Delivery
+from .spec import PipelineSpec
+from .trainers import detection_pairs, detr_batch
+from .yolo_batches import YOLO_MASK_RATIO, yolo_batch
 
 TRAINER_FORMS = {"torchvision": detection_pairs, "yolo": yolo_batch, "detr": detr_batch}
 
@@ -41,8 +41,7 @@ class BatchForm:
     ) -> None:
         if not callable(collate) and collate not in ("list", "padded", *TRAINER_FORMS):
             raise ValueError(
-                "collate is list, padded, torchvision, yolo, detr or a function: "
-                f"{collate!r}"
+                f"collate is list, padded, torchvision, yolo, detr or a function: {collate!r}"
             )
         self.trainer_form = None if callable(collate) else TRAINER_FORMS.get(collate)
         if self.trainer_form and (framework != "torch" or "image" not in spec.outputs):
@@ -60,9 +59,7 @@ class BatchForm:
 class Collator:
     """Makes batches of one form, from a pipeline on one device."""
 
-    def __init__(
-        self, form: BatchForm, device_id: int | None, options: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, form: BatchForm, device_id: int | None, options: Mapping[str, Any]) -> None:
         executor = ("exec_dynamic", "exec_async", "exec_pipelined")
         reuses_outputs = any(options.get(name) is False for name in executor)
         reuses_outputs |= isinstance(options.get("prefetch_queue_depth"), dict)

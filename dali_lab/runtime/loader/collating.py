@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.plan.batch_plan import split_rows
-from dali_lab.runtime.plan.schedule import Numbers
+from ..plan.batch_plan import split_rows
+from ..plan.schedule import Numbers
 
 
 class PlannedOutput(NamedTuple):
@@ -74,9 +74,7 @@ def tensor_converter(
     return convert
 
 
-def collated(
-    output: Any, taken: range, stack: bool, convert: Callable[[Any], Any]
-) -> Any:
+def collated(output: Any, taken: range, stack: bool, convert: Callable[[Any], Any]) -> Any:
     """The `taken` samples: one tensor if they can be stacked, or else a list."""
     own = slice(taken.start, taken.stop)
     if isinstance(output, PlannedOutput):

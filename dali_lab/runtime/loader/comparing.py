@@ -22,14 +22,10 @@ def nearby(function: np.ufunc, planes: NDArray[Any]) -> NDArray[Any]:
     """The minimum or the maximum over each pixel and its eight neighbours."""
     wide = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(1, 1)] * 2, mode="edge")
     rows = function(function(wide[..., :-2, :], wide[..., 1:-1, :]), wide[..., 2:, :])
-    return np.asarray(
-        function(function(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:])
-    )
+    return np.asarray(function(function(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:]))
 
 
-def difference_between(
-    expected: NDArray[Any], found: NDArray[Any], is_picture: bool
-) -> str:
+def difference_between(expected: NDArray[Any], found: NDArray[Any], is_picture: bool) -> str:
     """Describes the difference, or gives empty text if there is none that matters.
 
     Devices may take either pixel where a centre lies between two, so a pixel is held
@@ -44,12 +40,8 @@ def difference_between(
     is_finite = np.isfinite(expected)
     if (is_finite != np.isfinite(found)).mean() > MOST_STRAYING:
         return "its values are finite on one device only"
-    expected, found = (
-        np.where(is_finite & np.isfinite(x), x, 0) for x in (expected, found)
-    )
-    span = max(
-        float(np.ptp(expected)), float(np.abs(expected).max()), least_range, 1e-6
-    )
+    expected, found = (np.where(is_finite & np.isfinite(x), x, 0) for x in (expected, found))
+    span = max(float(np.ptp(expected)), float(np.abs(expected).max()), least_range, 1e-6)
     if expected.ndim < 2:
         gap = np.abs(found - expected).max()
         return f"it differs by {gap:.3g}" if gap > LEAST_STRAY * span else ""

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
-from dali_lab.runtime.data.indexed import LoaderRecords
-from dali_lab.runtime.loader.batches import BatchForm
-from dali_lab.runtime.loader.collating import PlannedOutput
-from dali_lab.runtime.loader.pipelines import Pipelines
-from dali_lab.runtime.loader.prefetching import Prefetcher
-from dali_lab.runtime.loader.ranks import choose_shard
-from dali_lab.runtime.loader.shards import EpochShare
-from dali_lab.runtime.loader.spec import PipelineSpec
+from ..data.indexed import LoaderRecords
+from .batches import BatchForm
+from .collating import PlannedOutput
+from .pipelines import Pipelines
+from .prefetching import Prefetcher
+from .ranks import choose_shard
+from .shards import EpochShare
+from .spec import PipelineSpec
 
 # Looking at this many files takes under a millisecond on a local disk.
 FILES_CHECKED_EACH_EPOCH = 256
@@ -75,9 +75,7 @@ class Loader:
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
         if last_batch not in ("auto", "partial", "shorten", "drop", "pad"):
-            raise ValueError(
-                f"last_batch is auto, partial, shorten, drop or pad: {last_batch!r}"
-            )
+            raise ValueError(f"last_batch is auto, partial, shorten, drop or pad: {last_batch!r}")
         classes = records.classes if records else {}
         form = BatchForm(spec, classes, framework, collate, annotations, first_label)
         decoding = {
@@ -140,9 +138,7 @@ class Loader:
             return dict(self._next.state)
         epoch, step = self._position
         data = self._records.fingerprint() if self._records else None
-        settings = self._settings(
-            self._latest if step and self._latest else self._share()
-        )
+        settings = self._settings(self._latest if step and self._latest else self._share())
         return {"version": 1, "epoch": epoch, "step": step, **settings, "data": data}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -153,9 +149,7 @@ class Loader:
         share = self._share(state, is_final=False)
         # The distributed ranks may not have started yet. In that case the number of
         # shards is checked when iteration begins.
-        later = (
-            share.shards == 1 < state["num_shards"] and self._shard_options[1] == "auto"
-        )
+        later = share.shards == 1 < state["num_shards"] and self._shard_options[1] == "auto"
         self._check_state({**state, "step": 0} if later else state, share)
         saved = state.get("data")
         if saved and self._records and saved != self._records.fingerprint():
@@ -202,9 +196,7 @@ class Loader:
             number, taken = share.part_at(step)
             if number != made:
                 made = number
-                outputs = (
-                    own.next_outputs() if own else pipelines.outputs_at(*order, number)
-                )
+                outputs = own.next_outputs() if own else pipelines.outputs_at(*order, number)
             yield step, outputs, taken, share.batch_size
 
     def _streamed_parts(self, own: Prefetcher, share: EpochShare) -> Iterator[Part]:
@@ -214,9 +206,7 @@ class Loader:
                 outputs = own.next_outputs()
             except StopIteration:
                 return
-            made = (
-                len(x) for x in outputs.values() if not isinstance(x, PlannedOutput)
-            )
+            made = (len(x) for x in outputs.values() if not isinstance(x, PlannedOutput))
             size = real = next(made, share.batch_size)
             if (end := own.source.source_end()) is not None:
                 real = min(size, end - step * share.batch_size)
@@ -232,9 +222,7 @@ class Loader:
             return 0
         return share.most_steps() if self._is_finished(state, share) else state["step"]
 
-    def _share(
-        self, state: Mapping[str, Any] | None = None, is_final: bool = True
-    ) -> EpochShare:
+    def _share(self, state: Mapping[str, Any] | None = None, is_final: bool = True) -> EpochShare:
         """Until it `is_final`, a trainer may yet start the ranks."""
         shard, shards, from_rank = choose_shard(*self._shard_options, is_final)
         total, interleaved = self._count_samples(shards), self._records is not None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.runtime.loader.spec import PipelineSpec
+from .spec import PipelineSpec
 
 
 def is_background(name: str) -> bool:
@@ -54,9 +54,7 @@ class ClassNumbering:
         """Padding stays -1."""
         labels = np.asarray(tensor.as_cpu() if hasattr(tensor, "as_cpu") else tensor)
         if labels.dtype.kind == "f":  # a column for each class
-            return np.pad(
-                labels, [(0, 0)] * (labels.ndim - 1) + [(self.first_label, 0)]
-            )
+            return np.pad(labels, [(0, 0)] * (labels.ndim - 1) + [(self.first_label, 0)])
         places = self.old.searchsorted(labels).clip(max=len(self.old) - 1)
         known = self.old[places] == labels
         if len(unknown := labels[~known & (labels != -1)]):
@@ -67,9 +65,7 @@ class ClassNumbering:
         return np.where(known, self.new[places], labels).astype(labels.dtype)
 
 
-def check_first_label(
-    spec: PipelineSpec, classes: Mapping[int, str], first: int
-) -> None:
+def check_first_label(spec: PipelineSpec, classes: Mapping[int, str], first: int) -> None:
     if not isinstance(first, int) or first < 0:
         raise ValueError(f"first_label is a whole number from 0, not {first!r}.")
     if not classes or "labels" not in spec.outputs:

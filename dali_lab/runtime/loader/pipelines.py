@@ -4,21 +4,17 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from dali_lab.runtime.data.indexed import LoaderRecords
-from dali_lab.runtime.devices import choose_device, has_driver
-from dali_lab.runtime.feeding.decoding import Decoding
-from dali_lab.runtime.loader.batches import BatchForm, Collator
-from dali_lab.runtime.loader.prefetching import (
-    LoaderSource,
-    PipelineOptions,
-    Prefetcher,
-)
-from dali_lab.runtime.loader.ranks import local_device_id
-from dali_lab.runtime.loader.shards import EpochShare
-from dali_lab.runtime.loader.verifying import verify_device
-from dali_lab.runtime.memory import pool_host_memory, release_freed_memory
-from dali_lab.runtime.plan.schedule import endless_stream, padded_epochs
-from dali_lab.runtime.storage.records import BadDataError
+from ..data.indexed import LoaderRecords
+from ..devices import choose_device, has_driver
+from ..errors import DataError
+from ..feeding.decoding import Decoding
+from ..memory import pool_host_memory, release_freed_memory
+from ..plan.schedule import endless_stream, padded_epochs
+from .batches import BatchForm, Collator
+from .prefetching import LoaderSource, PipelineOptions, Prefetcher
+from .ranks import local_device_id
+from .shards import EpochShare
+from .verifying import verify_device
 
 INHERITED_PIPELINES: list[Prefetcher] = []
 """Keeps pipelines inherited through fork() alive. Their threads do not exist in the
@@ -69,15 +65,11 @@ class Pipelines:
                 verify_device(self.form.spec, self.records, self.decoding)
             self.collator = Collator(self.form, chosen[1], self.options)
             self.device, self.device_id = chosen
-        if (
-            self.process != os.getpid()
-        ):  # the pool's lock may have been held at the fork
+        if self.process != os.getpid():  # the pool's lock may have been held at the fork
             self.process, self.decoding.pool = os.getpid(), self.decoding.empty_pool()
         return self.collator
 
-    def build(
-        self, share: EpochShare, seed: int, shuffle: bool, epoch: int
-    ) -> Prefetcher:
+    def build(self, share: EpochShare, seed: int, shuffle: bool, epoch: int) -> Prefetcher:
         release_freed_memory()
         spec, records, size = self.form.spec, self.records, share.batch_size
         schedule, shard = endless_stream(size), (share.shard, share.shards)
@@ -103,9 +95,7 @@ class Pipelines:
         sizes = []
         for reader in self.build(share, 0, False, 0).pipeline.reader_meta().values():
             total, shard = reader["epoch_size"], reader["shard_id"]
-            own = share._replace(
-                total=total, shard=shard, shards=reader["number_of_shards"]
-            )
+            own = share._replace(total=total, shard=shard, shards=reader["number_of_shards"])
             sizes.append(own.samples() if shards == 1 else total)
         return min(sizes, default=None)
 
@@ -121,7 +111,7 @@ class Pipelines:
             return self.outputs_at(share, seed, shuffle, epoch, step)
         try:
             outputs = prefetcher.next_outputs()
-        except (RuntimeError, BadDataError):
+        except (RuntimeError, DataError):
             if self.drop_stale_index():
                 return self.outputs_at(share, seed, shuffle, epoch, step)
             raise

@@ -7,27 +7,22 @@ from typing import Any, NamedTuple
 
 from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.feeding.source import Source
-from dali_lab.runtime.feeding.user_sources import (
+from ..feeding.source import Source
+from ..feeding.user_sources import (
     FilledBatches,
     InEpoch,
     in_full_batches,
     is_callback,
     single_samples,
 )
-from dali_lab.runtime.loader.collating import (
-    PlannedOutput,
-    padded_output,
-    padding_value,
-)
-from dali_lab.runtime.loader.shards import EpochShare
-from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.checks import CHECKS, run_explaining_checks
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.rows import row_count
-from dali_lab.runtime.plan.schedule import Samples, Schedule, stable_hash
+from ..plan.batch_plan import PlannedBatch
+from ..plan.checks import CHECKS, run_explaining_checks
+from ..plan.planned import Planned
+from ..plan.rows import row_count
+from ..plan.schedule import Samples, Schedule, stable_hash
+from .collating import PlannedOutput, padded_output, padding_value
+from .shards import EpochShare
 
 
 class PipelineOptions(dict[str, Any]):
@@ -85,11 +80,7 @@ class LoaderSource(Source):
     def position_of(self, number: int) -> tuple[int, int]:
         first, epoch, step = self.origin
         step += number - first
-        return (
-            (epoch + step // self.steps, step % self.steps)
-            if self.steps
-            else (epoch, step)
-        )
+        return (epoch + step // self.steps, step % self.steps) if self.steps else (epoch, step)
 
     def samples_of(self, number: int, _resets: int) -> Samples:
         epoch, step = self.position_of(number)
@@ -109,21 +100,18 @@ class LoaderSource(Source):
             self.queue.append(self.last_good)
         return self.last_good
 
-    @do_not_convert
     def seed_from(self, written: int) -> int:
         """Uses the node's seed in epoch 0, and derives a new one for later epochs."""
         if self.first_epoch == 0 or written < 0:
             return written
         return stable_hash(written, self.first_epoch) % 2**31
 
-    @do_not_convert
     def shuffle_seed(self, written: int | None = None) -> int | None:
         """Returns the epoch's shuffle seed, which is the same on every shard."""
         if self.first_epoch == 0:
             return written
         return stable_hash(written, self.seed, self.first_epoch) % 2**31
 
-    @do_not_convert
     def user_source(self, given: Any, **settings: Any) -> Any:
         size, epoch = self.share.batch_size, self.first_epoch
         by_sample = not settings.get("batch", True)
@@ -148,7 +136,6 @@ class LoaderSource(Source):
         ends = [*self.ends, *(end for each in self.filled for end in each.ends())]
         return min(ends, default=None)
 
-    @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
         names, padded, to_gpu, direct, _ = self.delivery
         named = dict(zip(names, nodes, strict=True))
@@ -160,9 +147,7 @@ class LoaderSource(Source):
                 self.plan.keep(node.slot, node.rows)
                 self.direct[name] = node
                 continue
-            result = (
-                fn.pad(node, fill_value=padding_value(name)) if name in padded else node
-            )
+            result = fn.pad(node, fill_value=padding_value(name)) if name in padded else node
             results.append(result.gpu() if name in to_gpu else result)
             self.through_dali.append(name)
         return tuple(results) or (types.Constant(0, device="cpu", shape=[]),)

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from dali_lab.runtime.devices import gpu_count
+from ..devices import gpu_count
 
 # The rank and the number of processes, by torchrun, Horovod and Open MPI. They come
 # before SLURM's, since srun often starts one of these launchers on each node.

@@ -42,11 +42,7 @@ class EpochShare(NamedTuple):
     def pipeline_steps(self) -> int:
         """The batches that the pipeline makes. A shard that is one step short of the
         others splits its last batch in two."""
-        own = (
-            self._replace(last_batch="partial")
-            if self.last_batch == "shorten"
-            else self
-        )
+        own = self._replace(last_batch="partial") if self.last_batch == "shorten" else self
         return own.steps()
 
     def part_at(self, step: int) -> tuple[int, range]:

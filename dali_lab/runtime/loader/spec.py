@@ -1,25 +1,34 @@
 """What the runtime has to know of a pipeline function, and how an export builds it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 from nvidia.dali import Pipeline
 
-from dali_lab.runtime.data.indexed import LoaderRecords
-from dali_lab.runtime.devices import choose_device
-from dali_lab.runtime.feeding.decoding import Decoding
-from dali_lab.runtime.feeding.source import Source
-from dali_lab.runtime.loader.prefetching import PipelineOptions
-from dali_lab.runtime.memory import pool_host_memory
-from dali_lab.runtime.plan.schedule import endless_epochs, endless_stream
+from ..data.indexed import LoaderRecords
+from ..devices import choose_device
+from ..feeding.decoding import Decoding
+from ..feeding.source import Source
+from ..memory import pool_host_memory
+from ..plan.schedule import endless_epochs, endless_stream
+from .prefetching import PipelineOptions
+
+
+class Factory(Protocol):
+    def __call__(self, source: Any, device: str, *objects: Any, **options: Any) -> Pipeline: ...
+
+    @property
+    def code(self) -> str:
+        """Text that changes whenever the pipeline does."""
 
 
 class PipelineSpec(NamedTuple):
-    define: Callable[..., Pipeline]
+    define: Factory
     outputs: Sequence[str]
+    arguments: Sequence[Any] = ()
+    """The user's objects, which `define` takes after the source and the device."""
     ragged: Sequence[str] = ()
     """The outputs with one row for each object."""
-    arguments: Sequence[Any] = ()
     gpu_only: Sequence[str] = ()
     stateful: bool = False
     """Whether a batch depends on those before it, as with DALI's random operators."""
@@ -58,7 +67,7 @@ class PipelineSpec(NamedTuple):
         the hardware decoder. Any other keyword is one of DALI's own pipeline options.
         """
         pool_host_memory()
-        device, device_id = choose_device(device, device_id, self.gpu_only, depth=3)
+        device, device_id = choose_device(device, device_id, self.gpu_only, depth=4)
         decoding = Decoding(device, device_id, cache, cache_size, hw_decoder_load)
         decoding.choose_share(records, num_threads)
         shard, schedule = (shard_id, num_shards), endless_stream(batch_size)

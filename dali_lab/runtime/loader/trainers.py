@@ -52,7 +52,5 @@ def detr_batch(batch: dict[str, Any], layout: str) -> dict[str, Any]:
         target["size"] = real.new_tensor([height, width])
         if "masks" in target:
             pad = import_module("torch").nn.functional.pad
-            target["masks"] = pad(
-                target["masks"], [0, most[1] - width, 0, most[0] - height]
-            )
+            target["masks"] = pad(target["masks"], [0, most[1] - width, 0, most[0] - height])
     return {"pixel_values": pixels, "pixel_mask": real, "labels": targets}

@@ -4,29 +4,26 @@ Decoding is compared first. Both devices then run the graph on the CPU's decoded
 so that no step can magnify the small differences between two decoders.
 """
 
-import hashlib
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import Pipeline
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import gpu_model
-from dali_lab.runtime.feeding.decoder import Decoder
-from dali_lab.runtime.feeding.decoding import Decoding
-from dali_lab.runtime.feeding.source import Source
-from dali_lab.runtime.loader.comparing import as_planes, difference_between
-from dali_lab.runtime.loader.spec import PipelineSpec
-from dali_lab.runtime.plan.batch_plan import Plan
-from dali_lab.runtime.plan.schedule import MOST_STEPS, Samples, uniform_numbers
-from dali_lab.runtime.storage.cache import cache_file, write_cache_file
-from dali_lab.runtime.storage.records import BadDataError
+from ..cache import cache_file, write_cache_file
+from ..contents import runtime_digest
+from ..devices import gpu_model
+from ..errors import DataError
+from ..feeding.decoder import Decoder
+from ..feeding.decoding import Decoding
+from ..feeding.source import Source
+from ..plan.batch_plan import Plan
+from ..plan.schedule import MOST_STEPS, Samples, uniform_numbers
+from .comparing import as_planes, difference_between
+from .spec import PipelineSpec
 
 SAMPLES_A_BATCH = 4
 LEAST_SAMPLES = 8
@@ -71,25 +68,20 @@ class ComparingSource(Source):
         places = number * SAMPLES_A_BATCH + np.arange(SAMPLES_A_BATCH)
         return Samples(*(each.take(places, mode="wrap") for each in self.samples))
 
-    @do_not_convert
     def compare(self, node: str, *values: Any) -> None:
         for value in values:
             parts = value if isinstance(value, tuple) else [value]
             self.compared += [(node, x) for x in parts if isinstance(x, DataNode)]
 
-    @do_not_convert
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
         return tuple(value for _, value in self.compared) or nodes
 
-    @do_not_convert
     def seed_of(self, name: str) -> int:
         return super().seed_of(name) + self.salt * (name not in self.readers)
 
-    @do_not_convert
     def seed_from(self, written: int) -> int:
         return max(written, 0) + self.salt
 
-    @do_not_convert
     def draw(self, key: str, *arguments: Any) -> DataNode:
         return super().draw(key + "." * self.salt * key.endswith(".rng"), *arguments)
 
@@ -122,9 +114,7 @@ def as_arrays(batch: Any) -> list[NDArray[Any]]:
     return [as_planes(np.array(each), layout) for each in batch.as_cpu()]
 
 
-def first_difference(
-    expected: Sequence[Any], found: Sequence[Any], is_picture: bool
-) -> str:
+def first_difference(expected: Sequence[Any], found: Sequence[Any], is_picture: bool) -> str:
     if len(expected) != len(found):
         return ""  # a condition on pixels, close to its limit, fell the other way
     pairs = zip(expected, found, strict=True)
@@ -162,19 +152,14 @@ class Verification:
             yield "read", fault
         nodes = [node for node, _ in sources[0].compared]
         for _ in range(0, len(samples.indices) if nodes else 0, SAMPLES_A_BATCH):
-            results = zip(
-                nodes, reference.run(), salted.run(), checked.run(), strict=True
-            )
+            results = zip(nodes, reference.run(), salted.run(), checked.run(), strict=True)
             for node, *batches in results:
                 expected, again, found = map(as_arrays, batches)
                 is_random = len(expected) != len(again) or not all(
-                    np.array_equal(*x, equal_nan=True)
-                    for x in zip(expected, again, strict=True)
+                    np.array_equal(*x, equal_nan=True) for x in zip(expected, again, strict=True)
                 )
                 is_picture = bool(expected) and "C" in batches[0].layout()
-                if not is_random and (
-                    fault := first_difference(expected, found, is_picture)
-                ):
+                if not is_random and (fault := first_difference(expected, found, is_picture)):
                     yield node, fault
 
     def decoding_fault(self, indices: NDArray[Any], decoding: Decoding) -> str:
@@ -186,23 +171,12 @@ class Verification:
 
         def decoded(target: Target, load: float | None) -> list[NDArray[Any]]:
             options = {"device_id": target.device_id, "num_threads": 2}
-            decoder = Decoder(
-                records, "bytes", len(files), target.device, load, options
-            )
+            decoder = Decoder(records, "bytes", len(files), target.device, load, options)
             images = (np.asarray(each.as_cpu()) for each in decoder.tensors_of(files))
             return [as_planes(each, "HWC") for each in images]
 
         found = decoded(self.target, decoding.hw_decoder_load)
         return first_difference(decoded(HOST, None), found, is_picture=True)
-
-
-def code_digest(spec: PipelineSpec) -> str:
-    """Of the pipeline's module as it is now, and of the file that holds this
-    runtime."""
-    code = getattr(spec.define, "code", None)
-    file = __file__ if code else inspect.getfile(inspect.unwrap(spec.define))
-    texts = [Path(each).read_bytes() for each in (file, __file__)]
-    return hashlib.sha256(repr([code, texts]).encode()).hexdigest()
 
 
 def verify_device(spec: PipelineSpec, records: Any, decoding: Decoding) -> None:
@@ -212,12 +186,12 @@ def verify_device(spec: PipelineSpec, records: Any, decoding: Decoding) -> None:
     if spec.gpu_only or spec.has_sources:
         return
     facts: Mapping[str, Any] = records.fields if records else {}
-    key = f"verified {code_digest(spec)} {facts} {gpu_model(decoding.device_id)}"
+    key = f"verified {runtime_digest()} {spec.define.code} {facts} {gpu_model(decoding.device_id)}"
     if (path := cache_file(key, ".txt")).exists():
         return
     target = Target(decoding.device, decoding.device_id)
     # A bad record is reported in its own turn, and the next start verifies again.
-    with suppress(BadDataError):
+    with suppress(DataError):
         for node, fault in Verification(spec, records, target).faults(decoding):
             raise RuntimeError(
                 f"{node}: on this GPU, {fault}. Training would not get what the CPU "

@@ -6,13 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.loader.trainers import centres_and_sizes, float_planes
-from dali_lab.runtime.outlines.edges import (
-    bounds_of,
-    edges_of,
-    moved_edges,
-    within_limits,
-)
+from ..outlines.edges import bounds_of, edges_of, moved_edges, within_limits
+from .trainers import centres_and_sizes, float_planes
 
 YOLO_MASK_RATIO = 4
 
@@ -22,9 +17,7 @@ def yolo_batch(batch: dict[str, Any], layout: str) -> dict[str, Any]:
     turned boxes."""
     torch, images = import_module("torch"), float_planes(batch.pop("image"), layout)
     if not torch.is_tensor(images):
-        raise ValueError(
-            "collate='yolo' needs images of one size. End the graph with Letterbox."
-        )
+        raise ValueError("collate='yolo' needs images of one size. End the graph with Letterbox.")
     height, width = images.shape[2:]
     counts, labels = [*map(len, batch["labels"])], torch.cat(batch.pop("labels"))
     # PyTorch's repeat_interleave would wake its threads, which then spin beside DALI's.
@@ -58,9 +51,7 @@ def object_map(masks: Any) -> Any:
     height, width = (side - side % ratio for side in masks.shape[1:])
     # The four pixels around each new centre vote.
     near = (ratio // 2 - 1, ratio // 2)
-    votes: Any = sum(
-        masks[:, y:height:ratio, x:width:ratio] for y in near for x in near
-    )
+    votes: Any = sum(masks[:, y:height:ratio, x:width:ratio] for y in near for x in near)
     small = torch.cat([votes.new_zeros(1, *votes.shape[1:]), votes]) >= 2
     ranks = small.sum((1, 2)).argsort(descending=True, stable=True).argsort().int() + 1
     return (small * ranks[:, None, None]).argmax(0)

@@ -46,9 +46,7 @@ def read_only(value: Any) -> Any:
     return value
 
 
-def call_user(
-    function: Callable[..., Any], given: Mapping[str, Any], outputs: int
-) -> Any:
+def call_user(function: Callable[..., Any], given: Mapping[str, Any], outputs: int) -> Any:
     try:
         result = function(**given)
     except Exception as error:

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import is_on_cpu
-from dali_lab.runtime.plan.array_ops import Math
-from dali_lab.runtime.plan.checks import required
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.tensors import Scalar, as_tensor
+from ..devices import is_on_cpu
+from ..plan.array_ops import Math
+from ..plan.checks import required
+from ..plan.planned import Planned
+from ..plan.tensors import Scalar, as_tensor
 
 
-@do_not_convert
 def mix_colours(
     image: DataNode,
     operator: Callable[..., DataNode],
@@ -42,26 +40,18 @@ def mix_colours(
     rows = fn.reshape(planes, shape=[4, -1], layout="HW")
     mixed = [fn.filter(rows, weights[:, c : c + 1], mode="valid") for c in range(3)]
     shape = planes.shape(dtype=types.INT32) - np.array([1, 0, 0], np.int32)
-    if (
-        isinstance(extent, Planned)
-        and not extent.plan
-        and extent.example.prod(dtype=int) % 8 == 0
-    ):
+    if isinstance(extent, Planned) and not extent.plan and extent.example.prod(dtype=int) % 8 == 0:
         # `cat` copies item by item, so eight bytes at a time are faster.
         mixed = [fn.reinterpret(plane, dtype=types.INT64) for plane in mixed]
     return fn.reinterpret(fn.cat(*mixed), shape=shape, layout="CHW", dtype=types.UINT8)
 
 
-@do_not_convert
 def hsv_in_own_type(image: DataNode, **arguments: Any) -> DataNode:
     """`fn.hsv` gives uint8 for any input, which turns an image from 0 to 1 black."""
     return fn.cast_like(fn.hsv(image, dtype=types.FLOAT, **arguments), image)
 
 
-@do_not_convert
-def with_halves(
-    image: DataNode, operator: Callable[..., DataNode], **arguments: Any
-) -> DataNode:
+def with_halves(image: DataNode, operator: Callable[..., DataNode], **arguments: Any) -> DataNode:
     """For an image that may be float16, and an operator that takes that type only on
     the CPU. A GPU works in float32."""
     if is_on_cpu(image):
@@ -69,7 +59,6 @@ def with_halves(
     return fn.cast_like(operator(fn.cast(image, dtype=types.FLOAT), **arguments), image)
 
 
-@do_not_convert
 def in_unit_range(
     image: DataNode, operator: Callable[..., DataNode], white: float, **arguments: Any
 ) -> DataNode:
@@ -93,7 +82,6 @@ def check_unit_range(
     return operator(fn.reshape(image, shape=shape), **arguments)
 
 
-@do_not_convert
 def with_black_pepper(
     image: DataNode, operator: Callable[..., DataNode], arguments: dict[str, Any]
 ) -> dict[str, Any]:
@@ -103,7 +91,6 @@ def with_black_pepper(
     return {"pepper_val": (fn.reductions.min(image).cpu() < 0) * -1.0, **arguments}
 
 
-@do_not_convert
 def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNode:
     """`fn.crop_mirror_normalize` with fixed arguments, after `mix_colours`."""
     if not is_on_cpu(mixed):
@@ -112,7 +99,6 @@ def normalize_planes(mixed: DataNode, mean: Any = 0.0, std: Any = 1.0) -> DataNo
     return fn.normalize(mixed, mean=mean, stddev=std, axes=[1, 2])
 
 
-@do_not_convert
 def channels_last(mixed: DataNode) -> DataNode:
     """In uint8, where the planes may have been floats."""
     if not is_on_cpu(mixed):
@@ -120,7 +106,6 @@ def channels_last(mixed: DataNode) -> DataNode:
     return fn.crop_mirror_normalize(mixed, dtype=types.UINT8, output_layout="HWC")
 
 
-@do_not_convert
 def jitter(image: DataNode, degree: int, mask: Scalar, seed: int) -> DataNode:
     """Swaps each pixel for one up to `degree` / 2 away. `fn.jitter` is GPU-only."""
     shifts = [float(step - degree // 2) for step in range(degree)]
@@ -138,21 +123,18 @@ def jitter(image: DataNode, degree: int, mask: Scalar, seed: int) -> DataNode:
     return image
 
 
-@do_not_convert
 def shot_factor(factor: Scalar) -> DataNode:
     """`fn.noise.shot` never ends for a factor just above 0."""
     factor = as_tensor(factor)
     return Math.max(factor, (factor > 0) * 1e-5)
 
 
-@do_not_convert
 def grayscale(image: DataNode) -> DataNode:
     """Three equal channels, weighted as in ITU-R BT.601."""
     weights = [0.299, 0.587, 0.114] * 3
     return fn.cast_like(fn.coord_transform(image, M=weights), image)
 
 
-@do_not_convert
 def erase_window(image: DataNode, window: DataNode, value: Any) -> DataNode:
     start, size = window[:2], window[2:] - window[:2]
     arguments = {"anchor": start, "shape": size, "fill_value": value}

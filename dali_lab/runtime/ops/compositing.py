@@ -7,28 +7,24 @@ from typing import Any
 import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import is_on_cpu, to_device
-from dali_lab.runtime.geometry.tiles import TileSpot, WindowView
-from dali_lab.runtime.ops.resampling import warp
-from dali_lab.runtime.plan.array_ops import Math, cast, stack
-from dali_lab.runtime.plan.rows import row_count, row_numbers, take_rows, true_rows
-from dali_lab.runtime.plan.tensors import as_tensor
+from ..devices import is_on_cpu, to_device
+from ..geometry.tiles import TileSpot, WindowView
+from ..plan.array_ops import Math, cast, stack
+from ..plan.rows import row_count, row_numbers, take_rows, true_rows
+from ..plan.tensors import as_tensor
+from .resampling import warp
 
 
-@do_not_convert
 def first_pixel(image: DataNode) -> DataNode:
     """Returns a 1x1 placeholder for a tile that is not visible in this sample."""
     return image[:1, :1]
 
 
-@do_not_convert
 def no_masks(masks: DataNode) -> DataNode:
     return masks[:0, :1, :1]
 
 
-@do_not_convert
 def blank_like(image: DataNode, extent: DataNode, fill: Sequence[float]) -> DataNode:
     """A canvas of `fill`, with the image's type and channels."""
     return fn.slice(
@@ -41,7 +37,6 @@ def blank_like(image: DataNode, extent: DataNode, fill: Sequence[float]) -> Data
     )
 
 
-@do_not_convert
 def paste_tiles(
     images: Sequence[DataNode],
     spots: Sequence[TileSpot],
@@ -66,7 +61,6 @@ def paste_tiles(
     )
 
 
-@do_not_convert
 def add_up_tiles(
     images: Sequence[DataNode],
     spots: Sequence[TileSpot],
@@ -95,14 +89,12 @@ def add_up_tiles(
     return canvas
 
 
-@do_not_convert
 def paste_regions(image: DataNode, **arguments: Any) -> DataNode:
     """`fn.multi_paste`, always on the CPU. On a GPU an empty region spreads over its
     neighbours, and the kernel reads past its table of regions for some widths."""
     return to_device(fn.multi_paste(image.cpu(), **arguments), image.device)
 
 
-@do_not_convert
 def place_masks(masks: DataNode, spot: TileSpot, extent: DataNode) -> DataNode:
     """Masks of the spot's size, on the whole canvas."""
     return fn.slice(
@@ -114,7 +106,6 @@ def place_masks(masks: DataNode, spot: TileSpot, extent: DataNode) -> DataNode:
     )
 
 
-@do_not_convert
 def window_cover(window: WindowView, like: DataNode) -> DataNode:
     """Returns a mask that is 1 inside the window, on the same device as `like`."""
     dot = fn.cast(fn.reshape(window.visible, shape=[1, 1, 1]), dtype=types.UINT8)
@@ -122,20 +113,17 @@ def window_cover(window: WindowView, like: DataNode) -> DataNode:
     return warp(dot, window.view, fill=0, nearest=True)
 
 
-@do_not_convert
 def spread_cover(cover: DataNode, layout: str) -> DataNode:
     """In the shape that broadcasts to "HWC", "CHW", "HW" or "NHW"."""
     plain = fn.reshape(cover, layout="")
     return plain if layout == "HWC" else plain[:, :, 0]
 
 
-@do_not_convert
 def overlay(under: DataNode, over: DataNode, cover: DataNode, layout: str) -> DataNode:
     cover = spread_cover(cover, layout)
     return under * (cover == 0) + over * (cover != 0)
 
 
-@do_not_convert
 def masked(masks: DataNode, cover: DataNode, inside: bool) -> DataNode:
     """The part of each mask that is inside the cover, or outside it."""
     cover = spread_cover(cover, "NHW")
@@ -143,7 +131,6 @@ def masked(masks: DataNode, cover: DataNode, inside: bool) -> DataNode:
     return kept[:-1]
 
 
-@do_not_convert
 def with_spare_row(rows: DataNode) -> DataNode:
     """Appends a row of zeros, because DALI's arithmetic and reductions lose the shape
     of a tensor that has no rows."""
@@ -151,18 +138,15 @@ def with_spare_row(rows: DataNode) -> DataNode:
     return fn.pad(fn.reshape(rows, layout=""), axes=0, shape=count)
 
 
-@do_not_convert
 def blend(own: DataNode, other: DataNode, weight: DataNode) -> DataNode:
     return own * weight + other * (1 - weight)
 
 
-@do_not_convert
 def masks_cover(masks: DataNode) -> DataNode:
     top = fn.reductions.max(with_spare_row(masks), axes=0)
     return fn.cast(top[:, :, newaxis] != 0, dtype=types.UINT8)
 
 
-@do_not_convert
 def exposed_objects(
     masks: DataNode, cover: DataNode, boxes: DataNode | None = None
 ) -> tuple[DataNode, DataNode | None]:
@@ -187,7 +171,6 @@ def exposed_objects(
     return true_rows((remains | (touched == 0))[:-1]), boxes
 
 
-@do_not_convert
 def exposed_keypoints(keypoints: DataNode, cover: DataNode) -> DataNode:
     """Those under the cover become invisible."""
     shape = cover.shape(dtype=types.INT32)

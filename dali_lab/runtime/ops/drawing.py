@@ -9,20 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import Pipeline, fn, math, newaxis
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
-from dali_lab.runtime.feeding.outline_table import OutlineTable
-from dali_lab.runtime.feeding.source import Source
-from dali_lab.runtime.geometry.outlines import placed_runs
-from dali_lab.runtime.ops.compositing import with_spare_row
-from dali_lab.runtime.outlines.edges import EDGE_SLACK
-from dali_lab.runtime.outlines.filling import mask_stacks, value_maps
-from dali_lab.runtime.plan.array_ops import cast, has_rows
-from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.in_python import rows_last
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.rows import row_numbers
+from ..feeding.outline_table import OutlineTable
+from ..feeding.source import Source
+from ..geometry.outlines import placed_runs
+from ..outlines.edges import EDGE_SLACK
+from ..outlines.filling import mask_stacks, value_maps
+from ..plan.array_ops import cast, has_rows
+from ..plan.batch_plan import PlannedBatch
+from ..plan.in_python import rows_last
+from ..plan.planned import Planned
+from ..plan.rows import row_numbers
+from .compositing import with_spare_row
 
 Arrays = list[NDArray[Any]]
 
@@ -78,22 +77,18 @@ def drawn_by(
             columns = (batch.values[each.slot][..., own] for each in rows)
             return draw(counts[first:end], extents[:, first:end], *columns)
 
-        parts = threads.map(
-            drawn_from, range(batch.start, batch.stop, SAMPLES_AT_A_TIME)
-        )
+        parts = threads.map(drawn_from, range(batch.start, batch.stop, SAMPLES_AT_A_TIME))
         tensors = [TensorCPU(each) for part in parts for each in part]
         return TensorListCPU(tensors, contiguous=False)
 
     return plan.feed(source.background.add("masks", prepare), no_copy=True)
 
 
-@do_not_convert
 def draw_masks(source: Source, placed: DataNode, extent: DataNode) -> DataNode:
     """uint8 [N, H, W]."""
     return drawn_by(source, partial(drawn_stacks, source.outlines), extent, placed)
 
 
-@do_not_convert
 def draw_output_masks(source: Source, placed: DataNode, extent: DataNode) -> DataNode:
     """As `draw_masks`, unless the loader wants one smaller map of each pixel's object,
     counted from 1."""
@@ -103,19 +98,15 @@ def draw_output_masks(source: Source, placed: DataNode, extent: DataNode) -> Dat
     return drawn_by(source, draw, extent, placed, row_numbers(placed) + 1)
 
 
-@do_not_convert
 def draw_class_map(
     source: Source, placed: DataNode, labels: DataNode, extent: DataNode
 ) -> DataNode:
     """int32 [H, W]. If 0 is a class, each label is raised by 1 to leave it free."""
     assert source.records
     values = labels + int(0 in source.records.classes)
-    return drawn_by(
-        source, partial(drawn_maps, source.outlines, 1), extent, placed, values
-    )
+    return drawn_by(source, partial(drawn_maps, source.outlines, 1), extent, placed, values)
 
 
-@do_not_convert
 def fit_to_masks(boxes: DataNode, masks: DataNode, extent: DataNode) -> DataNode:
     """As `fit_to_outlines`, for masks that are pixels already. A box that crosses the
     frame shrinks to its mask, and that of an empty mask shrinks to nothing."""

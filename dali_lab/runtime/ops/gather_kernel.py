@@ -128,11 +128,7 @@ class GatherKernel:
                 if len(set(shapes)) == 1:
                     whole = flat.reshape(len(shapes), *shapes[0])
                     return TensorListGPU(whole, layout, device_id=self.device_id)
-                parts = zip(
-                    sizes.cumsum().tolist(), sizes.tolist(), shapes, strict=True
-                )
+                parts = zip(sizes.cumsum().tolist(), sizes.tolist(), shapes, strict=True)
                 samples = [flat[end - size : end].reshape(x) for end, size, x in parts]
-                tensors = [
-                    TensorGPU(x, layout, device_id=self.device_id) for x in samples
-                ]
+                tensors = [TensorGPU(x, layout, device_id=self.device_id) for x in samples]
                 return TensorListGPU(tensors, layout)

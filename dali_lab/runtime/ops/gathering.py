@@ -13,29 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import has_cupy
-from dali_lab.runtime.feeding.reading import Record
-from dali_lab.runtime.geometry.matrices import inverse_of
-from dali_lab.runtime.geometry.steps import Step, as_projective, fuse, still_step
-from dali_lab.runtime.geometry.tiles import upright_spot, window_view
-from dali_lab.runtime.ops.colour import normalize_planes
-from dali_lab.runtime.ops.compositing import (
-    blank_like,
-    overlay,
-    paste_tiles,
-    window_cover,
-)
-from dali_lab.runtime.ops.gather_kernel import THREADS_A_BLOCK, GatherKernel
-from dali_lab.runtime.ops.hsv import shift_hsv_to_planes, shift_pieces, suits_numpy
-from dali_lab.runtime.ops.regions import padded_region, warped_part
-from dali_lab.runtime.ops.resampling import warp
-from dali_lab.runtime.plan.array_ops import Math, concatenate, reshape
-from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.checks import planned_flags
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.tensors import as_flag, as_vector
+from ..devices import has_cupy
+from ..feeding.reading import Record
+from ..geometry.matrices import inverse_of
+from ..geometry.steps import Step, as_projective, fuse, still_step
+from ..geometry.tiles import upright_spot, window_view
+from ..plan.array_ops import Math, concatenate, reshape
+from ..plan.batch_plan import PlannedBatch
+from ..plan.branching import if_else
+from ..plan.checks import planned_flags
+from ..plan.planned import Planned
+from ..plan.tensors import as_flag, as_vector
+from .colour import normalize_planes
+from .compositing import blank_like, overlay, paste_tiles, window_cover
+from .gather_kernel import THREADS_A_BLOCK, GatherKernel
+from .hsv import shift_hsv_to_planes, shift_pieces, suits_numpy
+from .regions import padded_region, warped_part
+from .resampling import warp
 
 
 class TileLayout:
@@ -58,9 +53,7 @@ class TileLayout:
         self.spots: list[Any] = [
             (window_view if turns else upright_spot)(window, view) for window in windows
         ]
-        pieces: list[Any] = [
-            fuse(x, spot.view) for x, spot in zip(steps, self.spots, strict=True)
-        ]
+        pieces: list[Any] = [fuse(x, spot.view) for x, spot in zip(steps, self.spots, strict=True)]
         parts = map(warped_part, records, self.to_result if turns else pieces)
         self.parts = [  # a hidden tile takes one pixel
             (Math.where(x.visible, low, 0.0), Math.where(x.visible, high, 1.0), step)
@@ -73,7 +66,6 @@ class TileLayout:
         return np.asarray(levels.clip(0, 255), np.float32)
 
 
-@do_not_convert
 def lay_tiles(
     records: Sequence[Record],
     steps: Sequence[Step],
@@ -103,7 +95,6 @@ def gather_tiles(
     return finished_pieces(layout, pieces, hsv, normalize)
 
 
-@do_not_convert
 def takes_pieces(layout: TileLayout) -> bool:
     """Whether NumPy shifts the HSV of each tile and puts it in its place. That spares
     the CPU a copy of the canvas, and the HSV of its empty parts."""
@@ -117,12 +108,13 @@ def tile_piece(layout: TileLayout, number: int, is_padded: bool) -> DataNode:
         return warp(padded_region(record, low, high), view)
     if not record.decodes_regions:
         return warp(record.region(low, high), view)
-    if layout.spots[number].visible:
-        return warp(record.region(low, high), view)
-    return types.Constant(np.zeros((1, 1, 3), np.uint8), layout="HWC", device="cpu")
+    return if_else(
+        layout.spots[number].visible,
+        lambda: warp(record.region(low, high), view),
+        lambda: types.Constant(np.zeros((1, 1, 3), np.uint8), layout="HWC", device="cpu"),
+    )
 
 
-@do_not_convert
 def finished_pieces(
     layout: TileLayout,
     pieces: Sequence[DataNode],
@@ -168,12 +160,8 @@ def kernel_table(layout: TileLayout, hsv: Mapping[str, Any]) -> DataNode:
     shifts = hsv.get("hue", 0) / 60, hsv.get("saturation", 1), hsv.get("value", 1)
     to_canvas = inverse_row(view if layout.turns else still_step(view.extent))
     row = [Math.where(needed, view.extent, 1.0), to_canvas, as_vector(*shifts)]
-    for spot, window, step in zip(
-        layout.spots, layout.windows, layout.to_result, strict=True
-    ):
-        if (
-            layout.turns
-        ):  # as in `window_view`, rounding must leave no gap between tiles
+    for spot, window, step in zip(layout.spots, layout.windows, layout.to_result, strict=True):
+        if layout.turns:  # as in `window_view`, rounding must leave no gap between tiles
             row.append(window + np.array([-1, -1, 1, 1], np.float32) / 1000)
         else:
             row.append(concatenate(spot.start, spot.start + spot.size))
@@ -181,7 +169,6 @@ def kernel_table(layout: TileLayout, hsv: Mapping[str, Any]) -> DataNode:
     return concatenate(*row)
 
 
-@do_not_convert
 def gathered_by_kernel(
     layout: TileLayout,
     hsv: Mapping[str, Any] | None,

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import is_on_cpu
-from dali_lab.runtime.ops.hsv_numpy import shift_hsv_in_numpy
-from dali_lab.runtime.plan.array_ops import Math, cast, concatenate, stack
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.tensors import Scalar, as_tensor, as_vector
+from ..devices import is_on_cpu
+from ..plan.array_ops import Math, cast, concatenate, stack
+from ..plan.planned import Planned
+from ..plan.tensors import Scalar, as_tensor, as_vector
+from .hsv_numpy import shift_hsv_in_numpy
 
 LEAST_PIXELS_FOR_NUMPY = 100 * 100
 LUMA = (0.2989, 0.587, 0.114)
 
 
-@do_not_convert
 def split_hue(hue: Scalar) -> tuple[list[DataNode], DataNode]:
     """A third of a turn only moves the channels round. Gives the old channel for each
     new one, and the rest of the turn, from -1 to 1 sixths."""
@@ -27,14 +25,12 @@ def split_hue(hue: Scalar) -> tuple[list[DataNode], DataNode]:
     return order, as_tensor(hue) / 60 - 2 * thirds
 
 
-@do_not_convert
 def plane_at(planes: DataNode, place: DataNode) -> DataNode:
     """[1, H, W] of [C, H, W]. This operator copies faster than indexing does."""
     frames = fn.reshape(planes, layout="FHW")
     return fn.sequence_rearrange(frames, new_order=place[newaxis])
 
 
-@do_not_convert
 def hsv_levels(
     planes: DataNode, hue: Scalar, saturation: Scalar, value: Scalar, white: float
 ) -> list[DataNode]:
@@ -62,12 +58,10 @@ def hsv_levels(
     return results
 
 
-@do_not_convert
 def joined_planes(planes: Sequence[DataNode]) -> DataNode:
     return fn.reshape(fn.cat(*planes), layout="CHW")
 
 
-@do_not_convert
 def shift_hsv(
     image: DataNode,
     hue: Scalar = 0,
@@ -80,7 +74,6 @@ def shift_hsv(
     return fn.cast_like(fn.transpose(levels, perm=[1, 2, 0]), image)
 
 
-@do_not_convert
 def shift_hsv_to_planes(
     image: DataNode,
     extent: DataNode,
@@ -110,7 +103,6 @@ def suits_numpy(extent: DataNode) -> bool:
     return not (is_fixed and extent.example.prod() < LEAST_PIXELS_FOR_NUMPY)
 
 
-@do_not_convert
 def shift_pieces(
     layout: DataNode,
     pieces: Sequence[DataNode],
@@ -123,7 +115,6 @@ def shift_pieces(
     return shift_hsv_in_numpy(stack(*order), factors, layout, pieces)
 
 
-@do_not_convert
 def distort_colours(
     image: DataNode, factors: DataNode, order: DataNode, white: float = 255
 ) -> DataNode:
@@ -146,6 +137,4 @@ def distort_colours(
     levels = joined_planes(hsv_levels(levels, factors[3] * 360, 1, 1, white))
     frames = fn.reshape(contrasted(levels, factors[4]), layout="FHW")
     planes = fn.sequence_rearrange(frames, new_order=order)
-    return fn.cast_like(
-        fn.transpose(planes, perm=[1, 2, 0], output_layout="HWC"), image
-    )
+    return fn.cast_like(fn.transpose(planes, perm=[1, 2, 0], output_layout="HWC"), image)

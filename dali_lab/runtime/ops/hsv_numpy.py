@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import Pipeline, fn
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
 DEPTH_SCALE = 16
 """The fixed-point scale of the int16 `depth` arrays: units per intensity level."""
@@ -79,9 +78,7 @@ class HsvShifter:
                     pixels.view("<u4")[..., 0],
                     floats.view("u4").reshape(shape),
                 )
-                channel.reshape(shape)[:] = np.right_shift(
-                    words, 8 * int(place), scratch
-                )
+                channel.reshape(shape)[:] = np.right_shift(words, 8 * int(place), scratch)
             else:
                 channel.reshape(shape)[:] = pixels[..., place]
         red, green, blue = channels
@@ -119,7 +116,6 @@ class HsvShifter:
             out[n] = floats.reshape(shape)
 
 
-@do_not_convert
 def shift_hsv_in_numpy(
     order: DataNode, factors: DataNode, layout: DataNode, pieces: Sequence[DataNode]
 ) -> Any:
@@ -153,6 +149,4 @@ def shift_hsv_in_numpy(
         return list(pool.map(shift_sample, results, orders, factors, layouts, *pieces))
 
     options = {"batch_processing": True, "output_layouts": "CHW"}
-    return fn.python_function(
-        order, factors, layout, *pieces, function=shift_batch, **options
-    )
+    return fn.python_function(order, factors, layout, *pieces, function=shift_batch, **options)

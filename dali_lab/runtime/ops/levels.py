@@ -3,7 +3,7 @@
 from nvidia.dali import fn, types
 from nvidia.dali.data_node import DataNode
 
-from dali_lab.runtime.plan.checks import required
+from ..plan.checks import required
 
 
 def check_unit_floats(image: DataNode) -> DataNode:
@@ -19,8 +19,6 @@ def check_wide_floats(image: DataNode) -> DataNode:
     0 to 1. Divide those levels by 255."""
     floats = fn.cast(image, dtype=types.FLOAT)
     # A black image suits any units, and a nearly black one has a mean close to 0.
-    is_unit = (fn.reductions.max(floats).cpu() <= 1) & (
-        fn.reductions.mean(floats).cpu() > 0.02
-    )
+    is_unit = (fn.reductions.max(floats).cpu() <= 1) & (fn.reductions.mean(floats).cpu() > 0.02)
     shape = required(is_unit == 0, image.shape(dtype=types.INT32), check_wide_floats)
     return fn.reshape(image, shape=shape)

@@ -4,14 +4,12 @@ from itertools import permutations
 
 import numpy as np
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.plan.array_ops import Math, cast, take
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.tensors import Scalar, as_tensor, as_vector
+from ..plan.array_ops import Math, cast, take
+from ..plan.planned import Planned
+from ..plan.tensors import Scalar, as_tensor, as_vector
 
 
-@do_not_convert
 def photometric_factors(
     brightness: Scalar,
     contrast: Scalar,

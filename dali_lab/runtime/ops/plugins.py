@@ -4,14 +4,12 @@ import hashlib
 from pathlib import Path
 
 from nvidia.dali import plugin_manager
-from nvidia.dali.pipeline import do_not_convert
 
 
 def file_digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-@do_not_convert
 def load_plugin_once(path: str) -> None:
     """DALI aborts the process on a second library with the same operator."""
     loaded = vars(plugin_manager).setdefault("_loaded_by_path", {})

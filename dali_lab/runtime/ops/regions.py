@@ -6,21 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
-from dali_lab.runtime.feeding.reading import Record
-from dali_lab.runtime.geometry.matrices import shift_matrix
-from dali_lab.runtime.geometry.steps import Step, determinant
-from dali_lab.runtime.plan.array_ops import Math, cast, concatenate, in_sequence
-from dali_lab.runtime.plan.batch_plan import PlannedBatch
-from dali_lab.runtime.plan.tensors import as_vector
+from ..feeding.reading import Record
+from ..geometry.matrices import shift_matrix
+from ..geometry.steps import Step, determinant
+from ..plan.array_ops import Math, cast, concatenate, in_sequence
+from ..plan.batch_plan import PlannedBatch
+from ..plan.tensors import as_vector
 
 Region = tuple[DataNode, DataNode, Step]
 """A region's pixels, its (width, height), and its step to the output canvas."""
 
 
-@do_not_convert
 def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
     """Returns the source window's start, end and scale for a view that only crops,
     scales and flips."""
@@ -43,7 +41,6 @@ def region_of(record: Record, low: DataNode, high: DataNode, view: Step) -> Regi
     return record.region(low, high), high - low, view
 
 
-@do_not_convert
 def window_region(record: Record, view: Step, reach: int = 1) -> Region:
     """Returns the source window plus a margin for the resize filter, whose radius is
     `reach` pixels and grows when downscaling."""
@@ -67,7 +64,6 @@ def warped_part(record: Record, view: Step) -> tuple[DataNode, DataNode, Step]:
     return part_between(record, view, centre - radius, centre + radius)
 
 
-@do_not_convert
 def warp_region(record: Record, view: Step) -> Region:
     """Returns the region that a warp samples. On a GPU it returns the whole image,
     since a rotated window covers most of it anyway."""
@@ -76,9 +72,7 @@ def warp_region(record: Record, view: Step) -> Region:
     return region_of(record, *warped_part(record, view))
 
 
-def with_fourth_channel(
-    image: NDArray[Any], left: int, top: int, right: int, bottom: int
-) -> Any:
+def with_fourth_channel(image: NDArray[Any], left: int, top: int, right: int, bottom: int) -> Any:
     """Copies a region of an RGB image, reading four bytes for each pixel. The fourth is
     of no use, and the last column has none to read."""
     height, width = bottom - top, right - left
@@ -90,7 +84,6 @@ def with_fourth_channel(
     return result
 
 
-@do_not_convert
 def padded_region(record: Record, low: DataNode, high: DataNode) -> DataNode:
     """A region of a pooled image on the CPU, as RGBX. The CPU warps four channels in
     half the time of three."""

@@ -7,24 +7,15 @@ from typing import Any
 
 from nvidia.dali import fn, math, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import is_on_cpu, to_device
-from dali_lab.runtime.geometry.displacement import WAVES, Cells, Waves
-from dali_lab.runtime.ops.resampling import (
-    bands_to_frames,
-    frames_to_bands,
-    frames_to_masks,
-    masks_to_frames,
-)
-from dali_lab.runtime.plan.array_ops import cast
-from dali_lab.runtime.plan.rows import row_numbers
+from ..devices import is_on_cpu, to_device
+from ..geometry.displacement import WAVES, Cells, Waves
+from ..plan.array_ops import cast
+from ..plan.rows import row_numbers
+from .resampling import bands_to_frames, frames_to_bands, frames_to_masks, masks_to_frames
 
 
-@do_not_convert
-def pixel_sources(
-    field: Waves | Cells, extent: DataNode, device: str
-) -> list[DataNode]:
+def pixel_sources(field: Waves | Cells, extent: DataNode, device: str) -> list[DataNode]:
     """The x and the y that each pixel comes from, as two [H, W]. Pixel centres are
     whole numbers here, and all the points lie among them."""
     sides = cast(extent, "int32")
@@ -50,7 +41,6 @@ def pixel_sources(
     return [math.min(math.max(maps[n], 0.0), extent[n] - 1) for n in (0, 1)]
 
 
-@do_not_convert
 def pixels_at(image: DataNode, x: DataNode, y: DataNode) -> DataNode:
     """`image[y, x]`, for whole numbers [H, W] and an image of that size, on the CPU."""
     shape = image.shape(dtype=types.INT32)
@@ -60,7 +50,6 @@ def pixels_at(image: DataNode, x: DataNode, y: DataNode) -> DataNode:
     return fn.reshape(taken, shape=shape, layout="HWC")
 
 
-@do_not_convert
 def remap_frames(frames: DataNode, maps: Sequence[DataNode], interp: Any) -> DataNode:
     """For a GPU, and uint8 or float32 frames of one channel. They share the two maps,
     which DALI does not copy. The operator leaves its result without a layout."""
@@ -68,7 +57,6 @@ def remap_frames(frames: DataNode, maps: Sequence[DataNode], interp: Any) -> Dat
     return fn.reshape(moved, layout="FHWC")
 
 
-@do_not_convert
 def remap_frames_nearest(
     frames: DataNode, field: Waves | Cells, extent: DataNode, plain: bool = True
 ) -> DataNode:
@@ -81,7 +69,6 @@ def remap_frames_nearest(
     return fn.cast_like(remap_frames(floats, maps, types.INTERP_NN), frames)
 
 
-@do_not_convert
 def remap_nearest(
     image: DataNode, field: Waves | Cells, extent: DataNode, dtype: Any = None
 ) -> DataNode:
@@ -97,7 +84,6 @@ def remap_nearest(
     return fn.reinterpret(moved, dtype=dtype) if plain else moved
 
 
-@do_not_convert
 def remap_masks(
     masks: DataNode, field: Waves | Cells, extent: DataNode, plain: bool = True
 ) -> DataNode:
@@ -111,7 +97,6 @@ def remap_masks(
     return fn.reshape(moved, layout="")[: shape[0]]
 
 
-@do_not_convert
 def remap_linear(image: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
     """For uint8 or float32, and any number of channels."""
     maps = pixel_sources(field, extent, image.device)

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import is_on_cpu
-from dali_lab.runtime.geometry.matrices import inverse_of, scale_matrix
-from dali_lab.runtime.geometry.steps import (
+from ..devices import is_on_cpu
+from ..geometry.matrices import inverse_of, scale_matrix
+from ..geometry.steps import (
     AnyStep,
     ProjectiveStep,
     Step,
@@ -19,12 +18,12 @@ from dali_lab.runtime.geometry.steps import (
     move_points,
     stretch_step,
 )
-from dali_lab.runtime.ops.regions import window_in
-from dali_lab.runtime.plan.array_ops import Math, min_of, transposed
-from dali_lab.runtime.plan.checks import required
+from ..plan.array_ops import Math, min_of, transposed
+from ..plan.branching import if_else
+from ..plan.checks import required
+from .regions import window_in
 
 
-@do_not_convert
 def warp(
     image: DataNode,
     view: AnyStep,
@@ -56,7 +55,6 @@ def warp(
     return fn.warp_affine(image, matrix=view.matrix, **options)
 
 
-@do_not_convert
 def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> DataNode:
     """Warps a one-channel int32 mask. On the CPU it is reinterpreted as four uint8
     channels, so that the fast warp can be used."""
@@ -80,9 +78,11 @@ def warp_with_border(
 ) -> DataNode:
     """The warp's own fill blends into the edge pixels. That is right for a slanted
     edge, and would darken a straight one where the image is enlarged."""
-    if border.slanted:
-        return warp(image, view, fill, plain=plain)
-    return paint_outside(warp(image, view, plain=plain), border.canvas, [fill])
+    return if_else(
+        border.slanted,
+        lambda: warp(image, view, fill, plain=plain),
+        lambda: paint_outside(warp(image, view, plain=plain), border.canvas, [fill]),
+    )
 
 
 def warp_antialiased(
@@ -103,28 +103,25 @@ def warp_antialiased(
     scale = Math.sqrt(squares[0] + squares[1])[:2]
     shrinks = min_of(scale) < 0.75
     smaller = Math.ceil(extent * Math.min(scale + (1.0 - shrinks), 1.0))
-    size = smaller[::-1]
-    if shrinks:
-        image = fn.resize(image, size=size, subpixel_scale=False)
+    image = if_else(
+        shrinks, lambda: fn.resize(image, size=smaller[::-1], subpixel_scale=False), lambda: image
+    )
     view = fuse(stretch_step(smaller, extent), view)
     if border is None or fill is None:
         return warp(image, view, fill, plain=plain)
     return warp_with_border(image, view, fill, border, plain)
 
 
-@do_not_convert
 def window_arguments(view: Step) -> dict[str, DataNode]:
     start, end, _ = window_in(view)
     return {"size": view.extent[::-1], "roi_start": start[::-1], "roi_end": end[::-1]}
 
 
-@do_not_convert
 def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
     """For a view that only crops, scales and flips."""
     return fn.resize(image, **window_arguments(view), **filters)
 
 
-@do_not_convert
 def is_faster_transposed(scale: DataNode) -> DataNode:
     """Whether the CPU's resize would begin with its horizontal pass, which takes two to
     three times as long as the other order. The numbers follow DALI's own estimate
@@ -133,7 +130,6 @@ def is_faster_transposed(scale: DataNode) -> DataNode:
     return (5 * across < 5.8 * down - 0.78) & (down < 0.95)
 
 
-@do_not_convert
 def swap_axes(image: DataNode, dtype: Any) -> DataNode:
     """This operator takes half the time of `fn.transpose`."""
     swapped = fn.crop_mirror_normalize(image, dtype=dtype, output_layout="WHC")
@@ -143,39 +139,34 @@ def swap_axes(image: DataNode, dtype: Any) -> DataNode:
 def scale_window(image: DataNode, view: Step, dtype: Any = types.UINT8) -> DataNode:
     """`resize_window` for a plain image. The CPU enlarges it faster with its warp, and
     narrows it faster when it is transposed."""
-    window = window_arguments(view)  # inside a branch, it would not be planned
     if not is_on_cpu(image):
-        return fn.resize(image, **window)
+        return resize_window(image, view)
     start, end, scale = window_in(view)
-    transposes = is_faster_transposed(scale)
-    if min_of(Math.abs(scale)) >= 1:
-        return warp(image, view)
-    if transposes:
-        tall = swap_axes(image, dtype)
-        tall = fn.resize(tall, size=view.extent, roi_start=start, roi_end=end)
+
+    def transposed_resize() -> DataNode:
+        tall = fn.resize(swap_axes(image, dtype), size=view.extent, roi_start=start, roi_end=end)
         return swap_axes(tall, dtype)
-    return fn.resize(image, **window)
+
+    def shrunk() -> DataNode:
+        transposes = is_faster_transposed(scale)
+        return if_else(transposes, transposed_resize, lambda: resize_window(image, view))
+
+    return if_else(min_of(Math.abs(scale)) >= 1, lambda: warp(image, view), shrunk)
 
 
-@do_not_convert
 def canvas_view(extent: DataNode, view: AnyStep) -> AnyStep:
     """Returns the step that maps a 1x1 image onto the whole of an earlier canvas of
     size `extent`, and then through `view` to the current canvas."""
     return fuse(Step(scale_matrix(extent), extent), view)
 
 
-@do_not_convert
 def paint_outside(image: DataNode, canvas: AnyStep, fill: Sequence[float]) -> DataNode:
     """Paints over what lay outside an earlier canvas, given as its `canvas_view`."""
-    dot = types.Constant(
-        np.ones((1, 1, 1), np.uint8), layout="HWC", device=image.device
-    )
+    dot = types.Constant(np.ones((1, 1, 1), np.uint8), layout="HWC", device=image.device)
     inside = warp(dot, canvas, fill=0, nearest=True)
     if not any(fill):
         return image * inside
-    colour = fn.cast_like(
-        types.Constant(np.array(fill, np.float32), device=image.device), image
-    )
+    colour = fn.cast_like(types.Constant(np.array(fill, np.float32), device=image.device), image)
     return image * inside + (inside == 0) * colour
 
 
@@ -184,36 +175,30 @@ def check_picture_rank(extent: DataNode, image: DataNode) -> DataNode:
     return required(image.shape().shape()[0] == 3, extent, check_picture_rank)
 
 
-@do_not_convert
 def map_to_image(values: DataNode) -> DataNode:
     """[H, W] to [H, W, 1]."""
     return fn.reshape(values[:, :, newaxis], layout="HWC")
 
 
-@do_not_convert
 def image_to_map(image: DataNode) -> DataNode:
     return fn.reshape(image[:, :, 0], layout="")
 
 
-@do_not_convert
 def bands_to_frames(image: DataNode) -> DataNode:
     """[H, W, C] to a sequence of C images with one channel each."""
     planes = fn.transpose(image, perm=[2, 0, 1])
     return fn.reshape(planes[:, :, :, newaxis], layout="FHWC")
 
 
-@do_not_convert
 def frames_to_bands(frames: DataNode) -> DataNode:
     return fn.transpose(frames[:, :, :, 0], perm=[1, 2, 0], output_layout="HWC")
 
 
-@do_not_convert
 def masks_to_frames(masks: DataNode) -> DataNode:
     """[N, H, W] to a sequence of N + 1 images, since DALI cannot warp an empty one."""
     shape = masks.shape(dtype=types.INT32) + np.array([1, 0, 0], np.int32)
     return fn.reshape(fn.pad(masks, shape=shape)[:, :, :, newaxis], layout="FHWC")
 
 
-@do_not_convert
 def frames_to_masks(frames: DataNode) -> DataNode:
     return fn.reshape(frames[:-1, :, :, 0], layout="")

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from nvidia.dali import fn, math, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.devices import is_on_cpu
-from dali_lab.runtime.plan.planned import Planned
-from dali_lab.runtime.plan.rows import row_numbers, take_rows
+from ..devices import is_on_cpu
+from ..plan.planned import Planned
+from ..plan.rows import row_numbers, take_rows
 
 
-@do_not_convert
 def with_step(value: DataNode, axis: int, start: Any, stop: Any, step: Any) -> DataNode:
     """`value[start:stop:step]` along one axis."""
     part = slice(start, stop, step)

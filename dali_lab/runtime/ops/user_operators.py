@@ -11,7 +11,7 @@ from nvidia.dali import fn, math
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.ops.arrays import call_on_batch
+from .arrays import call_on_batch
 
 
 @cache
@@ -42,7 +42,6 @@ class ArrayFunction(NamedTuple):
     layouts: Sequence[str] = ()
 
 
-@do_not_convert
 def run_on_arrays(
     operator: ArrayFunction,
     inputs: Mapping[str, DataNode],
@@ -59,9 +58,7 @@ def run_on_arrays(
         for name in numbers:
             columns[name] = [value.tolist() for value in columns[name]]
         xp = import_module("cupy" if on_gpu else "numpy")
-        results = call_on_batch(
-            function, xp, columns, fixed, operator.outputs, operator.batch
-        )
+        results = call_on_batch(function, xp, columns, fixed, operator.outputs, operator.batch)
         return results[0] if operator.outputs == 1 else tuple(results)
 
     return fn.python_function(

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.outlines.stored import COCO_GRID, PIXELS, on_coco_grid
-from dali_lab.runtime.storage.columns import ranges_of
+from ..data.storage.columns import ranges_of
+from .stored import COCO_GRID, PIXELS, on_coco_grid
 
 EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of frame
 
@@ -30,9 +30,7 @@ class Edges(NamedTuple):
 
     def where(self, flags: NDArray[np.bool_]) -> Self:
         at = np.flatnonzero(flags)
-        return type(self)(
-            self.x.take(at, 1), self.y.take(at, 1), self.rings[at], self.owners
-        )
+        return type(self)(self.x.take(at, 1), self.y.take(at, 1), self.rings[at], self.owners)
 
     def objects(self) -> NDArray[np.int64]:
         """The object of each edge."""
@@ -134,9 +132,7 @@ def clipped_edges(edges: Edges, lines: NDArray[Any]) -> tuple[Edges, NDArray[Any
     starts = edges.x[inner, at], edges.y[inner, at]
     x = starts[0] + share * (edges.x[1 - inner, at] - starts[0])
     y = starts[1] + share * (edges.y[1 - inner, at] - starts[1])
-    trimmed = Edges(
-        np.stack([starts[0], x]), np.stack([starts[1], y]), rings, edges.owners
-    )
+    trimmed = Edges(np.stack([starts[0], x]), np.stack([starts[1], y]), rings, edges.owners)
     # Along the line, a ring is entered and left in turns.
     pairs = np.lexsort((a[at] * y - b[at] * x, rings)).reshape(-1, 2).T
     border = Edges(x[pairs], y[pairs], rings[pairs[0]], edges.owners)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.outlines.edges import Edges, joined_edges, sorted_triples
-from dali_lab.runtime.storage.columns import ranges_of
+from ..data.storage.columns import ranges_of
+from .edges import Edges, joined_edges, sorted_triples
 
 # Python fills a run of this many pixels as fast as NumPy lists their places.
 LONG_RUN = 48
@@ -45,9 +45,7 @@ def runs_of(edges: Edges, extents: NDArray[Any], reach: float = 0) -> Runs:
     limits = widths[objects[at]].repeat(counts)
     start = np.clip(np.ceil(x - reach), 0, limits).astype(np.int64)
     is_wider = np.minimum(np.ceil(x + reach), limits) > start
-    rings, y, x = sorted_triples(
-        edges.rings[at].repeat(counts), y, start * 2 + is_wider
-    )
+    rings, y, x = sorted_triples(edges.rings[at].repeat(counts), y, start * 2 + is_wider)
     starts, ends = x[::2] >> 1, (x[1::2] + 1) >> 1
     filled = np.flatnonzero(ends > starts)
     objects = edges.owners[rings[filled * 2]]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_lab.runtime.storage.columns import OBJECT_COUNT, Columns, ranges_of, starts_of
-from dali_lab.runtime.storage.records import OUTLINE_POINTS, OUTLINES
+from ..data.storage.columns import OBJECT_COUNT, Columns, ranges_of, starts_of
+from ..data.storage.records import OUTLINE_POINTS, OUTLINES
 
 PIXELS = -1
 COCO_GRID = 5

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import fn, math, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.plan.batch_plan import RowSet
-from dali_lab.runtime.plan.planned import Planned, compute, elementwise, promoted
+from .batch_plan import RowSet
+from .planned import Planned, compute, elementwise, promoted
 
 
 def has_rows(value: Any) -> bool:
@@ -26,11 +25,11 @@ def float_function(in_numpy: Callable[..., Any], in_dali: Callable[..., Any]) ->
     def of_floats(values: NDArray[Any]) -> Any:
         return in_numpy(values.astype("f4", copy=False)).astype("f4", copy=False)
 
-    return do_not_convert(lambda value: compute(of_floats, in_dali, value))
+    return lambda value: compute(of_floats, in_dali, value)
 
 
 def broadcasting(in_numpy: Callable[..., Any], in_dali: Callable[..., Any]) -> Any:
-    return do_not_convert(lambda *operands: elementwise(in_numpy, in_dali, *operands))
+    return lambda *operands: elementwise(in_numpy, in_dali, *operands)
 
 
 def of_degrees(in_numpy: Callable[..., Any], in_dali: Callable[..., Any]) -> Any:
@@ -60,7 +59,6 @@ class Math:
     where = broadcasting(np.where, lambda flag, a, b: flag * a + (flag == 0) * b)
 
 
-@do_not_convert
 def cast(value: DataNode, dtype: str) -> DataNode:
     """To "float32", "int32" or "int64". Halves round away from zero."""
 
@@ -71,13 +69,10 @@ def cast(value: DataNode, dtype: str) -> DataNode:
         whole = np.trunc(values + np.copysign(0.5, values, dtype=float))
         return np.asarray(whole.clip(-limit, np.nextafter(limit, 0)), dtype)
 
-    in_dali = {"float32": types.FLOAT, "int32": types.INT32, "int64": types.INT64}[
-        dtype
-    ]
+    in_dali = {"float32": types.FLOAT, "int32": types.INT32, "int64": types.INT64}[dtype]
     return compute(in_numpy, lambda x: fn.cast(x, dtype=in_dali), value)
 
 
-@do_not_convert
 def stack(*values: Any) -> DataNode:
     """Along a new first axis. The values have one shape and one type."""
 
@@ -95,7 +90,6 @@ def stack(*values: Any) -> DataNode:
     return compute(in_numpy, fn.stack, *values)
 
 
-@do_not_convert
 def concatenate(*values: Any, axis: int = 0) -> DataNode:
     kinds = set(map(has_rows, values))
     along = axis - any(kinds)
@@ -110,7 +104,6 @@ def concatenate(*values: Any, axis: int = 0) -> DataNode:
     return compute(in_numpy, lambda *each: fn.cat(*each, axis=axis), *values)
 
 
-@do_not_convert
 def reshape(value: DataNode, shape: Sequence[int]) -> DataNode:
     keeps_rows = has_rows(value) and list(shape[:1]) == [-1]
 
@@ -122,7 +115,6 @@ def reshape(value: DataNode, shape: Sequence[int]) -> DataNode:
     return compute(in_numpy, lambda x: fn.reshape(x, shape=shape, layout=""), value)
 
 
-@do_not_convert
 def shaped_like(value: DataNode, model: DataNode) -> DataNode:
     """Restores the shape that DALI's operators lose if a whole batch has no rows."""
     if isinstance(value, Planned):
@@ -130,14 +122,10 @@ def shaped_like(value: DataNode, model: DataNode) -> DataNode:
     return fn.reshape(value, shape=model.shape(dtype=types.INT32))
 
 
-@do_not_convert
 def transposed(matrix: DataNode) -> DataNode:
-    return compute(
-        lambda x: x.swapaxes(0, 1), lambda x: fn.transpose(x, perm=[1, 0]), matrix
-    )
+    return compute(lambda x: x.swapaxes(0, 1), lambda x: fn.transpose(x, perm=[1, 0]), matrix)
 
 
-@do_not_convert
 def take(values: DataNode, index: DataNode) -> DataNode:
     """`values[index]`, for an index that is known to be in range."""
 
@@ -152,9 +140,7 @@ def reduction(function: np.ufunc, operator: Callable[..., DataNode]) -> Any:
     def over_rows(values: NDArray[Any], rows: RowSet, empty: NDArray[Any]) -> Any:
         result = np.full((*values.shape[:-1], len(rows.counts)), empty, values.dtype)
         if (filled := rows.counts > 0).any():
-            result[..., filled] = function.reduceat(
-                values, rows.starts[:-1][filled], -1
-            )
+            result[..., filled] = function.reduceat(values, rows.starts[:-1][filled], -1)
         return result
 
     def reduce(value: Any, axis: int | None = None, empty: float | None = None) -> Any:
@@ -176,7 +162,7 @@ def reduction(function: np.ufunc, operator: Callable[..., DataNode]) -> Any:
 
         return compute(in_numpy, in_dali, value)
 
-    return do_not_convert(reduce)
+    return reduce
 
 
 min_of = reduction(np.minimum, fn.reductions.min)
@@ -184,12 +170,10 @@ max_of = reduction(np.maximum, fn.reductions.max)
 sum_of = reduction(np.add, fn.reductions.sum)
 
 
-@do_not_convert
 def all_true(flags: DataNode) -> DataNode:
     return min_of(cast(flags, "int32")) > 0
 
 
-@do_not_convert
 def matrix_product(left: DataNode, right: DataNode) -> DataNode:
     return compute(
         lambda a, b: (a[:, :, None] * b).sum(axis=1),
@@ -199,7 +183,6 @@ def matrix_product(left: DataNode, right: DataNode) -> DataNode:
     )
 
 
-@do_not_convert
 def apply_matrix(points: DataNode, matrix: DataNode) -> DataNode:
     """The product of a matrix with (x, y, 1), for each (x, y) on the last axis."""
 
@@ -211,7 +194,6 @@ def apply_matrix(points: DataNode, matrix: DataNode) -> DataNode:
     return compute(in_numpy, lambda p, m: fn.coord_transform(p, MT=m), points, matrix)
 
 
-@do_not_convert
 def in_sequence(first: DataNode, *later: DataNode) -> DataNode:
     """One 2x3 matrix that does what all of these do, in order."""
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from nvidia.dali import fn, types
 from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
-from dali_lab.runtime.plan.schedule import Numbers, Samples
+from .schedule import Numbers, Samples
 
 
 class RowSet(NamedTuple):
@@ -126,9 +126,7 @@ class Plan:
                 needed.update(inputs)
         return program[::-1]
 
-    def feed(
-        self, part: Callable[[PlannedBatch], Any], layout: str = "", **options: Any
-    ) -> Any:
+    def feed(self, part: Callable[[PlannedBatch], Any], layout: str = "", **options: Any) -> Any:
         """An external source that gives this part of each batch.
 
         DALI counts the batches of each source separately, so an error would put them
@@ -143,6 +141,4 @@ class Plan:
             return part(self.batch)
 
         source, self.batch = object(), None
-        return fn.external_source(
-            fetch, batch_info=True, layout=layout or None, **options
-        )
+        return fn.external_source(fetch, batch_info=True, layout=layout or None, **options)

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.plan.array_ops import all_true
-from dali_lab.runtime.plan.planned import Planned
+from .array_ops import all_true
+from .branching import in_this_branch
+from .planned import Planned
 
 CHECKS: dict[str, Callable[..., Any]] = {}
 CHECKED_SAMPLES: ContextVar[tuple[DataNode, ...]] = ContextVar("flags", default=())
 
 
-@do_not_convert
 @contextmanager
 def checking_only(*flags: DataNode) -> Iterator[None]:
     """The checks in this block pass for a sample unless all of its flags are true."""
@@ -39,29 +38,15 @@ def required(
     condition: DataNode, value: DataNode, check: Callable[..., Any], partner: Any = None
 ) -> DataNode:
     """`value`, for samples that meet the condition. Others stop the pipeline, for the
-    reason in the docstring of `check`, which is the calling function.
-
-    Inside one of DALI's branches nothing is planned, because DALI hands this function
-    copies that hold just the samples in the branch.
-    """
-    return checked(condition, value, check, partner)
-
-
-@do_not_convert
-def checked(
-    condition: DataNode, value: DataNode, check: Callable[..., Any], partner: Any = None
-) -> DataNode:
+    reason in the docstring of `check`, which is the calling function."""
+    condition = in_this_branch(condition)
     for flag in CHECKED_SAMPLES.get():
         condition = condition | (flag == 0)
     if isinstance(condition, Planned) and condition.plan and not condition.rows:
         condition.plan.checks.append((condition.slot, check, partner))
         condition.plan.keep(condition.slot)
         return value
-    if (
-        isinstance(condition, Planned)
-        and not condition.plan
-        and condition.example.all()
-    ):
+    if isinstance(condition, Planned) and not condition.plan and condition.example.all():
         return value
     # DALI has no assert, so a sample that fails indexes past the end of a constant.
     # The traceback in DALI's error then names the function that `check` is.

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.plan.array_ops import Math, has_rows
-from dali_lab.runtime.plan.batch_plan import RowSet, row_set
-from dali_lab.runtime.plan.checks import planned_flags
-from dali_lab.runtime.plan.planned import Planned, all_planned, as_planned, compute
-from dali_lab.runtime.plan.rows import places_in_samples
+from .array_ops import Math, has_rows
+from .batch_plan import RowSet, row_set
+from .branching import if_else
+from .checks import planned_flags
+from .planned import Planned, all_planned, as_planned, compute
+from .rows import places_in_samples
 
 
-@do_not_convert
 def branch_taken(*conditions: DataNode) -> DataNode:
     """The number of the first true condition, or else the number of conditions."""
     number = np.int32(len(conditions))
@@ -42,7 +41,6 @@ def select_outlines(branch: DataNode, *options: DataNode) -> DataNode:
     return select(branch, *with_equal_points(options))
 
 
-@do_not_convert
 def with_equal_points(options: Sequence[DataNode]) -> Sequence[DataNode]:
     """Repeats the last point of the shorter outlines, which changes no shape."""
     if not all(map(has_rows, options)):
@@ -59,12 +57,11 @@ def with_equal_points(options: Sequence[DataNode]) -> Sequence[DataNode]:
 def select_in_dali(branch: DataNode, options: Sequence[Any], first: int) -> Any:
     if first == len(options) - 1:
         return options[first]
-    if branch == first:
-        return options[first]
-    return select_in_dali(branch, options, first + 1)
+    return if_else(
+        branch == first, lambda: options[first], lambda: select_in_dali(branch, options, first + 1)
+    )
 
 
-@do_not_convert
 def select_in_plan(branch: DataNode, options: Sequence[Any]) -> Any:
     """None unless all are planned, and alike in type and shape."""
     first = options[0]

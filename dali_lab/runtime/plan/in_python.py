@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
 
-from dali_lab.runtime.plan.planned import compute
+from .planned import compute
 
 
 def rows_last(samples: list[NDArray[Any]]) -> NDArray[Any]:

@@ -9,16 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 from nvidia.dali.tensors import TensorListCPU
 
-from dali_lab.runtime.plan.batch_plan import (
-    Plan,
-    PlannedBatch,
-    RowSet,
-    as_tensor_list,
-    split_rows,
-)
+from .batch_plan import Plan, PlannedBatch, RowSet, as_tensor_list, split_rows
 
 # Among these types, `promoted` has the same rules as DALI.
 PLANNED_TYPES = set(map(np.dtype, ["bool", "uint8", "int32", "int64", "float32"]))
@@ -28,7 +21,6 @@ def for_each_row(values: NDArray[Any], rows: RowSet) -> NDArray[Any]:
     return values.take(rows.owners, axis=-1)
 
 
-@do_not_convert
 def compute(
     in_numpy: Callable[..., Any], in_dali: Callable[..., DataNode], *operands: Any
 ) -> DataNode:
@@ -59,7 +51,6 @@ def promoted(*arrays: NDArray[Any]) -> Sequence[NDArray[Any]]:
     return arrays
 
 
-@do_not_convert
 def elementwise(
     in_numpy: Callable[..., Any], in_dali: Callable[..., DataNode], *operands: Any
 ) -> DataNode:

@@ -6,18 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
-from nvidia.dali.pipeline import do_not_convert
 
-from dali_lab.runtime.plan.array_ops import has_rows
-from dali_lab.runtime.plan.batch_plan import RowSet, row_set
-from dali_lab.runtime.plan.planned import Planned, as_planned, compute
+from .array_ops import has_rows
+from .batch_plan import RowSet, row_set
+from .planned import Planned, as_planned, compute
 
 
 def places_in_samples(rows: RowSet) -> NDArray[np.int32]:
     return (np.arange(len(rows.owners)) - rows.starts[rows.owners]).astype(np.int32)
 
 
-@do_not_convert
 def row_count(value: DataNode) -> DataNode:
     if not has_rows(value):
         return value.shape(dtype=types.INT32)[0]
@@ -25,7 +23,6 @@ def row_count(value: DataNode) -> DataNode:
     return Planned(np.zeros(1, np.int32), value.plan, slot)
 
 
-@do_not_convert
 def row_numbers(value: DataNode) -> DataNode:
     """0, 1, 2 and so on, one for each row. DALI counts up to 4096 * 4096 rows."""
     if has_rows(value):
@@ -41,7 +38,6 @@ def rows_among_all(rows: RowSet, indices: NDArray[Any], taken: RowSet) -> Any:
     return rows.starts[taken.owners] + indices
 
 
-@do_not_convert
 def take_rows(value: DataNode, indices: DataNode) -> DataNode:
     """`value[indices]`."""
     if has_rows(value) and has_rows(indices):
@@ -60,7 +56,6 @@ def flagged_rows(flags: NDArray[np.bool_], rows: RowSet) -> RowSet:
     return row_set(np.bincount(rows.owners[flags], minlength=len(rows.counts)))
 
 
-@do_not_convert
 def true_rows(flags: DataNode) -> DataNode:
     """The indices of the true flags."""
     numbers = row_numbers(flags)
@@ -81,7 +76,6 @@ def true_rows(flags: DataNode) -> DataNode:
     )[1]
 
 
-@do_not_convert
 def pad_rows(value: DataNode, count: DataNode, limit: int, fill: float) -> DataNode:
     """The first `count` rows, and then `fill` up to `limit` rows."""
     if not has_rows(value) or as_planned(count) is None:
@@ -99,7 +93,6 @@ def pad_rows(value: DataNode, count: DataNode, limit: int, fill: float) -> DataN
     return Planned(example, plan, plan.add(padded, value.slot, value.rows, count.slot))
 
 
-@do_not_convert
 def reorder_points(points: DataNode, order: DataNode) -> DataNode:
     """`points[:, order]`, for points [N, K, 3]. Those past the end of `order` stay."""
 

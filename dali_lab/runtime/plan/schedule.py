@@ -135,9 +135,7 @@ def endless_epochs(
 def endless_stream(batch_size: int, epoch: int = 0) -> Schedule:
     """Without records, a sample's index is its place in the shard's stream."""
     places = np.arange(batch_size)
-    return lambda number, resets: samples_in(
-        number * batch_size + places, epoch + resets, number
-    )
+    return lambda number, resets: samples_in(number * batch_size + places, epoch + resets, number)
 
 
 def padded_epochs(

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dali_lab.errors import GraphError
-from dali_lab.graph import edits
-from dali_lab.graph.distributions import Bernoulli, Choice, Subset
-from dali_lab.graph.model import OUTPUT, Model, Node, free_name
-from dali_lab.graph.values import Ref, Value
-from dali_lab.transforms._control import MAX_REPEATS
+from dali_lab.documents import edits
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.distributions import Bernoulli, Choice, Subset
+from dali_lab.runtime.graph.model import OUTPUT, Model, Node, free_name, redirect
+from dali_lab.runtime.graph.values import Ref, Value
+from dali_lab.runtime.transforms._control import MAX_REPEATS
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Section:
         return self.make(stem, "T.When", **options, condition=condition)
 
     def rewire(self, names: Collection[str], old: str, new: str) -> None:
-        self.model = edits.redirect(
+        self.model = redirect(
             self.model, lambda ref: Ref(new, ref.port) if ref.node == old else ref, names
         )
 

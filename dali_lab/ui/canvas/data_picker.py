@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dali_lab import datasets
-from dali_lab.datasets.choices import CHECKED_RECORDS, choices_for, some_problems
-from dali_lab.errors import DataError, LabError
-from dali_lab.graph.data_ref import DataRef
-from dali_lab.graph.textfile import typed_path
-from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.data.choices import CHECKED_RECORDS, choices_for, some_problems
+from dali_lab.runtime.data.format_list import arguments_of
+from dali_lab.runtime.data.storage.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.errors import DataError, LabError
+from dali_lab.runtime.graph.data_ref import DataRef
+from dali_lab.runtime.graph.textfile import typed_path
 from dali_lab.ui.messages import command
 
 _MOST_LISTED = 500
@@ -37,7 +37,7 @@ def open_arguments(typed: dict[str, Any]) -> dict[str, Any]:
 
 def typed_arguments(ref: DataRef) -> dict[str, Any]:
     """The reverse of `open_arguments`."""
-    given = {} if ref.path is None else datasets.arguments_of(ref)
+    given = {} if ref.path is None else arguments_of(ref)
     return {k: v if isinstance(v, str | bool) else repr(v) for k, v in given.items()}
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from dali_lab.graph.data_ref import DataRef
-from dali_lab.graph.model import Model, Node
-from dali_lab.graph.values import CODE, Supplied, Value
+from dali_lab.runtime.graph.data_ref import DataRef
+from dali_lab.runtime.graph.model import Model, Node
+from dali_lab.runtime.graph.values import CODE, Supplied, Value
 from dali_lab.ui.canvas.wiring import data_of
 
 

@@ -7,17 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from dali_lab import datasets
 from dali_lab.api.graph import Graph
-from dali_lab.catalog import bypassing, saving
-from dali_lab.catalog.analysis import analyse
 from dali_lab.custom.trust import define_all, untrusted
-from dali_lab.errors import GraphError, did_you_mean
-from dali_lab.graph import edits, file, grouping
-from dali_lab.graph.encoding import decode
-from dali_lab.graph.model import OUTPUT, Model, checked_place
-from dali_lab.graph.values import refs
-from dali_lab.runtime.storage.records import SOURCE_FIELDS
+from dali_lab.documents import edits, file, grouping, saving
+from dali_lab.runtime.catalog import bypassing
+from dali_lab.runtime.catalog.analysis import analyse
+from dali_lab.runtime.data.opening import demo_dataset, open_dataset
+from dali_lab.runtime.data.storage.records import SOURCE_FIELDS
+from dali_lab.runtime.errors import GraphError, did_you_mean
+from dali_lab.runtime.graph.encoding import decode
+from dali_lab.runtime.graph.model import OUTPUT, Model, checked_place
+from dali_lab.runtime.graph.values import refs
 from dali_lab.ui.canvas import control_flow, groups, palette, ports, splicing, wiring
 from dali_lab.ui.canvas.data_picker import open_arguments
 from dali_lab.ui.canvas.detaching import detached, reattached
@@ -142,7 +142,7 @@ class Editing:
     def open_data(self, node: str, key: str, path: str | None, **options: Any) -> None:
         """Without a path, the demo data. Fields that the new data lacks are no longer asked for."""
         given = open_arguments(options)
-        data = datasets.open_dataset(path, **given) if path else datasets.demo_dataset()
+        data = open_dataset(path, **given) if path else demo_dataset()
         model = edits.set_arg(self._model, node, key, data._ref)
         if isinstance(fields := model.node(node).args.get("fields"), tuple):
             offered = {*data._records.fields, "index", "matrix", "sources", *SOURCE_FIELDS}

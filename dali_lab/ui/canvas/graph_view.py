@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dali_lab import datasets
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.bypassing import passed_through
-from dali_lab.catalog.registry import specs
-from dali_lab.catalog.spec import type_of_value
-from dali_lab.catalog.types import SampleType, Type
-from dali_lab.compiler.lower.scopes import by_branch
-from dali_lab.compiler.lowering import lower
 from dali_lab.custom.trust import untrusted
-from dali_lab.errors import LabError
-from dali_lab.graph.data_ref import DataRef
-from dali_lab.graph.encoding import encode
-from dali_lab.graph.model import OUTPUT, Model, Node
-from dali_lab.graph.values import CODE, Code, Ref, Value
-from dali_lab.runtime.storage.records import SOURCE_FIELDS
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.bypassing import passed_through
+from dali_lab.runtime.catalog.registry import specs
+from dali_lab.runtime.catalog.spec import type_of_value
+from dali_lab.runtime.catalog.types import SampleType, Type
+from dali_lab.runtime.compiler.lower.scopes import by_branch
+from dali_lab.runtime.compiler.lowering import lower
+from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.data.storage.records import SOURCE_FIELDS
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.data_ref import DataRef
+from dali_lab.runtime.graph.encoding import encode
+from dali_lab.runtime.graph.model import OUTPUT, Model, Node
+from dali_lab.runtime.graph.values import CODE, Code, Ref, Value
 from dali_lab.ui.canvas import ports
 from dali_lab.ui.canvas.data_picker import typed_arguments
 from dali_lab.ui.canvas.group_view import with_groups
@@ -138,7 +138,7 @@ def _value(value: Value) -> Any:
         return encode(value)
     source = {"format": value.format, "path": value.path, "split": value.split}
     try:
-        data = datasets.resolve(value)
+        data = resolve(value)
     except LabError:  # which the node shows
         given = {"split": value.split, "images": value.images}
         options = {name: text for name, text in given.items() if text}

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.graph import grouping
-from dali_lab.graph.model import group_paths
-from dali_lab.graph.values import Ref
+from dali_lab.documents import grouping
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.graph.model import group_paths
+from dali_lab.runtime.graph.values import Ref
 from dali_lab.ui.canvas import groups
 
 View = dict[str, Any]

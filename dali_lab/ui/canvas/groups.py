@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.errors import GraphError
-from dali_lab.graph import edits, grouping
-from dali_lab.graph.model import Model, check_name, free_name, group_paths
-from dali_lab.graph.values import Ref
+from dali_lab.documents import edits, grouping
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import Model, check_name, free_name, group_paths
+from dali_lab.runtime.graph.values import Ref
 from dali_lab.ui.canvas import ports
 from dali_lab.ui.canvas.control_flow import Section
 

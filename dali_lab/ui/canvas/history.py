@@ -4,10 +4,10 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.catalog.bypassing import passed_through
-from dali_lab.graph.model import Model
-from dali_lab.graph.values import Value, refs
+from dali_lab.runtime.catalog.analysis import Analysis, analyse
+from dali_lab.runtime.catalog.bypassing import passed_through
+from dali_lab.runtime.graph.model import Model
+from dali_lab.runtime.graph.values import Value, refs
 from dali_lab.ui.canvas import groups, ports
 from dali_lab.ui.canvas.mistakes import with_mistakes
 from dali_lab.ui.canvas.wiring import Former

@@ -6,14 +6,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.operators.dali_op import DaliOp
-from dali_lab.catalog.registry import specs
-from dali_lab.errors import GraphError
-from dali_lab.graph import edits
-from dali_lab.graph.model import Node
-from dali_lab.graph.values import FilePath, Ref
-from dali_lab.runtime.storage.locate import IMAGE_SUFFIXES
+from dali_lab.documents import edits
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.operators.dali_op import DaliOp
+from dali_lab.runtime.catalog.registry import specs
+from dali_lab.runtime.data.storage.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import Node
+from dali_lab.runtime.graph.values import FilePath, Ref
 from dali_lab.ui.canvas import ports
 from dali_lab.ui.canvas.wording import ENCODED, input_label, output_label
 

@@ -3,15 +3,15 @@
 import re
 from typing import Any
 
-from dali_lab.catalog.operators.control_ops import ChoiceOp
-from dali_lab.catalog.operators.dali_op import DaliOp
-from dali_lab.catalog.operators.tensor_ops import GROUP as ARITHMETIC
-from dali_lab.catalog.operators.transform_op import TransformOp
-from dali_lab.catalog.params import Param
-from dali_lab.catalog.registry import spec_of, specs
-from dali_lab.catalog.spec import NodeSpec
-from dali_lab.graph.encoding import encode
-from dali_lab.graph.model import OUTPUT
+from dali_lab.runtime.catalog.operators.control_ops import ChoiceOp
+from dali_lab.runtime.catalog.operators.dali_op import DaliOp
+from dali_lab.runtime.catalog.operators.tensor_ops import GROUP as ARITHMETIC
+from dali_lab.runtime.catalog.operators.transform_op import TransformOp
+from dali_lab.runtime.catalog.params import Param
+from dali_lab.runtime.catalog.registry import spec_of, specs
+from dali_lab.runtime.catalog.spec import NodeSpec
+from dali_lab.runtime.graph.encoding import encode
+from dali_lab.runtime.graph.model import OUTPUT
 from dali_lab.ui.canvas.ports import accepts, gives_sample
 from dali_lab.ui.canvas.wording import MAIN_ARGUMENTS, aliases_of
 

@@ -2,15 +2,15 @@
 
 import re
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.bypassing import passed_through
-from dali_lab.catalog.params import Param
-from dali_lab.catalog.registry import spec_of, specs
-from dali_lab.catalog.spec import NodeSpec
-from dali_lab.catalog.types import SampleType, TensorType, Type
-from dali_lab.errors import GraphError
-from dali_lab.graph.model import OUTPUT, Node
-from dali_lab.graph.values import Ref, Value
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.bypassing import passed_through
+from dali_lab.runtime.catalog.params import Param
+from dali_lab.runtime.catalog.registry import spec_of, specs
+from dali_lab.runtime.catalog.spec import NodeSpec
+from dali_lab.runtime.catalog.types import SampleType, TensorType, Type
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import OUTPUT, Node
+from dali_lab.runtime.graph.values import Ref, Value
 
 NEW_FIELD = "*"
 """The port that gives a node one more named input."""

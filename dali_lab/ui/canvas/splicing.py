@@ -1,11 +1,11 @@
 """Wires a card, which is a node or a closed group, into the graph."""
 
-from dali_lab.catalog import bypassing
-from dali_lab.catalog.analysis import analyse
-from dali_lab.errors import GraphError
-from dali_lab.graph import edits, grouping
-from dali_lab.graph.model import Model
-from dali_lab.graph.values import Ref
+from dali_lab.documents import grouping
+from dali_lab.runtime.catalog import bypassing
+from dali_lab.runtime.catalog.analysis import analyse
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import Model, redirect
+from dali_lab.runtime.graph.values import Ref
 from dali_lab.ui.canvas import groups, ports, wiring
 from dali_lab.ui.canvas.groups import End
 from dali_lab.ui.canvas.mistakes import check_kinds
@@ -43,7 +43,7 @@ def _between(model: Model, card: str, source: Ref | None, targets: list[End], af
             model = wiring.connect(model, made, name, key)
         if after and source and (made.port == "sample") == (source.port == "sample"):
             others = model.nodes.keys() - set(inside)
-            model = edits.redirect(model, lambda ref: made if ref == source else ref, others)
+            model = redirect(model, lambda ref: made if ref == source else ref, others)
     return model
 
 

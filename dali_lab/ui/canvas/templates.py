@@ -2,9 +2,9 @@
 
 from dali_lab import recipes
 from dali_lab import transforms as T
-from dali_lab.authoring.wires import Sample, read
-from dali_lab.datasets import demo_dataset
-from dali_lab.transforms._base import Transform
+from dali_lab.runtime.authoring.wires import Sample, read
+from dali_lab.runtime.data.opening import demo_dataset
+from dali_lab.runtime.transforms._base import Transform
 
 
 def _ending(*steps: Transform) -> T.Compose:

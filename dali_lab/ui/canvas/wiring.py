@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from dali_lab.catalog import bypassing
-from dali_lab.catalog.analysis import Analysis, analyse
-from dali_lab.catalog.operators.control_ops import ChoiceOp
-from dali_lab.catalog.registry import spec_of, specs
-from dali_lab.errors import GraphError
-from dali_lab.graph import edits, grouping
-from dali_lab.graph.data_ref import DataRef
-from dali_lab.graph.model import OUTPUT, Model, Node, free_name
-from dali_lab.graph.values import Ref, Value, leaves, refs
+from dali_lab.documents import edits, grouping
+from dali_lab.runtime.catalog import bypassing
+from dali_lab.runtime.catalog.analysis import Analysis, analyse
+from dali_lab.runtime.catalog.operators.control_ops import ChoiceOp
+from dali_lab.runtime.catalog.registry import spec_of, specs
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.data_ref import DataRef
+from dali_lab.runtime.graph.model import OUTPUT, Model, Node, free_name, redirect
+from dali_lab.runtime.graph.values import Ref, Value, leaves, refs
 from dali_lab.ui.canvas import ports
 
 Place = tuple[float, float]
@@ -133,5 +133,5 @@ def tidy(model: Model) -> Model:
         return ports.main_output(analysis, ref.node) if guessed else ref
 
     if any(real(ref) != ref for node in model.nodes.values() for _, ref in node.wires()):
-        return tidy(edits.redirect(model, real))
+        return tidy(redirect(model, real))
     return grouping.without_loops(analysis.normalized())

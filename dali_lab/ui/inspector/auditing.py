@@ -3,10 +3,10 @@
 import json
 
 from dali_lab.api.audit import Audit
-from dali_lab.errors import LabError
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.process.worker import shared_pool
 from dali_lab.preview.report.survey import BATCH_SIZE, spread, survey
+from dali_lab.runtime.errors import LabError
 from dali_lab.ui.inspector.background import BackgroundRunner, Superseded
 from dali_lab.ui.inspector.baseline import Baseline
 from dali_lab.ui.inspector.previews import Previews

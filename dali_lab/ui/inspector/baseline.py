@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.errors import LabError
-from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.report.probe import probe
 from dali_lab.preview.report.scenes import colours_for, scenes_at
 from dali_lab.preview.report.survey import dataset_of
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.model import OUTPUT
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.canvas.history import Canvas
 from dali_lab.ui.inspector.background import BackgroundRunner, Superseded

@@ -9,14 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.operators.control_ops import ChoiceOp
-from dali_lab.catalog.registry import spec_of
-from dali_lab.catalog.types import TRACKED_ROWS
-from dali_lab.compiler.lowering import SECTIONS, SUMMARY
-from dali_lab.errors import LabError
-from dali_lab.graph.model import OUTPUT
-from dali_lab.graph.values import Ref
 from dali_lab.preview.process.job import Column, Runner
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.report.probe import Report, probe
@@ -24,6 +16,14 @@ from dali_lab.preview.report.scenes import Colours, Scene, colours_for, partner_
 from dali_lab.preview.report.survey import dataset_of
 from dali_lab.preview.report.tracking import loss_reason, tracked
 from dali_lab.preview.report.wording import describe, is_listed
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.operators.control_ops import ChoiceOp
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.catalog.types import TRACKED_ROWS
+from dali_lab.runtime.compiler.lowering import SECTIONS, SUMMARY
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.model import OUTPUT
+from dali_lab.runtime.graph.values import Ref
 from dali_lab.ui.inspector.losses import losses, object_ids, watch_for_losses
 from dali_lab.ui.inspector.pictures import legend_of, objects_of, partner_views, scene_view
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.catalog.registry import spec_of
-from dali_lab.compiler.lowering import SECTIONS
-from dali_lab.errors import LabError
-from dali_lab.graph import edits
-from dali_lab.graph.model import OUTPUT
+from dali_lab.documents import edits
 from dali_lab.preview.process.job import Column, Runner
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.report.probe import Report, probe
 from dali_lab.preview.report.scenes import partner_scenes, scenes_at
 from dali_lab.preview.report.wording import describe
-from dali_lab.transforms._mixing import MIXING
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.registry import spec_of
+from dali_lab.runtime.compiler.lowering import SECTIONS
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.model import OUTPUT
+from dali_lab.runtime.transforms._mixing import MIXING
 from dali_lab.ui.inspector.batch_view import taken
 from dali_lab.ui.inspector.pictures import partner_views, scene_view
 

@@ -1,10 +1,10 @@
 """Finds the node at which each object was lost."""
 
-from dali_lab.catalog.analysis import Analysis
-from dali_lab.compiler.lowering import SUMMARY
-from dali_lab.graph.values import Ref
 from dali_lab.preview.report.probe import Report
 from dali_lab.preview.report.tracking import identities, loss_reason
+from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.compiler.lowering import SUMMARY
+from dali_lab.runtime.graph.values import Ref
 
 
 def watch_for_losses(analysis: Analysis, node: str) -> set[str]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dali_lab.catalog.types import TRACKED_ROWS
 from dali_lab.preview.report.scenes import NO_REGION, Colours, Scene, colours_for, rgb_of
 from dali_lab.preview.report.tracking import identities
 from dali_lab.preview.report.wording import describe
+from dali_lab.runtime.catalog.types import TRACKED_ROWS
 
 _LINE_POINTS = 256
 _HEAT_SIDE = 128

@@ -10,10 +10,10 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from dali_lab.errors import LabError
-from dali_lab.graph.model import OUTPUT
 from dali_lab.preview.process.worker import Pool
 from dali_lab.preview.report.survey import dataset_of
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.model import OUTPUT
 from dali_lab.ui.canvas.history import Canvas
 from dali_lab.ui.inspector.background import BackgroundRunner, Superseded
 from dali_lab.ui.inspector.batch_view import Inspected, inspect_node

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from dali_lab.datasets import Dataset
-from dali_lab.errors import LabError, did_you_mean
 from dali_lab.preview.process.job_builder import Selection
+from dali_lab.runtime.data.dataset import Dataset
+from dali_lab.runtime.errors import LabError, did_you_mean
 
 _Whole = Annotated[int, Field(ge=0, lt=2**53)]
 

@@ -6,8 +6,8 @@ from typing import Any
 from IPython.display import DisplayHandle
 
 from dali_lab.api.graph import Graph
-from dali_lab.errors import LabError
-from dali_lab.graph.model import Model
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.model import Model
 
 _QUIET_SECONDS = 3.0
 """Drawing it holds up the kernel for a moment, so it waits for a pause in the editing."""

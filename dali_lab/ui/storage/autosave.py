@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from dali_lab.api import relocation
-from dali_lab.errors import LabError
-from dali_lab.graph import file
-from dali_lab.graph.model import Model
+from dali_lab.documents import file
+from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.graph.model import Model
 from dali_lab.ui.canvas.detaching import reattached
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.messages import Send, command

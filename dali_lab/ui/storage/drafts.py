@@ -12,10 +12,9 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from dali_lab.catalog import saving
-from dali_lab.errors import GraphError
-from dali_lab.graph import file
-from dali_lab.graph.model import Model
+from dali_lab.documents import file, saving
+from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.model import Model
 from dali_lab.ui.canvas.detaching import detached, outline
 
 _MOST_KEPT = 200

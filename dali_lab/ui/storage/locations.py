@@ -7,13 +7,12 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-from dali_lab.catalog import saving
-from dali_lab.errors import GraphError, LabError
-from dali_lab.graph import file
-from dali_lab.graph.model import Model
-from dali_lab.graph.textfile import reason, typed_path
-from dali_lab.graph.values import plain_path
-from dali_lab.runtime.storage.files import file_stamp
+from dali_lab.documents import file, saving
+from dali_lab.runtime.data.storage.files import file_stamp
+from dali_lab.runtime.errors import GraphError, LabError
+from dali_lab.runtime.graph.model import Model
+from dali_lab.runtime.graph.textfile import reason, typed_path
+from dali_lab.runtime.graph.values import plain_path
 from dali_lab.ui.canvas.detaching import outline
 
 

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
-from dali_lab.datasets import open_dataset
-from dali_lab.errors import DataError
-from dali_lab.runtime.formats import coco_table
+from dali_lab.runtime.data.formats import coco_table
+from dali_lab.runtime.data.opening import open_dataset
+from dali_lab.runtime.data.readers.keypoint_pairs import order_of_names
+from dali_lab.runtime.data.readers.shapes import filled_as_stored
+from dali_lab.runtime.errors import DataError
 from dali_lab.runtime.outlines.filling import mask_stacks
 from dali_lab.runtime.outlines.stored import polygon_outline
-from dali_lab.runtime.readers.keypoint_pairs import order_of_names
-from dali_lab.runtime.readers.shapes import filled_as_stored
 from tests.datasets.sets import (
     SCENES,
     assert_boxes_fit_pixels,

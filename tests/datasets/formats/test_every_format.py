@@ -6,9 +6,9 @@ import unicodedata
 import numpy as np
 import pytest
 
-from dali_lab.datasets import open_dataset, opener_of, resolve
-from dali_lab.errors import DataError
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.data.format_list import opener_of
+from dali_lab.runtime.data.opening import open_dataset, resolve
+from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import SCENES, WRITERS, assert_boxes_fit_pixels, put, read_all
 
 OTHER = {"v.png": ((20, 20), [("dog", (2, 4, 12, 10))])}
@@ -122,7 +122,7 @@ def test_opening_and_reading_one_record_leave_the_other_images_alone(tmp_path, k
     next(tmp_path.rglob("b.png")).write_bytes(b"broken")
     records = open_dataset(path)._records
     assert len(records.record(0, ["boxes"])["boxes"]) == 2
-    with pytest.raises(BadDataError, match=r"b\.png"):
+    with pytest.raises(DataError, match=r"b\.png"):
         records.record(1, ["boxes"])
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime.readers.reader import Reader
+from dali_lab.runtime.data.readers.reader import Reader
 from tests.datasets import sets
 from tests.datasets.sets import encode, everywhere, picture, put
 

@@ -6,9 +6,9 @@ import pytest
 from nvidia.dali import tfrecord
 
 import dali_lab as dl
-from dali_lab.datasets import open_dataset
-from dali_lab.errors import DataError
-from dali_lab.runtime.formats.tfrecord_io import tfrecord_index
+from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_index
+from dali_lab.runtime.data.opening import open_dataset
+from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import (
     BOX,
     SCENES,

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dali_lab.datasets import open_dataset
-from dali_lab.errors import DataError
-from dali_lab.runtime.storage.records import BadDataError
+from dali_lab.runtime.data.opening import open_dataset
+from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import (
     SCENES,
     assert_boxes_fit_pixels,
@@ -98,7 +97,7 @@ def test_palette_masks_keep_their_ids(tmp_path):
     np.testing.assert_array_equal(record["masks"], [objects == 2])
     everything = open_dataset(tmp_path, split="train")
     assert everything.problems == []
-    with pytest.raises(BadDataError, match=r"b\.png: the mask is missing"):
+    with pytest.raises(DataError, match=r"b\.png: the mask is missing"):
         read_all(everything, ["mask"])
 
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dali_lab as dl
-from dali_lab.runtime.readers.reader import Reader
+from dali_lab.runtime.data.readers.reader import Reader
 from tests.datasets import sets
 from tests.datasets.sets import encode, everywhere, put_shard
 from tests.helpers import flat

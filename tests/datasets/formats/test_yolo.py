@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dali_lab.datasets import open_dataset
-from dali_lab.errors import DataError
+from dali_lab.runtime.data.opening import open_dataset
+from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import (
     SCENES,
     assert_boxes_fit_pixels,

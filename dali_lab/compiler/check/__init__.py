@@ -1,1 +1,0 @@
-"""Checks DALI's operators against their schemas and their limits on a GPU."""

@@ -1,0 +1,1 @@
+"""Graphs as files, and the edits that the canvas makes to them."""

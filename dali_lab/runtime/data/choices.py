@@ -1,0 +1,83 @@
+"""What a path can be opened as, for the editor's data picker."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError
+from .dataset import Dataset
+from .deriving import as_data_error
+from .detect import holds_only_labels, possible_formats
+from .format_list import YOLO_TASKS, options_of
+from .opening import open_dataset
+from .problems import find_problems
+from .storage.files import Problem
+
+CHECKED_RECORDS = 100
+_NO_SUCH_SPLIT = "?"
+
+
+@dataclass
+class Choices:
+    formats: list[str] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)
+    """The arguments of `dl.open_dataset` that apply."""
+    data: Dataset | None = None
+    refusal: str = ""
+    """Why there is no data, which may be that a choice is still open."""
+
+
+def choices_for(path: Path, given: Mapping[str, Any]) -> Choices:
+    """With the arguments that are `given` so far."""
+    found = Choices()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            found.formats = _formats(path, given)
+            kind = given.get("format") or found.formats[0]
+            found.options = options_of(kind)
+            found.splits = _splits(path, {**given, "format": kind})
+            found.data = open_dataset(path, **given)
+    except DataError as error:
+        found.refusal = str(error)
+    return found
+
+
+def some_problems(data: Dataset) -> list[Problem]:
+    """Those of the whole data set, and of records from all over it."""
+    (reader,) = data._readers
+    count = len(reader.names)
+    rows = np.linspace(0, count - 1, min(count, CHECKED_RECORDS)).round().astype(int)
+    return find_problems(reader, rows.tolist())
+
+
+def _formats(path: Path, given: Mapping[str, Any]) -> list[str]:
+    """The likeliest comes first."""
+    try:
+        with as_data_error():
+            formats = (
+                ["masks"] if given.get("masks") else possible_formats(path, given.get("images"))
+            )
+            formats = ["labels" if x == "csv" and holds_only_labels(path) else x for x in formats]
+    except DataError:
+        if not (given.get("format") and path.exists()):
+            raise
+        formats = [given["format"]]
+    formats += [*YOLO_TASKS] * ("yolo" in formats)
+    has_images = path.is_dir() and formats[0] not in {"tfrecord", "webdataset"}
+    return list(
+        dict.fromkeys([*formats, *["folder"] * has_images, *["masks"] * (formats == ["folder"])])
+    )
+
+
+def _splits(path: Path, given: Mapping[str, Any]) -> list[str]:
+    """Each reader lists its splits when it is asked for one that it lacks."""
+    try:
+        open_dataset(path, **{**given, "split": _NO_SUCH_SPLIT})
+    except DataError as error:
+        return list(error.splits)
+    return []

@@ -1,0 +1,90 @@
+"""The ways to make a data set of others, and the arguments that each takes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..errors import DataError
+from ..graph.data_ref import DataRef
+from . import joining, subsets
+from .indexed import LoaderRecords
+from .interim import as_loader_records
+
+_Positive = Annotated[float, Field(gt=0)]
+_Count = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class _Slice(_Options):
+    start: int | None = None
+    stop: int | None = None
+    step: Annotated[int, Field(gt=0)] | Annotated[int, Field(lt=0)] | None = None
+
+
+class _Pick(_Options):
+    indices: list[int]
+
+
+class _Split(_Options):
+    share: Annotated[float, Field(gt=0, lt=1)]
+    seed: _Count
+    part: Annotated[int, Field(ge=0, le=1)]
+
+
+class _Filter(_Options):
+    classes: Annotated[list[int | str], Field(min_length=1)] | None = None
+    min_objects: _Count = 0
+
+
+class _Balanced(_Options):
+    threshold: Annotated[float, Field(gt=0, le=1)]
+
+
+class _Concat(_Options):
+    weights: list[_Positive] | None = None
+
+
+_WAYS: dict[str, tuple[Callable[..., LoaderRecords], type[_Options]]] = {
+    "slice": (subsets.sliced, _Slice),
+    "pick": (subsets.picked, _Pick),
+    "split": (subsets.split_part, _Split),
+    "filter": (subsets.filtered, _Filter),
+    "balanced": (subsets.balanced, _Balanced),
+    "concat": (joining.joined, _Concat),
+}
+
+
+def deriver_of(ref: DataRef) -> Callable[..., LoaderRecords]:
+    """The runtime function for a reference that has parts. It takes the records of the one part,
+    or for "concat" a list of them, and then the options."""
+    if ref.format not in _WAYS or (ref.format != "concat" and len(ref.parts) != 1):
+        raise DataError(f"No data set is made by {ref.format!r} from {len(ref.parts)} others.")
+    function, model = _WAYS[ref.format]
+    try:
+        model.model_validate(ref.options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        raise DataError(f"{name}={ref.options.get(name)!r:.60}: {first['msg']}.") from None
+    if (weights := ref.options.get("weights")) is not None and len(weights) != len(ref.parts):
+        raise DataError(f"There are {len(weights)} weights for {len(ref.parts)} data sets.")
+    return function
+
+
+def derived_records(ref: DataRef, parts: Sequence[Any]) -> LoaderRecords:
+    function, records = deriver_of(ref), list(map(as_loader_records, parts))
+    with as_data_error():
+        return function(records if ref.format == "concat" else records[0], **ref.options)
+
+
+@contextmanager
+def as_data_error() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"{error.filename}: {error.strerror}") from error

@@ -1,0 +1,60 @@
+"""What an exported `build` does with its `data` argument."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from ..errors import DataError
+from ..graph.data_ref import DataRef
+from .dataset import Dataset
+from .opening import absolute_path, from_items, from_records, resolve
+
+
+def given_dataset(data: Any, classes: Mapping[int, str]) -> Dataset | None:
+    """`data` as a data set of this runtime, if dali_lab has opened it. None for anything else."""
+    if not hasattr(data, "_ref"):
+        return None
+    if classes and not data.classes.items() <= classes.items():
+        raise DataError("The data has other classes. Open it with classes=CLASSES.")
+    return data if isinstance(data, Dataset) else resolve(_own_reference(data._ref))
+
+
+def _own_reference(ref: Any) -> DataRef:
+    """A copy of the runtime has classes of its own, so it cannot use dali_lab's objects."""
+    values = {each.name: getattr(ref, each.name) for each in fields(DataRef)}
+    return DataRef(**values | {"parts": tuple(map(_own_reference, ref.parts))})
+
+
+def open_as(
+    format: str,
+    data: Any,
+    classes: Mapping[int, str],
+    images: Any = None,
+    split: Any = None,
+    masks: Any = None,
+    **options: Any,
+) -> Dataset:
+    """Opens `data` in a known format, with its classes mapped to these by name."""
+    if given := given_dataset(data, classes):
+        return given
+    if format == "records":
+        return from_records(data, classes=classes or None, **options)
+    if classes:
+        options["classes"] = {str(label): name for label, name in classes.items()}
+    if format == "items":
+        is_pair = isinstance(data, tuple) and len(data) == 2 and callable(data[1])
+        return from_items(data if is_pair else (data, None), options)
+    images, masks = (None if each is None else absolute_path(each) for each in (images, masks))
+    split = None if split is None else str(split)
+    return resolve(DataRef(format, absolute_path(data), images, split, options, masks=masks))
+
+
+def data_for_parts(data: Any, count: int) -> Sequence[Any]:
+    """For a pipeline on several data sets, each one's data or None."""
+    given = [None] * count if data is None else data
+    if not isinstance(given, list | tuple) or len(given) != count:
+        raise DataError(
+            f"The pipeline reads {count} data sets, so data is a list of that many, "
+            "in which None stands for the one at export."
+        )
+    return given

@@ -1,0 +1,165 @@
+"""CSV: a row for each box, with its image's name, its class and its corners."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..readers.classes import ClassNames
+from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes
+from ..readers.reader import Reader
+from ..storage.cells import flag_in, is_missing
+from ..storage.files import PathName, bad_data, find_files, parse_number, text_head
+from ..storage.locate import locate_images
+from ..storage.splits import all_splits
+from .tables import (
+    CSV_CORNERS,
+    CSV_QUAD,
+    Header,
+    Row,
+    Table,
+    classes_of_cells,
+    columns_of,
+    possible_headers,
+    read_table,
+    rows_by_image,
+    rows_by_role,
+    rows_of_split,
+    split_column,
+    table_of_split,
+)
+
+# Matches a number up to about 1.
+SHARE_OF_IMAGE = re.compile(r"0?[.,].*|0|1([.,]0\d*)?|.*[eE]-\d+|1([.,]0*)?[eE]\+0+")
+
+
+def find_csv_header(text: str) -> Header | None:
+    for header in possible_headers(text):
+        columns = columns_of(header.names)
+        if columns.keys() >= {"filename", *CSV_CORNERS}:
+            return None if has_flags_for_sides(text, header, columns) else header
+    return None
+
+
+def has_flags_for_sides(text: str, header: Header, columns: dict[str, int]) -> bool:
+    """A table of labels may have classes called left, top, right and bottom."""
+    if "left" not in header.names[columns["xmin"]].lower():
+        return False
+    rows = [x.split(header.delimiter) for x in text[: 2**12].splitlines()[header.line :]]
+    sides = {
+        tuple(flag_in(cells[columns[name]]) for name in CSV_CORNERS)
+        for cells in rows
+        if len(cells) == len(header.names)
+    }
+    are_flags = all(None not in each for each in sides)
+    return are_flags and not sides <= {(0, 0, 0, 0), (0, 0, 1, 1)}
+
+
+def find_csv_files(root: Path) -> list[Path]:
+    if root.is_file():
+        return [root]
+    tables = find_files(root, {".csv", ".tsv"}, depth=2)
+    return [path for path in tables if find_csv_header(text_head(path))]
+
+
+def box_rows(table: Table) -> list[Row]:
+    """A row whose corners are all missing, as in "NaN,NaN,NaN,NaN", gets none."""
+    rows = rows_by_role(table, columns_of(table.header.names))
+    for (_, row), (_, cells) in zip(rows, table.lines, strict=True):
+        if all(is_missing(row.get(name, "")) for name in CSV_CORNERS):
+            for name in CSV_CORNERS:
+                row.pop(name, None)
+        if len(cells) > len(table.header.names):
+            row["surplus"] = ""
+    return rows
+
+
+def are_shares(rows: list[Row]) -> bool:
+    """Hardly any box ends within a pixel of the origin, so if most do, they are shares
+    of the image."""
+    ends = [row[name] for _, row in rows for name in CSV_CORNERS[2:] if name in row]
+    return 2 * sum(bool(SHARE_OF_IMAGE.fullmatch(end)) for end in ends) > len(ends)
+
+
+class CsvRecords(Reader):
+    """A row without corners stands for an image without objects."""
+
+    def __init__(
+        self,
+        path: PathName,
+        images: PathName | None = None,
+        split: str | None = None,
+        classes: ClassNames | None = None,
+        contiguous_labels: bool = False,
+        **checks: Any,
+    ) -> None:
+        super().__init__(**checks)
+        root = Path(path).absolute()
+        self.path = table_of_split(root, find_csv_files(root), split, "CSV file of boxes")
+        if not (table := read_table(self.path, find_csv_header)):
+            needed = "filename, class, xmin, ymin, xmax and ymax"
+            raise bad_data(self.path, f"has no header that names the columns {needed}")
+        rows, columns = box_rows(table), columns_of(table.header.names)
+        self.delimiter, self.relative = table.header.delimiter, are_shares(rows)
+        self.report_unread(rows)
+        column = split_column(table, [columns["filename"], columns.get("class")])
+        self.groups = rows_by_image(rows_of_split(root, table, rows, column, split))
+        names = list(self.groups)
+        self.folder = locate_images(self.path, names, images)
+        # All splits count, so that they agree on the labels.
+        splits = all_splits(self.path) if classes is None else [self.path]
+        self.sources = [root, self.folder.path, *splits]
+        others = (read_table(x, find_csv_header) for x in splits if x != self.path)
+        cells = Counter[str]()
+        for each in (rows, *(box_rows(other) for other in others if other)):
+            cells.update(row.get("class", "") for _, row in each if "xmin" in row)
+        self.classes, self.labels = classes_of_cells(self.path, cells, classes, contiguous_labels)
+        self.offer("boxes", *["labels"] * ("class" in columns))
+        self.corners = CSV_QUAD if columns.keys() >= set(CSV_QUAD) else CSV_CORNERS
+        self.offer(*["quads"] * (self.corners == CSV_QUAD))
+        self.start(self.path, names)
+
+    def report_unread(self, rows: list[Row]) -> None:
+        for line, row in rows:
+            if "filename" not in row:
+                report = self.refuse if "xmin" in row else self.leave_out
+                report(self.path, "has no file name", f"line {line}")
+        if any("shape" in row for _, row in rows):
+            self.leave_out(self.path, "its column of shapes is not read")
+
+    def entry(self, row: int) -> Entry:
+        name = self.names[row]
+        group = self.groups[name]
+        rows = [(line, r) for line, r in group if r.keys() & CSV_CORNERS]
+        entry = Entry(str(self.path), self.folder.find(name), relative=self.relative)
+        entry.place = lambda n: f"line {rows[n][0]}"
+
+        def numbers(line: int, cells: dict[str, str], roles: tuple[str, ...]) -> list[float]:
+            try:
+                if "surplus" in cells:
+                    raise ValueError("has more cells than the header")
+                return [parse_number(cells.get(r, ""), self.delimiter == ";") for r in roles]
+            except ValueError as error:
+                raise bad_data(self.path, str(error), f"line {line}") from None
+
+        boxes = np.array([numbers(*r, self.corners) for r in rows])
+        boxes = boxes.reshape(-1, len(self.corners))
+        for n, (_, cells) in enumerate(rows):
+            if "quads" not in self.fields and flag_in(cells.get("angle", "")) != 0:
+                entry.report(n, f"{UNREAD_ANGLE} as the columns x1, y1 to x4, y4")
+            if not self.relative and 0 < boxes[n].max() < 1:
+                entry.report(n, "has shares of the image, and the other rows pixels")
+        if "quads" in self.fields:
+            entry.values["quads"] = boxes.reshape(-1, 4, 2)
+            boxes = enclosing_boxes(entry.values["quads"])
+        if not any(is_missing(group[0][1].get(x, "")) for x in ("height", "width")):
+            height, width = numbers(*group[0], ("height", "width"))
+            # Some tools give the box's size under these names.
+            if not (rows and np.allclose(boxes[0, 2:] - boxes[0, :2], (width, height))):
+                entry.size = height, width
+        entry.values["boxes"] = boxes
+        if "labels" in self.fields:
+            entry.label([cells.get("class", "") for _, cells in rows], self.labels)
+        return entry

@@ -1,0 +1,184 @@
+"""COCO JSON: boxes, polygons, run-length masks and keypoints."""
+
+import json
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...errors import DataError
+from ..readers.classes import ClassNames, names_by_id, relabel
+from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes, turned_corners
+from ..readers.keypoint_pairs import order_of_names
+from ..readers.reader import Reader
+from ..readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
+from ..storage.files import PathName, bad_data, file_stamp, find_files, only_file
+from ..storage.locate import locate_images
+from ..storage.splits import all_splits
+from .coco_table import coco_categories, load_coco
+
+
+def find_coco_files(root: Path) -> list[Path]:
+    """The COCO files in a folder; of COCO's own, the instances."""
+    if root.is_file():
+        return [root]
+    found = []
+    for path in find_files(root, {".json"}, depth=2):
+        with path.open("rb") as file:
+            head = file.read(2**16).replace(b"\0", b"")
+        is_coco = re.search(rb'"(images|annotations|categories)"\s*:\s*\[', head)
+        if is_coco and not path.name.startswith("captions"):
+            found.append(path)
+    return [path for path in found if path.name.startswith("instances")] or found
+
+
+def category_names(path: Path, categories: list[dict[str, Any]]) -> dict[Any, str]:
+    """A category without a name goes by its id."""
+    pairs = [(each["id"], each.get("name")) for each in categories]
+    try:
+        names = names_by_id((k, str(n)) for k, n in pairs if n not in (None, ""))
+    except ValueError as error:
+        raise bad_data(path, str(error)) from None
+    return {key: names.get(key, str(key)) for key, _ in pairs}
+
+
+class CocoRecords(Reader):
+    """`path` is a JSON file or a folder with one. Crowds come only if `crowds`."""
+
+    def __init__(
+        self,
+        path: PathName,
+        images: PathName | None = None,
+        split: str | None = None,
+        classes: ClassNames | None = None,
+        contiguous_labels: bool = False,
+        crowds: bool = False,
+        **checks: Any,
+    ) -> None:
+        super().__init__(**checks)
+        root = Path(path).absolute()
+        self.path = only_file(root, find_coco_files(root), split, "COCO JSON file")
+        self.facts, self.columns = facts, columns = load_coco(self.path)
+        self.folder = locate_images(self.path, facts["names"], images)
+        self.sources = [root, self.path, self.folder.path]
+        self.crowds = crowds
+        own = category_names(self.path, facts["categories"])
+        own = own or {key: str(key) for key in facts["keys"]}
+        splits = self.classes_of_splits(own) if classes is None else []
+        self.classes, labels = relabel(own, classes, contiguous_labels, splits)
+        # Objects go by name where `classes` has none for them, for the message's sake.
+        self.keys = [k if k in labels else own.get(k, k) for k in facts["keys"]]
+        self.labels = labels
+        self.offer(
+            "boxes",
+            "labels",
+            "crowd",
+            *(n for n in ("quads", "keypoints") if n in columns),
+        )
+        if facts["shapes"] or (np.diff(columns["span"]) > len("[[], []]")).any():
+            self.offer_shapes()
+        if "keypoints" in columns:
+            self.name_keypoints(columns["keypoints"].shape[1])
+        self.check_ids_pair()
+        for place, image in facts["orphans"]:
+            where, message = f"annotations[{place}]", f"no image has the id {image!r}"
+            self.leave_out(self.path, f"{message}; left out", where)
+        for key in facts["unread"]:
+            self.leave_out(self.path, f"its annotations have {key!r}, which is not read")
+        self.ids = facts["ids"]
+        self.start(self.path, facts["names"])
+
+    def classes_of_splits(self, own: dict[Any, str]) -> list[dict[Any, str]]:
+        splits = []
+        for path in all_splits(self.path):
+            self.sources.append(path)
+            with suppress(DataError):  # It says so when it is opened itself.
+                is_own = path == self.path
+                splits += [own if is_own else category_names(path, coco_categories(path))]
+        return splits
+
+    def check_ids_pair(self) -> None:
+        """If most annotations have no image, the bare images are no backgrounds."""
+        starts, orphans = self.columns["starts"], self.facts["orphans"]
+        if len(orphans) > starts[-1] - starts[0] and not np.diff(starts).all():
+            raise bad_data(
+                self.path,
+                f"most annotations have an image_id, such as {orphans[0][1]!r}, that "
+                "no image has. Correct the ids, or delete those annotations",
+            )
+
+    def name_keypoints(self, count: int) -> None:
+        named = [c for c in self.facts["categories"] if c.get("keypoints")]
+        category: Any = max(named, key=lambda c: len(c["keypoints"]), default={})
+        names = [str(name) for name in category.get("keypoints", ())]
+        self.keypoint_names = names + [str(n) for n in range(len(names), count)]
+        used = [each for each in named if each["id"] in self.facts["keys"]] or named
+        lists = [[*map(str, each["keypoints"])] for each in used]
+        self.pair_keypoints(count, order_of_names(lists, count))
+        # A skeleton is only ever drawn.
+        with suppress(TypeError, ValueError, OverflowError):
+            bones = [(int(a), int(b)) for a, b in category.get("skeleton") or ()]
+            first = min([1, *map(min, bones)])  # COCO counts from 1, and some from 0.
+            bones = [(a - first, b - first) for a, b in bones]
+            self.skeleton = [bone for bone in bones if max(bone) < count]
+
+    def entry(self, row: int) -> Entry:
+        columns = self.columns
+        objects = np.arange(*columns["starts"][row : row + 2].tolist())
+        if not self.crowds:
+            objects = objects[~columns["crowd"][objects]]
+        entry = Entry(
+            str(self.path),
+            self.folder.find(self.names[row]),
+            {name: columns[name][objects] for name in self.fields if name in columns},
+            place=lambda n: f"annotations[{columns['place'][objects[n]]}]",
+            size=tuple(columns["sizes"][row].tolist()),
+            shapes=objects,
+        )
+        entry.label([self.keys[k] for k in columns["kind"][objects].tolist()], self.labels)
+        for first in np.flatnonzero(columns["has angle"][objects])[:1].tolist():
+            hint = 'as its "quad", or degrees clockwise as its "rotation"'
+            raise bad_data(self.path, f"{UNREAD_ANGLE} {hint}", entry.place(first))
+        if not (has_box := columns["has box"][objects]).all():
+            self.enclose_shapes(entry, np.flatnonzero(~has_box))
+        return entry
+
+    def enclose_shapes(self, entry: Entry, rows: Any) -> None:
+        """Gives objects without a box the one around their shape or their keypoints."""
+        values = entry.values
+        for row, shape in zip(rows, self.segmentations(entry.shapes[rows]), strict=True):
+            points = np.zeros((0, 2))
+            with suppress(ValueError, TypeError, KeyError, OverflowError):
+                points = outline_of_shape(shape, entry.size) if shape else points
+            if not len(points) and "quads" in values:
+                points = values["quads"][row][np.isfinite(values["quads"][row]).all(1)]
+            if not len(points) and "keypoints" in values:
+                points = values["keypoints"][row][values["keypoints"][row, :, 2] > 0, :2]
+            if len(points):
+                values["boxes"][row] = enclosing_boxes(points)
+            if "quads" in values and not np.isfinite(values["quads"][row]).all():
+                values["quads"][row] = turned_corners(values["boxes"][[row]], np.zeros(1))
+
+    def rasterize(self, entry: Entry, size: tuple[int, int], fields: Collection[str]) -> None:
+        if not SHAPE_FIELDS.isdisjoint(fields):
+            entry.shapes = self.segmentations(entry.shapes)
+            draw_shapes(entry, size, fields, 0 in self.classes)
+
+    def segmentations(self, objects: Any) -> list[Any]:
+        if not self.path.exists() or file_stamp(self.path) != self.facts["stamp"]:
+            raise bad_data(self.path, "has changed since it was opened")
+        shapes = []
+        with self.path.open("rb") as file:
+            for row in objects:
+                start, end = self.columns["span"][row]
+                file.seek(start)
+                parsed = self.facts["shapes"].get(str(self.columns["place"][row]))
+                try:
+                    shapes.append(json.loads(file.read(end - start)) if end else parsed)
+                except (ValueError, RecursionError):
+                    place = f"annotations[{self.columns['place'][row]}]"
+                    raise bad_data(self.path, "is not valid JSON", place) from None
+        return shapes

@@ -1,0 +1,190 @@
+"""A COCO file as columns, which are kept in the cache folder if the file is large."""
+
+import io
+import json
+import mmap
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...cache import cache_file, write_cache_file
+from ...errors import DataError
+from ..readers.classes import whole_number
+from ..readers.entries import enclosing_boxes, turned_corners
+from ..storage.cells import flag_in
+from ..storage.files import (
+    MAX_TABLE_BYTES,
+    MAX_TEXT_BYTES,
+    TEXT_ENCODING,
+    bad_data,
+    decode_text,
+    file_stamp,
+    read_limited,
+    text_of,
+)
+from ..storage.watching import watch
+
+# Segmentations are most of a file, and most pipelines never ask for them. Each is
+# replaced by its place in the file before parsing, and read from there on demand.
+COCO_SEGMENTATION = re.compile(rb'"segmentation"\s*:\s*(\[[^"}]*\]|\{[^{}]*\})')
+# Smaller files parse in a few milliseconds.
+COCO_CACHE_BYTES = 2**20
+NO_BOX: tuple[Any, ...] = (None, [], [0, 0, 0, 0])
+UNREAD_KEYS = frozenset({"caption", "obb", "poly", "rbbox", "rbox", "segments_info"})
+"""Annotation keys from other tools that this reader ignores and reports."""
+
+
+def parse_coco(path: Path) -> Any:
+    data = read_limited(path, MAX_TABLE_BYTES)
+    brief = COCO_SEGMENTATION.sub(lambda m: b'"@span":[%d,%d]' % m.span(1), data)
+    try:
+        with suppress(ValueError):
+            return json.loads(text_of(path, brief))
+        return json.loads(text_of(path, data))  # Fails again, at the true position.
+    except DataError:
+        raise
+    except ValueError as error:
+        raise bad_data(path, f"is not valid JSON: {error}") from None
+    except RecursionError:
+        raise bad_data(path, "is nested too deeply to be a COCO file") from None
+
+
+def number_rows(rows: list[Any], width: int) -> NDArray[np.float64]:
+    """A [len(rows), width] array, NaN in each row that is not that many numbers."""
+    with suppress(ValueError, TypeError, OverflowError):
+        return np.array(rows, float).reshape(len(rows), width)
+    table = np.full((len(rows), width), np.nan)
+    for place, row in enumerate(rows):
+        with suppress(ValueError, TypeError, OverflowError):
+            table[place] = np.array(row, float).reshape(width)
+    return table
+
+
+def rotation_of(annotation: dict[str, Any]) -> Any:
+    """Returns the angle in degrees. CVAT stores a rotated box as an unrotated box plus
+    a `rotation` attribute."""
+    attributes = annotation.get("attributes")
+    own = attributes if isinstance(attributes, dict) else {}
+    return own.get("rotation") or annotation.get("rotation") or 0
+
+
+def has_unread_angle(annotation: dict[str, Any]) -> bool:
+    """Tools differ in the unit and direction of an `angle`, or a box's fifth number."""
+    box = annotation.get("bbox")
+    if isinstance(box, list) and len(box) == 5:
+        return True
+    angle = annotation.get("angle") or annotation.get("theta")
+    return bool(angle) and flag_in(str(angle)) != 0 and "quad" not in annotation
+
+
+def oriented_columns(objects: list[Any], boxes: NDArray[Any]) -> dict[str, Any]:
+    """Returns boxes and quads for all objects if any is rotated or has a quad."""
+    angles = number_rows([rotation_of(o) for o in objects], 1)[:, 0]
+    given = np.array(["quad" in o for o in objects], bool)
+    if not (angles.any() or given.any()):
+        return {}
+    quads = turned_corners(boxes, angles)
+    boxes = np.where(angles[:, None] != 0, enclosing_boxes(quads), boxes)
+    rows = number_rows([o["quad"] for o in objects if "quad" in o], 8)
+    quads[given] = rows.reshape(-1, 4, 2)
+    return {"boxes": boxes, "quads": quads.astype(np.float32)}
+
+
+def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Facts about the set, and arrays with a row for each object, sorted by image."""
+    images, objects = document["images"], document.get("annotations") or []
+    categories = document.get("categories") or []
+    rows = {whole_number(image["id"]): row for row, image in enumerate(images)}
+    if len(rows) < len(images):
+        twice = next(i for n, i in enumerate(images) if rows[whole_number(i["id"])] != n)
+        raise ValueError(f"two images have the id {twice['id']!r}")
+    owners = np.array([rows.get(whole_number(o["image_id"]), -1) for o in objects], int)
+    keys: dict[Any, int] = {}
+    kinds = [keys.setdefault(whole_number(o["category_id"]), len(keys)) for o in objects]
+    boxes = number_rows([o.get("bbox") for o in objects], 4)
+    boxes[:, 2:] += boxes[:, :2]
+    columns = {
+        "place": np.arange(len(objects)),
+        "kind": np.array(kinds, int),
+        "boxes": boxes,
+        "has box": np.array([o.get("bbox") not in NO_BOX for o in objects], bool),
+        "crowd": np.array([flag_in(str(o.get("iscrowd"))) != 0 for o in objects], bool),
+        "has angle": np.array([*map(has_unread_angle, objects)], bool),
+        "span": np.array([o.get("@span", (0, 0)) for o in objects], int).reshape(-1, 2),
+    }
+    if points := max((len(o.get("keypoints") or ()) // 3 for o in objects), default=0):
+        points = max([points, *(len(c.get("keypoints") or ()) for c in categories)])
+        lists = [o.get("keypoints") or [] for o in objects]
+        lists = [row + [0, 0, 0] * (points - len(row) // 3) for row in lists]
+        table = number_rows(lists, 3 * points).astype(np.float32)
+        columns["keypoints"] = table.reshape(-1, points, 3)
+    columns |= oriented_columns(objects, boxes)
+    order = np.argsort(owners, kind="stable")
+    columns = {name: column[order] for name, column in columns.items()}
+    columns["starts"] = np.searchsorted(owners[order], np.arange(len(images) + 1))
+    sizes = [(image.get("height") or 0, image.get("width") or 0) for image in images]
+    columns["sizes"] = number_rows(sizes, 2)
+    facts = {
+        # LVIS gives only a URL.
+        "names": [str(i.get("file_name") or i.get("coco_url") or i["file_name"]) for i in images],
+        "categories": [{**c, "id": whole_number(c["id"])} for c in categories],
+        "ids": list(rows),
+        "unread": sorted(UNREAD_KEYS.intersection({k for o in objects for k in o})),
+        "keys": list(keys),
+        "orphans": [(n, objects[n]["image_id"]) for n in np.flatnonzero(owners < 0).tolist()],
+        "shapes": {
+            str(n): o["segmentation"] for n, o in enumerate(objects) if o.get("segmentation")
+        },
+    }
+    return facts, columns
+
+
+def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    stamp, large = file_stamp(path), path.stat().st_size > COCO_CACHE_BYTES
+    if large:
+        kept = cache_file(f"coco 4 {TEXT_ENCODING.get()} {path}", ".npz")
+        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
+            with kept.open("rb") as file:
+                columns = dict(np.load(file))
+            facts = json.loads(columns.pop("facts").tobytes())
+            if facts["stamp"] == stamp:
+                return facts, columns
+    document = parse_coco(path)
+    try:
+        facts, columns = coco_columns(document)
+    except KeyError as error:
+        raise bad_data(path, f"is not valid COCO: an entry lacks {error}") from None
+    except (TypeError, AttributeError):
+        parts = '"images", "annotations" and "categories" must be lists of objects'
+        raise bad_data(path, f"is not valid COCO: {parts}") from None
+    except ValueError as error:
+        raise bad_data(path, f"is not valid COCO: {error}") from None
+    facts["stamp"] = stamp
+    if large:
+        packed = io.BytesIO()
+        text = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+        np.savez(packed, facts=text, **columns)
+        with suppress(OSError):  # A full disk costs only time.
+            write_cache_file(kept, packed.getvalue())
+    return facts, columns
+
+
+def coco_categories(path: Path) -> list[dict[str, Any]]:
+    """Those of another split. A large file is not parsed for the sake of this list."""
+    if (watch(path) or path.stat()).st_size > COCO_CACHE_BYTES:
+        with (
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+            suppress(ValueError, TypeError, LookupError, RecursionError),
+        ):
+            start = data.rfind(b'"categories"')
+            text = decode_text(data[start : start + MAX_TEXT_BYTES], "replace")
+            found, _ = json.JSONDecoder().raw_decode(text.partition(":")[2].lstrip())
+            return [{**each, "id": whole_number(each["id"])} for each in found or [{}]]
+    facts, _ = load_coco(path)
+    return facts["categories"] or [{"id": key} for key in facts["keys"]]

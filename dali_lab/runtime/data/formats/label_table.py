@@ -1,0 +1,193 @@
+"""A table of labels for whole images: one for each, or several."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ...errors import DataError
+from ..readers.classes import ClassNames, class_table
+from ..readers.entries import Entry
+from ..readers.reader import Reader
+from ..storage.files import PathName, bad_data, find_files, text_head
+from ..storage.locate import image_stem, locate_images
+from ..storage.splits import all_splits
+from .label_cells import LABEL_COLUMNS, LabelCells, holds_flags
+from .tables import (
+    Header,
+    Row,
+    Table,
+    classes_of_cells,
+    columns_of,
+    plain_column,
+    possible_headers,
+    read_table,
+    rows_by_image,
+    rows_by_role,
+    rows_of_split,
+    split_column,
+    table_of_split,
+)
+
+BOX_COLUMN = re.compile(r"[xy](min|max|center|centre|\d)?|c[xy]|b?box.*|left|top")
+
+
+def file_column(names: Sequence[str]) -> int | None:
+    ids = [place for place, name in enumerate(names) if plain_column(name) == "id"]
+    return columns_of(names).get("filename", ids[0] if ids else None)
+
+
+def label_header(text: str) -> Header | None:
+    for header in possible_headers(text):
+        line, delimiter, names = header
+        while len(names) > 2 and not names[-1]:
+            names = names[:-1]
+        if len(names) == 2 and image_stem(names[0]) != names[0]:
+            return Header(line - 1, delimiter, ["filename", "label"])
+        if len(names) > 1 and file_column(names) is not None:
+            return header
+    return None
+
+
+def find_label_tables(root: Path) -> list[Path]:
+    if root.is_file():
+        return [root]
+    tables = find_files(root, {".csv", ".tsv"}, depth=2)
+    return [x for x in tables if "submission" not in x.name and label_header(text_head(x))]
+
+
+class LabelTable:
+    """A class may have any name, so a column of flags has no other role."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.path, names = table, table.path, table.header.names
+        cells = [Counter(table.column(place)) for place in range(len(names))]
+        others = ["" if holds_flags(x) else n for n, x in zip(names, cells, strict=True)]
+        file = file_column(others if file_column(others) is not None else names) or 0
+        self.roles = {x: n for x, n in columns_of(others).items() if x != "class"}
+        self.roles["filename"] = file
+        named = [n for n, x in enumerate(names) if plain_column(x) in LABEL_COLUMNS]
+        self.split = split_column(table, [file, *named], any(others[n] for n in named))
+        # Among the flags of classes, one that is called "split" is a class too.
+        if self.split is not None and plain_column(names[self.split]) == "split":
+            self.split = self.split if named or others[self.split] else None
+        corners = [x for x in names if BOX_COLUMN.fullmatch(plain_column(x))]
+        has_sizes = not {"w", "width"}.isdisjoint(map(plain_column, others))
+        are_numbers = has_sizes and len(corners) > 1
+        self.box_columns = [x for x in corners if x in others or are_numbers]
+        self.places = {
+            plain_column(name) if place in named and others[place] else name: place
+            for place, name in enumerate(names)
+            if name and place not in (*self.roles.values(), self.split)
+        }
+        """The columns that may hold labels."""
+        self.cells = {name: cells[place] for name, place in self.places.items()}
+
+    def read_labels(
+        self, splits: Sequence[Self] = (), known: Collection[str] = ()
+    ) -> tuple[LabelCells, list[Row]]:
+        """Each row's "class" holds its labels, a line for each, or "fault" says why it
+        has none. The cells of the other `splits` are read by the same rules."""
+        if self.box_columns:
+            needed = "filename, class, xmin, ymin, xmax and ymax"
+            message = f"has the column {self.box_columns[0]!r}, but boxes need {needed}"
+            raise bad_data(self.path, message)
+        columns: dict[str, Counter[str]] = {}
+        for table in splits or [self]:
+            for name in table.cells if table.cells.keys() & self.cells.keys() else ():
+                columns.setdefault(name, Counter()).update(table.cells[name])
+        reading = LabelCells(self.path, columns, known)
+        if self.places.keys().isdisjoint([reading.column, *reading.flags]):
+            raise bad_data(self.path, "lacks the column of labels that its splits have")
+        rows = rows_by_role(self.table, self.roles)
+        for (line, row), (_, cells) in zip(rows, self.table.lines, strict=True):
+            if len(cells) > len(self.table.header.names):
+                raise bad_data(self.path, "has more cells than the header", f"line {line}")
+            try:
+                own = {name: cells[place] for name, place in self.places.items()}
+                row["class"] = "\n".join(reading.labels_in(own))
+            except ValueError as error:
+                row |= {"class": "", "fault": str(error)}
+        return reading, rows
+
+
+def has_several(reading: LabelCells, rows: list[Row]) -> bool:
+    """Whether some image has several labels, or has a 0 for every class."""
+    sound = [(line, row) for line, row in rows if "fault" not in row]
+    counts = {len(labels_in(own)) for own in rows_by_image(sound).values()}
+    has_none = bool(reading.declared) and 0 in counts
+    return max(counts, default=1) > 1 or has_none or reading.length > 0
+
+
+def labels_in(rows: list[Row]) -> list[str]:
+    return list(dict.fromkeys(x for _, row in rows for x in row["class"].splitlines()))
+
+
+class LabelRecords(Reader):
+    """`labels` is a number, or a 0 or a 1 for each class if any image has several."""
+
+    def __init__(
+        self,
+        path: PathName,
+        images: PathName | None = None,
+        split: str | None = None,
+        classes: ClassNames | None = None,
+        contiguous_labels: bool = False,
+        **checks: Any,
+    ) -> None:
+        super().__init__(**checks)
+        root = Path(path).absolute()
+        self.path = table_of_split(root, find_label_tables(root), split, "table of labels")
+        found = [read_table(each, label_header) for each in all_splits(self.path)]
+        tables = [LabelTable(each) for each in found if each]
+        if not (own := next((x for x in tables if x.path == self.path), None)):
+            message = "has no header that names the columns filename and label"
+            raise bad_data(self.path, message)
+        known = set(class_table(classes or ()).values())
+        readings = [own.read_labels(tables, known)]
+        for table in tables:
+            with suppress(DataError):  # A test split may have no labels.
+                readings += [table.read_labels(tables, known)] if table != own else []
+        reading, rows = readings[0]
+        self.report_unread(own, reading, rows)
+        self.groups = rows_by_image(rows_of_split(root, own.table, rows, own.split, split))
+        self.folder = locate_images(self.path, list(self.groups), images)
+        self.sources = [root, self.folder.path, *(table.path for table in tables)]
+        cells = Counter(x for _, each in readings for row in each for x in labels_in([row]))
+        # A class that has a column is no slip, however rare it is.
+        cells.update(2 * [name for each, _ in readings for name in each.declared])
+        self.classes, self.labels = classes_of_cells(self.path, cells, classes, contiguous_labels)
+        self.offer()
+        several = any(has_several(*each) for each in readings)
+        self.fields["labels"] = ("float32", 1) if several else ("int32", 0)
+        self.start(self.path, list(self.groups))
+
+    def report_unread(self, table: LabelTable, reading: LabelCells, rows: list[Row]) -> None:
+        for line, row in rows:
+            if "filename" not in row:
+                report = self.refuse if row["class"] else self.leave_out
+                report(self.path, "has no file name", f"line {line}")
+        if unread := [x for x in table.places if x not in (reading.column, *reading.flags)]:
+            names = ", ".join(map(repr, unread[:8]))
+            self.leave_out(self.path, f"these columns are not read: {names}")
+
+    def entry(self, row: int) -> Entry:
+        rows = self.groups[name := self.names[row]]
+        for line, cells in rows:
+            if "fault" in cells:
+                raise bad_data(self.path, cells["fault"], f"line {line}")
+        entry = Entry(str(self.path), self.folder.find(name))
+        entry.place = lambda _: f"line {rows[0][0]}"
+        entry.label(labels_in(rows), self.labels)
+        labels = entry.values["labels"]
+        if self.fields["labels"][1]:
+            entry.values["labels"] = np.isin(sorted(self.classes), labels)
+        elif len(labels):
+            entry.values["labels"] = labels.reshape(())
+        else:
+            entry.report(0, "has no label")
+        return entry

@@ -1,0 +1,169 @@
+"""Where the members of a tar file are. Nothing is unpacked, and no link followed."""
+
+import json
+import re
+import tarfile
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...cache import cache_file
+from ..storage.array_file import map_arrays, save_arrays
+from ..storage.columns import Columns, as_text_array
+from ..storage.files import (
+    MAX_TEXT_BYTES,
+    TEXT_ENCODING,
+    bad_data,
+    file_stamp,
+    files_of_split,
+    find_files,
+    text_of,
+)
+from ..storage.locate import IMAGE_SUFFIXES, is_file
+from ..storage.records import Span
+
+MEMBER_ROLES = ("image", "mask", "json", "cls")
+MOST_SHARDS = 10**6
+MOST_LABEL_BYTES = 1024
+
+
+def expanded_braces(pattern: str) -> list[str]:
+    """ "a-{08..10}.tar" and "{a,b}.tar", as a shell would expand them."""
+    options: list[Any] = []
+    for place, part in enumerate(re.split(r"\{([^{}]*)\}", pattern)):
+        if place % 2 and (ends := re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", part)):
+            numbers = range(int(ends[1]), int(ends[2]) + 1)[: MOST_SHARDS + 1]
+            options.append([f"{n:0{len(ends[1])}}" for n in numbers])
+        else:
+            options.append(part.split(",") if place % 2 else [part])
+    if np.prod([len(each) for each in options], dtype=float) > MOST_SHARDS:
+        raise bad_data(pattern, f"stands for over {MOST_SHARDS:,} shards")
+    return ["".join(parts) for parts in product(*options)]
+
+
+def find_shards(root: Path, split: str | None) -> list[Path]:
+    """The files meant by a file, a folder, or a pattern with braces or stars."""
+    if root.is_dir():
+        files = find_files(root, {".tar"}, depth=2)
+    elif root.exists() or "{" in str(root):
+        files = [root] if root.exists() else list(map(Path, expanded_braces(str(root))))
+        if missing := [file for file in files if not is_file(file)]:
+            raise bad_data(missing[0], "does not exist")
+    else:
+        files = [x for x in find_files(root.parent, depth=0) if x.match(root.name)]
+    if not files:
+        raise bad_data(root, "no tar file is found")
+    return files_of_split(root, files, split) if split or root.is_dir() else files
+
+
+def member_role(extension: str) -> str:
+    """`extension` is all of the name from its first dot, such as "mask.png"."""
+    *words, suffix = extension.lower().split(".")
+    if f".{suffix}" not in IMAGE_SUFFIXES:
+        return suffix if suffix in ("cls", "json") and not words else ""
+    marked = re.search(r"mask|seg|label|ann|^gt$", ".".join(words))
+    return "mask" if marked else "image"
+
+
+class ShardSurvey:
+    """One pass over a shard. A sample is the members whose names agree up to a dot."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.size = path, path.stat().st_size
+        self.samples: dict[str, dict[str, Span]] = {}
+        self.faults: dict[str, str] = {}
+        self.unread, self.end = set[str](), 0
+        self.notes: list[str] = []
+        try:
+            with tarfile.open(path, "r:") as shard:
+                for member in shard:
+                    self.add(member)
+        except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
+            if not self.samples:
+                raise bad_data(path, f"is no uncompressed tar file ({error})") from None
+        # Python's reader ends without an error at a header that is cut or damaged.
+        if (rest := Span(str(path), min(self.end, self.size), 512).read()) != bytes(512):
+            fault = f"is damaged after byte {self.end:,}" if rest else "has no end mark"
+            self.notes.append(f"{fault}, so it is probably cut short. Fetch it again")
+
+    def add(self, member: tarfile.TarInfo) -> None:
+        self.end = member.offset_data + (member.size + 511) // 512 * 512 * member.isreg()
+        folder, slash, name = member.name.rpartition("/")
+        stem, _, extension = name.partition(".")
+        if member.isdir() or not stem or "__MACOSX" in folder:
+            return
+        key = f"{folder}{slash}{stem}".removeprefix("./")
+        if not member_role(extension):
+            self.unread.add(f".{extension}")
+            return
+        members = self.samples.setdefault(key, {})
+        if not member.isreg() or member.issparse():
+            self.faults[key] = f"its member {name} is a link or a special file"
+        elif member.offset_data + member.size > self.size or member.size < 0:
+            self.faults[key] = f"its member {name} is cut short"
+        elif extension in members:
+            self.faults[key] = f"it has two members called {name}"
+        else:
+            members[extension] = Span(str(self.path), member.offset_data, member.size)
+
+    def roles_of(self, key: str) -> dict[str, Span]:
+        """Maps each role to its tar member. If a sample has two images and no named
+        mask, a greyscale or palette PNG is taken as the mask."""
+        members = self.samples[key]
+        roles = {extension: member_role(extension) for extension in members}
+        if sorted(roles.values()).count("image") == 2 and "mask" not in roles.values():
+            head = members["png"]._replace(size=26).read() if "png" in members else b""
+            roles |= {"png": "mask"} if head[25:] in (b"\0", b"\3") else {}
+        if len(set(roles.values())) < len(roles):
+            self.faults[key] = f"it has several images or masks: {', '.join(roles)}"
+        return {role: members[extension] for extension, role in roles.items()}
+
+    def columns(self) -> Columns:
+        spans = np.full((len(self.samples), len(MEMBER_ROLES), 2), -1, np.int64)
+        labels, shapes, names = [], dict[str, Any](), set[Any]()
+        for place, key in enumerate(self.samples):
+            found = self.roles_of(key)
+            for role, span in found.items():
+                spans[place, MEMBER_ROLES.index(role)] = span[1:]
+            text = found.get("cls")
+            size = min(text.size, MOST_LABEL_BYTES) if text else 0
+            label = text._replace(size=size).read() if text else b""
+            labels.append(text_of(self.path, label, f"sample {key}").strip())
+            with suppress(ValueError, TypeError, RecursionError):
+                for name, value in json_member(found.get("json")).items():
+                    if name not in shapes or (value and not np.prod(shapes[name])):
+                        shapes[name] = np.shape(value) if name in JSON_FIELDS else ()
+                    names.update(np.ravel(value).tolist() if name in ("label", "labels") else ())
+        facts = {"unread": sorted(self.unread), "notes": self.notes, "json": shapes}
+        return {
+            "keys": as_text_array(self.samples),
+            "spans": spans,
+            "labels": as_text_array(labels),
+            "faults": as_text_array(self.faults.get(key, "") for key in self.samples),
+            "facts": as_text_array([json.dumps(facts | {"labels": list(names)})]),
+        }
+
+
+JSON_FIELDS = ("boxes", "labels", "label", "quads", "keypoints", "crowd", "difficult")
+
+
+def json_member(span: Span | None) -> dict[str, Any]:
+    if span and span.size > MAX_TEXT_BYTES:
+        raise ValueError(f"it is over the limit of {MAX_TEXT_BYTES >> 20} MiB")
+    found = json.loads(text_of(span.path, span.read())) if span else {}
+    if isinstance(found, dict):
+        return found
+    raise ValueError("it holds no object")
+
+
+def survey_shard(path: Path) -> Columns:
+    """Kept in the cache folder until the shard changes."""
+    kept = cache_file(f"shard 2 {path} {file_stamp(path)} {TEXT_ENCODING.get()}", ".index")
+    if not (columns := map_arrays(kept)):
+        columns = ShardSurvey(path).columns()
+        with suppress(OSError):  # A full disk costs only time.
+            save_arrays(kept, columns)
+    return columns

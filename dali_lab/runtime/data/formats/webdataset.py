@@ -1,0 +1,180 @@
+"""WebDataset: tar shards in which a sample's files differ only by extension."""
+
+import json
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...errors import DataError
+from ..readers.class_lists import ClassList
+from ..readers.classes import ClassNames, class_table, relabel, whole_number
+from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes
+from ..readers.in_memory import tidy_field
+from ..readers.keypoint_pairs import order_of_names
+from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_over
+from ..readers.reader import PER_OBJECT_FIELDS, Reader
+from ..storage.columns import Columns
+from ..storage.files import PathName, bad_data, with_progress
+from ..storage.records import MASK_PLACE, Span
+from ..storage.splits import shards_by_split
+from ..storage.watching import watch
+from .shard_sets import check_no_shard_is_missing
+from .tar_shards import JSON_FIELDS, MEMBER_ROLES, find_shards, json_member, survey_shard
+
+
+class WebRecords(Reader):
+    """A .cls member is the image's label. A .json has the keys of `from_records`."""
+
+    storage = "bytes"
+
+    def __init__(
+        self,
+        path: PathName,
+        images: PathName | None = None,
+        split: str | None = None,
+        classes: ClassNames | None = None,
+        contiguous_labels: bool = False,
+        label_map: LabelMap | None = None,
+        **checks: Any,
+    ) -> None:
+        super().__init__(**checks)
+        root = Path(path).absolute()
+        if images is not None:
+            raise bad_data(root, "a shard holds its images. Omit images=.")
+        self.shards = find_shards(root, split)
+        check_no_shard_is_missing(self, root, self.shards)
+        surveys = [survey_shard(x) for x in with_progress(self.shards, "Indexing shards")]
+        self.sources = [self.shards[0].parent, *self.shards]
+        self.form = self.form._replace(indexed=True)
+        self.keys, self.spans, self.image_labels, self.faults = (
+            np.concatenate([survey[name] for survey in surveys])
+            for name in ("keys", "spans", "labels", "faults")
+        )
+        counts = [len(survey["keys"]) for survey in surveys]
+        self.owners = np.arange(len(surveys)).repeat(counts)
+        facts = [json.loads(survey["facts"][0]) for survey in surveys]
+        self.offer_fields(facts)
+        self.name_classes(surveys, classes, contiguous_labels)
+        if "keypoints" in self.fields:
+            self.pair_keypoints(self.point_count, order_of_names([], self.point_count))
+        if (self.spans[:, MEMBER_ROLES.index("mask"), 0] >= 0).any():
+            self.offer_masks(label_map)
+        self.start(root, list(map(os.fsdecode, self.keys.tolist())))
+
+    def offer_masks(self, label_map: LabelMap | None) -> None:
+        rows = spread_over(range(len(self.keys)), SAMPLED_MASKS)
+        sample = [span for row in rows if (span := self.member(row, "mask"))]
+        has_labels = "labels" in self.fields
+        listed = ClassList({} if has_labels else self.classes, {})
+        coding = MaskCoding(sample, label_map, self.form.ignore_index, listed)
+        self.offer_mask_files(coding, "own" if has_labels else "labels")
+        self.unchecked.discard("mask")
+
+    def offer_fields(self, facts: list[Any]) -> None:
+        shapes: dict[str, list[int]] = {}
+        for shard, own in zip(self.shards, facts, strict=True):
+            shapes |= {k: v for k, v in own["json"].items() if k not in shapes or all(v)}
+            for note in own["notes"]:
+                self.refuse(shard, note)
+        unread = sorted({x for own in facts for x in own["unread"]})
+        unread += [f"{key!r} in .json" for key in shapes if key not in JSON_FIELDS]
+        if unread:
+            self.leave_out(self.shards[0], f"these are not read: {', '.join(unread[:12])}")
+        self.offer(*(name for name in JSON_FIELDS if name in shapes and name != "label"))
+        self.offer(*["boxes"] * ("quads" in shapes))
+        self.point_count = [*shapes.get("keypoints", [])[1:], 1][0]
+        has_cls = (self.image_labels != b"").any()
+        if "boxes" in self.fields and (has_cls or "label" in shapes):
+            self.leave_out(self.shards[0], "the images' own labels are not read beside boxes")
+        elif (
+            has_cls
+            or "label" in shapes
+            or (shapes.get("labels") == [] and "boxes" not in self.fields)
+        ):
+            self.fields["labels"] = ("int32", 0)
+        elif "labels" in shapes and not {"boxes", "keypoints"} & set(shapes):
+            self.fields["labels"] = ("float32", 1)
+
+    def name_classes(
+        self, surveys: list[Columns], classes: ClassNames | None, contiguous: bool
+    ) -> None:
+        self.classes, self.labels = class_table(classes or ()), dict[Any, int]()
+        if "labels" not in self.fields:
+            return
+        keys = {key for survey in surveys for key in self.keys_in(survey)}
+        # All splits count, so that they agree on the labels.
+        splits = shards_by_split(self.shards) if classes is None else []
+        others = sorted({shard for each in splits for shard in each} - {*self.shards})
+        self.sources += others
+        for shard in with_progress(others, "Finding classes"):
+            with suppress(DataError):  # It says so when it is opened itself.
+                keys |= self.keys_in(survey_shard(shard))
+        if keys:
+            own = {key: str(key) for key in keys}
+            self.classes, self.labels = relabel(own, classes, contiguous)
+
+    def keys_in(self, survey: Columns) -> set[Any]:
+        written = json.loads(survey["facts"][0])["labels"]
+        if self.fields["labels"] == ("int32", 0):
+            written += map(os.fsdecode, filter(None, np.unique(survey["labels"]).tolist()))
+        return set(map(whole_number, written))
+
+    def member(self, row: int, role: str) -> Span | None:
+        offset, size = self.spans[row, MEMBER_ROLES.index(role)].tolist()
+        return None if offset < 0 else Span(str(self.shards[self.owners[row]]), offset, size)
+
+    def entry(self, row: int) -> Entry:
+        watch(shard := self.shards[self.owners[row]])
+        source, image = f"{shard}, sample {self.names[row]}", self.member(row, "image")
+        if self.faults[row] or not image:
+            raise bad_data(source, os.fsdecode(self.faults[row]) or "it has no image")
+        try:
+            entry = Entry(source, image.read(), place_of_image=image)
+            given = json_member(self.member(row, "json"))
+            self.add_values(entry, given, os.fsdecode(self.image_labels[row]))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise bad_data(source, f"its annotations are unreadable: {error}") from None
+        except OSError as error:
+            raise bad_data(source, f"cannot be read ({error.strerror})") from None
+        entry.shapes = self.member(row, "mask")
+        return entry
+
+    def add_values(self, entry: Entry, given: dict[str, Any], text: str) -> None:
+        values, kind = entry.values, self.fields.get("labels")
+        rows = {"boxes": (4,), "quads": (4, 2), "keypoints": (self.point_count, 3)}
+        for name in self.fields.keys() & PER_OBJECT_FIELDS - {"labels"}:
+            value = tidy_field(name, given.get(name) or [])
+            values[name] = value.reshape(len(value), *rows.get(name, ()))
+        angles = [given.get(x) or 0 for x in ("angle", "angles", "rotation", "rotations")]
+        if "boxes" in given and "quads" not in given and any(map(np.any, angles)):
+            raise ValueError(f'{UNREAD_ANGLE} as "quads"')
+        if "quads" in values and "boxes" not in given:
+            values["boxes"] = enclosing_boxes(values["quads"])
+        keys = given.get("labels", [])
+        if kind == ("int32", 0) and (keys := text or given.get("label", keys)) in (
+            [],
+            None,
+        ):
+            raise ValueError("it has no label")
+        if kind:
+            entry.label([whole_number(x) for x in np.ravel(keys).tolist()], self.labels)
+        if kind == ("float32", 1):
+            values["labels"] = np.isin(sorted(self.classes), values["labels"])
+        elif kind == ("int32", 0):
+            values["labels"] = values["labels"].reshape(())
+        elif len(counts := {len(value) for value in values.values()}) > 1:
+            raise ValueError(f"its lists of objects have lengths {sorted(counts)}")
+
+    def rasterize(
+        self,
+        entry: Entry,
+        size: tuple[int, int],  # noqa: ARG002
+        fields: Collection[str],
+    ) -> None:
+        entry.mask = entry.shapes
+        if self.coding and not entry.mask and ("mask" in fields or MASK_PLACE in fields):
+            raise bad_data(entry.source, "it has no mask")

@@ -1,0 +1,65 @@
+"""Transforms that carry a sample's annotations along with its pixels.
+
+Besides those named here, each of DALI's operators that maps an image to an image is a transform:
+`ColorTwist`, `GaussianBlur`, `Hsv` and so on. `dir(T)` lists them all.
+"""
+
+from .. import errors as _errors
+from . import _base, _generated
+from ._colour import HueSaturationValue, PhotometricDistort, RandomErasing
+from ._control import Compose, OneOf, Repeat, SomeOf, When
+from ._cropping import (
+    BoxSafeCrop,
+    CenterCrop,
+    Crop,
+    RandomBBoxCrop,
+    RandomCrop,
+    RandomIoUCrop,
+    RandomResizedCrop,
+    Slice,
+)
+from ._distorting import Elastic, GridDistortion
+from ._mixing import CopyPaste, CutMix, MixUp, Mosaic
+from ._objects import BoxEncoder, FilterBoxes, FormatBoxes, PadObjects
+from ._pixels import CropMirrorNormalize, Grayscale, Jitter, Normalize, ToTensor
+from ._policies import RandAugment, TrivialAugment
+from ._sizing import Letterbox, Pad, Resize, ZoomOut
+from ._turning import Affine, Flip, Perspective, Rotate, Rotate90, Transpose, WarpAffine
+
+_GENERATED = _generated.generate()
+
+__all__ = [
+    "Affine", "BoxEncoder", "BoxSafeCrop", "CenterCrop", "Compose", "CopyPaste", "Crop",
+    "CropMirrorNormalize", "CutMix", "Elastic", "FilterBoxes", "Flip", "FormatBoxes", "Grayscale",
+    "GridDistortion", "HueSaturationValue", "Jitter", "Letterbox", "MixUp", "Mosaic", "Normalize",
+    "OneOf", "Pad", "PadObjects", "Perspective", "PhotometricDistort", "RandAugment",
+    "RandomBBoxCrop", "RandomCrop", "RandomErasing", "RandomIoUCrop", "RandomResizedCrop", "Repeat",
+    "Resize", "Rotate", "Rotate90", "Slice", "SomeOf", "ToTensor", "Transpose", "TrivialAugment",
+    "WarpAffine", "When", "ZoomOut",
+]  # fmt: skip
+__all__ += list(_GENERATED)
+
+_KNOWN_ELSEWHERE = {
+    "ColorJitter": "ColorTwist",
+    "HorizontalFlip": "Flip(horizontal=True, p=0.5)",
+    "LongestMaxSize": 'Resize(size, mode="not_larger")',
+    "PadIfNeeded": "Pad(size=...)",
+    "RandomBrightnessContrast": "BrightnessContrast",
+    "RandomHorizontalFlip": "Flip(horizontal=True, p=0.5)",
+    "RandomRotation": "Rotate",
+    "RandomVerticalFlip": "Flip(vertical=True, p=0.5)",
+    "VerticalFlip": "Flip(vertical=True, p=0.5)",
+}
+"""Names from Albumentations and torchvision, to which the nearest spelling is a poor guide."""
+
+
+def __getattr__(name: str) -> type[_base.Declared]:
+    if name not in _GENERATED:
+        ours = _KNOWN_ELSEWHERE.get(name)
+        hint = f" Write T.{ours}." if ours else _errors.did_you_mean(name, __all__)
+        raise _errors.UnknownNameError(f"There is no transform T.{name}.{hint}")
+    return _GENERATED[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,351 @@
+"""Transforms that crop."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..catalog.operators.transform_op import TARGETS, Use
+from ..catalog.params import Param
+from ..catalog.stages import (
+    Arg,
+    Call,
+    Extent,
+    Keep,
+    Let,
+    Move,
+    Outlines,
+    Redraws,
+    Stage,
+    Traits,
+    Uniforms,
+)
+from ..errors import GraphError
+from ..geometry import cropping, random_windows
+from ..graph.distributions import Uniform
+from ..graph.values import Value
+from ..plan.tensors import as_vector
+from ._base import borrowed, declare
+from ._params import (
+    CROPS,
+    DTYPE,
+    FILL,
+    NEEDED_SIZE,
+    POLICY,
+    at_most_one,
+    count,
+    dtype_of,
+    filled,
+    given,
+    log_range,
+    number,
+    sampling,
+    with_dtype,
+)
+from ._sizing import FILTERS, SCALES
+
+FILL_VALUES = (replace(FILL[0], name="fill_values"), *FILL[1:])
+WINDOW = (
+    *borrowed("crop", "crop", lengths=(1, 2)),
+    *borrowed("crop", "crop_h", "crop_w", "crop_pos_x", "crop_pos_y", "rounding"),
+    POLICY,
+)
+_BOUNDS = ("start", "rel_start", "end", "rel_end", "shape", "rel_shape")
+_SCALE: dict[str, Value] = {"low": 0, "above_low": True, "high": 1}
+_ASPECT: dict[str, Value] = {"low": 0, "above_low": True}
+
+
+def _cut(
+    use: Use, step: Value, args: dict[str, Value], fill: str, *, needs_check: bool = False
+) -> Move:
+    policy = use["out_of_bounds_policy"]
+    args |= {"policy": policy} if "out_of_bounds_policy" in use else {}
+    traits = Traits(cuts=True, reveals=policy == "pad")
+    return Move(
+        step, args, traits, **filled(use, fill), needs_check=needs_check, refuses=policy == "error"
+    )
+
+
+def window_of(use: Use) -> Iterator[Move]:
+    """The crop that DALI's `crop` arguments ask for, if they ask for one."""
+    at_most_one(use, ("crop",), ("crop_h", "crop_w"))
+    if given(use, "crop", "crop_h", "crop_w"):
+        size = Arg("crop") if "crop" in use else Call(as_vector, (Arg("crop_h"), Arg("crop_w")))
+        args: dict[str, Value] = {"size": size, **given(use, "rounding")}
+        if given(use, "crop_pos_x", "crop_pos_y"):
+            args["position"] = Call(as_vector, (Arg("crop_pos_y"), Arg("crop_pos_x")))
+        yield _cut(use, cropping.crop_step, args, "fill_values")
+
+
+@declare(
+    "Crop",
+    CROPS,
+    [replace(WINDOW[0], suggested=(200, 200)), *WINDOW[1:], *FILL_VALUES, DTYPE, TARGETS],
+    positional=1,
+    retype=dtype_of,
+)
+def Crop(use: Use) -> list[Stage]:
+    """Cuts out a window of a given size at a given place, as `fn.crop` does."""
+    if not (moves := list(window_of(use))):
+        raise GraphError("give crop, crop_h or crop_w.")
+    return with_dtype(use, *moves)
+
+
+@declare(
+    "Slice",
+    CROPS,
+    [
+        *borrowed("slice", "start", "end", lengths=(1, 2), dtype="float32"),
+        *borrowed("slice", "shape", lengths=(1, 2), low=1, dtype="float32"),
+        *borrowed("slice", "rel_start", "rel_end", lengths=(1, 2)),
+        *borrowed(
+            "slice", "rel_shape", lengths=(1, 2), low=0, above_low=True, suggested=(0.5, 0.5)
+        ),
+        *borrowed("slice", "axes", per_sample=False, lengths=(1, 2), low=0, high=1),
+        *borrowed("slice", "axis_names", default=None, choices=("WH", "HW", "W", "H")),
+        POLICY,
+        *FILL_VALUES,
+        DTYPE,
+        TARGETS,
+    ],
+    retype=dtype_of,
+)
+def Slice(use: Use) -> list[Stage]:
+    """Cuts out a window by its start and its end or shape, as `fn.slice` does. Like there, they
+    are (x, y) unless `axes` or `axis_names` says otherwise."""
+    at_most_one(use, ("start",), ("rel_start",))
+    at_most_one(use, *((name,) for name in _BOUNDS[2:]))
+    at_most_one(use, ("axes",), ("axis_names",))
+    axes = tuple(map("HW".index, use["axis_names"])) if "axis_names" in use else use["axes"]
+    axes = axes if isinstance(axes, tuple) else (axes,)
+    if len(set(axes)) < len(axes):
+        raise GraphError(f"axes={axes} names an axis twice.")
+    for name in _BOUNDS:
+        if isinstance(use[name], tuple) and len(use[name]) != len(axes):
+            raise GraphError(f"{name} needs {len(axes)} values, one for each axis.")
+    args = {"axes": axes, **given(use, *_BOUNDS)}
+    return with_dtype(use, _cut(use, cropping.slice_step, args, "fill_values", needs_check=True))
+
+
+@declare("CenterCrop", CROPS, [NEEDED_SIZE, POLICY, *FILL, TARGETS], positional=1)
+def CenterCrop(use: Use) -> Iterator[Stage]:
+    """Cuts a window out of the middle."""
+    yield _cut(use, cropping.crop_step, {"size": Arg("size")}, "fill_value")
+
+
+@declare("RandomCrop", CROPS, [NEEDED_SIZE, POLICY, *FILL, TARGETS], positional=1)
+def RandomCrop(use: Use) -> Iterator[Stage]:
+    """Cuts out a window at a random place."""
+    args = {"size": Arg("size"), "uniform": Uniforms("position", (2,))}
+    yield _cut(use, cropping.random_crop_step, args, "fill_value")
+
+
+@declare(
+    "RandomResizedCrop",
+    CROPS,
+    [
+        NEEDED_SIZE,
+        number(
+            "scale",
+            Uniform(0.08, 1),
+            "The window's share of the area.",
+            **_SCALE,
+            suggested=(0.5, 1),
+        ),
+        number(
+            "aspect_ratio", Uniform(0.75, 1.333), "The window's width over its height.", **_ASPECT
+        ),
+        Param(
+            "sampling",
+            "str",
+            "shrink",
+            "torchvision draws the ratio by its logarithm, tries ten windows, then the centre.",
+            choices=("shrink", "torchvision"),
+        ),
+        *FILTERS,
+        TARGETS,
+    ],
+    positional=3,
+    drawn_in_stages=lambda use: ("scale", "aspect_ratio") * (use["sampling"] == "torchvision"),
+)
+def RandomResizedCrop(use: Use) -> Iterator[Stage]:
+    """Cuts out a window of random size and shape at a random place, and resizes it. A window
+    that does not fit in the image shrinks until it does, unless `sampling` says otherwise."""
+    traits = replace(SCALES, cuts=True)
+    if use["sampling"] == "torchvision":
+        search = {
+            "extent": Extent(),
+            "scales": Redraws("scale", random_windows.ATTEMPTS),
+            "ratios": log_range(use, "aspect_ratio"),
+            "uniform": Uniforms("attempts", (random_windows.ATTEMPTS + 2,)),
+        }
+        yield Let(("window",), random_windows.resized_crop_window, search)
+        window = {"window": Arg("window"), "size": Arg("size")}
+        yield Move(random_windows.resized_window_step, window, traits, sampling=sampling(use))
+        return
+    args = {name: Arg(name) for name in ("size", "scale", "aspect_ratio")}
+    yield Move(
+        cropping.random_resized_crop_step,
+        {**args, "uniform": Uniforms("position", (2,))},
+        traits,
+        sampling=sampling(use),
+    )
+
+
+@declare(
+    "BoxSafeCrop",
+    CROPS,
+    [
+        number("scale", Uniform(0.5, 1), "The window's share of the image's width.", **_SCALE),
+        number(
+            "aspect_ratio", Uniform(0.75, 1.333), "The window's width over its height.", **_ASPECT
+        ),
+        number(
+            "resize_scale",
+            1.0,
+            "How many times larger the result is than the window.",
+            low=1,
+            high=100,
+        ),
+        count("box", None, "Protect only this box, counted modulo their number. By default, all."),
+        *FILTERS,
+        TARGETS,
+    ],
+    positional=3,
+)
+def BoxSafeCrop(use: Use) -> Iterator[Stage]:
+    """Cuts out a random window that leaves every box whole, or else every quad. The drawn scale
+    and aspect ratio are corrected as far as that takes."""
+    args = {
+        "extent": Extent(),
+        "outlines": Outlines(),
+        "scale": Arg("scale"),
+        "aspect_ratio": Arg("aspect_ratio"),
+    }
+    args |= {"uniform": Uniforms("position", (2,)), **given(use, "box")}
+    yield Let(("window", "scale", "aspect_ratio"), cropping.box_safe_window, args)
+    zoom = {"zoom": Arg("resize_scale")} if "resize_scale" in use else {}
+    traits = Traits(cuts=True, resamples=bool(zoom))
+    yield Move(
+        cropping.window_crop_step,
+        {"window": Arg("window"), **zoom},
+        traits,
+        grows=bool(zoom),
+        sampling=sampling(use),
+    )
+
+
+@declare(
+    "RandomBBoxCrop",
+    CROPS,
+    [
+        Param(
+            "thresholds",
+            "float",
+            (0.0, 0.1, 0.3, 0.5, 0.7, 0.9),
+            "The least IoU with a box; each sample draws one.",
+            vector=True,
+            low=0,
+            high=1,
+        ),
+        Param(
+            "scaling",
+            "float",
+            (0.3, 1.0),
+            "The range of each side, as a share of the image's.",
+            vector=True,
+            lengths=(2,),
+            **_SCALE,
+        ),
+        Param(
+            "aspect_ratio",
+            "float",
+            (0.5, 2.0),
+            "The allowed range of width over height.",
+            vector=True,
+            lengths=(2,),
+            **_ASPECT,
+        ),
+        Param("allow_no_crop", "bool", True, "Add not cropping to the draw among thresholds."),
+        Param(
+            "all_boxes_above_threshold", "bool", False, "Hold every box to the threshold, not one."
+        ),
+        Param(
+            "num_attempts",
+            "int",
+            50,
+            "Windows to try before leaving the image whole.",
+            low=1,
+            high=1000,
+        ),
+        TARGETS,
+    ],
+)
+def RandomBBoxCrop(use: Use) -> Iterator[Stage]:
+    """SSD's crop: a random window that holds the centre of a box, and overlaps a box enough."""
+    for name in ("scaling", "aspect_ratio"):
+        if use[name][0] > use[name][1]:
+            raise GraphError(f"{name}={use[name]} is a range with its low end last.")
+    thresholds = use["thresholds"] if isinstance(use["thresholds"], tuple) else (use["thresholds"],)
+    if not thresholds:
+        raise GraphError("thresholds needs at least one value.")
+    # No window reaches a threshold above 1.
+    options = thresholds + (2.0,) * use["allow_no_crop"]
+    yield Let(
+        ("threshold",),
+        cropping.one_of_values,
+        {"values": options, "uniform": Uniforms("threshold")},
+    )
+    args = {
+        "extent": Extent(),
+        "outlines": Outlines(),
+        "threshold": Arg("threshold"),
+        "uniform": Uniforms("attempts", (use["num_attempts"], 4)),
+        "attempts": use["num_attempts"],
+        "scaling": use["scaling"],
+        "aspect_ratio": use["aspect_ratio"],
+        "all_boxes": use["all_boxes_above_threshold"],
+    }
+    yield Let(("window",), cropping.iou_window, args)
+    yield Move(cropping.window_crop_step, {"window": Arg("window")}, Traits(cuts=True))
+
+
+@declare(
+    "RandomIoUCrop",
+    CROPS,
+    [
+        Param("min_scale", "float", 0.3, "The least share of each side.", **_SCALE),
+        Param("max_scale", "float", 1.0, "The largest share of each side.", **_SCALE),
+        Param("min_aspect_ratio", "float", 0.5, "The least width over height.", **_ASPECT),
+        Param("max_aspect_ratio", "float", 2.0, "The largest width over height.", **_ASPECT),
+        Param(
+            "sampler_options",
+            "float",
+            (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0),
+            "The least IoU with a box, of which one is drawn. 1 leaves the image whole.",
+            vector=True,
+            low=0,
+        ),
+        Param("trials", "int", 40, "Windows to try before drawing another IoU.", low=1, high=200),
+    ],
+    positional=6,
+)
+def RandomIoUCrop(use: Use) -> Iterator[Stage]:
+    """SSD's crop as torchvision defines it. Objects whose centre is outside are dropped."""
+    if not use.sample.named("boxes", "points"):
+        raise GraphError("the sample has neither boxes nor quads.")
+    ranges = {name: (use[f"min_{name}"], use[f"max_{name}"]) for name in ("scale", "aspect_ratio")}
+    for name, (low, high) in ranges.items():
+        if low > high:
+            raise GraphError(f"min_{name} is larger than max_{name}.")
+    options = use["sampler_options"]
+    if options == ():
+        raise GraphError("sampler_options needs at least one value.")
+    objects = {"extent": Extent(), "outlines": Outlines()}
+    search = {
+        "uniform": Uniforms("windows", (random_windows.IOU_ROUNDS * use["trials"], 4)),
+        "choices": Uniforms("options", (random_windows.IOU_ROUNDS,)),
+        "thresholds": options if isinstance(options, tuple) else (options,),
+        "trials": use["trials"],
+    }
+    yield Let(("window",), random_windows.iou_crop_window, {**objects, **search, **ranges})
+    yield Keep(random_windows.centred_rows, {**objects, "window": Arg("window")})
+    yield Move(cropping.window_crop_step, {"window": Arg("window")}, Traits(cuts=True))
