@@ -48,7 +48,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in transforms.__all__:
+    if name in dir(transforms):
         hint = "after `from dali_lab import transforms as T`"
         raise AttributeError(f"{name} is a transform. Write T.{name}, {hint}.")
     if name not in _LAZY:

@@ -29,6 +29,8 @@ class DataCode:
                 yield f"{self._constant(name, number)} = {path!r}"
             if leaf.split:
                 yield f"{self._constant('split', number)} = {leaf.split!r}"
+            if layout := resolve(leaf)._ref.layout:
+                yield f"{self._constant('layout', number)} = {layout!r}"
 
     def variables(self) -> list[str]:
         """The constants that environment variables can replace."""
@@ -62,6 +64,7 @@ class DataCode:
         else:
             yield from () if self._ref.is_in_memory else self._defaults()
             own = {name: name for name in list(self.parameters())[1:]}
+            own |= {"layout": "layout"} if resolve(leaves[0])._ref.layout else {}
             opened = self._opened(leaves[0], "data", own)
             yield f"    part_0 = {opened}" if self._ref.parts else f"    return {opened}"
         if self._ref.parts:
@@ -84,6 +87,8 @@ class DataCode:
 
     def _defaults(self) -> Iterator[str]:
         leaf = self._leaves[0]
+        if resolve(leaf)._ref.layout:
+            yield "    layout = LAYOUT if data is None and split is None else None"
         if leaf.images or leaf.split:
             yield "    if data is None and split is None:"
         if leaf.images:
@@ -100,6 +105,8 @@ class DataCode:
         if not leaf.is_in_memory:
             folders = [name for name in self._paths(number) if name != "data"]
             own |= {x: f"{self._found(x, number)} if {data} is None else None" for x in folders}
+            if resolve(leaf)._ref.layout:
+                own["layout"] = f"{self._constant('layout', number)} if {data} is None else None"
             data = f"{self._found('data', number)} if {data} is None else {data}"
         return f"    part_{number} = {self._opened(leaf, data, own)}"
 

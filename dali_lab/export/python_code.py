@@ -20,7 +20,7 @@ from dali_lab.runtime.catalog.registry import spec_of
 from dali_lab.runtime.compiler.ir.literals import literal
 from dali_lab.runtime.compiler.ir.names import PYTHON_NAMES, Namer, stem_of
 from dali_lab.runtime.compiler.ir.printer import call_text, printed
-from dali_lab.runtime.data.format_list import arguments_of
+from dali_lab.runtime.data.options import arguments_of
 from dali_lab.runtime.graph.data_ref import DataRef
 from dali_lab.runtime.graph.distributions import (
     Bernoulli,

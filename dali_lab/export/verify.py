@@ -6,8 +6,11 @@ wrong type, and finds out only on the training machine.
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from dali_lab.export.gpu_limits import limit_violations
 from dali_lab.processes.calls import call_in_new_process
@@ -16,8 +19,8 @@ from dali_lab.runtime.compiler.backends import Placed, verify
 from dali_lab.runtime.compiler.ir.operations import Function
 from dali_lab.runtime.compiler.loading import PipelineFactory
 from dali_lab.runtime.compiler.lowering import Program
-from dali_lab.runtime.data.indexed import LoaderRecords
 from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.feeding.decoding import Decoding
 from dali_lab.runtime.feeding.reading import Record
@@ -27,7 +30,7 @@ from dali_lab.runtime.plan.schedule import endless_stream
 
 
 def verify_program(program: Program) -> list[Placed]:
-    records = program.data and _NoRecords(resolve(program.data)._records)
+    records = program.data and _without_rows(resolve(program.data)._table)
     arguments = (program.function, records, program.outputs)
     # A plugin is never loaded here: it could not be loaded again once it had been rebuilt.
     run = partial(call_in_new_process, _verify_function) if program.plugins else _verify_function
@@ -37,12 +40,10 @@ def verify_program(program: Program) -> list[Placed]:
     return placed
 
 
-class _NoRecords(LoaderRecords):
-    """Has a data set's fields and classes, which are enough to make a graph."""
-
-    def __init__(self, records: Any) -> None:
-        self.take_facts_of(records)
-        self.form = self.form._replace(indexed=False)
+def _without_rows(table: Table) -> Table:
+    """It has the data's fields and classes, which are enough to make a graph."""
+    form, places = table.form._replace(indexed=False), np.arange(len(table))
+    return replace(table, form=form, parts=(), places=places, identities=None, choices=())
 
 
 class _TypedSource(Source):

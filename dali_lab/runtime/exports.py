@@ -17,8 +17,8 @@ from .catalog.operators.schemas import dali_operators
 from .catalog.registry import own_catalog, register, specs
 from .compiler.loading import PipelineFactory
 from .compiler.lowering import Program, lower
-from .data.dataset import Dataset
 from .data.opening import resolve
+from .data.table import Table
 from .graph.model import OUTPUT
 from .loader.epochs import Loader
 from .loader.spec import PipelineSpec
@@ -37,25 +37,25 @@ class Graph:
 
 class Compiled(NamedTuple):
     spec: PipelineSpec
-    data: Dataset | None
+    table: Table | None
 
     @classmethod
     def of(cls, program: Program) -> "Compiled":
         objects = [supplied.content for _, supplied in program.supplied.values()]
         facts = facts_of(program)
         spec = PipelineSpec(PipelineFactory(program.function), program.outputs, objects, **facts)
-        return cls(spec, resolve(program.data) if program.data else None)
+        if program.data is None:
+            return cls(spec, None)
+        table = resolve(program.data)._table
+        table.version()  # which drops any index that this process holds of files that have changed
+        table.check_choices()
+        return cls(spec, table.indexed())
 
     def build(self, batch_size: int, **options: Any) -> Pipeline:
-        return self.spec.build(self.records(), batch_size, **options)
+        return self.spec.build(self.table, batch_size, **options)
 
     def loader(self, batch_size: int, **options: Any) -> Loader:
-        return Loader(self.spec, self.records(), batch_size, **options)
-
-    def records(self) -> Any:
-        from .data.interim import as_loader_records
-
-        return None if self.data is None else as_loader_records(self.data._records)
+        return Loader(self.spec, self.table, batch_size, **options)
 
 
 def facts_of(program: Program) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from dali_lab.runtime.compiler.ir.expressions import PLAN
 from dali_lab.runtime.compiler.ir.operations import Operation
 from dali_lab.runtime.compiler.loading import PipelineFactory, execute_statements
 from dali_lab.runtime.compiler.lowering import lower
-from dali_lab.runtime.data.indexed import IndexedRecords
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.planned import Planned
 from dali_lab.runtime.plan.schedule import endless_stream
@@ -64,8 +63,8 @@ def test_each_operation_is_on_the_device_that_its_record_says(name):
             if isinstance(node := names.get(each.name), DataNode) and each.device != "gpu"
         )
 
-    reader = dl.from_records(results.RECORDS, [(0, 1)])._records
-    source = Source(endless_stream(1), IndexedRecords(lambda: reader), 0)
+    table = dl.from_records(results.RECORDS, [(0, 1)])._table
+    source = Source(endless_stream(1), table.indexed(), 0)
     PipelineFactory(function, execute)(source, "gpu", batch_size=1, num_threads=1, device_id=None)
     assert found
     assert set(found) <= {(PLAN, PLAN), ("cpu", "cpu"), ("cpu", PLAN)}

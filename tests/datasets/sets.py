@@ -11,7 +11,9 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime.data.demo.tfrecord import encode_record
+from dali_lab.runtime.data.formats.tfrecord_io import encode_record
+from dali_lab.runtime.data.rows import encoded_image, report_problems
+from dali_lab.runtime.data.schema import IMAGE_DATA
 from tests.helpers import assert_same_batch, exported
 
 COLOURS = {"cat": (255, 0, 0), "dog": (0, 255, 0)}
@@ -161,16 +163,25 @@ def decode(image):
     """A record's image as DALI decodes it."""
     if isinstance(image, np.ndarray):
         return image
-    data = np.frombuffer(image if isinstance(image, bytes) else Path(image).read_bytes(), "u1")
+    data = np.frombuffer(image, "u1")
     pipeline = Pipeline(1, 1, None, prefetch_queue_depth=1)
     with pipeline:
         pipeline.set_outputs(fn.decoders.image(fn.external_source(lambda: [data.copy()])))
     return np.array(pipeline.run()[0][0])
 
 
+def read_record(data, index, fields=None):
+    """A record as a pipeline gets it, with its image as bytes or as an array."""
+    table = data._table
+    fields = list(fields or table.fields)
+    columns = table.rows(np.array([index]), ["image", *fields])
+    report_problems(columns, range(1))
+    image = columns[IMAGE_DATA][0] if table.storage == "array" else encoded_image(columns, 0)
+    return {"image": image} | {x: np.asarray(columns[x][0]) for x in fields if x != "image"}
+
+
 def read_all(data, fields=None):
-    records = data._records
-    return [records.record(n, fields or records.fields) for n in range(len(data))]
+    return [read_record(data, index, fields) for index in range(len(data))]
 
 
 def box_of(mask):

@@ -1,11 +1,9 @@
 """Kinds of damage that no tool writes on purpose. Each is reported with its place."""
 
-import struct
-
 import pytest
 
 import dali_lab as dl
-from dali_lab.runtime.data.formats.tfrecord_io import feature_values, tfrecord_index
+from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_index
 from dali_lab.runtime.errors import DataError
 from tests.datasets import sets
 
@@ -59,9 +57,3 @@ def test_dali_gets_no_index_of_a_file_that_is_cut_short(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(DataError, match=r"train\.record, record 2: the file is cut short"):
         tfrecord_index(path)
-
-
-def test_numbers_that_are_not_packed():
-    integers = b"\x08\x05" + b"\x08" + b"\xff" * 9 + b"\x01" + b"\x0a\x03\x07\xac\x02"
-    assert feature_values(memoryview(b"\x1a\x12" + integers)) == [5, -1, 7, 300]
-    assert feature_values(memoryview(b"\x12\x05\x0d" + struct.pack("<f", 0.5))) == [0.5]

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -7,22 +8,21 @@ import pytest
 from PIL import Image
 from scipy.ndimage import binary_dilation, binary_erosion
 
+from dali_lab.runtime.data.demo import demo_file
 from dali_lab.runtime.data.demo.car import PLATE_YELLOW
 from dali_lab.runtime.data.demo.light import NOON
 from dali_lab.runtime.data.demo.scene import STREETS, blank_canvas, place_cars
 from dali_lab.runtime.data.demo.tfrecord import demo_tfrecord
-from dali_lab.runtime.data.format_list import opener_of
 from dali_lab.runtime.data.opening import demo_dataset, open_dataset
 from dali_lab.runtime.graph.data_ref import DataRef
-from tests.datasets.sets import box_of, read_all
+from tests.datasets.sets import box_of, read_all, read_record
 
 SOME = range(0, 200, 7)
 
 
 def scene(index):
-    records = demo_dataset()._records
-    record = records.record(index, records.fields)
-    with Image.open(record["image"]) as image:
+    record = read_record(demo_dataset(), index)
+    with Image.open(io.BytesIO(record["image"])) as image:
         return record, np.asarray(image).astype(int)
 
 
@@ -72,9 +72,9 @@ def test_plates_and_lamps_are_where_the_picture_has_them(index):
 
 @pytest.mark.slow
 def test_two_processes_draw_the_same_files_once(tmp_path, monkeypatch):
-    expected = Path(opener_of(DataRef("demo"))[1].path).parent
+    expected = demo_file().parent
     monkeypatch.setenv("DALI_LAB_CACHE", str(tmp_path))
-    code = "from dali_lab.datasets import demo_dataset as d; assert not d().problems"
+    code = "from dali_lab import demo_dataset as d; assert not d().problems"
     processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
     assert [process.wait(120) for process in processes] == [0, 0]
     (folder,) = filter(Path.is_dir, tmp_path.iterdir())

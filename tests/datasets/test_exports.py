@@ -24,7 +24,7 @@ def first_batch(module, size, **options):
 def test_each_format(tmp_path, kind):
     WRITERS.get(kind, lambda root: write_images(root / "cat"))(tmp_path / "set")
     data = dl.open_dataset(tmp_path / "set")
-    graph = dl.Graph(dl.read(data, fields=list(data._records.fields)))
+    graph = dl.Graph(dl.read(data, fields=list(data._table.fields)))
     preview = graph.run(device="cpu")
     assert_same_batch(run_standalone(graph, tmp_path, len(SCENES)), preview)
     for image, scene in zip(preview["image"], SCENES.values(), strict=True):

@@ -14,7 +14,7 @@ POINTS = [[[6, 10, 2], [27, 10, 2]]]
 
 
 def pairing(data):
-    return data._records.form.flip_pairs_known, data._records.flip_order
+    return data._table.form.flip_pairs_known, data._table.flip_order
 
 
 def yolo(root, settings, **options):

@@ -41,7 +41,11 @@ BOTH = ("train", "val")
 )
 def test_counts(shared_data, name, options, splits, images, objects):
     sets = [open_dataset(shared_data / name, split=split, **options) for split in splits]
-    records = [record for data in sets for record in read_all(data, ["boxes"])]
+    records = [
+        record
+        for data in sets
+        for record in read_all(data, {"image", "boxes"} & data._table.fields.keys())
+    ]
     assert len(records) == images
     assert sum(len(record.get("boxes", ())) for record in records) == objects
     assert [problem for data in sets for problem in data.problems] == []
@@ -50,9 +54,9 @@ def test_counts(shared_data, name, options, splits, images, objects):
 @pytest.mark.parametrize("kind", ["instances", "person_keypoints"])
 def test_coco_equals_pycocotools(shared_data, kind):
     path = shared_data / f"coco_train50/annotations/{kind}_train2017.json"
-    coco, records = COCO(path), open_dataset(path, crowds=True)._records
+    coco, data = COCO(path), open_dataset(path, crowds=True)
     for index, image in enumerate(coco.dataset["images"]):
-        record, objects = records.record(index, records.fields), coco.imgToAnns[image["id"]]
+        record, objects = data[index], coco.imgToAnns[image["id"]]
         assert record["labels"].tolist() == [item["category_id"] for item in objects]
         for row, item in enumerate(objects):
             x, y, width, height = item["bbox"]

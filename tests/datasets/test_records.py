@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dali_lab.runtime.data.format_list import opener_of
 from dali_lab.runtime.data.opening import from_records, resolve
 from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import (
@@ -41,7 +40,7 @@ def test_images_in_any_form(tmp_path, forms, storage):
     }
     images = [convert[f](paint(*SCENES[name]), name) for f, name in zip(forms, SCENES, strict=True)]
     data = from_records(dicts(images))
-    assert data._records.storage == storage
+    assert data._table.storage == storage
     assert_boxes_fit_pixels(data)
 
 
@@ -67,7 +66,7 @@ def test_a_record_without_objects_may_omit_their_fields():
     shapes = {"boxes": (0, 4), "labels": (0,), "quads": (0, 4, 2), "keypoints": (0, 2, 3)}
     assert {name: empty[name].shape for name in full} == shapes | {"masks": (0, 4, 10)}
     assert record["keypoints"].tolist() == [[[2, 2, 2], [3, 3, 2]]]
-    assert data._records.flip_order == [1, 0]
+    assert data._table.flip_order == [1, 0]
 
 
 def test_other_fields_pass_through():
@@ -75,11 +74,11 @@ def test_other_fields_pass_through():
     data = from_records([{"image": BLANK, "labels": 3, "depth": depth, "weight": 0.5}])
     (record,) = read_all(data)
     np.testing.assert_array_equal(record["depth"], depth, strict=True)
-    assert data._records.fields == {
-        "image": ("uint8", 3),
-        "labels": ("int32", 0),
-        "depth": ("uint16", 2),
-        "weight": ("float32", 0),
+    assert data._table.fields == {
+        "image": ("uint8", 3, "picture"),
+        "labels": ("int32", 0, "class"),
+        "depth": ("uint16", 2, "depth"),
+        "weight": ("float32", 0, "other"),
     }
 
 
@@ -96,11 +95,6 @@ def test_a_ref_opens_again_after_its_images_move(tmp_path):
     ref = from_records([{"image": put(tmp_path / "a.png", encode(BLANK))}])._ref
     moved = ({"image": str(put(tmp_path / "b.png", encode(BLANK + 1)))},)
     assert decode(read_all(resolve(replace(ref, records=moved)))[0]["image"]).min() == 1
-
-
-def test_the_opener_gives_raw_dicts_the_same_labels():
-    opener, ref = opener_of(from_records(dicts())._ref)
-    assert opener(dicts()[2:], **ref.options).record(0, ["labels"])["labels"].tolist() == [1]
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_slices_and_lists_compose_as_numpys(tmp_path):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda data: data[3], "a slice or a list"),
+        (lambda data: data[0.5], "an index, a slice or a list"),
         (lambda data: data[[20]], "no record 20"),
         (lambda data: data[5:5], "leaves none"),
         (lambda data: data[::0], "step=0"),

@@ -11,11 +11,15 @@ import tifffile
 from PIL import Image
 
 import dali_lab as dl
-from dali_lab.runtime.data.demo.tfrecord import encode_record
-from dali_lab.runtime.data.formats.tfrecord_io import tfrecord_checksum, tfrecord_indexes
+from dali_lab.runtime.data.formats.tfrecord_io import (
+    encode_record,
+    tfrecord_checksum,
+    tfrecord_indexes,
+)
 from dali_lab.runtime.data.readers.images import image_header
 from dali_lab.runtime.errors import DataError
 from tests.datasets import sets
+from tests.datasets.sets import read_record
 from tests.fuzz.mutations import damaged_bytes, damaged_json, damaged_text
 from tests.fuzz.rounds import fuzzer
 
@@ -26,23 +30,23 @@ def assert_refused_or_sound(path, **options):
     except dl.DataError as error:
         assert "/" in str(error), "it names no file"  # noqa: PT017
         return
-    records = data._records
+    records = data._table
     fatal = [problem for problem in data.problems if problem.fatal]
     data._repr_html_().encode()
     for index in range(len(data)):
         try:
-            record = records.record(index, records.fields)
+            record = read_record(data, index)
         except DataError:
-            assert fatal or records.fields.keys() & records.unchecked
+            assert fatal or records.fields.keys() & records.stores[0].reader.unchecked
             continue
         boxes = record.get("boxes", np.zeros((0, 4)))
         assert (boxes[:, 2:] > boxes[:, :2]).all()
-        for name, (dtype, ndim) in records.fields.items():
+        for name, (dtype, ndim, _) in records.fields.items():
             if name != "image":
                 assert (record[name].dtype, record[name].ndim) == (dtype, ndim), name
                 assert np.isfinite(record[name]).all(), name
                 assert "boxes" not in record or name == "mask" or len(record[name]) == len(boxes)
-        if records.fields.get("labels") == ("float32", 1):
+        if records.fields.get("labels") == ("float32", 1, "classes"):
             assert len(record.pop("labels")) == len(data.classes)
         assert set(np.ravel(record.get("labels", [])).tolist()) <= data.classes.keys()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dali_lab.runtime.data.demo.tfrecord import encode_record
+from dali_lab.runtime.data.formats.tfrecord_io import encode_record
 from tests.importers.pictures import scene
 
 

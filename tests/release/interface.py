@@ -1,6 +1,6 @@
 """Lists the public interface. `python -m tests.release.interface` prints it.
 
-Each parameter has a line of its own, so that offering more only ever adds lines.
+Each parameter has a line of its own, so that a change makes a small difference.
 """
 
 import dataclasses
@@ -19,7 +19,6 @@ from dali_lab.api.doctor import Finding
 from dali_lab.api.profiling import Profile
 from dali_lab.cli import app
 from dali_lab.runtime.data.storage.files import Problem
-from dali_lab.runtime.data.storage.records import Records
 from tests.helpers import exported, flat
 
 RECORDS = [{"image": flat(8, 8), "boxes": [[1, 1, 5, 5]], "labels": [0]}]
@@ -36,7 +35,6 @@ def lines():
             "The command": _command("dali-lab", typer.main.get_command(app)),
             "The command's JSON": _json(Path(folder)),
             "An exported module": _exports(Path(folder)),
-            "What exports, however old, read of a data set given as data=": _contract(),
         }
         return [line for title, found in sections.items() for line in (f"# {title}", *found, "")]
 
@@ -138,13 +136,6 @@ def _exports(folder):
     loader = module.loader(1, framework="numpy", device="cpu")
     yield from _members("loader", loader)
     yield from (f"loader.state_dict()[{key!r}]" for key in sorted(loader.state_dict()))
-
-
-def _contract():
-    records = dl.from_records(RECORDS)._records
-    for name in sorted([*vars(Records), "index_arrays"]):
-        if name[0] != "_" or name in _PROTOCOLS:
-            yield from _described(f"data._records.{name}", getattr(records, name))
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ def test_the_share_reaches_the_decoder(module, records, tmp_path):
 def test_the_share_is_timed_once_for_a_data_set(module, records, tmp_path, monkeypatch):
     """The CPU stands in for the GPU, so both decoders are the same one."""
     monkeypatch.setenv("DALI_LAB_CACHE", str(tmp_path))
-    data, timed, shares = module.open_data(records), decoding.timed_share, []
+    data, timed, shares = module.open_data(records)._table, decoding.timed_share, []
 
     def on_the_cpu(records, _device, options):
         shares.append(timed(records, "cpu", options | {"device_id": None}))

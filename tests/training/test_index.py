@@ -1,9 +1,9 @@
 """The index of a data set: it is built once, shared, and never out of date."""
 
 import json
+import os
 import subprocess
 import sys
-import threading
 import time
 
 import numpy as np
@@ -11,7 +11,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dali_lab as dl
-from dali_lab.runtime.data.storage.files import in_runs
+from dali_lab.runtime.data.readers.reader import Reader
+from dali_lab.runtime.data.storage.parallel import in_runs, with_progress
+from dali_lab.runtime.data.storage.watching import watch, watching
+from dali_lab.runtime.data.store import Store
 from tests.datasets import sets
 from tests.helpers import exported
 
@@ -48,16 +51,37 @@ def written(tmp_path, kind, scenes=sets.SCENES):
     return tmp_path / "data"
 
 
+def indexes_in(cache):
+    return [path for path in cache.glob("*.arrow") if b'"level"' in path.read_bytes()]
+
+
 def many_scenes(count):
     return {f"{n:04}.png": ((8, 16), [("cat", (n % 8, 0, 16, 8))]) for n in range(count)}
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_a_second_loader_opens_no_annotation_and_no_header(tmp_path, kind):
-    module = export_of(written(tmp_path, kind))
-    first = boxes_of(loader_of(module))
-    module.open_files = module.image_header = lambda *_: pytest.fail("the data was read")
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_an_export_reads_nothing_that_a_loader_has_indexed(tmp_path, monkeypatch, kind, on_error):
+    root = written(tmp_path, kind)
+    graph = dl.Graph(dl.read(dl.open_dataset(root, on_error=on_error)))
+    module, first = exported(graph, tmp_path / "exports"), boxes_of(loader_of(graph))
+    monkeypatch.setattr(Store, "_opened", lambda *_: pytest.fail("the data was read"))
     assert boxes_of(loader_of(module)) == first == BOXES
+    assert dl.open_dataset(root, on_error=on_error).files == list(sets.SCENES)
+
+
+def test_bad_records_are_looked_for_once_until_a_file_changes(tmp_path, monkeypatch):
+    root = written(tmp_path, "yolo")
+    sound = (image := next(root.rglob("b.png"))).read_bytes()
+    image.write_bytes(b"not an image")
+    check = Reader.check
+    for is_first in (True, False):
+        monkeypatch.setattr(Reader, "check", check if is_first else None)
+        with pytest.warns(UserWarning, match="skipped 1 of 3"):
+            assert dl.open_dataset(root, on_error="skip").files == ["a.png", "café 1.png"]
+    monkeypatch.setattr(Reader, "check", check)
+    image.write_bytes(sound)
+    assert len(dl.open_dataset(root, on_error="skip")) == 3
 
 
 def test_the_index_is_mapped_and_only_the_cache_is_written_to(tmp_path, cache):
@@ -65,7 +89,7 @@ def test_the_index_is_mapped_and_only_the_cache_is_written_to(tmp_path, cache):
     before = {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]}
     loader = loader_of(export_of(root))
     assert boxes_of(loader) == BOXES
-    (index,) = cache.glob("*.index")
+    (index,) = indexes_in(cache)
     with open("/proc/self/maps") as maps:  # noqa: PTH123
         assert str(index) in maps.read()
     assert before == {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]}
@@ -75,7 +99,7 @@ def test_a_preview_and_an_export_build_no_index(tmp_path, cache):
     graph = dl.Graph(dl.read(dl.open_dataset(written(tmp_path, "coco"))))
     assert len(graph.run()["boxes"]) == 3
     graph.export(tmp_path / "pipeline.py")
-    assert not list(cache.glob("*.index"))
+    assert not list(indexes_in(cache))
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -146,7 +170,7 @@ def test_records_that_come_or_go_under_a_loader_are_refused(tmp_path):
 def test_a_damaged_index_is_built_again(tmp_path, cache, damage):
     module = export_of(written(tmp_path, "coco"))
     list(loader_of(module))
-    (index,) = cache.glob("*.index")
+    (index,) = indexes_in(cache)
     data = index.read_bytes()
     box = np.float32([10, 5, 30, 25]).tobytes()
     assert box in data
@@ -158,20 +182,24 @@ def test_a_damaged_index_is_built_again(tmp_path, cache, damage):
 
 
 @pytest.mark.parametrize("fault", ["no folder", "no file"])
-def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path, cache, monkeypatch, fault):
+def test_a_cache_that_cannot_be_written_is_reported_and_does_no_harm(
+    tmp_path, cache, monkeypatch, fault
+):
     module = export_of(written(tmp_path, "yolo"))
     if fault == "no folder":
         monkeypatch.setenv("DALI_LAB_CACHE", str(sets.put(tmp_path / "file", "") / "cache"))
     else:
         sets.put(cache / ".partial", "")  # where files are written before they are renamed
-    assert boxes_of(loader_of(module)) == BOXES
-    assert not list(cache.glob("*.index"))
+    with pytest.warns(UserWarning, match="Cannot write to the cache folder"):
+        assert boxes_of(loader_of(module)) == BOXES
+    assert not indexes_in(cache)
 
 
 _RANK = """
 import json, os, pathlib, runpy, signal, sys, time
 module = runpy.run_path(sys.argv[1])["loader"].__globals__
-build = module["build_index"]
+from dali_lab.runtime.data.store import Store
+build = Store._built
 
 def slowly(*arguments):
     print("built", file=sys.stderr)
@@ -180,7 +208,7 @@ def slowly(*arguments):
         pathlib.Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     return build(*arguments)
 
-module["build_index"] = slowly
+Store._built = slowly
 (batch,) = module["loader"](3, framework="numpy", device="cpu", shuffle=False)
 print(json.dumps([len(boxes) for boxes in batch["boxes"]]))
 """
@@ -195,7 +223,7 @@ def test_after_a_kill_one_of_two_ranks_builds_it(tmp_path, cache):
     module = export_of(written(tmp_path, "yolo"))
     with start_rank(module, "killed") as killed:
         assert killed.wait() == -9
-    assert not list(cache.glob("*.index"))
+    assert not list(indexes_in(cache))
     ranks = [start_rank(module, "lives") for _ in range(2)]
     answers = [rank.communicate() for rank in ranks]
     assert [json.loads(output) for output, _ in answers] == [[2, 0, 1]] * 2
@@ -234,11 +262,20 @@ def test_records_of_several_runs_keep_their_own_objects(tmp_path):
     assert boxes_of(batches) == [[(index % 8, 0, 16, 8)] for index in indices]
 
 
-def test_threads_take_over_work_that_waits():
+def test_processes_take_over_long_work_and_report_the_files_that_it_reads(tmp_path):
     def waiting(run):
-        time.sleep(0.05)
-        return list(run), threading.get_ident()
+        time.sleep(0.2)
+        watch(tmp_path / str(run.start))
+        return list(run), os.getpid()
 
-    numbers, threads = zip(*in_runs(waiting, 2000, "Waiting", threaded=False), strict=True)
+    with watching() as stamps:
+        numbers, processes = zip(*in_runs(waiting, 2000, "Waiting"), strict=True)
     assert [n for run in numbers for n in run] == list(range(2000))
-    assert len(set(threads)) > 2
+    assert len(set(processes)) > 2
+    assert len(stamps) == len(numbers) == 8
+
+
+def test_a_log_file_gets_no_progress_bar(capsys):
+    for _ in with_progress(range(2), "Waiting"):
+        time.sleep(1.2)
+    assert capsys.readouterr().err == ""

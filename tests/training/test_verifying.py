@@ -11,7 +11,7 @@ from dali_lab import transforms as T
 from dali_lab.runtime.feeding.decoding import Decoding
 from dali_lab.runtime.loader import verifying
 from dali_lab.runtime.loader.comparing import as_planes, difference_between
-from tests.helpers import exported, noise
+from tests.helpers import exported, imported, noise
 
 
 def photo(seed=0):
@@ -112,17 +112,18 @@ def test_what_dali_draws_for_itself_is_not_compared(records, tmp_path, monkeypat
     assert verify(steps, records, "later", tmp_path, monkeypatch) == ["resize", "noise", "later"]
 
 
-def test_an_export_is_verified_too(records, tmp_path, monkeypatch):
+def test_an_export_is_verified_again_when_its_graph_changes(records, tmp_path, monkeypatch):
     graph = dl.Graph(T.Compose(LATE)(dl.read(dl.from_records(records))))
     monkeypatch.setenv("DALI_LAB_CACHE", str(tmp_path))
-    module = exported(graph, tmp_path)
-    loader = module.loader(2, data=records, device="cpu", framework="numpy")
-    runtime = getattr(module, "rt", module)
-    for count in (1, 2):  # an edited module is verified again
-        runtime.verify_device(loader._spec, loader._records, runtime.Decoding())
+    path = Path(exported(graph, tmp_path).__file__)
+    for count, edit in ((1, "return dl"), (1, "return  dl"), (2, "return dl.Graph(read) or dl")):
+        path.with_stem("edited").write_text(
+            path.read_text().replace("return dl.Graph", f"{edit}.Graph")
+        )
+        module = imported(path.with_stem("edited"))
+        loader = module.loader(2, data=records, device="cpu", framework="numpy")
+        verifying.verify_device(loader._spec, loader._records, Decoding())
         assert len(list(tmp_path.glob("*.txt"))) == count
-        with Path(module.__file__).open("a") as file:
-            file.write("# an edit\n")
 
 
 @pytest.mark.gpu

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 import dali_lab as dl
 from dali_lab import transforms as T
+from dali_lab.runtime.feeding import reading
 from tests.fixtures import results
 from tests.helpers import assert_same_batch, exported, gpu_form, next_batch, noise, read_all, run
 from tests.transforms.test_chains import RECORDS, STEPS
@@ -145,17 +146,17 @@ def test_mask_ids_keep_all_their_bits():
     assert_array_equal(batch["mask"][0], np.pad(ids, [(0, 0), (1, 0)], constant_values=-70000))
 
 
-def test_an_interrupted_source_keeps_its_outputs_in_step(tmp_path):
+def test_an_interrupted_source_keeps_its_outputs_in_step(tmp_path, monkeypatch):
     records = [{"image": noise(8 + n, 9), "boxes": [(0, 0, 1, n + 1)]} for n in range(8)]
     module = exported(dl.Graph(T.Flip(vertical=True)(dl.read(dl.from_records(records)))), tmp_path)
-    as_batch, calls = module.as_batch, iter(range(1000))
+    as_batch, calls = reading.as_batch, iter(range(1000))
 
     def interrupted(*arguments):
         if next(calls) == 2:
             raise KeyboardInterrupt
         return as_batch(*arguments)
 
-    module.as_batch = interrupted
+    monkeypatch.setattr(reading, "as_batch", interrupted)
     pipeline, batches = module.build(1, data=records, device="cpu"), []
     with pytest.raises(KeyboardInterrupt):
         batches.extend(next_batch(module, pipeline) for _ in range(4))

@@ -8,14 +8,8 @@ import numpy as np
 from nvidia.dali import backend
 
 from dali_lab.runtime import dali_private
-from dali_lab.runtime.authoring.features import _fields
+from dali_lab.runtime.data.formats.protos import message_classes
 from dali_lab.runtime.errors import GraphError
-
-# Field numbers of DALI's protobuf messages: the pipeline, an operator, an input, an argument.
-_OPERATORS = 5
-_INPUTS, _ARGUMENTS, _INSTANCE = 2, 4, 5
-_INPUT_KEYWORD = 4
-_NAME, _FLOATS, _INTS, _STRINGS, _BOOLS, _ELEMENTS, _IS_VECTOR = 1, 3, 4, 5, 6, 7, 8
 
 _BOOKKEEPING = {"device", "preserve_name", "features", "feature_names"}
 
@@ -42,8 +36,8 @@ def stored_arguments(instances: Sequence[Any]) -> dict[str, Stored]:
         message = scratch.SerializeToProtobuf()
     except RuntimeError as error:
         raise GraphError(f"DALI refuses the pipeline: {str(error).splitlines()[0]}") from None
-    operators = map(_fields, _fields(message).get(_OPERATORS, []))
-    return {fields[_INSTANCE][0].decode(): _stored(fields) for fields in operators}
+    operators = message_classes()["DaliPipeline"].FromString(message).operators
+    return {each.instance: _stored(each) for each in operators}
 
 
 def _serialisable(instance: Any) -> Iterator[tuple[Any, str]]:
@@ -58,24 +52,19 @@ def _serialisable(instance: Any) -> Iterator[tuple[Any, str]]:
         yield spec, output.name
 
 
-def _stored(operator: dict[int, list[Any]]) -> Stored:
-    arguments = {each[_NAME][0].decode(): each for each in map(_fields, operator[_ARGUMENTS])}
-    inputs = map(_fields, operator.get(_INPUTS, []))
-    return Stored(
-        {
-            name: _value(argument)
-            for name, argument in arguments.items()
-            if not name.startswith("_") and name not in _BOOKKEEPING
-        },
-        [each[_INPUT_KEYWORD][0].decode() for each in inputs if any(each.get(_INPUT_KEYWORD, ()))],
+def _stored(operator: Any) -> Stored:
+    own = (
+        x for x in operator.arguments if not x.name.startswith("_") and x.name not in _BOOKKEEPING
     )
+    keywords = [each.keyword for each in operator.inputs if each.keyword]
+    return Stored({each.name: _value(each) for each in own}, keywords)
 
 
-def _value(argument: dict[int, list[Any]]) -> Any:
-    if any(argument.get(_IS_VECTOR, ())):
-        return tuple(_value(_fields(element)) for element in argument.get(_ELEMENTS, []))
-    if _FLOATS in argument:  # the shortest decimal that is this float32: 0.1, not 0.10000000149
-        return float(str(np.frombuffer(argument[_FLOATS][0], "<f4")[0]))
-    if _STRINGS in argument:
-        return argument[_STRINGS][0].decode()
-    return bool(argument[_BOOLS][0]) if _BOOLS in argument else argument[_INTS][0]
+def _value(argument: Any) -> Any:
+    if argument.is_vector:
+        return tuple(map(_value, argument.children))
+    if argument.floats:  # the shortest decimal that is this float32: 0.1, not 0.10000000149
+        return float(str(np.float32(argument.floats[0])))
+    if argument.strings:
+        return argument.strings[0].decode()
+    return argument.bools[0] if argument.bools else argument.ints[0]

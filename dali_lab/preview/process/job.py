@@ -1,55 +1,16 @@
 """What goes to the worker and what comes back."""
 
 import pickle
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
+from dali_lab.preview.process.excerpt import Excerpt
 from dali_lab.runtime.compiler.ir.operations import Function
-from dali_lab.runtime.data.storage.records import DataForm
-from dali_lab.runtime.errors import DataError
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class JobRecords:
-    """The few records that a job needs, so that the worker never opens a data set."""
-
-    storage: str
-    fields: dict[str, tuple[str, int]]
-    classes: dict[int, str]
-    flip_order: list[int]
-    rows: Mapping[int, dict[str, Any]]
-    form: DataForm
-    ids: Mapping[int, int]
-    files: Mapping[int, str]
-    count: int
-    """How many records the whole data set has."""
-    faults: Mapping[int, str]
-    """Why a partner cannot be read, which matters only to a sample that uses it."""
-
-    def __len__(self) -> int:
-        return self.count
-
-    def file(self, index: int) -> str:
-        return self.files[index]
-
-    def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:  # noqa: ARG002
-        if index in self.faults:
-            raise DataError(self.faults[index])
-        return self.rows[index]
-
-    def source_ids(self, indices: np.ndarray) -> np.ndarray:
-        return np.array([self.ids[index] for index in indices.tolist()], np.int64)
-
-    def index_for(self, fields: Collection[str]) -> None:
-        """It has no index."""
-
-    def read_ahead(self, batches: object, fields: Collection[str]) -> None:
-        """Its records are read already."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +19,7 @@ class Job:
     seed: int
     epoch: int
     device: str
-    records: JobRecords | None
+    records: Excerpt | None
     """Without records, the indices are places in the stream of the graph's own readers."""
     supplied: Mapping[str, bytes]
     """The Python objects that nodes hold, by node, each pickled by value."""

@@ -10,12 +10,16 @@ import cloudpickle
 import numpy as np
 
 from dali_lab.preview.process import feeds, limits
-from dali_lab.preview.process.job import Job, JobRecords
+from dali_lab.preview.process.excerpt import Excerpt
+from dali_lab.preview.process.job import Job
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.compiler.lowering import Program
 from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.data.rows import report_problems
+from dali_lab.runtime.data.schema import OUTLINES, RECORD_ID
+from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.devices import choose_device, gpu_count
-from dali_lab.runtime.errors import DataError, GraphError, RunError
+from dali_lab.runtime.errors import GraphError, RunError
 from dali_lab.runtime.feeding.partners import partner_indices
 from dali_lab.runtime.plan.schedule import Samples, samples_in
 
@@ -42,7 +46,7 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
         raise RunError(str(error)) from None
 
     require_objects(program)
-    records = resolve(program.data)._records if program.data else None
+    records = resolve(program.data)._table if program.data else None
     indices = _indices(selection.indices, None if records is None else len(records))
     # With records, a source gives one sample for each; without, the indices are places in it.
     needed = max(indices) + 1 if records is None else len(indices)
@@ -68,23 +72,14 @@ def make_job(analysis: Analysis, program: Program, selection: Selection) -> Job:
     return with_program(replace(job, step=_whole("step", selection.step)), program)
 
 
-def _excerpt(records: Any, program: Program, samples: Samples, seed: int) -> JobRecords:
-    own = samples.indices.tolist()
+def _excerpt(records: Table, program: Program, samples: Samples, seed: int) -> Excerpt:
+    """A partner that cannot be read matters only to a sample that uses it."""
     settings = seed, len(records), program.recent
     others = (partner_indices(samples, path, *settings) for path in program.partners)
-    indices = list(dict.fromkeys([*own, *(n for each in others for n in each.tolist())]))
-    rows, faults = {}, {}
-    for index in indices:
-        try:
-            rows[index] = records.record(index, program.fields)
-        except DataError as error:
-            if index in own:
-                raise
-            faults[index] = str(error)
-    ids = dict(zip(indices, records.source_ids(np.array(indices)).tolist(), strict=True))
-    files = {index: records.file(index) for index in indices}
-    facts = records.storage, records.fields, records.classes, records.flip_order
-    return JobRecords(*facts, rows, records.form, ids, files, len(records), faults)
+    fields = {name for name in program.fields if name in records.fields or name == OUTLINES}
+    excerpt = Excerpt.of(records, np.concatenate([samples.indices, *others]), {*fields, RECORD_ID})
+    report_problems(excerpt.read(samples.indices, fields), range(len(samples.indices)))
+    return excerpt
 
 
 def with_program(job: Job, program: Program) -> Job:

@@ -42,7 +42,7 @@ def explained(
     reads = any(node.op == "read" or ".readers." in node.op for node in nodes)
     if reads and not any("source" in node.args for node in nodes):  # a source feeds whole batches
         for index, file in list(zip(job.indices, files, strict=True))[:_MOST_SAMPLES]:
-            if isinstance(found := search.run(alone := _alone(job, index, program)), Failure):
+            if isinstance(found := search.run(alone := replace(job, indices=[index])), Failure):
                 job, sample = alone, sample_name(index, file)
                 failure = failure if found.fatal == failure.fatal == "time" else found
                 break
@@ -53,13 +53,6 @@ def explained(
     if sample and node:
         sample += search.input_size(job, node) + search.arguments(job, node) * bool(failure.fatal)
     return RunError(": ".join(filter(None, [sample, _reason(failure)])), node=node)
-
-
-def _alone(job: Job, index: int, program: Program) -> Job:
-    if program.partners:
-        return replace(job, indices=[index])
-    records = job.records and replace(job.records, rows={index: job.records.rows[index]})
-    return replace(job, indices=[index], records=records)
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,9 @@ def probe(
     program = lower(analysis, watch)
     job = replace(make_job(written, program, selection), thumbnail=thumbnail, reuse=reuse)
     data = resolve(program.data) if program.data else None
-    files = [data._records.file(index) if data else "" for index in job.indices]
+    files = [data._table.file(index) if data else "" for index in job.indices]
     classes = data.classes if data else {}
-    offset = bool(data and data._records.form.mask_ids == "objects" and 0 in classes)
+    offset = bool(data and data._table.form.mask_ids == "objects" and 0 in classes)
     report = Report(program, list(job.indices), files, classes, mask_offset=int(offset))
     for name in watch or [OUTPUT]:
         report.nodes[name] = {section: {} for section in (*SECTIONS, SUMMARY, CLASS_MAP)}

@@ -13,7 +13,8 @@ from dali_lab.runtime.catalog.analysis import Analysis, analyse
 from dali_lab.runtime.catalog.operators.transform_op import TransformOp, flattened
 from dali_lab.runtime.catalog.registry import spec_of
 from dali_lab.runtime.catalog.stages import Keep, Mosaic, Move, PasteObjects, PasteWindow
-from dali_lab.runtime.catalog.types import PER_OBJECT, TRACKED_COVER, TRACKED_ROWS, SampleType
+from dali_lab.runtime.catalog.types import TRACKED_COVER, TRACKED_ROWS, SampleType
+from dali_lab.runtime.data.schema import PER_OBJECT
 from dali_lab.runtime.graph.model import Model, Node, free_name, redirect
 from dali_lab.runtime.graph.values import Array, Ref, Value
 

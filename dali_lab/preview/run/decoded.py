@@ -3,15 +3,20 @@
 import hashlib
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from itertools import chain
 
 import numpy as np
 from cachetools import LRUCache
 from nvidia.dali import Pipeline
 
-from dali_lab.preview.process.job import JobRecords
+from dali_lab.preview.process.excerpt import Excerpt
+from dali_lab.runtime.columns import Columns, Ragged, as_object_array, as_text_array
+from dali_lab.runtime.data.rows import encoded_image, span_in, unreadable
+from dali_lab.runtime.data.schema import FATAL, IMAGE_DATA, PROBLEMS
+from dali_lab.runtime.data.storage.watching import stamp_of, status_of
+from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.feeding.decoding import Decoding
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.schedule import samples_in
@@ -21,31 +26,43 @@ MAX_BYTES = 512 * 2**20
 _cache: LRUCache[object, np.ndarray] = LRUCache(MAX_BYTES, lambda image: image.nbytes)
 
 
-def with_decoded_images(records: JobRecords, device: str, own: Collection[int]) -> JobRecords:
+def with_decoded_images(excerpt: Excerpt, device: str, own: Collection[int]) -> Excerpt:
     """The same records with arrays for images, decoded by the code that an export runs. Those
     that are not the job's `own` are partners, and fail only when a sample uses them."""
-    if records.storage == "array":
-        return records
+    columns, schema = excerpt.columns, excerpt.schema
+    if schema.storage == "array" or IMAGE_DATA not in columns:
+        return excerpt
+    places = {index: place for place, index in enumerate(excerpt.indices.tolist())}
     keys = {
-        index: (identity_of(row["image"]), device, records.form.channels)
-        for index, row in records.rows.items()
+        index: (identity_of(columns, place), device, schema.form.channels)
+        for index, place in places.items()
+        if not unreadable(columns)[place]
     }
     images = {index: _cache[key] for index, key in keys.items() if key in _cache}
-    missing, faults = [index for index in keys if index not in images], dict(records.faults)
+    missing = [index for index in keys if index not in images]
     try:
-        images |= _decode(records, missing, device)
+        images |= _decode(excerpt, missing, device)
     except RuntimeError:
-        images |= _decode(records, [index for index in missing if index in own], device)
+        images |= _decode(excerpt, [index for index in missing if index in own], device)
         for index in [each for each in missing if each not in own]:
-            try:
-                images |= _decode(records, [index], device)
-            except RuntimeError:
-                faults[index] = f"record {index} ({records.file(index)}) cannot be decoded."
+            with suppress(RuntimeError):
+                images |= _decode(excerpt, [index], device)
     _cache.update(
         {keys[n]: images[n] for n in missing if n in images and images[n].nbytes <= MAX_BYTES}
     )
-    rows = {index: {**records.rows[index], "image": image} for index, image in images.items()}
-    return replace(records, storage="array", rows=rows, faults=faults)
+    columns = columns | {IMAGE_DATA: as_object_array([images.get(index) for index in places])}
+    if failed := keys.keys() - images.keys():
+        messages = [
+            [*map(os.fsdecode, columns[PROBLEMS][n][columns[FATAL][n]])] for n in places.values()
+        ]
+        for index in failed:
+            messages[places[index]] = [f"record {index} ({excerpt.name(index)}) cannot be decoded."]
+        texts, counts = as_text_array(chain(*messages)), [*map(len, messages)]
+        columns |= {
+            PROBLEMS: Ragged.of(counts, texts),
+            FATAL: Ragged.of(counts, np.ones(len(texts), bool)),
+        }
+    return replace(excerpt, schema=replace(schema, storage="array"), columns=columns)
 
 
 def replay_decoding(device: str) -> Decoding:
@@ -53,18 +70,19 @@ def replay_decoding(device: str) -> Decoding:
     return Decoding(device, hw_decoder_load=0)
 
 
-def identity_of(image: Any) -> object:
-    if isinstance(image, bytes):
-        return hashlib.blake2b(image).digest()
-    status = Path(os.fsdecode(image)).stat()
-    return image, status.st_mtime_ns, status.st_size
+def identity_of(columns: Columns, place: int) -> object:
+    """It differs for any two images."""
+    if columns[IMAGE_DATA][place] is not None:
+        return hashlib.blake2b(encoded_image(columns, place)).digest()
+    span = span_in(columns, "image", place)
+    return span, stamp_of(status_of(span.path))
 
 
-def _decode(records: JobRecords, indices: list[int], device: str) -> dict[int, np.ndarray]:
+def _decode(excerpt: Excerpt, indices: list[int], device: str) -> dict[int, np.ndarray]:
     if not indices:
         return {}
     samples = samples_in(np.array(indices))
-    source = Source(lambda *_: samples, records, seed=0, decoding=replay_decoding(device))
+    source = Source(lambda *_: samples, Table.of(excerpt), seed=0, decoding=replay_decoding(device))
     device_id = 0 if device == "gpu" else None
     pipeline = Pipeline(len(indices), num_threads=4, device_id=device_id, prefetch_queue_depth=1)
     with pipeline:

@@ -16,6 +16,7 @@ from dali_lab.preview.run.taps import Taps, column_of, key_of
 from dali_lab.runtime import dali_private
 from dali_lab.runtime.compiler.backends import check_chains
 from dali_lab.runtime.compiler.loading import PipelineFactory, execute_statements, node_of_file
+from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.checks import CHECKS
@@ -95,7 +96,7 @@ def _source(job: Job) -> Source:
     schedule: Schedule = endless_stream(len(indices), job.epoch)
     records = None
     if job.records is not None:
-        records = with_decoded_images(job.records, job.device, job.indices)
+        records = Table.of(with_decoded_images(job.records, job.device, job.indices))
         schedule = lambda *_: samples_in(indices, job.epoch, job.step)  # noqa: E731
     decoding = replay_decoding(job.device)
     return Source(schedule, records, job.seed, first_epoch=job.epoch, decoding=decoding)

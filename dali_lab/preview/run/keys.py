@@ -6,13 +6,13 @@ and whether an operand has a variable of its own, since both depend on which nod
 
 import hashlib
 
-import numpy as np
-
-from dali_lab.preview.process.job import Job, JobRecords
+from dali_lab.preview.process.excerpt import Excerpt
+from dali_lab.preview.process.job import Job
 from dali_lab.preview.run.decoded import identity_of
+from dali_lab.runtime.columns import Ragged
 from dali_lab.runtime.compiler.ir.expressions import Expression, Name, Variable
 from dali_lab.runtime.compiler.ir.operations import UNUSED, Operation, Statement, variables_read
-from dali_lab.runtime.data.storage.records import OUTLINES
+from dali_lab.runtime.data.schema import IMAGE_DATA
 
 Key = str | None
 """None for a value that depends on a file or on the user's Python, which may give something new."""
@@ -21,7 +21,7 @@ Key = str | None
 class Keys:
     """Takes the statements of one job, in their order."""
 
-    def __init__(self, job: Job, records: JobRecords) -> None:
+    def __init__(self, job: Job, records: Excerpt) -> None:
         self._samples = _samples_digest(job, records)
         self._known: dict[str, Key] = {each.name: None for each in job.function.parameters}
 
@@ -56,26 +56,17 @@ class Keys:
         return hashlib.sha256(repr((self._samples, parts)).encode()).hexdigest()
 
 
-def _samples_digest(job: Job, records: JobRecords) -> str:
-    digest = hashlib.sha256()
-    about = (
-        job.indices,
-        job.seed,
-        job.epoch,
-        job.step,
-        job.device,
-        records.fields,
-        records.flip_order,
-    )
-    digest.update(repr((about, records.form, records.ids, records.count)).encode())
-    for row in records.rows.values():
-        for name, value in sorted(row.items()):
-            if name == OUTLINES:
-                digest.update(repr([*map(len, value)]).encode())
-                digest.update(b"".join(each.tobytes() for each in value))
-            elif isinstance(value, np.ndarray | np.generic):
-                digest.update(repr((name, value.shape, value.dtype)).encode())
-                digest.update(np.ascontiguousarray(value).data)
-            else:
-                digest.update(repr(identity_of(value)).encode())
+def _samples_digest(job: Job, records: Excerpt) -> str:
+    about = job.indices, job.seed, job.epoch, job.step, job.device, records.count, records.schema
+    digest, columns = hashlib.sha256(repr(about).encode()), records.columns
+    waiting = [records.indices, *(columns[name] for name in sorted(columns) if name != IMAGE_DATA)]
+    for each in waiting:
+        if isinstance(each, Ragged):
+            waiting += [each.offsets, each.values]
+        elif each is not None and each.dtype == object:
+            waiting += list(each)
+        elif each is not None:
+            digest.update(repr((each.shape, each.dtype)).encode() + each.tobytes())
+    if IMAGE_DATA in columns:
+        digest.update(repr([identity_of(columns, n) for n in range(len(records.indices))]).encode())
     return digest.hexdigest()

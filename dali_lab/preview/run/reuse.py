@@ -14,7 +14,8 @@ from cachetools import LRUCache
 from nvidia.dali import fn
 from nvidia.dali.data_node import DataNode
 
-from dali_lab.preview.process.job import Column, Job, JobRecords
+from dali_lab.preview.process.excerpt import Excerpt
+from dali_lab.preview.process.job import Column, Job
 from dali_lab.preview.run.keys import Key, Keys
 from dali_lab.runtime.compiler.ir.expressions import Attribute, Variable, is_call_of, walk
 from dali_lab.runtime.compiler.ir.operations import Block, Operation, Statement, variables_read
@@ -49,7 +50,7 @@ class _Unit:
 class Reuse:
     """Reuses cached statement results in one job that reads records."""
 
-    def __init__(self, job: Job, records: JobRecords) -> None:
+    def __init__(self, job: Job, records: Excerpt) -> None:
         self._keys = Keys(job, records)
         self._made: dict[Key, Any] = {}
 

@@ -15,6 +15,7 @@ from dali_lab.preview.process.limits import ended_after
 from dali_lab.runtime import dali_private
 from dali_lab.runtime.compiler.backends import operators_of
 from dali_lab.runtime.compiler.loading import BEFORE_NODE, PipelineFactory
+from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.schedule import samples_in
 
@@ -62,7 +63,9 @@ def _stages(whole: Pipeline, starts: list[tuple[int, str]], job: Job) -> Iterato
 
 def _made(define: Any, job: Job, threads: int, depth: int) -> Pipeline:
     indices = np.array(job.indices)
-    source = Source(lambda *_: samples_in(indices), job.records, job.seed)
+    source = Source(
+        lambda *_: samples_in(indices), Table.of(job.records) if job.records else None, job.seed
+    )
     # A source gives its few batches over and over.
     objects = [each * 100 if isinstance(each, list) else each for each in job.objects()]
     options = {"num_threads": threads, "device_id": 0 if job.device == "gpu" else None}

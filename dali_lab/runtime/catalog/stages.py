@@ -82,6 +82,8 @@ class Constant:
     """One of DALI's own names, such as "types.FLOAT" or "fn.hsv"."""
 
     name: str
+    function: Callable[..., Any] | None = None
+    """The function of the runtime that it names, if it does."""
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from ..data.schema import PER_OBJECT, Kind, kind_of
 from ..graph.distributions import Distribution
 
-Role = Literal[
-    "picture", "depth", "mask", "masks", "boxes", "points", "keypoints", "object", "matrix", "other"
-]
 RASTERS = ("picture", "depth", "mask", "masks")
-PER_OBJECT = ("boxes", "points", "keypoints", "masks", "object")
 
 TRACKED_ROWS = "object_lab_row"
 """A field that only previews have: each object's row in the sample as it was read or packed."""
@@ -18,15 +14,6 @@ TRACKED_COVER = "depth_lab_cover"
 """Another preview-only field: 1 on real image pixels, and 0 on padding added by geometry."""
 
 FIELD_ORDER = ("image", "boxes", "labels", "quads", "keypoints", "mask", "masks")
-
-_ROLES: dict[str, Role] = {
-    "image": "picture", "boxes": "boxes", "quads": "points", "polygons": "points",
-    "keypoints": "keypoints", "mask": "mask", "masks": "masks", "depth": "depth",
-    "matrix": "matrix", "crowd": "object", "difficult": "object",
-}  # fmt: skip
-_PREFIXES: dict[str, Role] = {
-    "image_": "picture", "depth_": "depth", "mask_": "mask", "object_": "object",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -82,15 +69,14 @@ class SampleType:
     has_mixed_labels: bool = False
     """Whether `labels` has each class's share of the image, whatever objects there are."""
 
-    def role(self, name: str) -> Role:
-        """How transforms treat a field, which its name decides."""
+    def role(self, name: str) -> Kind:
+        """How transforms treat a field, which its name and its rank decide."""
         if name == "labels":
             has_objects = any(self.role(f) in PER_OBJECT for f in self.fields if f != name)
             has_rows = self.fields[name].ndim != 0 and not self.has_mixed_labels
             return "object" if has_objects and has_rows else "other"
-        by_prefix = (role for prefix, role in _PREFIXES.items() if name.startswith(prefix))
-        by_layout: Role = "picture" if self.fields[name].layout in {"HWC", "CHW"} else "other"
-        return _ROLES.get(name) or next(by_prefix, by_layout)
+        kind = kind_of(name, self.fields[name].ndim)
+        return "picture" if kind == "other" and self.fields[name].layout in {"HWC", "CHW"} else kind
 
     def has_image_label(self) -> bool:
         """Whether `labels` is one class for the whole image, or floats that describe it."""

@@ -9,9 +9,9 @@ from ..catalog.operators.dali_op import DaliOp
 from ..catalog.operators.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
 from ..catalog.operators.transform_op import TransformOp
 from ..catalog.registry import spec_of
-from ..catalog.types import PER_OBJECT, RASTERS, SampleType
+from ..catalog.types import RASTERS, SampleType
 from ..data.opening import resolve
-from ..data.storage.records import IMAGE_EXTENT
+from ..data.schema import IMAGE_EXTENT, PER_OBJECT
 from ..errors import GraphError
 from ..graph.data_ref import DataRef
 from ..graph.model import OUTPUT, Node
@@ -249,7 +249,7 @@ class _Lowering:
         if self.data not in (None, node.args["data"]):
             raise GraphError("a graph reads one data set, and this is a second.", node=node.name)
         self.data, found = node.args["data"], self.type_after(node)
-        records = resolve(node.args["data"])._records
+        records = resolve(node.args["data"])._table
         self.fields.update([*stored_fields(found, records), IMAGE_EXTENT])
         used = {Ref(node.name, port) for port in ("sample", "image")} & self.on_gpu
         on_gpu = bool(used or self.ctx.path) or self.ctx.watch is not None

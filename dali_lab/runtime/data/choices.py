@@ -11,9 +11,10 @@ import numpy as np
 from ..errors import DataError
 from .dataset import Dataset
 from .deriving import as_data_error
-from .detect import holds_only_labels, possible_formats
-from .format_list import YOLO_TASKS, options_of
+from .detect import possible_formats
+from .formats.registry import format_named
 from .opening import open_dataset
+from .options import options_of
 from .problems import find_problems
 from .storage.files import Problem
 
@@ -49,7 +50,7 @@ def choices_for(path: Path, given: Mapping[str, Any]) -> Choices:
 
 def some_problems(data: Dataset) -> list[Problem]:
     """Those of the whole data set, and of records from all over it."""
-    (reader,) = data._readers
+    reader = data._table.stores[0].reader
     count = len(reader.names)
     rows = np.linspace(0, count - 1, min(count, CHECKED_RECORDS)).round().astype(int)
     return find_problems(reader, rows.tolist())
@@ -62,12 +63,12 @@ def _formats(path: Path, given: Mapping[str, Any]) -> list[str]:
             formats = (
                 ["masks"] if given.get("masks") else possible_formats(path, given.get("images"))
             )
-            formats = ["labels" if x == "csv" and holds_only_labels(path) else x for x in formats]
+            formats = [format_named(name)[0].for_path(path).name for name in formats]
     except DataError:
         if not (given.get("format") and path.exists()):
             raise
         formats = [given["format"]]
-    formats += [*YOLO_TASKS] * ("yolo" in formats)
+    formats += [alias for name in formats for alias in format_named(name)[0].aliases]
     has_images = path.is_dir() and formats[0] not in {"tfrecord", "webdataset"}
     return list(
         dict.fromkeys([*formats, *["folder"] * has_images, *["masks"] * (formats == ["folder"])])

@@ -1,21 +1,29 @@
 """An open data set."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef
-from .deriving import derived_records
-from .indexed import LoaderRecords
-from .keeping import keep, stamps_of
+from .deriving import as_data_error, derived_table
+from .keeping import keep
+from .listing import arrow_table, record_of
 from .problems import find_problems
 from .readers.reader import Reader
 from .storage.files import Problem
+from .table import Table
+
+if TYPE_CHECKING:
+    import pyarrow
+
+
+class NoRecordError(DataError, IndexError):
+    """An index is past the end of a data set."""
 
 
 class Dataset:
@@ -25,45 +33,31 @@ class Dataset:
     `filter`, `split`, `balanced` and `dl.concat` give further ones, and copy no records.
     """
 
-    __iter__ = None
-    """Python would otherwise iterate by `[0]`, `[1]` and so on."""
-
-    def __init__(
-        self,
-        ref: DataRef,
-        records: Reader | LoaderRecords,
-        resolve: Callable[[DataRef], "Dataset"],
-        parts: Sequence["Dataset"] = (),
-    ) -> None:
+    def __init__(self, ref: DataRef, table: Table, resolve: Callable[[DataRef], "Dataset"]) -> None:
         """`resolve` gives the data set of a reference, as its files are now."""
-        self._ref, self._resolve = ref, resolve
-        self._records = records
-        self._readers: list[Reader] = [reader for part in parts for reader in part._readers]
-        self._readers += [records] if isinstance(records, Reader) else []
-        self._keypoint_names = self._readers[0].keypoint_names
-        self._skeleton = self._readers[0].skeleton
-        self._stamps = stamps_of(self._readers)
+        self._ref, self._table, self._resolve = ref, table, resolve
+        self._sources = [store.sources for store in table.stores]
         # A graph holds only the reference, and has to read the records that are listed here.
         keep(ref, self)
 
     def __len__(self) -> int:
-        return len(self._records)
+        return len(self._table)
 
     @property
     def classes(self) -> dict[int, str]:
         """The name of each label."""
-        return dict(self._records.classes)
+        return dict(self._table.classes)
 
     @cached_property
     def files(self) -> list[str]:
         """The name of each record's image, by index."""
-        return [self._records.file(index) for index in range(len(self))]
+        return [store.name(row) for store, row in self._table.all_origins()]
 
     @cached_property
     def ids(self) -> list[int | str]:
         """The id that the annotations give each record's image, or else its name without the
         extension. Unless all are numbers, the field `source_id` is a place in this list."""
-        return [reader.id_of(index) for reader, index in map(self._origin, range(len(self)))]
+        return [store.reader.id_of(row) for store, row in self._table.all_origins()]
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -72,15 +66,39 @@ class Dataset:
         The first use looks at every record and image; after mending files, open the data again.
         Reading a record with a fatal problem raises, unless `on_error="skip"` left it out.
         """
-        if isinstance(self._records, Reader):
-            return find_problems(self._records)
-        rows: dict[Reader, set[int]] = {reader: set() for reader in self._readers}
-        for reader, index in map(self._origin, range(len(self))):
-            rows[reader].add(reader.rows[index])
+        if not self._ref.parts:
+            return find_problems(self._table.stores[0].reader)
+        rows: dict[Reader, set[int]] = {store.reader: set() for store in self._table.stores}
+        for store, row in self._table.all_origins():
+            rows[store.reader].add(store.reader.rows[row])
         return [each for reader in rows for each in find_problems(reader, sorted(rows[reader]))]
 
-    def __getitem__(self, key: slice | Iterable[int]) -> "Dataset":
-        """The records of a slice, of a list of indices, or of a flag for each record."""
+    def to_arrow(self, fields: Sequence[str] | None = None) -> "pyarrow.Table":
+        """A row for each record, with its `file`, its `size` as (height, width), and its fields.
+
+        By default those are all that hold no pixels, so masks come only if they are named.
+        """
+        with as_data_error():
+            return arrow_table(self._table, fields)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self[index] for index in range(len(self)))
+
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> dict[str, Any]: ...
+
+    @overload
+    def __getitem__(self, key: slice | Iterable[int]) -> "Dataset": ...
+
+    def __getitem__(self, key: Any) -> "Dataset | dict[str, Any]":
+        """One record as a dict: its `file`, its `size` as (height, width), and its annotations.
+
+        A slice, a list of indices, or a flag for each record gives a data set of those records.
+        """
+        if hasattr(key, "__index__") and np.ndim(key) == 0:
+            if not -len(self) <= key < len(self):
+                raise NoRecordError(f"There is no record {key}. The data has {len(self)}.")
+            return record_of(self._table, operator.index(key) % len(self))
         try:
             if isinstance(key, slice):
                 ends = {name: getattr(key, name) for name in ("start", "stop", "step")}
@@ -92,8 +110,7 @@ class Dataset:
             indices = [x if isinstance(x, bool) else operator.index(x) for x in items]
         except TypeError:
             raise DataError(
-                f"A data set takes a slice or a list of indices, not {key!r:.60}. To see one "
-                "record, use graph.run([index])."
+                f"A data set takes an index, a slice or a list of indices, not {key!r:.60}."
             ) from None
         return derive("pick", [self], indices=indices)
 
@@ -130,22 +147,18 @@ class Dataset:
         return f"<Dataset {_title(self._ref)}: {counts}{f', {skipped:,} skipped' * bool(skipped)}>"
 
     def _repr_html_(self) -> str:
-        from .summary import summary_html  # which needs Pillow
+        from .summary import summary_html
 
-        return summary_html(_title(self._ref), self._records, self._origin, self._skipped())
+        return summary_html(_title(self._ref), self._table, self._skipped())
 
     def _is_current(self) -> bool:
-        return self._stamps == stamps_of(self._readers)
+        """Whether opening the data again would find the same, as far as a quick look tells."""
+        has_changed = any(store.has_changed for store in self._table.stores)
+        return not has_changed and all(each.are_current() for each in self._sources)
 
     def _skipped(self) -> int:
-        return len(self._records.names) - len(self) if isinstance(self._records, Reader) else 0
-
-    def _origin(self, index: int) -> tuple[Reader, int]:
-        """The reader that has a record, and the record's index there."""
-        if isinstance(self._records, Reader):
-            return self._records, index
-        records, own_index = self._records.origin(index)
-        return records.opened(), own_index
+        is_skipping = self._ref.options.get("on_error") == "skip"
+        return len(self._table.stores[0].reader.names) - len(self) if is_skipping else 0
 
 
 def derive(way: str, parts: Sequence[Dataset], /, **options: Any) -> Dataset:
@@ -153,7 +166,7 @@ def derive(way: str, parts: Sequence[Dataset], /, **options: Any) -> Dataset:
     ref = DataRef(way, options=given, parts=tuple(part._ref for part in parts))
     resolve = parts[0]._resolve
     parts = [part if part._is_current() else resolve(part._ref) for part in parts]
-    return Dataset(ref, derived_records(ref, [part._records for part in parts]), resolve, parts)
+    return Dataset(ref, derived_table(ref, [part._table for part in parts]), resolve)
 
 
 def concat(sets: Iterable[Dataset], weights: Iterable[float] | None = None) -> Dataset:
@@ -166,7 +179,7 @@ def concat(sets: Iterable[Dataset], weights: Iterable[float] | None = None) -> D
         weights: Each set's share of the result. Records are repeated to reach it, and none is
             left out. Without weights, each record is there once.
     """
-    parts = list(sets) if isinstance(sets, Iterable) else []
+    parts = list(sets) if isinstance(sets, Iterable) and not isinstance(sets, Dataset) else []
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise DataError(f"dl.concat needs a list of data sets, not {sets!r:.80}.")
     return derive("concat", parts, weights=_plain(weights))

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef
 from . import joining, subsets
-from .indexed import LoaderRecords
-from .interim import as_loader_records
+from .table import Table
 
 _Positive = Annotated[float, Field(gt=0)]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -49,7 +48,7 @@ class _Concat(_Options):
     weights: list[_Positive] | None = None
 
 
-_WAYS: dict[str, tuple[Callable[..., LoaderRecords], type[_Options]]] = {
+_WAYS: dict[str, tuple[Callable[..., Table], type[_Options]]] = {
     "slice": (subsets.sliced, _Slice),
     "pick": (subsets.picked, _Pick),
     "split": (subsets.split_part, _Split),
@@ -59,8 +58,8 @@ _WAYS: dict[str, tuple[Callable[..., LoaderRecords], type[_Options]]] = {
 }
 
 
-def deriver_of(ref: DataRef) -> Callable[..., LoaderRecords]:
-    """The runtime function for a reference that has parts. It takes the records of the one part,
+def _deriver_of(ref: DataRef) -> Callable[..., Table]:
+    """The function for a reference that has parts. It takes the table of the one part,
     or for "concat" a list of them, and then the options."""
     if ref.format not in _WAYS or (ref.format != "concat" and len(ref.parts) != 1):
         raise DataError(f"No data set is made by {ref.format!r} from {len(ref.parts)} others.")
@@ -76,10 +75,10 @@ def deriver_of(ref: DataRef) -> Callable[..., LoaderRecords]:
     return function
 
 
-def derived_records(ref: DataRef, parts: Sequence[Any]) -> LoaderRecords:
-    function, records = deriver_of(ref), list(map(as_loader_records, parts))
+def derived_table(ref: DataRef, parts: Sequence[Table]) -> Table:
+    function = _deriver_of(ref)
     with as_data_error():
-        return function(records if ref.format == "concat" else records[0], **ref.options)
+        return function(parts if ref.format == "concat" else parts[0], **ref.options)
 
 
 @contextmanager

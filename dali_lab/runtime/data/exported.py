@@ -1,13 +1,15 @@
 """What an exported `build` does with its `data` argument."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef
 from .dataset import Dataset
-from .opening import absolute_path, from_items, from_records, resolve
+from .keeping import key_of
+from .opening import absolute_path, from_items, from_records, open_anew, resolve
+from .store import cached_index
 
 
 def given_dataset(data: Any, classes: Mapping[int, str]) -> Dataset | None:
@@ -22,7 +24,8 @@ def given_dataset(data: Any, classes: Mapping[int, str]) -> Dataset | None:
 def _own_reference(ref: Any) -> DataRef:
     """A copy of the runtime has classes of its own, so it cannot use dali_lab's objects."""
     values = {each.name: getattr(ref, each.name) for each in fields(DataRef)}
-    return DataRef(**values | {"parts": tuple(map(_own_reference, ref.parts))})
+    values["parts"] = tuple(map(_own_reference, ref.parts))
+    return DataRef(**values)
 
 
 def open_as(
@@ -32,6 +35,7 @@ def open_as(
     images: Any = None,
     split: Any = None,
     masks: Any = None,
+    layout: dict[str, str] | None = None,
     **options: Any,
 ) -> Dataset:
     """Opens `data` in a known format, with its classes mapped to these by name."""
@@ -46,7 +50,11 @@ def open_as(
         return from_items(data if is_pair else (data, None), options)
     images, masks = (None if each is None else absolute_path(each) for each in (images, masks))
     split = None if split is None else str(split)
-    return resolve(DataRef(format, absolute_path(data), images, split, options, masks=masks))
+    ref = DataRef(format, absolute_path(data), images, split, options, masks=masks, layout=layout)
+    # If the data has these classes by itself, the index that dali_lab built for it serves here too.
+    own = replace(ref, options={name: x for name, x in options.items() if name != "classes"})
+    index = cached_index(key_of(own), layout)
+    return open_anew(own if index and dict(index.facts["classes"]) == classes else ref)
 
 
 def data_for_parts(data: Any, count: int) -> Sequence[Any]:

@@ -1,25 +1,23 @@
 """Makes one data set of several."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..columns import starts_of
 from ..errors import DataError
-from .indexed import LoaderRecords
-from .storage.records import DataForm
+from .schema import DataForm, Field
 from .subsets import fixed_draws, repeated_places
-from .views import JoinedRecords, RelabelledRecords, SelectedRecords
+from .table import OBJECT_FLAGS, Table
 
-OBJECT_FLAGS = ("crowd", "difficult")
 NEEDED_IN_ALL = ("image", "boxes", "labels", "quads", "keypoints")
 """`dl.read` gives these unasked, so leaving one out would go unnoticed."""
 
 
-def agreed(
-    parts: Sequence[LoaderRecords], what: str, value_of: Callable[[LoaderRecords], Any]
-) -> Any:
+def agreed(parts: Sequence[Table], what: str, value_of: Callable[[Table], Any]) -> Any:
     values = list(map(value_of, parts))
     for number, value in enumerate(values):
         if value != values[0]:
@@ -30,20 +28,20 @@ def agreed(
     return values[0]
 
 
-def field_kind(records: LoaderRecords, name: str) -> str:
+def field_kind(records: Table, name: str) -> str:
     if name not in records.fields:
         return "none"
     kind = "{} of rank {}".format(*records.fields[name])
     if name == "image" and records.form.channels:
         return f"{kind}, with {records.form.channels} native channels"
     if name == "keypoints":
-        count = records.record(0, ["keypoints"])["keypoints"].shape[1]
+        count = records.rows(np.arange(min(len(records), 64)), [name])[name].values.shape[1]
         return f"{count} for each object, which a mirror orders as {records.flip_order}"
     ids = {"objects": "drawn objects", "labels": "labels", "own": "its own ids"}
     return f"{kind}, with {ids[records.form.mask_ids]}" if name == "mask" else kind
 
 
-def shared_fields(parts: Sequence[LoaderRecords]) -> dict[str, tuple[str, int]]:
+def shared_fields(parts: Sequence[Table]) -> dict[str, Field]:
     """A field that is read only on request is left out if some part lacks it."""
     fields = {}
     for name, kind in {k: v for part in parts for k, v in part.fields.items()}.items():
@@ -56,7 +54,7 @@ def shared_fields(parts: Sequence[LoaderRecords]) -> dict[str, tuple[str, int]]:
     return fields
 
 
-def joined_classes(parts: Sequence[LoaderRecords]) -> dict[int, str]:
+def joined_classes(parts: Sequence[Table]) -> dict[int, str]:
     """The first part keeps its labels, and each further name gets the next one."""
     classes = dict(parts[0].classes)
     known = set(classes.values())
@@ -65,7 +63,7 @@ def joined_classes(parts: Sequence[LoaderRecords]) -> dict[int, str]:
     return classes | dict(enumerate(new, max(classes, default=-1) + 1))
 
 
-def with_classes(records: LoaderRecords, classes: dict[int, str]) -> LoaderRecords:
+def with_classes(records: Table, classes: dict[int, str]) -> Table:
     if records.classes == classes:
         return records
     by_name = {name: label for label, name in reversed(classes.items())}
@@ -73,30 +71,50 @@ def with_classes(records: LoaderRecords, classes: dict[int, str]) -> LoaderRecor
         label: label if classes.get(label) == name else by_name[name]
         for label, name in records.classes.items()
     }
-    return RelabelledRecords(records, classes, labels)
+    return records.relabelled(classes, labels)
 
 
 def first_given(labels: Sequence[int | None]) -> int | None:
     return next((label for label in labels if label is not None), None)
 
 
-def joined(parts: Sequence[LoaderRecords], weights: Sequence[float] | None = None) -> LoaderRecords:
+def in_turn(numbers: Sequence[Any], counts: Any) -> Any:
+    """Numbers that each count from 0, as numbers that go on from one part to the next."""
+    return np.concatenate([x + start for x, start in zip(numbers, starts_of(counts), strict=True)])
+
+
+def joined(parts: Sequence[Table], weights: Sequence[float] | None = None) -> Table:
     """With `weights`, records repeat until each part has that share of the whole."""
     fields, classes = shared_fields(parts), joined_classes(parts)
     agreed(parts, "their classes", lambda x: "names" if x.classes else "none")
     parts = [with_classes(part, classes) for part in parts]
+    masks = [part.mask_labels for part in parts]
+    shares_masks = all(x is not None and np.array_equal(x, masks[0]) for x in masks)
     form = DataForm(
         parts[0].form.channels,
         agreed(parts, "ignore_index", lambda x: x.form.ignore_index),
         parts[0].form.mask_ids,
-        mask_files=all(part.form.mask_files for part in parts),
+        mask_files=shares_masks,
         numbered_ids=all(part.form.numbered_ids for part in parts),
         indexed=all(part.form.indexed for part in parts),
         flip_pairs_known=all(part.form.flip_pairs_known for part in parts),
         background=first_given([part.form.background for part in parts]),
         void=first_given([part.form.void for part in parts]),
+        is_fetched=any(part.form.is_fetched for part in parts),
     )
-    whole = JoinedRecords(parts, fields, form)
+    counts = np.array([sum(each.store.count for each in part.parts) for part in parts])
+    identities = [part.all_identities() for part in parts]
+    whole = replace(
+        parts[0],
+        storage=parts[0].storage if len({part.storage for part in parts}) == 1 else "bytes",
+        fields=fields,
+        form=form,
+        mask_labels=masks[0] if shares_masks else None,
+        parts=tuple(each for part in parts for each in part.parts),
+        places=in_turn([part.all_places() for part in parts], counts),
+        identities=in_turn(identities, np.array([each.max() + 1 for each in identities])),
+        choices=tuple(each for part in parts for each in part.choices),
+    )
     if weights is None:
         return whole
     sizes, shares = np.array([len(part) for part in parts]), np.array(weights, float)
@@ -104,4 +122,4 @@ def joined(parts: Sequence[LoaderRecords], weights: Sequence[float] | None = Non
     for size, count in zip(sizes, np.rint(shares * (sizes / shares).max()), strict=True):
         ranks = fixed_draws(np.arange(size), "weights").argsort(kind="stable").argsort()
         repeats.append(count // size + (ranks < count % size))
-    return SelectedRecords(whole, repeated_places(np.concatenate(repeats), "These weights"))
+    return whole.select(repeated_places(np.concatenate(repeats), "These weights"))

@@ -3,6 +3,8 @@
 import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,15 +14,20 @@ from ..errors import DataError
 from ..graph.data_ref import DataRef, digest_of
 from ..graph.values import plain_path
 from .dataset import Dataset
-from .deriving import as_data_error, derived_records
-from .detect import detect_format, holds_only_labels
-from .format_list import YOLO_TASKS, check_encoding, opener_of
+from .demo import demo_file
+from .deriving import as_data_error, derived_table
+from .detect import detect_format
+from .formats.registry import format_named
 from .formats.tfrecord import read_label_map
-from .interim import open_files
-from .keeping import kept
+from .keeping import kept, key_of
+from .options import check_encoding, check_options
 from .readers.classes import ClassNames, class_table
 from .readers.in_memory import MemoryRecords
+from .readers.items import ItemRecords
+from .readers.reader import Reader
 from .storage.files import PathName, read_lines, reading_text_as
+from .store import Store
+from .table import Table
 
 
 def open_dataset(
@@ -91,16 +98,14 @@ def open_dataset(
     check_encoding(encoding)
     with as_data_error(), reading_text_as(encoding):
         named = str(format).lower() if format is not None else "masks" if masks else None
-        kind = named or detect_format(Path(path), images)
-        kind = "labels" if kind == "csv" and holds_only_labels(Path(path)) else kind
+        found, implied = format_named(named or detect_format(Path(path), images))
+        found = found.for_path(Path(path))
         if classes is not None:
             options["classes"] = _as_json(_class_names(classes))
-    if kind in YOLO_TASKS:
-        kind, options["task"] = "yolo", YOLO_TASKS[kind]
-    if kind in ("voc", "yolo", "folder", "dota", "masks"):  # Their labels count from 0 as it is.
+    if "contiguous_labels" not in found.options():  # Its labels count from 0 as it is.
         del options["contiguous_labels"]
     split = None if split is None else str(split)
-    return _open(DataRef(kind, path, images, split, options, masks=masks))
+    return open_anew(DataRef(found.name, path, images, split, {**options, **implied}, masks=masks))
 
 
 def from_records(
@@ -133,7 +138,7 @@ def from_records(
         if entry.problems:
             raise DataError(str(entry.problems[0]))
         item["labels"] = entry.values["labels"]
-    return _open(DataRef("records", options=options, records=items, digest=digest_of(items)))
+    return open_anew(DataRef("records", options=options, records=items, digest=digest_of(items)))
 
 
 def from_dataset(
@@ -157,7 +162,7 @@ def from_dataset(
 
 
 def from_items(items: tuple[Any, Any], options: dict[str, Any]) -> Dataset:
-    return _open(DataRef("items", options=options, digest=uuid.uuid4().hex, items=items))
+    return open_anew(DataRef("items", options=options, digest=uuid.uuid4().hex, items=items))
 
 
 def demo_dataset() -> Dataset:
@@ -171,28 +176,48 @@ def demo_dataset() -> Dataset:
 def resolve(ref: DataRef) -> Dataset:
     """Opens `ref`, or gives the data set last opened for it if its files are unchanged."""
     data: Dataset | None = kept(ref)
-    return data if data is not None and data._is_current() else _open(ref)
+    is_alike = data is not None and ref.layout in (None, data._ref.layout)
+    return data if data is not None and is_alike and data._is_current() else open_anew(ref)
 
 
-def _open(ref: DataRef) -> Dataset:
-    if ref.format == "items" and ref.items is None:
+def open_anew(ref: DataRef) -> Dataset:
+    if ref.parts:
+        parts = list(map(resolve, ref.parts))
+        return Dataset(ref, derived_table(ref, [part._table for part in parts]), resolve)
+    with as_data_error():
+        store = _store_in_memory(ref) if ref.is_in_memory else _store_of_files(ref)
+    is_guessed = store.layout and ref.format != "demo"
+    return Dataset(
+        replace(ref, layout=store.layout) if is_guessed else ref, Table.of(store), resolve
+    )
+
+
+def _store_in_memory(ref: DataRef) -> Store:
+    check_options(ref, ["classes", "flip_pairs"])
+    if ref.format == "records":
+        return Store(partial(MemoryRecords, ref.records, **ref.options))
+    if ref.items is None:
         raise DataError(
             "The data came from dl.from_dataset, which no file holds. Pass it again, as in "
             'dl.load(path, objects={"read": data}).'
         )
-    if ref.parts:
-        parts = list(map(resolve, ref.parts))
-        records = derived_records(ref, [part._records for part in parts])
-        return Dataset(ref, records, resolve, parts)
-    with as_data_error():
-        opener, real = opener_of(ref)
-        if ref.is_in_memory:
-            reader = opener(ref.items or real.records, **real.options)
-        else:
-            options = {"images": real.images, "split": real.split, **real.options}
-            options |= {"masks": real.masks} if real.masks else {}
-            reader = open_files(opener, real.path, options)
-    return Dataset(ref, reader, resolve)
+    return Store(partial(ItemRecords, ref.items, **ref.options))
+
+
+def _store_of_files(ref: DataRef) -> Store:
+    if ref.format == "demo":
+        ref = replace(ref, format="coco", path=str(demo_file()))
+    check_options(ref, format_named(ref.format)[0].options())
+    if ref.path is None:
+        raise DataError(f"{ref.format} data needs a path.")
+    return Store(partial(_reader_of, ref), key_of(ref), ref.layout)
+
+
+def _reader_of(ref: DataRef) -> Reader:
+    given = {"images": ref.images, "split": ref.split, "layout": ref.layout, **ref.options}
+    given |= {"masks": ref.masks} if ref.masks else {}
+    with as_data_error(), reading_text_as(ref.options.get("encoding")):
+        return format_named(ref.format)[0].reader(ref.path, **given)
 
 
 def _own(value: Any) -> Any:

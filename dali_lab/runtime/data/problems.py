@@ -3,25 +3,20 @@
 import re
 from collections.abc import Sequence
 
-from tqdm.auto import tqdm
-
-from .formats.yolo import YoloRecords
 from .readers.reader import Reader
 from .storage.files import Problem
 from .storage.locate import loose_name
+from .storage.parallel import with_progress
 
 
 def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Problem]:
     """Of these entries, or of all. A place with a fatal fault gets no lesser one."""
     problems = list(records.set_problems)
     rows = range(len(records.names)) if rows is None else rows
-    for row in tqdm(rows, "Checking", unit=" images", delay=1, leave=False):
+    for row in with_progress(rows, "Checking", unit=" images"):
         found = records.check(row)
         fatal = {problem.place for problem in found if problem.fatal}
         problems += [problem for problem in found if problem.fatal or problem.place not in fatal]
-    if isinstance(records, YoloRecords):
-        message = "there is no image for these labels; left out"
-        problems += [Problem(str(file), "", message, fatal=False) for file in records.orphans]
     return problems + _similar_classes(records)
 
 

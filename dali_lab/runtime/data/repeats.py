@@ -2,106 +2,91 @@
 
 import hashlib
 import os
-import warnings
 import zlib
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..cache import cache_file
+from ..columns import Columns
 from ..plan.schedule import Numbers
-from .indexed import LoaderRecords, span_in
-from .storage.array_file import map_arrays, save_arrays
-from .storage.columns import FILE_SIZE, Columns
-from .storage.files import in_runs
+from .rows import Span, encoded_image, span_in
+from .schema import IMAGE_DATA
+from .storage.caching import cached
+from .storage.parallel import in_runs
+from .store import Store
+from .table import Table
 
 SKETCH_BYTES = 4096
 
 
-def sketch_of(size: int, middle: bytes) -> int:
-    """A number that equal images share, and few others."""
-    return size % 2**31 << 32 | zlib.crc32(middle)
-
-
-def sketches_of_run(index: Columns, places: range) -> list[int]:
-    sketches = [0] * len(places)
-    for n, place in enumerate(places):
-        span = span_in(index, "image", place)
-        half = span.size // 2
-        size = min(SKETCH_BYTES, span.size - half)
-        with suppress(OSError):
-            middle = span._replace(offset=span.offset + half, size=size).read()
-            sketches[n] = sketch_of(span.size, middle)
-    return sketches
-
-
-def image_sketches(records: Any) -> Numbers:
-    """For a data set of one format. Those of files are kept in the cache folder."""
-    if not records.form.indexed:
-        images = (image_or_nothing(records, n) for n in range(len(records)))
-        return np.array([sketch_of(len(x), x[len(x) // 2 :][:SKETCH_BYTES]) for x in images])
-    index, digest = records.whole_index(), hashlib.sha256()
-    for name in ("image", "image offset", "record stamps"):
-        digest.update(index[name].tobytes())
-    kept = cache_file(f"sketches {digest.hexdigest()}", ".index")
-    if not (found := map_arrays(kept)):
-        work, count = partial(sketches_of_run, index), len(index[FILE_SIZE])
-        runs = in_runs(work, count, "Comparing images", threaded=False)
-        found = {"sketches": np.concatenate(runs)}
-        with suppress(OSError):  # A full disk costs only time.
-            save_arrays(kept, found)
-    return np.asarray(found["sketches"])
-
-
-def image_or_nothing(records: Any, index: int) -> bytes:
-    with suppress(ValueError, OSError), warnings.catch_warnings(action="ignore"):
-        return bytes(records.image_bytes(index))
-    return b""
-
-
-def image_place(records: Any, index: int) -> Hashable:
-    """Where an image is kept, whichever data set it was reached through."""
-    if not records.form.indexed:
-        return id(records.opened()), index
-    path, offset, _ = span_in(records.whole_index(), "image", index)
-    return (os.path.realpath(path), offset) if path else (id(records), index)
-
-
-def image_numbers(records: LoaderRecords) -> Numbers:
-    """A number for each record, which records with the same image share. An image is
-    the same if its bytes are, so this is the same on every machine."""
-    origins = [records.origin(index) for index in range(len(records))]
+def image_numbers(table: Table) -> Numbers:
+    """A number for each record, which records with the same image share. An image is the same if
+    its bytes are, so this is the same on every machine."""
+    origins = table.all_origins()
     # To fetch every item of another library's data set would take an epoch's time.
-    sketches = {
-        part: None if part.form.is_fetched else image_sketches(part)
-        for part in {part for part, _ in origins}
-    }
+    sketches = {x: _sketches(x) for x in table.stores if not x.schema.form.is_fetched}
     groups: dict[Hashable, list[int]] = {}
-    for place, (part, index) in enumerate(origins):
-        own = sketches[part]
-        key = (id(part.opened().items), index) if own is None else int(own[index])
+    for place, (store, row) in enumerate(origins):
+        key = int(sketches[store][row]) if store in sketches else (id(store.reader.items), row)
         groups.setdefault(key, []).append(place)
-    numbers = records.distinct_records()
     alike = [places for places in groups.values() if len(places) > 1]
-
-    def content(part: Any, index: int) -> Hashable:
-        if part.form.is_fetched:
-            return index
-        image = image_or_nothing(part, index)
-        return hashlib.sha256(image).digest() if image else image_place(part, index)
-
-    merged = merged_numbers(numbers, origins, alike, content)
+    merged = _merged(table.all_identities(), origins, alike, _content)
     # A set of placeholders has one picture in all its files, and is split by file.
     if len(np.unique(merged)) == 1:
-        return merged_numbers(numbers, origins, alike, image_place)
+        return _merged(table.all_identities(), origins, alike, _place)
     return merged
 
 
-def merged_numbers(
-    numbers: Numbers, origins: list[Any], groups: list[list[int]], key_of: Any
+def _sketches(store: Store) -> Any:
+    """A number for each image, which equal images share and few others."""
+    index = store.index_for(["image"])
+    work = partial(_sketches_of_run, store)
+
+    def compare() -> tuple[Any, Columns]:
+        return stamps, {"sketches": np.concatenate(in_runs(work, store.count, "Comparing images"))}
+
+    stamps = zlib.crc32(index.stamps.stamps.data, index.facts["opening"])
+    if not store.key:
+        return work(range(store.count))
+    return cached(f"sketches {store.key}", compare, stamps.__eq__).columns["sketches"]
+
+
+def _sketches_of_run(store: Store, rows: range) -> list[int]:
+    columns, sketches = store.look_up(np.array(rows), ["image"]), [0] * len(rows)
+    for place, data in enumerate(columns[IMAGE_DATA]):
+        with suppress(OSError):
+            if data is None:
+                path, offset, size = span_in(columns, "image", place)
+                length = min(SKETCH_BYTES, size - size // 2)
+                middle = Span(path, offset + size // 2, length).read()
+            else:
+                size = len(image := encoded_image(columns, place))
+                middle = image[size // 2 :][:SKETCH_BYTES]
+            sketches[place] = size % 2**31 << 32 | zlib.crc32(middle)
+    return sketches
+
+
+def _content(store: Store, row: int) -> Hashable:
+    if not store.schema.form.is_fetched:
+        with suppress(OSError):
+            image = encoded_image(store.look_up(np.array([row]), ["image"]), 0)
+            return hashlib.sha256(image).digest()
+    return _place(store, row)
+
+
+def _place(store: Store, row: int) -> Hashable:
+    """Where an image is kept, whichever data set it was reached through."""
+    if store.schema.form.is_fetched:
+        return row
+    path, offset, _ = span_in(store.look_up(np.array([row]), ["image"]), "image", 0)
+    return (os.path.realpath(path), offset) if path else (id(store), row)
+
+
+def _merged(
+    numbers: Numbers, origins: list[Any], groups: list[list[int]], key_of: Callable[..., Hashable]
 ) -> Numbers:
     """Within each group, records of one key take the number of the first of them."""
     merged = numbers.copy()

@@ -1,19 +1,19 @@
 """Slicing, filtering, splitting and balancing a data set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..columns import Columns
 from ..errors import DataError
 from ..plan.schedule import Numbers, samples_in, stable_hash, uniform_numbers
-from .indexed import LoaderRecords
 from .repeats import image_numbers
-from .storage.columns import OBJECT_COUNT, Columns, ranges_of
-from .storage.records import MULTI_LABEL
-from .views import ChosenRecords, RelabelledRecords, SelectedRecords
+from .rows import unreadable
+from .table import Table
 
 MOST_RECORDS = 2**31
 
@@ -23,30 +23,30 @@ def fixed_draws(numbers: Numbers, *key: object) -> NDArray[np.float64]:
     return uniform_numbers([stable_hash(*key)], [1], samples_in(numbers))[0][:, 0]
 
 
-def selected(records: LoaderRecords, places: Numbers, how: str) -> LoaderRecords:
+def selected(records: Table, places: Numbers, how: str) -> Table:
     if not len(places):
         raise DataError(f"{how} leaves none of the {len(records)} records.")
-    return SelectedRecords(records, places)
+    return records.select(places)
 
 
 def sliced(
-    records: LoaderRecords,
+    records: Table,
     start: int | None = None,
     stop: int | None = None,
     step: int | None = None,
-) -> LoaderRecords:
+) -> Table:
     places = np.arange(*slice(start, stop, step).indices(len(records)))
     return selected(records, places, "The slice")
 
 
-def picked(records: LoaderRecords, indices: Sequence[int]) -> LoaderRecords:
+def picked(records: Table, indices: Sequence[int]) -> Table:
     count = len(records)
     if outside := [index for index in indices if not -count <= index < count]:
         raise DataError(f"There is no record {outside[0]}. The data has {count}.")
     return selected(records, np.array(indices, np.int64) % count, "An empty list")
 
 
-def split_part(records: LoaderRecords, share: float, seed: int, part: int) -> LoaderRecords:
+def split_part(records: Table, share: float, seed: int, part: int) -> Table:
     """Part 0 has the `share`, and part 1 the rest. An image's repeats stay together."""
     numbers = image_numbers(records)
     distinct = np.unique(numbers)
@@ -57,28 +57,33 @@ def split_part(records: LoaderRecords, share: float, seed: int, part: int) -> Lo
     return selected(records, np.flatnonzero(in_first != part), f"A split at {share}")
 
 
-def labels_by_record(records: LoaderRecords, index: Columns) -> tuple[Numbers, Numbers]:
-    """Every label of an object or a whole image, and the record of each."""
-    if "labels" not in records.fields:
+def all_rows(records: Table, name: str) -> Columns:
+    if name not in records.fields:
         raise DataError("The data has no labels.")
-    dtype, rank = records.fields["labels"]
-    if ("labels", dtype) == MULTI_LABEL:
-        owners, places = index["labels"].nonzero()
+    return records.indexed().rows(np.arange(len(records)), [name])
+
+
+def labels_by_record(records: Table, columns: Columns) -> tuple[Numbers, Numbers]:
+    """Every label of an object or a whole image, and the record of each."""
+    labels, kind = columns["labels"], records.fields["labels"].kind
+    if kind == "classes":
+        owners, places = labels.nonzero()
         return np.array(sorted(records.classes))[places], owners
-    if rank == 0:
-        return index["labels"], np.arange(len(records))
-    rows = ranges_of(index["first rows"], index[OBJECT_COUNT])
-    return index["labels"][rows], np.arange(len(records)).repeat(index[OBJECT_COUNT])
+    return (labels, np.arange(len(labels))) if kind == "class" else (labels.values, labels.owners())
 
 
-def unreadable(index: Columns) -> NDArray[np.bool_]:
-    """Flags for the records that have a fatal problem."""
-    fatal = np.concatenate([[0], index["problem is fatal"].cumsum()])
-    starts = index["first problems"]
-    return np.asarray(fatal[starts + index["problem count"]] > fatal[starts])
+def chosen(records: Table, choose: Callable[[], Numbers]) -> Table:
+    """The records that `choose` picks by their labels, which may later be edited."""
+    places = choose()
+    check = partial(is_chosen_alike, choose, places)
+    return replace(records.select(places), choices=(*records.choices, check))
 
 
-def labels_named(records: LoaderRecords, classes: Sequence[Any]) -> list[int]:
+def is_chosen_alike(choose: Callable[[], Numbers], places: Numbers) -> bool:
+    return np.array_equal(choose(), places)
+
+
+def labels_named(records: Table, classes: Sequence[Any]) -> list[int]:
     known = [*records.classes, *records.classes.values()]
     if unknown := [each for each in classes if each not in known]:
         some = ", ".join(map(repr, list(records.classes.values())[:20])) or "none"
@@ -86,31 +91,28 @@ def labels_named(records: LoaderRecords, classes: Sequence[Any]) -> list[int]:
     return [key for key, name in records.classes.items() if {key, name} & set(classes)]
 
 
-def filtered(
-    records: LoaderRecords, classes: Sequence[Any] | None = None, min_objects: int = 0
-) -> LoaderRecords:
+def filtered(records: Table, classes: Sequence[Any] | None = None, min_objects: int = 0) -> Table:
     """A record that cannot be read stays, so that reading it still raises."""
-    kept, whole_images = records, records.fields.get("labels") == ("int32", 0)
+    kept, field = records, records.fields.get("labels")
+    whole_images = field is not None and field.kind == "class"
     if classes is not None:
         labels = labels_named(records, classes)
         names = {label: records.classes[label] for label in labels}
-        kept = RelabelledRecords(records, names, {label: label for label in labels})
+        kept = records.relabelled(names, {label: label for label in labels})
     if not min_objects and not (whole_images and classes is not None):
         return kept
     choose = partial(places_with_objects, records, classes and [*kept.classes], min_objects)
-    return ChosenRecords(kept, choose)
+    return chosen(kept, choose)
 
 
-def places_with_objects(
-    records: LoaderRecords, classes: Sequence[int] | None, min_objects: int
-) -> Numbers:
-    index = records.whole_index()
-    counts = index[OBJECT_COUNT]
+def places_with_objects(records: Table, classes: Sequence[int] | None, min_objects: int) -> Numbers:
     if "labels" in records.fields or "boxes" not in records.fields:
-        found, owners = labels_by_record(records, index)
+        found, owners = labels_by_record(records, columns := all_rows(records, "labels"))
         owners = owners[np.isin(found, classes)] if classes else owners
         counts = np.bincount(owners, minlength=len(records))
-    enough = (counts >= max(min_objects, 1)) | unreadable(index)
+    else:
+        counts = (columns := all_rows(records, "boxes"))["boxes"].counts
+    enough = (counts >= max(min_objects, 1)) | unreadable(columns)
     if not enough.any():
         raise DataError(f"The filter leaves none of the {len(records)} records.")
     return np.flatnonzero(enough)
@@ -122,14 +124,14 @@ def repeated_places(repeats: NDArray[Any], how: str) -> Numbers:
     return np.arange(len(repeats)).repeat(repeats.astype(int))
 
 
-def balanced(records: LoaderRecords, threshold: float) -> LoaderRecords:
-    return ChosenRecords(records, partial(balanced_places, records, threshold))
+def balanced(records: Table, threshold: float) -> Table:
+    return chosen(records, partial(balanced_places, records, threshold))
 
 
-def balanced_places(records: LoaderRecords, threshold: float) -> Numbers:
+def balanced_places(records: Table, threshold: float) -> Numbers:
     """A class in a share f of the records has the factor sqrt(threshold / f), or 1 if
     that is less. A record has the largest of its classes', rounded at random."""
-    labels, owners = labels_by_record(records, records.whole_index())
+    labels, owners = labels_by_record(records, all_rows(records, "labels"))
     classes, numbers = np.unique(labels, return_inverse=True)
     owners, numbers = np.divmod(np.unique(owners * len(classes) + numbers), len(classes) or 1)
     shares = np.bincount(numbers) / len(records)

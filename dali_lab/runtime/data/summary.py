@@ -2,22 +2,21 @@
 
 import base64
 import io
-import warnings
 from collections import Counter
-from collections.abc import Callable
 from html import escape
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from .readers.entries import Entry
+from ..columns import Columns, taken
 from .readers.images import opened_image
-from .readers.items import ItemRecords
 from .readers.native_images import native_pixels
-from .readers.reader import Reader
-from .storage.records import Records
+from .rows import encoded_image, unreadable
+from .schema import IMAGE_DATA, PROBLEMS
+from .subsets import labels_by_record
+from .table import Table
 
 # Showing a set must not cost a scan of it.
 _MOST_RECORDS = 500
@@ -30,35 +29,24 @@ _COLOURS = ["#22d3ee", "#f472b6", "#a3e635", "#fb923c", "#a78bfa", "#facc15", "#
 _MUTED = "color:var(--jp-ui-font-color2,#666)"
 
 
-def summary_html(
-    title: str, records: Records, origin: Callable[[int], tuple[Reader, int]], skipped: int
-) -> str:
-    """`origin` gives the reader that has a record, and the record's index there."""
+def summary_html(title: str, records: Table, skipped: int) -> str:
     count = len(records)
-    most = _MOST_ITEMS if isinstance(origin(0)[0], ItemRecords) else _MOST_RECORDS
-    places = np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+    most = _MOST_ITEMS if records.form.is_fetched else _MOST_RECORDS
+    places = np.linspace(0, count - 1, min(count, most)).round().astype(int)
     fields = records.fields.keys() & {"boxes", "labels", "quads"}
-    pictures: list[str] = []
-    labels, sides, faulty = Counter[int](), [], 0
-    for index in places:
-        reader, own_index = origin(index)
-        entry = reader.examine(reader.rows[own_index], fields)
-        faulty += bool(entry.problems)
-        if any(problem.fatal for problem in entry.problems):
-            continue
-        if reader is not records:
-            with warnings.catch_warnings(action="ignore"):
-                entry.values = records.record(index, fields)
-        if records.fields.get("labels") == ("float32", 1):
-            flags = entry.values.pop("labels")
-            labels.update(compress(sorted(records.classes), flags))
-        elif "labels" in fields:
-            labels.update(np.ravel(entry.values["labels"]).tolist())
-        if "boxes" in fields:
-            boxes = entry.values["boxes"]
-            sides += np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(1)).tolist()
-        if len(pictures) < _PICTURES:
-            pictures.append(_picture(entry, records.file(index), bool(records.form.channels)))
+    columns = records.rows(places, ["image", *fields])
+    faulty = np.count_nonzero(columns[PROBLEMS].counts)
+    sound = np.flatnonzero(~unreadable(columns))
+    columns, labels, sides = taken(columns, sound), Counter[int](), []
+    if "labels" in fields:
+        labels.update(labels_by_record(records, columns)[0].tolist())
+    if "boxes" in fields:
+        boxes = columns["boxes"].values
+        sides = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(1)).tolist()
+    pictures = [
+        _picture(records, columns, place, records.file(index))
+        for place, index in enumerate(places[sound][:_PICTURES])
+    ]
     facts = [f"{count:,} images"]
     if sampled := count > len(places):
         facts += [f"about {len(sides) * count / len(places):,.0f} objects"] * ("boxes" in fields)
@@ -134,14 +122,21 @@ def _stretched(bands: np.ndarray) -> np.ndarray:
     return np.asarray((shown - shown.min()) / (np.ptp(shown) or 1))
 
 
-def _picture(entry: Entry, name: str, native: bool) -> str:
+def _picture(records: Table, columns: Columns, place: int, name: str) -> str:
     try:
-        image, scale = _thumbnail(_stretched(native_pixels(entry.image)) if native else entry.image)
+        source = columns[IMAGE_DATA][place]
+        source = encoded_image(columns, place) if source is None else source
+        image, scale = _thumbnail(
+            _stretched(native_pixels(source)) if records.form.channels else source
+        )
     except (OSError, ValueError):
         return f'<span style="{_MUTED}">{escape(name)} cannot be shown</span>'
-    boxes = entry.values.get("boxes", np.zeros((0, 4)))
-    outlines = entry.values.get("quads", boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
-    labels = np.resize(entry.values.get("labels", 0), len(outlines)).tolist()
+    values = {
+        name: columns[name][place] for name in ("boxes", "labels", "quads") if name in columns
+    }
+    boxes = values.get("boxes", np.zeros((0, 4)))
+    outlines = values.get("quads", boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
+    labels = np.resize(values.get("labels", 0), len(outlines)).tolist()
     pen = ImageDraw.Draw(image)
     for outline, label in zip(outlines * scale, labels, strict=True):
         pen.line([*map(tuple, outline.tolist())] * 2, _colour(label), width=2)

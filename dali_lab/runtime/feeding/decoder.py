@@ -11,9 +11,6 @@ from nvidia.dali.tensors import TensorListCPU
 from ..devices import decoder_device, to_device
 from ..plan.batch_plan import as_tensor_list
 
-ANY_SIZE = -1
-"""Stands for the size of a file that no index has seen."""
-
 
 def as_batch(values: Any, layout: str) -> Any:
     """Converts a batch of raw column values to DALI's fastest input form."""

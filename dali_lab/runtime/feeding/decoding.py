@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..cache import cache_file, locked, write_cache_file
 from ..devices import free_gpu_memory, gpu_model
 from .decoder import Decoder
@@ -38,8 +40,7 @@ def timed_share(records: Any, device: str, options: dict[str, Any]) -> float:
     images: list[bytes] = []
     while len(images) < MOST_IMAGES_TIMED and sum(map(len, images)) < MOST_BYTES_TIMED:
         index = len(images) * (len(records) // MOST_IMAGES_TIMED or 1) % len(records)
-        reader, own_index = records.origin(index)
-        images.append(reader.image_bytes(own_index))
+        images += records.encoded_images(np.array([index]))
     seconds = []
     for load in (0.0, 1.0):
         decoder, times = (

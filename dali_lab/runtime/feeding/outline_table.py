@@ -1,39 +1,49 @@
 """Finds the points of an outline from the number that the plan holds for it."""
 
-import hashlib
-from collections.abc import Sequence
+import zlib
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.storage.columns import Columns, ranges_of
-from ..data.storage.records import OUTLINE_POINTS, OUTLINES
-from ..outlines.stored import outlines_as_columns
+from ..columns import Columns, Ragged, ranges_of, starts_of
+from ..data.schema import OUTLINE_BOUNDS, OUTLINES
+
+_BLOCKS = 2**18
+_POINTS_A_BLOCK = 2**30
 
 
 class OutlineTable:
-    """With an index, an outline's number is the place of its first point there. Without
-    one it is a digest of the points, which are found for as long as their batch
-    lives."""
+    """The points of the records that were read together are one block, which is found for as long
+    as their batches live. An outline's number is made of its block's and its first point's.
+
+    A block's number comes from its content, so a preview can reuse what an earlier one computed.
+    """
 
     def __init__(self) -> None:
-        self.points: NDArray[Any] | None = None
-        self.by_digest: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._blocks: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
-    def columns_for(self, records: Sequence[dict[str, Any]]) -> Columns:
-        """For records that were read without an index."""
-        columns = outlines_as_columns(records)
-        held = [each for record in records for each in record[OUTLINES]]
-        for row, outline in enumerate(held):
-            digest = hashlib.blake2b(outline.tobytes(), digest_size=6).digest()
-            columns[OUTLINES][row, 0] = number = int.from_bytes(digest)
-            held[row] = self.by_digest.setdefault(number, outline)
-        return columns | {OUTLINE_POINTS: held}
+    def numbered(self, columns: Columns) -> Columns:
+        """Replaces the outlines by a row for each: its number, its number of points and its
+        bounds. The columns then hold the block."""
+        outlines = columns[OUTLINES].values
+        points = outlines.values
+        number = zlib.crc32(points.data) % _BLOCKS
+        while (held := self._blocks.setdefault(number, points)) is not points:
+            if np.array_equal(held, points):
+                break
+            number = (number + 1) % _BLOCKS
+        firsts = number * _POINTS_A_BLOCK + outlines.offsets[:-1]
+        rows = np.column_stack([firsts, outlines.counts, columns[OUTLINE_BOUNDS].values])
+        return columns | {OUTLINES: Ragged(columns[OUTLINES].offsets, rows), "block": held}
 
     def points_of(self, numbers: NDArray[Any], counts: NDArray[Any]) -> NDArray[Any]:
-        if self.points is not None:
-            return self.points.take(ranges_of(numbers, counts), 0)
-        found = map(self.by_digest.__getitem__, numbers[counts > 0].tolist())
-        return np.concatenate([np.zeros((0, 3), np.float32), *found])
+        blocks, firsts = np.divmod(numbers, _POINTS_A_BLOCK)
+        points, starts = np.empty((counts.sum(), 3), np.float32), starts_of(counts)
+        for block in np.unique(blocks[counts > 0]).tolist():
+            own = blocks == block
+            found = self._blocks[block].take(ranges_of(firsts[own], counts[own]), 0)
+            # Assigning rows as single items is several times faster.
+            points.view("V12")[ranges_of(starts[own], counts[own]), 0] = found.view("V12")[:, 0]
+        return points

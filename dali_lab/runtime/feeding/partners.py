@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.indexed import report_problems
 from ..errors import DataError
 from ..plan.batch_plan import PlannedBatch
 from ..plan.checks import planned_flags
@@ -109,14 +108,6 @@ class PartnerReading(Reading):
 
     def unreadable(self, error: DataError) -> DataError:
         return DataError(f"{self.path[-1][0]} cannot read a partner: {error}")
-
-    def report_problems(self, batch: PlannedBatch) -> None:
-        """Reports fatal problems only. Warnings come when it is read as a sample."""
-        try:
-            if self.index:
-                report_problems(self.index, self.indices_in(batch), only_fatal=True)
-        except DataError as error:
-            raise self.unreadable(error) from None
 
 
 def read_partner(

@@ -8,12 +8,12 @@ from nvidia.dali import Pipeline, backend
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.tensors import TensorListCPU, TensorListGPU
 
-from ..data.indexed import span_in
-from ..data.storage.columns import FILE_SIZE
+from ..data.rows import encoded_image
+from ..data.schema import IMAGE_DATA
 from ..errors import DataError
 from ..plan.batch_plan import PlannedBatch
 from ..plan.planned import Planned
-from .decoder import ANY_SIZE, Decoder
+from .decoder import Decoder
 from .pool import Pool
 
 Images = Mapping[int, Any]
@@ -29,7 +29,6 @@ class PooledImages:
         self.readings: list[tuple[Any, int | None]] = []
         """Each comes with the slot of flags for the samples that need its image."""
         records, decoding = source.records, source.decoding
-        self.is_indexed = bool(source.readings[0].index)
         # Nothing says that a user's data set gives the same item twice.
         self.pool = decoding.pool if records.form.indexed else Pool(0)
         own = {"device_id": pipeline.device_id, "num_threads": pipeline.num_threads}
@@ -45,7 +44,7 @@ class PooledImages:
     def want(self, reading: Any, flags: Planned | None = None) -> None:
         """Has the reading's images fetched, for the flagged samples or else for all."""
         slot = None if flags is None else flags.slot
-        self.source.plan.keep(reading.columns, slot)
+        self.source.plan.keep(slot)
         self.readings.append((reading, slot))
 
     def fed(self, reading: Any) -> DataNode:
@@ -127,8 +126,6 @@ class PooledImages:
         """An image in the form that the decoder takes."""
         columns = batch.values[reading.columns]
         if self.decoder.storage == "path":
-            size = columns[FILE_SIZE][place] if self.is_indexed else ANY_SIZE
-            return columns["image"][place], size
-        if self.is_indexed:
-            return span_in(columns, "image", place).read()
-        return columns["image"][place]
+            return columns["image file"][place], columns["image size"][place]
+        is_array = self.decoder.storage == "array"
+        return columns[IMAGE_DATA][place] if is_array else encoded_image(columns, place)

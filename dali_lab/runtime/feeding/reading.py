@@ -1,6 +1,6 @@
-"""Brings the fields of records into a pipeline, from the index or one by one."""
+"""Brings the fields of records into a pipeline, from the rows of their table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from nvidia.dali import fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 
-from ..data.indexed import report_problems, span_in, take_records
-from ..data.storage.columns import OBJECT_COUNT, Columns, as_columns, row_shape
-from ..data.storage.records import (
+from ..columns import Columns, Ragged
+from ..data.rows import encoded_image, report_problems, span_in
+from ..data.schema import (
+    IMAGE_DATA,
     IMAGE_EXTENT,
-    OUTLINE_POINTS,
+    MASK_FILE,
     OUTLINES,
     PLANNED_FIELDS,
+    RECORD_ID,
     SOURCE_FIELDS,
-    has_object_rows,
 )
 from ..devices import to_device
 from ..errors import DataError
@@ -26,6 +27,9 @@ from ..plan.batch_plan import PlannedBatch, row_set
 from ..plan.planned import Planned
 from ..plan.schedule import Numbers, Samples
 from .decoder import as_batch, decoded_image, unchanged_since_indexing
+from .outline_table import OutlineTable
+
+Item = Callable[[Columns, int], Any]
 
 
 class Record(dict[str, DataNode]):
@@ -76,43 +80,35 @@ class Reading:
 
     def __init__(self, source: Any, fields: Sequence[str], samples: int = 0) -> None:
         records, plan = source.records, source.plan
-        stored = {*records.fields}
-        stored |= {OUTLINES} if stored & {"masks", "polygons"} else set()
+        stored = {*records.fields, *([OUTLINES] if records.has_outlines else [])}
         if missing := set(fields) - {"index", "sources", *SOURCE_FIELDS, *stored}:
             raise ValueError(f"The data has no {', '.join(sorted(missing))}.")
-        self.source, self.records, self.plan = source, records, plan
-        self.samples, self.stored = samples, [x for x in fields if x in stored]
+        self.source, self.records, self.plan, self.samples = source, records, plan, samples
+        self.stored = [name for name in fields if name in stored]
+        if "source_id" in fields and "source_id" not in stored:
+            self.stored.append(RECORD_ID)
+        if "mask" in fields and records.is_indexed and records.form.mask_files:
+            self.stored[self.stored.index("mask")] = MASK_FILE
         self.feeds: dict[str, DataNode] = {}
-        self.index: Columns | None = records.index_for(self.stored)
-        self.objects_per_record = self.index[OBJECT_COUNT].mean() if self.index else 0
+        self.is_indexed = records.prepare(self.stored)
+        self.objects_per_record = 0.0
+        if self.is_indexed:
+            some = np.linspace(0, len(records) - 1, 256).astype(np.int64)
+            self.objects_per_record = self.counts_in(records.rows(some, self.stored)).mean()
         self.columns = plan.add(self.columns_of, samples)
-        self.rows = plan.add(lambda found: row_set(found[OBJECT_COUNT]), self.columns)
-        plan.keep(samples)
-        if OUTLINES in self.stored and self.index:
-            source.outlines.points = self.index[OUTLINE_POINTS]
-        elif OUTLINES in self.stored:
-            plan.keep(self.columns)  # which hold the outlines' points
+        self.rows = plan.add(lambda found: row_set(self.counts_in(found)), self.columns)
+        plan.keep(samples, self.columns)
         source.readings.append(self)
 
     def columns_of(self, samples: Samples) -> Columns:
-        records, names = self.records, [x for x in self.stored if x != OUTLINES]
-        if self.index:
-            kinds = {name: records.fields[name] for name in names}
-            return take_records(self.index, kinds, samples.indices)
-        found = [self.unindexed(index) for index in samples.indices.tolist()]
-        columns = as_columns(records, found, names)
-        if OUTLINES in self.stored:
-            columns |= self.source.outlines.columns_for(found)
-        return columns
+        columns: Columns = self.records.rows(samples.indices, self.stored)
+        outlines: OutlineTable = self.source.outlines
+        return outlines.numbered(columns) if OUTLINES in columns else columns
 
-    def unindexed(self, index: int) -> dict[str, Any]:
-        wanted, found = (*self.stored, IMAGE_EXTENT), self.source.found
-        if (index, wanted) not in found:
-            try:
-                found[index, wanted] = self.records.record(index, wanted)
-            except DataError as error:
-                raise self.unreadable(error) from None
-        return dict(found[index, wanted])
+    def counts_in(self, columns: Columns) -> Numbers:
+        """How many objects each record has."""
+        lists = (columns[x] for x in self.stored if isinstance(columns.get(x), Ragged))
+        return next((x.counts for x in lists), np.zeros(len(columns[IMAGE_EXTENT]), np.int64))
 
     def unreadable(self, error: DataError) -> DataError:
         """The error to raise for a record that cannot be read."""
@@ -126,23 +122,35 @@ class Reading:
         return np.asarray(batch.values[self.samples].indices[batch.start : batch.stop])
 
     def report_problems(self, batch: PlannedBatch) -> None:
-        if self.index:
-            report_problems(self.index, self.indices_in(batch))
-
-    def read_ahead(self, batches: Iterable[Numbers]) -> None:
-        self.records.read_ahead(batches, (*self.stored, IMAGE_EXTENT))
+        """A partner's warnings come when it is read as a sample."""
+        places = range(batch.start, batch.stop)
+        try:
+            report_problems(batch.values[self.columns], places, only_fatal=bool(self.path))
+        except DataError as error:
+            raise self.unreadable(error) from None
 
     def planned(self, name: str, example: NDArray[Any], rows: int | None = None) -> Any:
         axes = (*range(1, example.ndim), 0)
-        slot = self.plan.add(lambda found: found[name].transpose(axes).copy(), self.columns)
-        return Planned(example, self.plan, slot, rows)
 
-    def fed(self, name: str, layout: str = "") -> DataNode:
+        def values(found: Columns) -> NDArray[Any]:
+            return np.array(
+                (found[name].values if rows else found[name]).transpose(axes), order="C"
+            )
+
+        return Planned(example, self.plan, self.plan.add(values, self.columns), rows)
+
+    def fed(self, name: str, layout: str = "", item: Item | None = None) -> DataNode:
+        """Gives DALI the column, or else what `item` makes of each record's columns."""
+
         def part(batch: PlannedBatch) -> Any:
-            return as_batch(batch.values[slot][batch.start : batch.stop], layout)
+            columns, places = batch.values[self.columns], range(batch.start, batch.stop)
+            if name.endswith(" file"):
+                return as_batch(columns[name][places.start : places.stop], layout)
+            return as_batch(
+                [item(columns, n) if item else columns[name][n] for n in places], layout
+            )
 
         if name not in self.feeds:
-            self.plan.keep(slot := self.plan.add(itemgetter(name), self.columns))
             self.feeds[name] = self.plan.feed(part, layout)
         return self.feeds[name]
 
@@ -157,40 +165,33 @@ class Reading:
             return Planned(np.zeros(1, np.int64), plan, slot, rows)
         if name == OUTLINES:
             return self.planned(name, np.zeros((7, 1)), self.rows)
+        if name == "index":
+            return Planned(np.zeros(1, np.int64), plan, plan.add(itemgetter(0), self.samples))
         if name not in records.fields:
-            slot = plan.add(itemgetter(0), self.samples)
-            slot = slot if name == "index" else plan.add(records.source_ids, slot)
-            return Planned(np.zeros(1, np.int64), plan, slot)
-        dtype, rank = kind = records.fields[name]
+            return self.planned(RECORD_ID, np.zeros(1, np.int64))
+        field = records.fields[name]
         if name in PLANNED_FIELDS:
-            example = np.ones((*row_shape(records, name), 1), dtype)
-            return self.planned(name, example, self.rows if has_object_rows(name, kind) else None)
-        if name == "mask" and self.index:
-            return self.decoded_mask(self.index)
-        return self.fed(name, "HWC" if name.startswith("image_") and rank == 3 else "")
+            example = np.ones((*records.row_shape(name), 1), field.dtype)
+            return self.planned(name, example, self.rows if field.is_per_object else None)
+        if name == "mask" and MASK_FILE in self.stored:
+            return self.decoded_mask()
+        return self.fed(name, "HWC" if field.kind == "picture" and field.rank == 3 else "")
 
     def encoded(self, name: str) -> DataNode:
         """The bytes of each record's "image" or "mask"."""
         if self.records.storage == "path":
-            encoded = fn.io.file.read(self.fed(name))
-            if not self.index:
-                return encoded
             size = self.planned(f"{name} size", np.ones(1, np.int64))
+            encoded = fn.io.file.read(self.fed(f"{name} file"))
             return unchanged_since_indexing(encoded, cast(size, "int32")[newaxis])
-        if not self.index:
-            return self.fed(name)
-        self.plan.keep(self.columns)
+        if name == "image":
+            return self.fed(name, item=encoded_image)
+        return self.fed(name, item=lambda columns, n: span_in(columns, name, n).read())
 
-        def read_spans(batch: PlannedBatch) -> Any:
-            columns, places = batch.values[self.columns], range(batch.start, batch.stop)
-            return as_batch([span_in(columns, name, n).read() for n in places], "")
-
-        return self.plan.feed(read_spans)
-
-    def decoded_mask(self, index: Columns) -> DataNode:
+    def decoded_mask(self) -> DataNode:
         """The CPU decodes it, since a GPU has no decoder for PNG."""
-        encoded, table = self.encoded("mask"), index["mask table"]
-        if (index["mask scale"] > 1).all():
+        encoded, table = self.encoded("mask"), self.records.mask_labels
+        indexes = [store.index_for([MASK_FILE]).columns for store in self.records.stores]
+        if all((index["mask scale"] > 1).all() for index in indexes):
             ids, table = fn.decoders.image(encoded, output_type=types.GRAY), table[:256]
         else:
             ids = fn.decoders.image(encoded, output_type=types.GRAY, dtype=types.UINT16)
@@ -207,7 +208,7 @@ class Reading:
     def image(self, device: str) -> DataNode:
         records, source = self.records, self.source
         if records.storage == "array":
-            return to_device(self.fed("image", "HWC"), device)
+            return to_device(self.fed(IMAGE_DATA, "HWC"), device)
         if not source.is_pooled:
             load = source.decoding.hw_decoder_load
             return decoded_image(self.encoded("image"), records, device, load)

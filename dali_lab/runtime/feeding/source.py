@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from nvidia.dali import Pipeline, types
 from nvidia.dali.data_node import DataNode
 
-from ..data.storage.records import Records
+from ..data.table import Table
 from ..plan.batch_plan import Plan, PlannedBatch
 from ..plan.planned import Planned
 from ..plan.schedule import Samples, Schedule, samples_in, stable_hash, uniform_numbers
@@ -45,7 +45,7 @@ class Source:
     def __init__(
         self,
         schedule: Schedule,
-        records: Records | None,
+        records: Table | None,
         seed: int,
         shard_id: int = 0,
         num_shards: int = 1,
@@ -69,8 +69,6 @@ class Source:
         """The latest batches, which DALI may still be working on."""
         self.plan = plan = Plan(self.next_batch)
         self.readings: list[Reading] = []
-        self.found: dict[object, dict[str, Any]] = {}
-        """Caches records read without an index while one batch is being planned."""
         self.ahead: dict[tuple[int, int], PlannedBatch] = {}
         self.streams: list[int] = []
         self.counts: list[int] = []
@@ -132,14 +130,13 @@ class Source:
         numbers = max(plan.sample_size, int(plan.row_size * objects))
         samples = min(MOST_SAMPLES_PLANNED, MOST_NUMBERS_PLANNED // numbers)
         count = min(samples // size, number + 1)
-        if slow := [each for each in self.readings if not each.index]:
+        if slow := [each for each in self.readings if not each.is_indexed]:
             count = 1
             coming = (self.schedule(number + n, resets) for n in itertools.count())
             wanted = ([each.indices_for(x) for each in slow] for x in coming)
-            slow[0].read_ahead(map(np.concatenate, wanted))
+            slow[0].records.read_ahead(map(np.concatenate, wanted), slow[0].stored)
         batches += [self.schedule(number + n, resets) for n in range(1, count)]
         values = plan.run(Samples(*map(np.concatenate, zip(*batches, strict=True))))
-        self.found.clear()
         self.ahead = {
             (number + n, resets): PlannedBatch(values, n * size, (n + 1) * size, {})
             for n in range(len(batches))

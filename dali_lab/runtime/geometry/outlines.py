@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 from nvidia.dali.data_node import DataNode
 
-from ..data.storage.columns import ranges_of, starts_of
+from ..columns import ranges_of, starts_of
 from ..feeding.outline_table import OutlineTable
 from ..outlines.edges import EDGE_SLACK, Edges, bounds_of, edges_of, moved_edges, within_limits
 from ..outlines.filling import Runs, runs_of

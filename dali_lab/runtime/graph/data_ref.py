@@ -48,6 +48,8 @@ class DataRef:
     parts: tuple["DataRef", ...] = ()
     items: Any = field(default=None, compare=False, repr=False)
     """The items and the `to_record` of `dl.from_dataset`, which no file holds. `digest` is then a random name."""
+    layout: dict[str, str] | None = field(default=None, compare=False)
+    """The paths that opening the data had to guess, so that they are not guessed again."""
 
     def __post_init__(self) -> None:
         """Drops options that are at their defaults, so that the same data has one reference."""

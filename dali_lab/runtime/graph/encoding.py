@@ -156,6 +156,7 @@ def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
         if path is not None:
             body[key] = encode(FilePath(path), base)["path"]
     body |= {"split": ref.split, "options": ref.options, "digest": ref.digest}
+    body["layout"] = ref.layout
     body["parts"] = [_encode_data(part, base) for part in ref.parts]
     body["records"] = [
         {key: _encode_field(item, base) for key, item in record.items()} for record in ref.records
@@ -177,6 +178,7 @@ def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
     if (
         not all(isinstance(body.get(key, ""), str) for key in ("format", "split", "digest"))
         or "items" in body
+        or not all(isinstance(x, str) and "\0" not in x for x in body.get("layout", {}).values())
     ):
         raise ValueError(body)
     parts = tuple(_decode_data(part, base) for part in body.get("parts", ()))

@@ -5,7 +5,7 @@ import os
 import stat
 from pathlib import Path
 
-from ..cache import replace_file
+from ..cache import replacing
 from ..errors import GraphError, LabError
 
 
@@ -40,7 +40,8 @@ def write_atomically(path: Path, text: str) -> None:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         else:
             target = path.resolve()  # A link is written through, and not over.
-            replace_file(target, content, target.parent)
+            with replacing(target, target.parent) as file:
+                file.write(content)
     except (OSError, ValueError) as error:
         raise LabError(f"Cannot write {path}: {reason(error)}.") from None
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
-from ..data.indexed import LoaderRecords
+from ..data.table import Table
 from .batches import BatchForm
 from .collating import PlannedOutput
 from .pipelines import Pipelines
@@ -41,7 +41,7 @@ class Loader:
     def __init__(
         self,
         spec: PipelineSpec,
-        records: LoaderRecords | None,
+        records: Table | None,
         batch_size: int,
         /,
         *,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..data.indexed import LoaderRecords
+from ..data.table import Table
 from ..devices import choose_device, has_driver
 from ..errors import DataError
 from ..feeding.decoding import Decoding
@@ -27,7 +27,7 @@ class Pipelines:
     def __init__(
         self,
         form: BatchForm,
-        records: LoaderRecords | None,
+        records: Table | None,
         device: str,
         device_id: int | str | None,
         num_threads: int,
@@ -40,6 +40,7 @@ class Pipelines:
         self.options = {"num_threads": num_threads, **PipelineOptions(options)}
         self.decoding_options, self.verify = decoding, verify
         self.decoding = Decoding("gpu", None, **decoding)  # which checks the options
+        self.version = records.version(most_files=1) if records else 0
         self.process = os.getpid()
         self.collator: Collator | None = None
         self.device = "cpu"
@@ -128,8 +129,12 @@ class Pipelines:
         return prefetcher if made_for == settings else None
 
     def drop_stale_index(self, most_files: int | None = None) -> bool:
-        if self.records is None or not self.records.drop_stale_index(most_files):
+        """Returns whether the data's files have changed. With `most_files`, only a random sample
+        of that many is compared."""
+        if self.records is None or (version := self.records.version(most_files)) == self.version:
             return False
+        self.records.check_choices()
+        self.version = version
         self.take_kept(None)
         self.decoding.pool = self.decoding.empty_pool()
         return True

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from nvidia.dali import Pipeline
 
-from ..data.indexed import LoaderRecords
+from ..data.table import Table
 from ..devices import choose_device
 from ..feeding.decoding import Decoding
 from ..feeding.source import Source
@@ -41,7 +41,7 @@ class PipelineSpec(NamedTuple):
 
     def build(
         self,
-        records: LoaderRecords | None,
+        records: Table | None,
         batch_size: int,
         /,
         *,

@@ -166,8 +166,7 @@ class Verification:
         records = self.records
         if not records or records.storage == "array" or not len(indices):
             return ""
-        origins = map(records.origin, indices.tolist())
-        files = [reader.image_bytes(index) for reader, index in origins]
+        files = records.encoded_images(indices)
 
         def decoded(target: Target, load: float | None) -> list[NDArray[Any]]:
             options = {"device_id": target.device_id, "num_threads": 2}

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.storage.columns import ranges_of
-from .stored import COCO_GRID, PIXELS, on_coco_grid
+from .stored import PIXELS, pixel_outline, unpack_runs
 
 EDGE_SLACK = 1e-3  # pixels; rounding must not push a point on the edge out of frame
 
@@ -73,27 +72,22 @@ def edges_of(points: NDArray[Any], counts: NDArray[Any], as_pixels: Any) -> Edge
 
 
 def coco_switches(edges: Edges) -> tuple[Any, Any, Any]:
-    """The ring, column and row at which COCO's fill turns on or off, down each column.
+    """The ring, column and row at which COCO's fill turns on or off, down each column."""
+    from pycocotools.mask import frPyObjects
 
-    COCO walks each edge in whole steps of its fine grid, along the longer axis. The
-    fill switches at the step that crosses the middle of a column, which is solved for
-    here.
-    """
-    x, y = on_coco_grid(edges.x), on_coco_grid(edges.y)
-    is_steep = np.abs(x[1] - x[0]) < np.abs(y[1] - y[0])
-    is_backward = np.where(is_steep, y[0] > y[1], x[0] > x[1])
-    x, y = (np.where(is_backward, each[::-1], each) for each in (x, y))
-    first = np.maximum((x.min(0) + 2) // COCO_GRID, 0)
-    counts = np.maximum((x.max(0) + 2) // COCO_GRID - first, 0)
-    columns = ranges_of(first, counts)
-    (x0, x1), (y0, y1) = x.repeat(counts, 1), y.repeat(counts, 1)
-    before, is_steep = columns * COCO_GRID + 2, is_steep.repeat(counts)
-    slope = np.where(is_steep, x1 - x0, y1 - y0) / np.where(is_steep, y1 - y0, x1 - x0)
-    flat = (y0 + slope * (before - x0 + (slope < 0)) + 0.5).astype(np.int64)
-    step = np.rint((before + 0.5 - x0) / np.where(is_steep, slope, 1)).astype(np.int64)
-    has_crossed = ((x0 + slope * step + 0.5).astype(np.int64) > before) == (slope > 0)
-    rows = (np.where(is_steep, y0 + step - has_crossed, flat) + 2) // COCO_GRID
-    return sorted_triples(edges.rings.repeat(counts), columns, np.maximum(rows, 0))
+    parts = [np.zeros((3, 0), np.int64)]
+    rings, firsts = np.unique(edges.rings, return_index=True)
+    polygons = np.split(np.stack([edges.x[0], edges.y[0]], 1), firsts[1:])
+    for ring, points in zip(rings, polygons, strict=False):
+        # Each is filled on a canvas of its own size.
+        corner = np.maximum(np.floor(points.min(0)) - 1, 0).astype(np.int64)
+        width, height = np.maximum(np.ceil(points.max(0)) + 1 - corner, 1).astype(int).tolist()
+        (encoded,) = frPyObjects([(points - corner).ravel().tolist()], height, width)
+        runs = unpack_runs(encoded["counts"].decode())
+        filled = pixel_outline(np.cumsum(runs)[: len(runs) // 2 * 2], height)
+        columns, rows = (filled[:, :2].astype(np.int64) + corner).T
+        parts.append(np.stack([np.full_like(rows, ring), columns, rows]))
+    return tuple(np.concatenate(parts, 1))
 
 
 def pixel_borders(rings: Any, columns: Any, rows: Any, owners: Any) -> Edges:

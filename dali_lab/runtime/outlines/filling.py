@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.storage.columns import ranges_of
+from ..columns import ranges_of
 from .edges import Edges, joined_edges, sorted_triples
 
 # Python fills a run of this many pixels as fast as NumPy lists their places.

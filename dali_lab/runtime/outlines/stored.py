@@ -4,14 +4,13 @@ The points of a polygon share a ring number. A bitmap is kept as the top and the
 of each stretch of its pixels down a column, and has `PIXELS` as its ring number.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.storage.columns import OBJECT_COUNT, Columns, ranges_of, starts_of
-from ..data.storage.records import OUTLINE_POINTS, OUTLINES
+from ..columns import Ragged, ranges_of
 
 PIXELS = -1
 COCO_GRID = 5
@@ -31,6 +30,25 @@ def polygon_outline(rings: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
         points = np.nextafter(points, points + tipped, dtype=np.float32)
     numbers = np.arange(len(rings), dtype=np.float32).repeat([*map(len, rings)])
     return np.column_stack([points, numbers])
+
+
+def unpack_runs(text: str) -> list[int]:
+    """COCO's compressed runs: signed numbers in 5-bit digits, mostly differences.
+
+    pycocotools can only turn them into a bitmap of the whole image, and does not notice runs that
+    are too few to fill it.
+    """
+    runs: list[int] = []
+    value = shift = 0
+    for character in text.encode():
+        digit = character - 48
+        value |= (digit & 31) << shift
+        shift += 5
+        if not digit & 32:
+            value -= (1 << shift) if digit & 16 else 0
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs
 
 
 def pixel_outline(switches: NDArray[Any], height: int) -> NDArray[np.float32]:
@@ -54,32 +72,14 @@ def bitmap_outline(mask: NDArray[Any]) -> NDArray[np.float32]:
     return pixel_outline(switches + left * len(mask), len(mask))
 
 
-def as_object_array(outlines: Sequence[NDArray[Any]]) -> NDArray[np.object_]:
-    """An array with an item for each object, to filter like the other fields."""
-    return np.fromiter(outlines, object, len(outlines))
-
-
-def outlines_as_columns(records: Sequence[Mapping[str, Any]]) -> Columns:
-    """The points of all the objects, and a row for each object: its first point, its
-    number of points, the box around them, and whether it is a bitmap."""
-    outlines = [each for record in records for each in record.get(OUTLINES, ())]
-    counts = np.array([*map(len, outlines)], np.int64)
-    points = np.concatenate([np.zeros((0, 3), np.float32), *outlines])
-    rows = np.zeros((len(counts), 7))
-    rows[:, 0], rows[:, 1] = starts_of(counts), counts
-    if len(starts := starts_of(counts)[counts > 0]):
-        rows[counts > 0, 2:4] = np.minimum.reduceat(points[:, :2], starts)
-        rows[counts > 0, 4:6] = np.maximum.reduceat(points[:, :2], starts)
-        rows[counts > 0, 6] = points[starts, 2] == PIXELS
-        rows[:, 4] += rows[:, 6]  # a column is one pixel wide
-    objects = np.array([len(record.get(OUTLINES, ())) for record in records])
-    return {OUTLINES: rows, OUTLINE_POINTS: points, OBJECT_COUNT: objects}
-
-
-def with_joined_points(parts: Sequence[Columns]) -> list[Columns]:
-    """The same parts, with their rows counting the points of all the parts in turn."""
-    offsets = starts_of(np.array([len(part[OUTLINE_POINTS]) for part in parts]))
-    return [
-        part | {OUTLINES: part[OUTLINES] + np.eye(1, 7) * offset}
-        for part, offset in zip(parts, offsets, strict=True)
-    ]
+def outline_bounds(outlines: Ragged) -> NDArray[np.float32]:
+    """[N, 5]: the box around each outline, and whether it is a bitmap."""
+    points, is_filled = outlines.values, outlines.counts > 0
+    rows = np.zeros((len(outlines), 5), np.float32)
+    if len(starts := outlines.offsets[:-1][is_filled]):
+        for axis in (0, 1):
+            rows[is_filled, axis] = np.minimum.reduceat(points[:, axis], starts)
+            rows[is_filled, axis + 2] = np.maximum.reduceat(points[:, axis], starts)
+        rows[is_filled, 4] = points[starts, 2] == PIXELS
+        rows[:, 2] += rows[:, 4]  # a column is one pixel wide
+    return rows

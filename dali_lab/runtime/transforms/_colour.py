@@ -42,7 +42,7 @@ def _on_rgb(use: Use, function: Callable[..., Any], args: dict[str, Value]) -> P
             raise GraphError(
                 f"it takes uint8 images, or float32 from 0 to 1, but {name} is {each}."
             )
-    operator = Constant(function.__name__)
+    operator = Constant(function.__name__, function)
     return PixelOp(colour.check_unit_range, {"operator": operator, **args, "white": 1})
 
 

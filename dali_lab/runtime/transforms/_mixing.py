@@ -8,7 +8,7 @@ from ..catalog.operators.transform_op import Use
 from ..catalog.params import Param
 from ..catalog.stages import Arg, Beta, Extent, Let, Redraws, Stage, Uniforms
 from ..catalog.types import TRACKED_COVER, SampleType
-from ..data.storage.records import SOURCE_FIELDS
+from ..data.schema import SOURCE_FIELDS
 from ..errors import GraphError
 from ..geometry import mixing, tiles
 from ..graph.distributions import Uniform

@@ -6,7 +6,8 @@ from dataclasses import replace
 from ..catalog.operators.transform_op import Use
 from ..catalog.params import Param
 from ..catalog.stages import Arg, Call, Extent, Field, Keep, Outlines, Put, SeenBoxes, Stage
-from ..catalog.types import PER_OBJECT, SampleType, TensorType
+from ..catalog.types import SampleType, TensorType
+from ..data.schema import PER_OBJECT
 from ..errors import GraphError
 from ..geometry import targets
 from ..graph.values import Value

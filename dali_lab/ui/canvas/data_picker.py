@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dali_lab.runtime.data.choices import CHECKED_RECORDS, choices_for, some_problems
-from dali_lab.runtime.data.format_list import arguments_of
+from dali_lab.runtime.data.options import arguments_of
 from dali_lab.runtime.data.storage.locate import IMAGE_SUFFIXES
 from dali_lab.runtime.errors import DataError, LabError
 from dali_lab.runtime.graph.data_ref import DataRef
@@ -56,7 +56,7 @@ class DataPicker:
         checked = min(len(data), CHECKED_RECORDS)
         summary = (
             f"{len(data):,} images, {len(data.classes):,} classes. "
-            f"Fields: {', '.join(data._records.fields)}. "
+            f"Fields: {', '.join(data._table.fields)}. "
             f"Problems{f' in {checked} of them' * (checked < len(data))}: {len(problems):,}."
         )
         folder = f"{target if target.is_dir() else target.parent}{os.sep}"

@@ -13,7 +13,7 @@ from dali_lab.documents import edits, file, grouping, saving
 from dali_lab.runtime.catalog import bypassing
 from dali_lab.runtime.catalog.analysis import analyse
 from dali_lab.runtime.data.opening import demo_dataset, open_dataset
-from dali_lab.runtime.data.storage.records import SOURCE_FIELDS
+from dali_lab.runtime.data.schema import SOURCE_FIELDS
 from dali_lab.runtime.errors import GraphError, did_you_mean
 from dali_lab.runtime.graph.encoding import decode
 from dali_lab.runtime.graph.model import OUTPUT, Model, checked_place
@@ -145,7 +145,7 @@ class Editing:
         data = open_dataset(path, **given) if path else demo_dataset()
         model = edits.set_arg(self._model, node, key, data._ref)
         if isinstance(fields := model.node(node).args.get("fields"), tuple):
-            offered = {*data._records.fields, "index", "matrix", "sources", *SOURCE_FIELDS}
+            offered = {*data._table.fields, "index", "matrix", "sources", *SOURCE_FIELDS}
             model = edits.set_arg(model, node, "fields", tuple(f for f in fields if f in offered))
         self._commit(model)
 

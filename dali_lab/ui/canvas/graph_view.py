@@ -12,7 +12,7 @@ from dali_lab.runtime.catalog.types import SampleType, Type
 from dali_lab.runtime.compiler.lower.scopes import by_branch
 from dali_lab.runtime.compiler.lowering import lower
 from dali_lab.runtime.data.opening import resolve
-from dali_lab.runtime.data.storage.records import SOURCE_FIELDS
+from dali_lab.runtime.data.schema import SOURCE_FIELDS
 from dali_lab.runtime.errors import LabError
 from dali_lab.runtime.graph.data_ref import DataRef
 from dali_lab.runtime.graph.encoding import encode
@@ -145,8 +145,8 @@ def _value(value: Value) -> Any:
         return {"data": {**source, "options": options, "summary": "", "fields": []}}
     summary = f"{len(data):,} images, {len(data.classes):,} classes"
     fields = [
-        *data._records.fields,
-        *(x for x in (*SOURCE_FIELDS, "sources") if x not in data._records.fields),
+        *data._table.fields,
+        *(x for x in (*SOURCE_FIELDS, "sources") if x not in data._table.fields),
     ]
     options = typed_arguments(value)
     return {"data": {**source, "options": options, "summary": summary, "fields": fields}}

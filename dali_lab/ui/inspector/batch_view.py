@@ -52,7 +52,7 @@ class Inspected:
             samples = list(threads.map(sample, range(len(self.after))))
         return {
             "compared": compare,
-            "skeleton": data._skeleton if data else [],
+            "skeleton": data._table.skeleton if data else [],
             "samples": samples,
             "legend": legend_of([*self.after, *before], self.colours),
             "columns": list(_columns(self.analysis, self.report, self.node)),

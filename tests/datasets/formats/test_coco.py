@@ -75,7 +75,8 @@ def test_roboflow_layout(tmp_path):
     for split in ("train", "valid"):
         write_images(tmp_path / split)
         put(tmp_path / split / "_annotations.coco.json", json.dumps(coco_document()))
-    assert "/valid/" in read_all(open_dataset(tmp_path, split="val"))[0]["image"]
+    put(tmp_path / "train/a.png", b"broken")
+    assert_boxes_fit_pixels(open_dataset(tmp_path, split="val"))
 
 
 @pytest.mark.parametrize("indent", [None, 2])
@@ -137,10 +138,10 @@ def test_keypoints(tmp_path):
     first, background, _ = read_all(data)
     assert first["keypoints"].tolist() == [[[20, 15, 2], [12, 6, 1], [81, 6, 0]], [[0, 0, 0]] * 3]
     assert background["keypoints"].shape == (0, 3, 3)
-    assert (data._keypoint_names, data._skeleton) == (names, [(0, 1), (0, 2)])
-    assert data._records.flip_order == [0, 2, 1]
+    assert data._table.skeleton == [(0, 1), (0, 2)]
+    assert data._table.flip_order == [0, 2, 1]
     document["categories"][2]["skeleton"] = [[1, float("inf")]]
-    assert not open_dataset(write_coco(tmp_path / "other", document=document))._skeleton
+    assert not open_dataset(write_coco(tmp_path / "other", document=document))._table.skeleton
 
 
 @pytest.mark.parametrize(
@@ -170,7 +171,7 @@ def test_a_large_file_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
     assert len(parsed) == 1
     edit(path, '"cat"', '"fox"')
     assert open_dataset(path).classes[4] == "fox"
-    next((tmp_path / "cache").glob("*.npz")).write_bytes(b"PK damaged")
+    next((tmp_path / "cache").glob("*.arrow")).write_bytes(b"PK damaged")
     assert len(open_dataset(path)) == len(SCENES)
     assert len(parsed) == 3
 

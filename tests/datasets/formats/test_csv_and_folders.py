@@ -88,7 +88,7 @@ def test_a_flat_folder(tmp_path):
     write_images(tmp_path / "images")
     for path in (tmp_path, tmp_path / "images"):
         data = open_dataset(path)
-        assert (data.files, list(data._records.fields)) == (list(SCENES), ["image"])
+        assert (data.files, list(data._table.fields)) == (list(SCENES), ["image"])
     assert open_dataset(tmp_path / "images/a.png").files == ["a.png"]
 
 

@@ -3,10 +3,8 @@
 import shutil
 import unicodedata
 
-import numpy as np
 import pytest
 
-from dali_lab.runtime.data.format_list import opener_of
 from dali_lab.runtime.data.opening import open_dataset, resolve
 from dali_lab.runtime.errors import DataError
 from tests.datasets.sets import SCENES, WRITERS, assert_boxes_fit_pixels, put, read_all
@@ -66,7 +64,7 @@ def test_classes_are_matched_by_name(tmp_path, kind):
 def test_a_class_missing_from_classes_is_unknown(tmp_path, kind):
     data = open_dataset(WRITERS[kind](tmp_path), classes={7: "dog"})
     assert ["unknown class" in problem.message for problem in data.problems] == [True]
-    assert data._records.record(2, ["labels"])["labels"].tolist() == [7]
+    assert data[2]["labels"].tolist() == [7]
 
 
 @pytest.mark.parametrize("again", ["1", "01", "1.0"])
@@ -120,10 +118,10 @@ def test_images_kept_elsewhere(tmp_path, kind):
 def test_opening_and_reading_one_record_leave_the_other_images_alone(tmp_path, kind):
     path = WRITERS[kind](tmp_path)
     next(tmp_path.rglob("b.png")).write_bytes(b"broken")
-    records = open_dataset(path)._records
-    assert len(records.record(0, ["boxes"])["boxes"]) == 2
+    data = open_dataset(path)
+    assert len(data[0]["boxes"]) == 2
     with pytest.raises(DataError, match=r"b\.png"):
-        records.record(1, ["boxes"])
+        data[1]
 
 
 @pytest.mark.parametrize("kind", WRITERS)
@@ -142,14 +140,6 @@ def test_a_record_read_before_follows_an_edit_of_its_labels(tmp_path, kind):
     moved = SCENES | {"a.png": ((40, 80), [("cat", (1, 2, 3, 4))])}
     WRITERS[kind](tmp_path, scenes=moved)
     assert_boxes_fit_pixels(data, moved)
-
-
-@pytest.mark.parametrize("kind", WRITERS)
-def test_the_opener_takes_what_the_ref_holds(tmp_path, kind):
-    opener, ref = opener_of(open_dataset(WRITERS[kind](tmp_path), classes=["dog", "cat"])._ref)
-    assert (ref.images, ref.split) == (None, None)
-    records = opener(ref.path, images=None, split=None, **ref.options)
-    np.testing.assert_array_equal(records.record(0, ["labels"])["labels"], [1, 0])
 
 
 @pytest.mark.parametrize(
@@ -177,6 +167,6 @@ def test_mistakes_in_the_call(tmp_path, name, options, message):
 def test_two_formats_in_one_folder(tmp_path):
     WRITERS["voc"](tmp_path)
     WRITERS["tfrecord"](tmp_path)
-    with pytest.raises(DataError, match="format='voc' or format='tfrecord'"):
+    with pytest.raises(DataError, match="format='tfrecord' or format='voc'"):
         open_dataset(tmp_path)
     assert_boxes_fit_pixels(open_dataset(tmp_path, format="voc"))

@@ -145,12 +145,12 @@ def test_a_list_names_the_classes_also_beside_a_label_map(tmp_path, files):
 def test_the_data_says_what_fills_padding(tmp_path, ids, files, options, fill):
     data = opened(tmp_path, [encode(np.array(ids, "u1")[THREE])], files, **options)
     assert data.problems == []
-    assert data._records.form.mask_fill == dl.concat([data, data])._records.form.mask_fill == fill
+    assert data._table.form.mask_fill == dl.concat([data, data])._table.form.mask_fill == fill
 
 
 def test_masks_in_memory_say_what_fills_padding():
     record = {"image": np.zeros((20, 30, 3), "u1"), "mask": PATCH}
-    assert dl.from_records([record])._records.form.mask_fill == 0
-    assert dl.from_records([record], classes=["road", "car"])._records.form.mask_fill == 255
+    assert dl.from_records([record])._table.form.mask_fill == 0
+    assert dl.from_records([record], classes=["road", "car"])._table.form.mask_fill == 255
     void = record | {"mask": np.where(THREE == 2, 255, THREE)}
-    assert dl.from_dataset([void])._records.form.mask_fill == 255
+    assert dl.from_dataset([void])._table.form.mask_fill == 255

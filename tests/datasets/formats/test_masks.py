@@ -9,7 +9,7 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
-from dali_lab.runtime.data.readers.reader import Reader
+from dali_lab.runtime.data.store import Store
 from tests.datasets import sets
 from tests.datasets.sets import encode, everywhere, picture, put
 
@@ -81,7 +81,7 @@ def test_all_kinds_of_mask_keep_their_ids_and_none_is_read_in_python(tmp_path, m
         write_pair(tmp_path / "data", f"images/{number}.jpg", f"masks/{number}.png", content)
     data = dl.open_dataset(tmp_path / "data")
     assert_array_equal(everywhere(data, tmp_path)["mask"], expected)
-    monkeypatch.delattr(Reader, "record")
+    monkeypatch.delattr(Store, "read")
     assert_array_equal(sets.epoch_of(dl.Graph(dl.read(data)))["mask"], expected)
 
 

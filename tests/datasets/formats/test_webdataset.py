@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dali_lab as dl
-from dali_lab.runtime.data.readers.reader import Reader
+from dali_lab.runtime.data.store import Store
 from tests.datasets import sets
 from tests.datasets.sets import encode, everywhere, put_shard
 from tests.helpers import flat
@@ -44,7 +44,7 @@ def test_images_labels_and_masks_come_from_the_index(tmp_path, monkeypatch):
     assert [int(each.mean()) for each in batch["image"]] == list(range(6))
     assert [int(each.mean()) for each in batch["mask"]] == list(range(10, 16))
     assert [int(each) for each in batch["labels"]] == [0, 1] * 3
-    monkeypatch.delattr(Reader, "record")
+    monkeypatch.delattr(Store, "read")
     assert_array_equal(
         sets.epoch_of(dl.Graph(dl.read(data[::-1], fields)))["mask"], batch["mask"][::-1]
     )

@@ -58,7 +58,7 @@ def test_a_listed_folder_is_a_problem_of_its_own(tmp_path, line):
     (problem,) = [problem for problem in data.problems if problem.fatal]
     assert problem.file == str(root / line)
     assert "image" in problem.message
-    assert len(data._records.record(0, ["boxes"])["boxes"]) == len(SCENES["a.png"][1])
+    assert len(data[0]["boxes"]) == len(SCENES["a.png"][1])
 
 
 def test_darknet(tmp_path):
@@ -156,7 +156,7 @@ def test_pose(tmp_path, depth, points):
     (record,) = read_all(data)
     assert record["boxes"].tolist() == [[10, 5, 30, 25]]
     assert record["keypoints"].tolist() == [[[20, 20, 2], [0, 0, 0]]]
-    assert data._records.flip_order == [1, 0]
+    assert data._table.flip_order == [1, 0]
 
 
 def test_pose_lines_without_kpt_shape_are_not_taken_for_polygons(tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...data.opening import resolve
 from ...data.readers.keypoint_pairs import order_of_pairs
-from ...data.storage.records import SOURCE_FIELDS
+from ...data.schema import SOURCE_FIELDS
 from ...errors import GraphError, did_you_mean
 from ...graph.distributions import Expression, Uniform
 from ...graph.model import OUTPUT
@@ -30,12 +30,12 @@ def sample_type(value: Value, type_of: TypeOf) -> SampleType:
 @dataclass(frozen=True, kw_only=True)
 class ReadOp(NodeSpec):
     def infer(self, args: Args, type_of: TypeOf) -> dict[str, Type]:  # noqa: ARG002
-        records = resolve(args["data"])._records
-        offered = {name: TensorType(*kind, "") for name, kind in records.fields.items()}
+        records = resolve(args["data"])._table
+        offered = {name: TensorType(x.dtype, x.rank, "") for name, x in records.fields.items()}
         offered |= {
             name: replace(found, layout="HWC", few_channels=name == "image")
             for name, found in offered.items()
-            if found.ndim == 3 and (name == "image" or name.startswith("image_"))
+            if found.ndim == 3 and records.fields[name].kind == "picture"
         }
         if channels := records.form.channels:
             image = offered["image"]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from ...data.storage.records import IMAGE_EXTENT
+from ...data.schema import IMAGE_EXTENT
 from ...plan.checks import checking_only
 from .expressions import (
     Attribute,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from ...catalog.stages import Traits
-from ...catalog.types import RASTERS, Role, SampleType, TensorType
-from ...data.storage.records import OUTLINES
+from ...catalog.types import RASTERS, SampleType, TensorType
+from ...data.schema import OUTLINES, Kind
 from ...geometry import steps as runtime
 from ...geometry import tiles
 from ...ops import compositing
@@ -80,7 +80,7 @@ class Branches(Conditional):
         return track
 
     def _merge_tracks(
-        self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType, select: Selector
+        self, hint: str, role: Kind, tracks: Sequence[Track], found: TensorType, select: Selector
     ) -> Track:
         parts = self._merge_tiles(hint, role, tracks, found) if tracks[0].tiles else ()
         bases = [track.base for track in tracks]
@@ -97,7 +97,7 @@ class Branches(Conditional):
         )
 
     def _merge_tiles(
-        self, hint: str, role: Role, tracks: Sequence[Track], found: TensorType
+        self, hint: str, role: Kind, tracks: Sequence[Track], found: TensorType
     ) -> tuple[Tile, ...]:
         """Merges the branches' tiles. The first tile exists in every branch; a tile added inside
         one branch gets an empty window in the others."""

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ...catalog.types import PER_OBJECT, RASTERS, SampleType, TensorType
-from ...data.storage.records import OUTLINES
+from ...catalog.types import RASTERS, SampleType, TensorType
+from ...data.schema import OUTLINES, PER_OBJECT
 from ...geometry import mixing, objects, steps
 from ...geometry.outlines import fit_to_outlines, shown_rows
 from ...ops.drawing import fit_to_masks

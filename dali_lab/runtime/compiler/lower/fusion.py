@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...catalog.types import Role
+from ...data.schema import Kind
 from ...ops import regions, resampling
 from ..ir.expressions import Expression, Literal, Name, RecordField, call
 from ..ir.literals import literal
@@ -22,7 +22,7 @@ def can_fuse(steps: Sequence[Pending]) -> bool:
     return len(samplings) <= 1 and (warpable or all(step.is_window for step in steps))
 
 
-def resampled(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> Tensor:
+def resampled(ctx: Context, hint: str, owner: str, role: Kind, track: Track) -> Tensor:
     if not track.steps:
         return track.base
     base = track.base.on("gpu")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ...catalog import stages
-from ...catalog.types import PER_OBJECT, RASTERS, TRACKED_ROWS, SampleType
-from ...data.storage.records import OUTLINES
+from ...catalog.types import RASTERS, TRACKED_ROWS, SampleType
+from ...data.schema import OUTLINES, PER_OBJECT
 from ...geometry import mixing, steps, tiles
 from ...geometry.outlines import fit_beside_window
 from ...ops import compositing

@@ -7,7 +7,7 @@ fit their boxes. Its `masks` are a track of the same kind until something needs 
 from dataclasses import replace
 
 from ...catalog.types import TensorType
-from ...data.storage.records import OUTLINES
+from ...data.schema import OUTLINES
 from ...geometry import outlines as runtime
 from ...ops import drawing
 from ..ir.expressions import SOURCE, Expression, Items, call

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ...catalog.stages import Traits
 from ...catalog.types import SampleType
-from ...data.storage.records import IMAGE_EXTENT
+from ...data.schema import IMAGE_EXTENT
 from ...geometry import steps as runtime
 from ..ir.expressions import Attribute, Expression, Literal, Name, Operator, RecordField, call
 from .context import Context, Tensor

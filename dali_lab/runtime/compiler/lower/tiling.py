@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...catalog.stages import Traits
-from ...catalog.types import Role
+from ...data.schema import Kind
 from ...geometry import mixing, tiles
 from ...ops import compositing, gathering, resampling
 from ..ir.expressions import Attribute, Expression, Items, Literal, RecordField, call
@@ -17,7 +17,7 @@ from .samples import Pending, Tile, Track, fused
 _PASTED_TYPES = {"uint8", "int16", "int32", "float32"}
 
 
-def rendered(ctx: Context, hint: str, owner: str, role: Role, track: Track) -> Tensor:
+def rendered(ctx: Context, hint: str, owner: str, role: Kind, track: Track) -> Tensor:
     """The raster of any track, with its pending geometry applied."""
     if not track.tiles:
         return resampled(ctx, hint, owner, role, track)
@@ -28,7 +28,7 @@ class _Tiling:
     """If no later step turns, each tile is resampled to just the pixels that show it. Otherwise
     each is resampled to the whole canvas, and laid over the others."""
 
-    def __init__(self, ctx: Context, hint: str, owner: str, role: Role, track: Track) -> None:
+    def __init__(self, ctx: Context, hint: str, owner: str, role: Kind, track: Track) -> None:
         self.ctx, self.hint, self.owner, self.role, self.track = ctx, hint, owner, role, track
         self.view = fused(ctx, owner, track.steps)
         self.extent = Attribute(self.view, "extent")

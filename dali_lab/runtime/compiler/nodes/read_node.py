@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...catalog.types import PER_OBJECT, TRACKED_ROWS, SampleType
-from ...data.storage.records import IMAGE_EXTENT, OUTLINES, PLANNED_FIELDS, SOURCE_FIELDS
+from ...catalog.types import TRACKED_ROWS, SampleType
+from ...data.schema import IMAGE_EXTENT, OUTLINES, PER_OBJECT, PLANNED_FIELDS, SOURCE_FIELDS
 from ...feeding import partners
 from ...geometry.outlines import place_outlines
 from ...ops.drawing import draw_class_map

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ...catalog import stages
 from ...catalog.operators.transform_op import MOVED_ROLES, Use, flattened
 from ...catalog.params import Param
-from ...catalog.types import PER_OBJECT, RASTERS, SampleType
-from ...data.storage.records import OUTLINES
+from ...catalog.types import RASTERS, SampleType
+from ...data.schema import OUTLINES, PER_OBJECT
 from ...feeding import draws
 from ...geometry import mixing, objects, steps
 from ...graph.distributions import Choice, Distribution, Uniform
@@ -338,7 +338,7 @@ class _Transform:
             case stages.SeenBoxes():
                 return fields.seen_boxes(ctx, state)
             case stages.Constant():
-                return Name(value.name)
+                return Name(value.name, value.function)
             case stages.Call():
                 return call(
                     value.function, *(self.expression_of(each, state, own) for each in value.args)

@@ -25,7 +25,7 @@ def demo_file() -> Path:
 
 
 def _renew(folder: Path) -> None:
-    from .writing import write_scenes  # which needs Pillow
+    from .writing import write_scenes
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with locked(folder.with_suffix(".lock")):

@@ -11,9 +11,10 @@ from ..readers.classes import ClassNames
 from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes
 from ..readers.reader import Reader
 from ..storage.cells import flag_in, is_missing
-from ..storage.files import PathName, bad_data, find_files, parse_number, text_head
-from ..storage.locate import locate_images
+from ..storage.files import PathName, bad_data, decode_text, find_files, parse_number, text_head
 from ..storage.splits import all_splits
+from .label_table import find_label_tables, label_header
+from .registry import Format
 from .tables import (
     CSV_CORNERS,
     CSV_QUAD,
@@ -97,7 +98,13 @@ class CsvRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
-        self.path = table_of_split(root, find_csv_files(root), split, "CSV file of boxes")
+        self.path = self.guessed(
+            "annotations",
+            root,
+            lambda known: (
+                known or table_of_split(root, find_csv_files(root), split, "CSV file of boxes")
+            ),
+        )
         if not (table := read_table(self.path, find_csv_header)):
             needed = "filename, class, xmin, ymin, xmax and ymax"
             raise bad_data(self.path, f"has no header that names the columns {needed}")
@@ -107,7 +114,7 @@ class CsvRecords(Reader):
         column = split_column(table, [columns["filename"], columns.get("class")])
         self.groups = rows_by_image(rows_of_split(root, table, rows, column, split))
         names = list(self.groups)
-        self.folder = locate_images(self.path, names, images)
+        self.folder = self.image_folder(root, self.path, names, images)
         # All splits count, so that they agree on the labels.
         splits = all_splits(self.path) if classes is None else [self.path]
         self.sources = [root, self.folder.path, *splits]
@@ -163,3 +170,26 @@ class CsvRecords(Reader):
         if "labels" in self.fields:
             entry.label([cells.get("class", "") for _, cells in rows], self.labels)
         return entry
+
+
+def is_box_table(_: Path, head: bytes) -> bool:
+    text = decode_text(head, "replace")
+    return not text.lstrip().startswith(("{", "[", "<")) and bool(find_csv_header(text))
+
+
+def kind_of_tables(path: Path) -> str:
+    """Gives "labels" if the tables have labels for whole images, and none has boxes."""
+    if any(find_csv_header(text_head(table)) for table in find_csv_files(path)):
+        return "csv"
+    return "labels" if any(label_header(text_head(x)) for x in find_label_tables(path)) else "csv"
+
+
+FORMAT = Format(
+    name="csv",
+    reader=CsvRecords,
+    formats_in=lambda listing: ["csv"] if find_csv_files(listing.root) else [],
+    precedence=1,
+    owns=is_box_table,
+    suffixes=[".csv", ".tsv"],
+    variant_of=kind_of_tables,
+)

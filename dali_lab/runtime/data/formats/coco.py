@@ -15,10 +15,10 @@ from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes, turned_corne
 from ..readers.keypoint_pairs import order_of_names
 from ..readers.reader import Reader
 from ..readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
-from ..storage.files import PathName, bad_data, file_stamp, find_files, only_file
-from ..storage.locate import locate_images
+from ..storage.files import PathName, bad_data, file_head, file_stamp, find_files, only_file
 from ..storage.splits import all_splits
 from .coco_table import coco_categories, load_coco
+from .registry import Format
 
 
 def find_coco_files(root: Path) -> list[Path]:
@@ -27,8 +27,7 @@ def find_coco_files(root: Path) -> list[Path]:
         return [root]
     found = []
     for path in find_files(root, {".json"}, depth=2):
-        with path.open("rb") as file:
-            head = file.read(2**16).replace(b"\0", b"")
+        head = file_head(path).replace(b"\0", b"")
         is_coco = re.search(rb'"(images|annotations|categories)"\s*:\s*\[', head)
         if is_coco and not path.name.startswith("captions"):
             found.append(path)
@@ -60,9 +59,13 @@ class CocoRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
-        self.path = only_file(root, find_coco_files(root), split, "COCO JSON file")
+        self.path = self.guessed(
+            "annotations",
+            root,
+            lambda known: known or only_file(root, find_coco_files(root), split, "COCO JSON file"),
+        )
         self.facts, self.columns = facts, columns = load_coco(self.path)
-        self.folder = locate_images(self.path, facts["names"], images)
+        self.folder = self.image_folder(root, self.path, facts["names"], images)
         self.sources = [root, self.path, self.folder.path]
         self.crowds = crowds
         own = category_names(self.path, facts["categories"])
@@ -113,8 +116,6 @@ class CocoRecords(Reader):
     def name_keypoints(self, count: int) -> None:
         named = [c for c in self.facts["categories"] if c.get("keypoints")]
         category: Any = max(named, key=lambda c: len(c["keypoints"]), default={})
-        names = [str(name) for name in category.get("keypoints", ())]
-        self.keypoint_names = names + [str(n) for n in range(len(names), count)]
         used = [each for each in named if each["id"] in self.facts["keys"]] or named
         lists = [[*map(str, each["keypoints"])] for each in used]
         self.pair_keypoints(count, order_of_names(lists, count))
@@ -182,3 +183,13 @@ class CocoRecords(Reader):
                     place = f"annotations[{self.columns['place'][row]}]"
                     raise bad_data(self.path, "is not valid JSON", place) from None
         return shapes
+
+
+FORMAT = Format(
+    name="coco",
+    reader=CocoRecords,
+    formats_in=lambda listing: ["coco"] if find_coco_files(listing.root) else [],
+    suffixes=[".json"],
+    has_masks=True,
+    has_keypoints=True,
+)

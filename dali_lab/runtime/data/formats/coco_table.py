@@ -1,26 +1,23 @@
 """A COCO file as columns, which are kept in the cache folder if the file is large."""
 
-import io
 import json
 import mmap
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...cache import cache_file, write_cache_file
 from ...errors import DataError
 from ..readers.classes import whole_number
 from ..readers.entries import enclosing_boxes, turned_corners
+from ..storage.caching import cached
 from ..storage.cells import flag_in
 from ..storage.files import (
     MAX_TABLE_BYTES,
     MAX_TEXT_BYTES,
-    TEXT_ENCODING,
     bad_data,
     decode_text,
     file_stamp,
@@ -145,15 +142,13 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    stamp, large = file_stamp(path), path.stat().st_size > COCO_CACHE_BYTES
-    if large:
-        kept = cache_file(f"coco 4 {TEXT_ENCODING.get()} {path}", ".npz")
-        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
-            with kept.open("rb") as file:
-                columns = dict(np.load(file))
-            facts = json.loads(columns.pop("facts").tobytes())
-            if facts["stamp"] == stamp:
-                return facts, columns
+    if path.stat().st_size <= COCO_CACHE_BYTES:
+        return read_coco(path)
+    return cached(f"coco {path}", lambda: read_coco(path))[:2]
+
+
+def read_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    stamp = file_stamp(path)
     document = parse_coco(path)
     try:
         facts, columns = coco_columns(document)
@@ -164,14 +159,7 @@ def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         raise bad_data(path, f"is not valid COCO: {parts}") from None
     except ValueError as error:
         raise bad_data(path, f"is not valid COCO: {error}") from None
-    facts["stamp"] = stamp
-    if large:
-        packed = io.BytesIO()
-        text = np.frombuffer(json.dumps(facts).encode(), np.uint8)
-        np.savez(packed, facts=text, **columns)
-        with suppress(OSError):  # A full disk costs only time.
-            write_cache_file(kept, packed.getvalue())
-    return facts, columns
+    return facts | {"stamp": stamp}, columns
 
 
 def coco_categories(path: Path) -> list[dict[str, Any]]:

@@ -22,11 +22,12 @@ from ..storage.files import (
     parse_number,
     read_lines,
     text_head,
-    with_progress,
 )
 from ..storage.locate import IMAGE_SUFFIXES
 from ..storage.pairing import files_for_images, unclear_pairing
+from ..storage.parallel import with_progress
 from ..storage.splits import all_splits
+from .registry import SAMPLED_FILES, Format, Listing
 from .tables import classes_of_cells
 from .unpaired import misnamed_images
 
@@ -133,3 +134,20 @@ class DotaRecords(Reader):
         }
         entry.label([line[2] for line in lines], self.labels)
         return entry
+
+
+def is_in_dota_folder(file: Path) -> bool:
+    return any(name.lower().startswith("labeltxt") for name in file.parts[-3:-1])
+
+
+def formats_in(listing: Listing) -> list[str]:
+    texts = [file for file in listing.others if file.suffix == ".txt"]
+    some = texts[:: len(texts) // SAMPLED_FILES + 1]
+    return (
+        ["dota"]
+        if any(is_in_dota_folder(x) or DOTA_LINE.search(text_head(x)) for x in some)
+        else []
+    )
+
+
+FORMAT = Format(name="dota", reader=DotaRecords, formats_in=formats_in, precedence=2)

@@ -12,29 +12,32 @@ from ..storage.files import (
     HIDDEN_NAMES,
     SPLIT_WORD,
     PathName,
-    Problem,
     bad_data,
-    find_files,
     folders_of_split,
+    list_files,
+    suffix_of,
     text_head,
 )
 from ..storage.locate import IMAGE_SUFFIXES
 from ..storage.splits import all_splits
 from ..storage.watching import watch
+from .registry import Format, Listing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt")
+IMAGE_FOLDER = re.compile(r"(?i)(\w+_)?((jpeg)?images?|imgs?|img_dir|leftImg8bit)")
 NO_CLASS_FOLDER = re.compile(r"(?i)images|unknown|unlabell?ed|test\w*|val(id|idation)?")
 
 
-def unread_annotations(files: list[Path], images: list[Path]) -> list[Path]:
+def unread_annotations(files: list[Path], names: set[str]) -> list[Path]:
     """Those of the first few text files that name an image. A .txt has to do so in most
     of its lines, since it may be a note."""
-    names, found = {image.name for image in images}, []
+    found = []
     word = re.compile(r"[^\s,;|\"'<>/\\]+")
     for file in [x for x in files if x.suffix.lower() in TABLE_SUFFIXES][:16]:
         lines = [word.findall(line) for line in text_head(file).splitlines() if line]
         count = sum(len(x) > 1 and not names.isdisjoint(x) for x in lines)
-        found += [file] * (count > (0.8 * len(lines) if file.suffix == ".txt" else 0))
+        if count > (0.8 * len(lines) if file.suffix == ".txt" else 0):
+            found.append(file)
     return found
 
 
@@ -70,41 +73,73 @@ class FolderRecords(Reader):
         root = Path(images or path).absolute()
         if not root.exists():
             raise bad_data(root, "does not exist")
-        files = [root] if root.is_file() else find_files(root)
-        every = [x for x in files if x == root or x.suffix.lower() in IMAGE_SUFFIXES]
-        self.files = folders_of_split(root, every, split)
-        self.sources = [root, *dict.fromkeys(file.parent for file in self.files)]
+        is_one = root.is_file()
+        listed = [(root.parent, [root.name])] if is_one else list(list_files(root))
+        # Each run of images in one folder is known by the path of its first.
+        runs, others = dict[Path, list[str]](), list[Path]()
+        for folder, names in listed:
+            own = [x for x in names if suffix_of(x) in IMAGE_SUFFIXES or is_one]
+            runs |= {folder / own[0]: own} if own else {}
+            others += [folder / x for x in sorted({*names} - {*own})]
+        firsts = folders_of_split(root, list(runs), split)
+        self.sources = [root, *dict.fromkeys(file.parent for file in firsts)]
         # Pass over the split's folder, and one that merely holds all the images.
-        self.depth = len(root.parts) - root.is_file()
-        while len(tops := {self.kind(file) for file in self.files}) == 1:
+        self.depth = len(root.parts) - is_one
+        while len(tops := set(map(self.kind, firsts))) == 1:
             top = tops.pop().lower()
             if not (top in ("images", (split or "/").lower()) or SPLIT_WORD.fullmatch(top)):
                 break
             self.depth += 1
         self.offer()
-        if any(map(self.kind, self.files)):
-            message = "is in no class's folder; left out"
-            loose = [file for file in self.files if not self.kind(file)]
-            self.set_problems = [Problem(str(file), "", message, False) for file in loose]
-            self.files = list(filter(self.kind, self.files))
+        if any(map(self.kind, firsts)):
+            for first in [file for file in firsts if not self.kind(file)]:
+                for name in runs[first]:
+                    self.leave_out(first.with_name(name), "is in no class's folder; left out")
+            firsts = list(filter(self.kind, firsts))
             # All splits count, so that they agree on the labels.
-            splits = all_splits(Path(*self.files[0].parts[: self.depth]))
-            names = {*map(self.kind, self.files)}
-            names.update(name for each in splits for name in class_folders(each))
-            self.classes = named_classes(names, classes)
+            splits = all_splits(Path(*firsts[0].parts[: self.depth]))
+            kinds = {*map(self.kind, firsts), *(x for each in splits for x in class_folders(each))}
+            self.classes = named_classes(kinds, classes)
             self.fields["labels"] = ("int32", 0)
         self.labels = labels_by_name(self.classes)
-        for file in unread_annotations(files, every):
+        for file in unread_annotations(others, set().union(*runs.values())) if others else ():
             self.leave_out(file, "names some of the images, but is not read")
-        self.start(root, ["/".join(file.parts[self.depth :]) for file in self.files])
+        # The images of a split may lie below several folders, such as "a/train" and "b/train".
+        self.tops = [
+            x for each in firsts for x in [Path(*each.parts[: self.depth])] * len(runs[each])
+        ]
+        starts = {each: "".join(f"{x}/" for x in each.parts[self.depth : -1]) for each in firsts}
+        self.start(root, [start + name for each, start in starts.items() for name in runs[each]])
 
     def kind(self, file: Path) -> str:
         return file.parts[self.depth] if len(file.parts) > self.depth + 1 else ""
 
     def entry(self, row: int) -> Entry:
-        file = self.files[row]
-        entry = Entry(str(file), str(file), place=lambda _: "")
+        file = f"{self.tops[row]}/{self.names[row]}"
+        entry = Entry(file, file, place=lambda _: "")
         if "labels" in self.fields:
-            entry.label([self.kind(file)], self.labels)
+            entry.label([self.names[row].partition("/")[0]], self.labels)
             entry.values["labels"] = entry.values["labels"].reshape(())
         return entry
+
+
+def folder_names(root: Path, files: list[Path]) -> set[str]:
+    inside = {file.parent for file in files if file.is_relative_to(root)}
+    return {name for folder in inside for name in folder.relative_to(root).parts}
+
+
+def formats_in(listing: Listing) -> list[str]:
+    """Images with annotations of an unknown format beside them are not read as bare images."""
+    stems = {image.stem for image in listing.images} if listing.others else set()
+    suffixes = (".json", ".xml", ".txt")
+    sidecars = sum(file.stem in stems and file.suffix in suffixes for file in listing.others)
+    return ["folder"] if listing.images and 2 * sidecars <= len(listing.images) else []
+
+
+FORMAT = Format(
+    name="folder",
+    reader=FolderRecords,
+    formats_in=formats_in,
+    precedence=6,
+    suffixes=sorted(IMAGE_SUFFIXES),
+)

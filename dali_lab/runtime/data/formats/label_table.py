@@ -13,10 +13,12 @@ from ...errors import DataError
 from ..readers.classes import ClassNames, class_table
 from ..readers.entries import Entry
 from ..readers.reader import Reader
-from ..storage.files import PathName, bad_data, find_files, text_head
-from ..storage.locate import image_stem, locate_images
+from ..storage.files import PathName, bad_data, find_files, split_named_in, text_head
+from ..storage.locate import image_stem
 from ..storage.splits import all_splits
+from .folder import IMAGE_FOLDER, folder_names
 from .label_cells import LABEL_COLUMNS, LabelCells, holds_flags
+from .registry import Format, Listing
 from .tables import (
     Header,
     Row,
@@ -141,7 +143,13 @@ class LabelRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
-        self.path = table_of_split(root, find_label_tables(root), split, "table of labels")
+        self.path = self.guessed(
+            "annotations",
+            root,
+            lambda known: (
+                known or table_of_split(root, find_label_tables(root), split, "table of labels")
+            ),
+        )
         found = [read_table(each, label_header) for each in all_splits(self.path)]
         tables = [LabelTable(each) for each in found if each]
         if not (own := next((x for x in tables if x.path == self.path), None)):
@@ -155,7 +163,7 @@ class LabelRecords(Reader):
         reading, rows = readings[0]
         self.report_unread(own, reading, rows)
         self.groups = rows_by_image(rows_of_split(root, own.table, rows, own.split, split))
-        self.folder = locate_images(self.path, list(self.groups), images)
+        self.folder = self.image_folder(root, self.path, list(self.groups), images)
         self.sources = [root, self.folder.path, *(table.path for table in tables)]
         cells = Counter(x for _, each in readings for row in each for x in labels_in([row]))
         # A class that has a column is no slip, however rare it is.
@@ -191,3 +199,38 @@ class LabelRecords(Reader):
         else:
             entry.report(0, "has no label")
         return entry
+
+
+def formats_in(listing: Listing) -> list[str]:
+    """A table counts if it names the images. Where those are in folders that may be their
+    classes, the folders are read if the table agrees with them, and else the user chooses."""
+    root, images, _, image_folder = listing
+    if not (tables := find_label_tables(root)):
+        return []
+    folders = folder_names(root, images)
+    classes = {x for x in folders if not IMAGE_FOLDER.fullmatch(x) and not split_named_in([x])}
+    names = {name for image in images for name in (image.name, image.stem)}
+    for path in tables:
+        cells = re.split(r'[,;\t|"/\\\r\n]', text_head(path))
+        if not image_folder and names.isdisjoint(map(str.strip, cells)):
+            continue
+        table = read_table(path, label_header)
+        with suppress(DataError):
+            _, rows = LabelTable(table).read_labels() if table else (None, [])
+            if rows and len(classes) < 2:
+                return ["labels"]
+            if rows:
+                return [] if agrees_with_folders(rows, images) else ["labels", "folder"]
+    return []
+
+
+def agrees_with_folders(rows: list[Row], images: list[Path]) -> bool:
+    """Whether each folder has the images of one label, and each label one folder."""
+    stems = Counter(image.stem for image in images)
+    folders = {image.stem: image.parent.name for image in images if stems[image.stem] == 1}
+    named = ((Path(row.get("filename", "")).stem, row["class"]) for _, row in rows)
+    pairs = {(folders[stem], label) for stem, label in named if stem in folders and label}
+    return len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
+
+
+FORMAT = Format(name="labels", reader=LabelRecords, formats_in=formats_in, precedence=4)

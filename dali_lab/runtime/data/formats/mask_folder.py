@@ -9,9 +9,10 @@ from typing import Any
 from ..readers.class_lists import ClassList, read_class_list
 from ..readers.classes import ClassNames, class_table, relabel
 from ..readers.entries import Entry
-from ..readers.images import image_header, whole_file
+from ..readers.images import image_header, opened_image, whole_file
 from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_over
 from ..readers.reader import Reader
+from ..schema import MASK_FILE
 from ..storage.files import (
     SPLIT_WORD,
     PathName,
@@ -23,8 +24,10 @@ from ..storage.files import (
 )
 from ..storage.locate import IMAGE_SUFFIXES, is_file
 from ..storage.pairing import files_for_images, unclear_pairing
-from ..storage.records import MASK_PLACE
 from ..storage.splits import all_splits
+from ..storage.watching import watch
+from .folder import IMAGE_FOLDER, folder_names
+from .registry import Format, Listing
 
 MASK_WORD = r"(?:masks?|labels?|seg|segs|segmentations?|gt|anno?|annot|annotations?)"
 MASK_FOLDER = re.compile(
@@ -212,7 +215,43 @@ class MaskRecords(Reader):
         size: tuple[int, int],  # noqa: ARG002
         fields: Collection[str],
     ) -> None:
-        if "mask" in fields or MASK_PLACE in fields:
+        if "mask" in fields or MASK_FILE in fields:
             if entry.source == entry.file or not is_file(entry.source):
                 raise bad_data(entry.file, "the image has no mask")
             entry.mask = whole_file(entry.source)
+
+
+def has_masks(listing: Listing) -> bool:
+    """A class may be called "mask" too. So either another folder is called "images", or the masks
+    have few colours and are named like the images."""
+    root, files, _, image_folder = listing
+    images, masks = images_and_masks(root, files)
+    if image_folder and not Path(image_folder).is_relative_to(root):
+        images, masks = find_files(Path(image_folder), IMAGE_SUFFIXES), masks or files
+    named = any(IMAGE_FOLDER.fullmatch(x) for x in folder_names(root, images))
+    if not (images and masks):
+        return False
+    if named and any(map(MASK_FOLDER.fullmatch, folder_names(root, masks))):
+        return True
+    paired = [own[0] for own in masks_for_images(images, masks).values()]
+    most_pair = 2 * len(paired) >= len(masks) and 4 * len(paired) >= len(images)
+    return most_pair and all(map(has_few_colours, paired[:4]))
+
+
+def has_few_colours(file: Path) -> bool:
+    watch(file)
+    try:
+        with opened_image(str(file)) as image:
+            is_ids = image.mode.startswith("I") or image.getcolors(256) is not None
+            return bool(is_ids and image.format != "JPEG")
+    except ValueError:
+        return False
+
+
+FORMAT = Format(
+    name="masks",
+    reader=MaskRecords,
+    formats_in=lambda listing: ["masks"] if has_masks(listing) else [],
+    precedence=3,
+    has_masks=True,
+)

@@ -4,26 +4,18 @@ import json
 import re
 import tarfile
 from contextlib import suppress
-from itertools import product
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...cache import cache_file
-from ..storage.array_file import map_arrays, save_arrays
-from ..storage.columns import Columns, as_text_array
-from ..storage.files import (
-    MAX_TEXT_BYTES,
-    TEXT_ENCODING,
-    bad_data,
-    file_stamp,
-    files_of_split,
-    find_files,
-    text_of,
-)
+from ...columns import Columns, as_text_array
+from ..rows import Span
+from ..storage.caching import Kept, cached
+from ..storage.files import MAX_TEXT_BYTES, bad_data, files_of_split, find_files, text_of
 from ..storage.locate import IMAGE_SUFFIXES, is_file
-from ..storage.records import Span
+from ..storage.watching import watch
 
 MEMBER_ROLES = ("image", "mask", "json", "cls")
 MOST_SHARDS = 10**6
@@ -32,16 +24,18 @@ MOST_LABEL_BYTES = 1024
 
 def expanded_braces(pattern: str) -> list[str]:
     """ "a-{08..10}.tar" and "{a,b}.tar", as a shell would expand them."""
-    options: list[Any] = []
-    for place, part in enumerate(re.split(r"\{([^{}]*)\}", pattern)):
-        if place % 2 and (ends := re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", part)):
-            numbers = range(int(ends[1]), int(ends[2]) + 1)[: MOST_SHARDS + 1]
-            options.append([f"{n:0{len(ends[1])}}" for n in numbers])
-        else:
-            options.append(part.split(",") if place % 2 else [part])
-    if np.prod([len(each) for each in options], dtype=float) > MOST_SHARDS:
-        raise bad_data(pattern, f"stands for over {MOST_SHARDS:,} shards")
-    return ["".join(parts) for parts in product(*options)]
+    from braceexpand import braceexpand
+
+    # The library lists each range in full before it gives the first name.
+    ends = [sorted(map(int, each)) for each in re.findall(r"(\d+)\.\.-?(\d+)", pattern)]
+    if all(last - first < MOST_SHARDS for first, last in ends):
+        try:
+            names = list(islice(braceexpand(pattern, escape=False), MOST_SHARDS + 1))
+        except ValueError:
+            raise bad_data(pattern, "has a brace without a partner") from None
+        if len(names) <= MOST_SHARDS:
+            return names
+    raise bad_data(pattern, f"stands for over {MOST_SHARDS:,} shards")
 
 
 def find_shards(root: Path, split: str | None) -> list[Path]:
@@ -121,7 +115,7 @@ class ShardSurvey:
             self.faults[key] = f"it has several images or masks: {', '.join(roles)}"
         return {role: members[extension] for extension, role in roles.items()}
 
-    def columns(self) -> Columns:
+    def facts_and_columns(self) -> tuple[Any, Columns]:
         spans = np.full((len(self.samples), len(MEMBER_ROLES), 2), -1, np.int64)
         labels, shapes, names = [], dict[str, Any](), set[Any]()
         for place, key in enumerate(self.samples):
@@ -138,12 +132,11 @@ class ShardSurvey:
                         shapes[name] = np.shape(value) if name in JSON_FIELDS else ()
                     names.update(np.ravel(value).tolist() if name in ("label", "labels") else ())
         facts = {"unread": sorted(self.unread), "notes": self.notes, "json": shapes}
-        return {
+        return facts | {"labels": list(names)}, {
             "keys": as_text_array(self.samples),
             "spans": spans,
             "labels": as_text_array(labels),
             "faults": as_text_array(self.faults.get(key, "") for key in self.samples),
-            "facts": as_text_array([json.dumps(facts | {"labels": list(names)})]),
         }
 
 
@@ -159,11 +152,9 @@ def json_member(span: Span | None) -> dict[str, Any]:
     raise ValueError("it holds no object")
 
 
-def survey_shard(path: Path) -> Columns:
-    """Kept in the cache folder until the shard changes."""
-    kept = cache_file(f"shard 2 {path} {file_stamp(path)} {TEXT_ENCODING.get()}", ".index")
-    if not (columns := map_arrays(kept)):
-        columns = ShardSurvey(path).columns()
-        with suppress(OSError):  # A full disk costs only time.
-            save_arrays(kept, columns)
-    return columns
+def survey_shard(path: Path) -> Kept:
+    def survey() -> tuple[Any, Columns]:
+        watch(path)
+        return ShardSurvey(path).facts_and_columns()
+
+    return cached(f"shard {path}", survey)

@@ -1,6 +1,5 @@
 """TFRecord files in the layout of the TensorFlow Object Detection API."""
 
-import ast
 import glob
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -15,12 +14,21 @@ from ..readers.classes import ClassNames, labels_by_name, names_by_id, relabel, 
 from ..readers.entries import UNREAD_ANGLE, Entry
 from ..readers.mask_images import decode_mask
 from ..readers.reader import Reader
+from ..rows import Span
 from ..storage.files import PathName, bad_data, files_of_split, find_files, read_lines
-from ..storage.records import Span
 from ..storage.splits import shards_by_split
 from ..storage.watching import watch
+from .protos import message_classes
+from .registry import Format, Listing
 from .shard_sets import check_no_shard_is_missing
-from .tfrecord_io import TFRECORD_HEAD, feature_text, parse_example, read_record, survey_tfrecord
+from .tfrecord_io import (
+    TFRECORD_HEAD,
+    feature_text,
+    parse_example,
+    read_record,
+    survey_tfrecord,
+    tfrecord_length,
+)
 
 TFRECORD_FEATURES = {
     "image": "image/encoded",
@@ -61,26 +69,17 @@ def find_tfrecords(root: Path, split: str | None) -> list[Path]:
 
 def read_label_map(path: Path) -> dict[int, str]:
     """The items of a .pbtxt file, by their display names where they have them."""
-    text = "\n".join(line for _, line in read_lines(path))
-    token = r"""#.*|([{}])|(\w+)\s*:\s*("(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*'|[-\w]+)"""
-    items: list[dict[str, str]] = []
-    depth = 0
-    for brace, key, value in re.findall(token, text):
-        depth += {"{": 1, "}": -1}.get(brace, 0)
-        if depth == 1 and brace == "{":
-            items.append({})
-        elif depth == 1 and key:
-            items[-1][key] = value
+    from google.protobuf import text_format
+
+    text, parsed = "\n".join(line for _, line in read_lines(path)), message_classes()["LabelMap"]()
     try:
-        # Items may share an id. The first then names it, as in TensorFlow.
-        names = {int(i["id"]): i.get("display_name") or i["name"] for i in items[::-1]}
-        # Protobuf's text form writes UTF-8 as octal escapes.
-        return {
-            key: ast.literal_eval(f"b{name}").decode() if "\\" in name else name.strip("'\"")
-            for key, name in names.items()
-        }
-    except (KeyError, ValueError, SyntaxError):
-        raise bad_data(path, "each item of a label map needs an id and a name") from None
+        text_format.Parse(text, parsed, allow_unknown_field=True)
+    except (text_format.ParseError, ValueError, RecursionError) as error:
+        raise bad_data(path, f"is no label map: {str(error)[:200]}") from None
+    if not all(item.HasField("id") and (item.name or item.display_name) for item in parsed.item):
+        raise bad_data(path, "each item of a label map needs an id and a name")
+    # Items may share an id. The first then names it, as in TensorFlow.
+    return {item.id: item.display_name or item.name for item in reversed(parsed.item)}
 
 
 class TfRecords(Reader):
@@ -244,3 +243,22 @@ class TfRecords(Reader):
         if "masks" in fields:
             masks = [decode_mask(x, size, entry.source, entry.turn) > 0 for x in entry.shapes]
             entry.values["masks"] = np.array(masks, np.uint8).reshape(-1, *size)
+
+
+def is_tfrecord(path: Path, head: bytes) -> bool:
+    is_pattern = not path.is_file() and ".tar" not in path.name
+    is_named = bool(TFRECORD_NAME.search(path.name.removesuffix(".gz")))
+    return is_pattern or is_named or tfrecord_length(head) is not None
+
+
+def formats_in(listing: Listing) -> list[str]:
+    return ["tfrecord"] if any(TFRECORD_NAME.search(x.name) for x in listing.others) else []
+
+
+FORMAT = Format(
+    name="tfrecord",
+    reader=TfRecords,
+    formats_in=formats_in,
+    owns=is_tfrecord,
+    packages=["google-crc32c", "protobuf"],
+)

@@ -1,10 +1,9 @@
 """The TFRecord container and the tf.train.Example message, without TensorFlow."""
 
-import json
 import os
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
@@ -12,7 +11,11 @@ from typing import Any
 
 from ...cache import cache_file, write_cache_file
 from ...errors import DataError
-from ..storage.files import TEXT_ENCODING, PathName, bad_data, file_stamp, text_of, with_progress
+from ..storage.caching import cached
+from ..storage.files import PathName, bad_data, file_stamp, text_of
+from ..storage.parallel import with_progress
+from ..storage.watching import watch
+from .protos import message_classes
 
 # A record is its length, a checksum of that, the data, and a checksum of the data.
 TFRECORD_HEAD = 12
@@ -107,65 +110,33 @@ def is_index_of(index: str, path: str) -> bool:
     return Path(index).read_bytes().split() == Path(tfrecord_index(path)).read_bytes().split()
 
 
-def read_varint(data: memoryview, at: int) -> tuple[int, int]:
-    """A signed number, and where it ends."""
-    value = shift = 0
-    while data[at] > 127 and shift < 63:
-        value |= (data[at] & 127) << shift
-        at, shift = at + 1, shift + 7
-    return ((value | data[at] << shift) + 2**63) % 2**64 - 2**63, at + 1
-
-
-def proto_fields(data: memoryview) -> Iterator[tuple[int, Any]]:
-    """The number of each field of a protocol buffer, and its int or its bytes."""
-    at = 0
-    while at < len(data):
-        tag, at = read_varint(data, at)
-        number, wire = divmod(tag, 8)
-        size = 8 if wire == 1 else 4
-        if wire in (0, 2):
-            size, at = read_varint(data, at)
-        if wire == 0:
-            yield number, size
-        elif wire in (1, 2, 5) and 0 <= size <= len(data) - at:
-            yield number, data[at : at + size]
-            at += size
-        else:
-            raise ValueError
-
-
-def packed_varints(data: memoryview) -> Iterator[int]:
-    at = 0
-    while at < len(data):
-        number, at = read_varint(data, at)
-        yield number
-
-
-def feature_values(feature: memoryview) -> list[Any]:
-    """A list of bytes, floats or integers."""
-    for kind, values in proto_fields(feature):
-        parts = [part for _, part in proto_fields(values)]
-        if kind == 1:
-            return [bytes(memoryview(part)) for part in parts]
-        if kind == 2:
-            return list(memoryview(b"".join(parts)).cast("f"))
-        lists = ([p] if isinstance(p, int) else packed_varints(p) for p in parts)
-        return [number for numbers in lists for number in numbers]
-    return []
-
-
 def parse_example(path: Path, place: int, data: bytes, wanted: set[str]) -> dict[str, list[Any]]:
-    """A record's features; those not wanted are empty."""
-    example = {}
+    """A record's features, each a list of bytes, floats or integers. Those not wanted are empty."""
+    from google.protobuf.message import DecodeError
+
+    example: dict[str, list[Any]] = {}
     try:
-        message = dict(proto_fields(memoryview(data)))
-        for _, pair in proto_fields(message.get(1, memoryview(b""))):
-            parts = dict(proto_fields(pair))
-            name = str(parts[1], "utf-8")
-            example[name] = feature_values(parts[2]) if name in wanted and 2 in parts else []
-    except (LookupError, TypeError, ValueError):
+        for each in message_classes()["Example"].FromString(data).features.feature:
+            lists = each.value.ListFields() if (name := each.key.decode()) in wanted else ()
+            example[name] = [value for _, own in lists for value in own.value]
+    except (DecodeError, ValueError):
         raise bad_data(path, "is not a tf.train.Example", f"record {place}") from None
     return example
+
+
+def encode_record(features: Mapping[str, Sequence[Any]]) -> bytes:
+    """A framed tf.train.Example. Each feature is a list of bytes, floats or integers."""
+    example = message_classes()["Example"]()
+    for name, values in features.items():
+        kinds = {type(each) for each in values}
+        kind = "floats" if kinds <= {float} else "bytes" if bytes in kinds else "ints"
+        example.features.feature.add(key=name.encode(), value={kind: {"value": values}})
+    return framed(example.SerializeToString())
+
+
+def framed(data: bytes) -> bytes:
+    parts = struct.pack("<Q", len(data)), data
+    return b"".join(part + struct.pack("<I", tfrecord_checksum(part)) for part in parts)
 
 
 def feature_text(path: Path, value: Any) -> str:
@@ -174,11 +145,11 @@ def feature_text(path: Path, value: Any) -> str:
 
 def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
     """A file's spans, image names, classes and features, cached until it changes."""
-    kept = cache_file(f"survey 3 {path} {features} {TEXT_ENCODING.get()}", ".json")
-    stamp = file_stamp(path)
-    with suppress(OSError, ValueError, KeyError):
-        if (survey := json.loads(kept.read_bytes()))["stamp"] == stamp:
-            return survey
+    return cached(f"survey {path} {features}", lambda: (_survey(path, features), {})).facts
+
+
+def _survey(path: Path, features: dict[str, str]) -> dict[str, Any]:
+    watch(path)
     spans, names, seen, classes = tfrecord_spans(path), [], set[str](), {}
     ids = []
     roles = ("filename", "source_id", "label", "text", "image_label", "image_text")
@@ -195,8 +166,10 @@ def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
         ids.append(own_id[0] if own_id else names[-1])
         for scope, (labels, texts) in enumerate((lists[:2], lists[2:])):
             classes.update(dict.fromkeys((scope, *p) for p in zip_longest(labels, texts)))
-    survey = {"stamp": stamp, "spans": spans, "names": names, "ids": ids}
-    survey |= {"classes": list(classes), "features": sorted(seen)}
-    with suppress(OSError):
-        write_cache_file(kept, json.dumps(survey).encode())
-    return survey
+    return {
+        "spans": spans,
+        "names": names,
+        "ids": ids,
+        "classes": [*classes],
+        "features": sorted(seen),
+    }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..readers.images import whole_file
 from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_over
 from ..readers.mask_images import decode_mask
 from ..readers.reader import Reader
+from ..schema import MASK_FILE
 from ..storage.cells import flag_in
 from ..storage.files import (
     MAX_TEXT_BYTES,
@@ -30,13 +31,14 @@ from ..storage.files import (
     folders_of_split,
     read_limited,
     read_listing,
-    with_progress,
+    text_head,
 )
 from ..storage.locate import ImageFolder, is_file, locate_images
 from ..storage.pairing import files_for_images, unclear_pairing
-from ..storage.records import MASK_PLACE
+from ..storage.parallel import with_progress
 from ..storage.splits import all_splits
 from ..storage.watching import watch_for
+from .registry import SAMPLED_FILES, Format, Listing
 from .voc_xml import parse_voc, voc_angle, voc_shape, xml_numbers, xml_text
 
 
@@ -248,7 +250,7 @@ class VocRecords(Reader):
                 raise bad_data(entry.source, f"{fault}. Correct one of the two")
 
     def rasterize(self, entry: Entry, size: tuple[int, int], fields: Collection[str]) -> None:
-        asked = {"mask" if name == MASK_PLACE else name for name in fields}
+        asked = {"mask" if name == MASK_FILE else name for name in fields}
         for name in self.fields.keys() & {"mask", "masks"} & asked:
             if not is_file(file := self.mask_file(Path(entry.source), name)):
                 hint = "A split such as 'Segmentation/train' lists the images with one."
@@ -265,3 +267,19 @@ class VocRecords(Reader):
                 raise bad_data(file, "the mask has no object. Number them from 1")
             # Objects are numbered from 1, in the XML file's order.
             entry.values[name] = ids == np.array(entry.shapes, int)[:, None, None] + 1
+
+
+def formats_in(listing: Listing) -> list[str]:
+    trees = islice((x for x in listing.others if x.suffix.lower() == ".xml"), SAMPLED_FILES)
+    return ["voc"] if any(re.search(r"(?i)<annotation[\s>]", text_head(x)) for x in trees) else []
+
+
+FORMAT = Format(
+    name="voc",
+    reader=VocRecords,
+    formats_in=formats_in,
+    owns=lambda path, _: path.suffix.lower() == ".txt" and "ImageSets" in path.parts,
+    suffixes=[".xml"],
+    packages=["defusedxml"],
+    has_masks=True,
+)

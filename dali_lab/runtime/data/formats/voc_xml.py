@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.sax import ContentHandler, SAXParseException
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,36 +21,50 @@ from ..storage.files import (
 )
 
 
+class _LineTree(ContentHandler):
+    """Builds a tree with tags in lower case, and each element's line number as its "line"."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path, self.builder, self.depth = path, TreeBuilder(), 0
+
+    def setDocumentLocator(self, locator: Any) -> None:  # noqa: N802
+        self.locator = locator
+
+    def startElement(self, name: str, _: Any) -> None:  # noqa: N802
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise bad_data(self.path, f"is nested deeper than the limit of {MAX_NESTING}")
+        self.builder.start(
+            name.rpartition(":")[2].lower(), {"line": str(self.locator.getLineNumber())}
+        )
+
+    def endElement(self, name: str) -> None:  # noqa: N802
+        self.depth -= 1
+        self.builder.end(name.rpartition(":")[2].lower())
+
+    def characters(self, content: str) -> None:
+        self.builder.data(content)
+
+
 def parse_voc(path: Path) -> Element:
-    """The file's tree, with each element's line number as its attribute "line"."""
-    data = read_limited(path, MAX_TEXT_BYTES)
-    builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
+    from defusedxml import EntitiesForbidden, sax
 
-    def start(tag: str, _: Any) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > MAX_NESTING:
-            raise bad_data(path, f"is nested deeper than the limit of {MAX_NESTING}")
-        line = parser.CurrentLineNumber
-        builder.start(tag.rpartition(":")[2].lower(), {"line": str(line)})
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag.rpartition(":")[2].lower())
-
-    def refuse(*_: Any) -> None:
-        raise bad_data(path, "declares XML entities, which are never expanded")
-
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse
+    data, tree = read_limited(path, MAX_TEXT_BYTES), _LineTree(path)
     declared = re.search(rb"""encoding=["'](?!(?i:utf))([\w-]+)""", data[:100])
     try:
         text = data.decode(declared[1].decode()) if declared else text_of(path, data)
         # A declaration is allowed only at the very start, where editors put blanks.
-        parser.Parse(re.sub(r"^(\s*)<\?xml[^>]*>", r"\1", text).rstrip("\0\x1a"), True)
-    except (expat.ExpatError, LookupError, UnicodeError) as error:
+        text = re.sub(r"^(\s*)<\?xml[^>]*>", r"\1", text).rstrip("\0\x1a")
+        sax.parseString(text.encode(), tree, forbid_external=False)
+    except EntitiesForbidden:
+        raise bad_data(path, "declares XML entities, which are never expanded") from None
+    except SAXParseException as error:
+        place = f"line {error.getLineNumber()}, column {error.getColumnNumber()}"
+        raise bad_data(path, f"is not valid XML: {error.getMessage()}: {place}") from None
+    except (LookupError, UnicodeError) as error:
         raise bad_data(path, f"is not valid XML: {error}") from None
-    root = builder.close()
+    root = tree.builder.close()
     if root.tag != "annotation":
         raise bad_data(path, f"is not Pascal VOC: it starts with <{root.tag}>")
     return root

@@ -1,9 +1,10 @@
 """WebDataset: tar shards in which a sample's files differ only by extension."""
 
-import json
 import os
+import tarfile
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,16 @@ from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes
 from ..readers.in_memory import tidy_field
 from ..readers.keypoint_pairs import order_of_names
 from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_over
-from ..readers.reader import PER_OBJECT_FIELDS, Reader
-from ..storage.columns import Columns
-from ..storage.files import PathName, bad_data, with_progress
-from ..storage.records import MASK_PLACE, Span
+from ..readers.reader import Reader
+from ..rows import Span
+from ..schema import MASK_FILE
+from ..storage.caching import Kept
+from ..storage.files import PathName, bad_data
+from ..storage.locate import IMAGE_SUFFIXES
+from ..storage.parallel import with_progress
 from ..storage.splits import shards_by_split
 from ..storage.watching import watch
+from .registry import SAMPLED_FILES, Format, Listing
 from .shard_sets import check_no_shard_is_missing
 from .tar_shards import JSON_FIELDS, MEMBER_ROLES, find_shards, json_member, survey_shard
 
@@ -51,12 +56,12 @@ class WebRecords(Reader):
         self.sources = [self.shards[0].parent, *self.shards]
         self.form = self.form._replace(indexed=True)
         self.keys, self.spans, self.image_labels, self.faults = (
-            np.concatenate([survey[name] for survey in surveys])
+            np.concatenate([survey.columns[name] for survey in surveys])
             for name in ("keys", "spans", "labels", "faults")
         )
-        counts = [len(survey["keys"]) for survey in surveys]
+        counts = [len(survey.columns["keys"]) for survey in surveys]
         self.owners = np.arange(len(surveys)).repeat(counts)
-        facts = [json.loads(survey["facts"][0]) for survey in surveys]
+        facts = [survey.facts for survey in surveys]
         self.offer_fields(facts)
         self.name_classes(surveys, classes, contiguous_labels)
         if "keypoints" in self.fields:
@@ -100,7 +105,7 @@ class WebRecords(Reader):
             self.fields["labels"] = ("float32", 1)
 
     def name_classes(
-        self, surveys: list[Columns], classes: ClassNames | None, contiguous: bool
+        self, surveys: list[Kept], classes: ClassNames | None, contiguous: bool
     ) -> None:
         self.classes, self.labels = class_table(classes or ()), dict[Any, int]()
         if "labels" not in self.fields:
@@ -117,10 +122,10 @@ class WebRecords(Reader):
             own = {key: str(key) for key in keys}
             self.classes, self.labels = relabel(own, classes, contiguous)
 
-    def keys_in(self, survey: Columns) -> set[Any]:
-        written = json.loads(survey["facts"][0])["labels"]
+    def keys_in(self, survey: Kept) -> set[Any]:
+        written = list(survey.facts["labels"])
         if self.fields["labels"] == ("int32", 0):
-            written += map(os.fsdecode, filter(None, np.unique(survey["labels"]).tolist()))
+            written += map(os.fsdecode, filter(None, np.unique(survey.columns["labels"]).tolist()))
         return set(map(whole_number, written))
 
     def member(self, row: int, role: str) -> Span | None:
@@ -146,7 +151,7 @@ class WebRecords(Reader):
     def add_values(self, entry: Entry, given: dict[str, Any], text: str) -> None:
         values, kind = entry.values, self.fields.get("labels")
         rows = {"boxes": (4,), "quads": (4, 2), "keypoints": (self.point_count, 3)}
-        for name in self.fields.keys() & PER_OBJECT_FIELDS - {"labels"}:
+        for name in self.fields.keys() & {*JSON_FIELDS} - {"labels"}:
             value = tidy_field(name, given.get(name) or [])
             values[name] = value.reshape(len(value), *rows.get(name, ()))
         angles = [given.get(x) or 0 for x in ("angle", "angles", "rotation", "rotations")]
@@ -176,5 +181,41 @@ class WebRecords(Reader):
         fields: Collection[str],
     ) -> None:
         entry.mask = entry.shapes
-        if self.coding and not entry.mask and ("mask" in fields or MASK_PLACE in fields):
+        if self.coding and not entry.mask and ("mask" in fields or MASK_FILE in fields):
             raise bad_data(entry.source, "it has no mask")
+
+
+def is_plain_archive(tar: Path) -> bool:
+    """Whether it is a packed folder and no shard: its first files are no images, or are images in
+    folders with no annotations beside them."""
+    try:
+        with tarfile.open(tar, "r:") as shard:
+            names = [member.name for member in islice(shard, SAMPLED_FILES) if member.isreg()]
+    except (tarfile.TarError, ValueError):
+        return True
+    paths = [Path(name) for name in names]
+    keys = {(path.parent, path.name.partition(".")[0]) for path in paths}
+    images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+    return not images or (len(keys) == len(paths) and any(x.parent.name for x in images))
+
+
+def is_shard(path: Path, _: bytes = b"") -> bool:
+    if not path.is_file():
+        return ".tar" in path.name
+    return path.suffix.lower() == ".tar" and not is_plain_archive(path)
+
+
+def formats_in(listing: Listing) -> list[str]:
+    return ["webdataset"] if not listing.images and any(map(is_shard, listing.others)) else []
+
+
+FORMAT = Format(
+    name="webdataset",
+    reader=WebRecords,
+    formats_in=formats_in,
+    precedence=5,
+    owns=is_shard,
+    packages=["braceexpand"],
+    has_masks=True,
+    has_keypoints=True,
+)

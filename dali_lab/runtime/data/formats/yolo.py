@@ -25,7 +25,9 @@ from ..storage.files import (
 )
 from ..storage.locate import IMAGE_SUFFIXES, ImageFolder, is_file, is_folder
 from ..storage.pairing import files_for_images, unclear_pairing
+from .registry import Format
 from .unpaired import misnamed_images
+from .yolo_detection import has_yolo
 from .yolo_labels import (
     class_list_of_split,
     class_lists_of_splits,
@@ -126,6 +128,8 @@ class YoloRecords(Reader):
         stems = Counter((image.parent, image.stem) for image in set(self.images))
         self.shared_stems = {key for key, count in stems.items() if count > 1}
         self.start(root, [image.name for image in self.images])
+        for orphan in self.orphans:  # after `start`, which would warn of them
+            self.leave_out(orphan, "there is no image for these labels; left out")
 
     def find_moved_labels(self, root: Path, settings: dict[str, Any], split: str | None) -> None:
         """For a set none of whose images has a label file in the usual places."""
@@ -234,7 +238,6 @@ class YoloRecords(Reader):
         given = settings.get("kpt_names") or []
         groups = [*given.values()] if isinstance(given, dict) else [given]
         lists = [[*map(str, names)] for names in groups if len(names) == count]
-        self.keypoint_names = lists[0] if lists else []
         if "flip_idx" in settings:
             self.pair_keypoints(count, order_of_flip_idx(settings["flip_idx"], count))
         else:
@@ -318,3 +321,14 @@ class YoloRecords(Reader):
         if "polygons" in self.fields and not SHAPE_FIELDS.isdisjoint(fields):
             entry.shapes = [[points[:, :2] * size[::-1]] for points in entry.shapes]
             draw_shapes(entry, size, fields, 0 in self.classes)
+
+
+FORMAT = Format(
+    name="yolo",
+    reader=YoloRecords,
+    formats_in=lambda listing: ["yolo"] if has_yolo(listing) else [],
+    suffixes=[".yaml", ".yml", ".data", ".names", ".txt"],
+    aliases={"yolo-obb": {"task": "obb"}, "yolo-seg": {"task": "segment"}},
+    packages=["PyYAML"],
+    has_keypoints=True,
+)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from ..storage.records import DataForm
+from ..schema import DataForm
 
 VOID_ID = 255
 """Pascal VOC, Cityscapes and COCO-Stuff all mark pixels that do not count by this."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..rows import Span
 from ..storage.files import Problem
-from ..storage.records import Span
 from .classes import plain_name
 
 UNREAD_ANGLE = (

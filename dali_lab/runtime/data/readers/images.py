@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...cache import cache_file, write_cache_file
+from ..rows import Span
 from ..storage.files import file_stamp
-from ..storage.records import Span
 from ..storage.watching import watch
 
 # The largest aerial images in DOTA have about 800 million.

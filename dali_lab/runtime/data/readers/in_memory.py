@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DataError
-from ..storage.files import MAX_TABLE_BYTES, bad_data, read_limited
+from ..storage.files import bad_data
 from .background import VOID_ID, are_class_ids, with_background
 from .classes import ClassNames, class_table, labels_by_name, named_classes
 from .deep_images import loses_its_levels
 from .entries import Entry
-from .images import ImageHeader, upright_pixels
+from .images import upright_pixels
 from .keypoint_pairs import order_of_names
 from .mask_coding import SAMPLED_MASKS, spread_over
-from .reader import FIELD_TYPES, PER_OBJECT_FIELDS, Reader
+from .reader import FIELD_TYPES, Reader, is_per_object
 
 # A letter stands for any length.
 FIELD_SHAPES: dict[str, tuple[int | str, ...]] = {
@@ -67,13 +67,6 @@ def tidy_image(image: Any) -> Any:
     return np.ascontiguousarray(rgb, "f4" if pixels.dtype.kind == "f" else "u1")
 
 
-def as_encoded(image: Any) -> bytes:
-    """For a data set that has images as paths, bytes and arrays of uint8 alike."""
-    if isinstance(image, np.ndarray):
-        return b"P6 %d %d 255\n" % image.shape[1::-1] + image.tobytes()
-    return read_limited(Path(image), MAX_TABLE_BYTES) if isinstance(image, str) else image
-
-
 def tidy_field(name: str, value: Any) -> NDArray[Any]:
     array = np.asarray(value)
     if name == "labels" and array.dtype.kind in "UO" and array.ndim < 2:
@@ -115,6 +108,11 @@ def tidy_record(place: int, record: Any) -> dict[str, Any]:
         except (ValueError, TypeError) as error:
             raise bad_data(f"record {place}", f"{name!r} {error}") from None
     return tidy
+
+
+def object_count(record: Mapping[str, Any]) -> int:
+    known = (x for name, x in record.items() if name in FIELD_SHAPES and is_per_object(name, x))
+    return max(map(len, known), default=0)
 
 
 def fit_masks(entry: Entry, size: tuple[int, int]) -> None:
@@ -195,20 +193,19 @@ class MemoryRecords(Reader):
         """Gives every record the field, in one type. Without objects it is empty."""
         given = [item[name] for item in self.items if name in item]
         model = next((value for value in given if value.size), given[0])
-        per_object = name in PER_OBJECT_FIELDS and model.ndim > 0
+        per_object = name in FIELD_SHAPES and is_per_object(name, model)
         dtype, rank = FIELD_TYPES.get(name) or (np.result_type(*given).name, model.ndim)
         rank = rank if model.ndim else 0  # A label may be the whole image's.
         self.fields[name] = dtype, rank
         for place, item in enumerate(self.items):
-            lists = [item[key] for key in item if key in PER_OBJECT_FIELDS]
-            count = max((len(value) for value in lists if value.ndim), default=0)
+            count = object_count(item)
             if per_object and not count and np.ndim(item.get(name, ())):
                 rest = [n if isinstance(n, int) else 1 for n in FIELD_SHAPES[name][1:]]
                 item[name] = np.zeros((0, *(model.shape[1:] or rest)), dtype)
             value, fault = item.get(name), ""
             if value is None:
                 fault = "is missing, though other records have it"
-            elif per_object and value.ndim and len(value) != count:
+            elif is_per_object(name, value) and len(value) != count:
                 fault = f"has {len(value)} rows for {count} objects"
             elif value.ndim != rank or (
                 name == "keypoints" and count and value.shape[1] != model.shape[1]
@@ -225,11 +222,6 @@ class MemoryRecords(Reader):
             entry.label(values["labels"].ravel().tolist(), self.labels)
             values["labels"] = values["labels"].reshape(shape)
         return entry
-
-    def prepare_image(self, entry: Entry, thorough: bool) -> ImageHeader:
-        header = super().prepare_image(entry, thorough)
-        entry.image = as_encoded(entry.image) if self.storage == "bytes" else entry.image
-        return header
 
     def rasterize(self, entry: Entry, size: tuple[int, int], fields: Any) -> None:  # noqa: ARG002
         fit_masks(entry, size)

@@ -1,10 +1,7 @@
 """Fetches items in worker processes, once they have turned out to be slow."""
 
-import gc
-import multiprocessing
 import os
 import sys
-import threading
 import time
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -17,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import DataError
+from ..storage.parallel import MOST_WORKERS, call_in_worker, can_fork, forked_workers
 
 Fetch = Callable[[int, Collection[str]], Any]
 
@@ -24,35 +22,18 @@ Fetch = Callable[[int, Collection[str]], Any]
 SLOW_ITEM_SECONDS = 0.001
 TIMED_ITEMS = 8
 BATCHES_AHEAD = 4
-MOST_WORKERS = 8
-WORKER_STATE: dict[str, Fetch] = {}
 
 
-def start_item_worker(fetch: Fetch) -> None:
-    """Initialises a forked worker. `gc.freeze` stops it from destroying an inherited
-    pipeline, whose threads do not exist in the child."""
-    gc.freeze()
-    WORKER_STATE["fetch"] = fetch
-    np.random.seed()  # noqa: NPY002 (or all workers would draw alike)
+def seeded_anew(fetch: Any) -> Any:
+    """Sets up a forked worker, which would otherwise draw the same numbers as the others."""
+    np.random.seed()  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
         torch.default_generator.seed()
-    threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)
-
-
-def fetch_in_worker(index: int, fields: Collection[str]) -> Any:
-    return WORKER_STATE["fetch"](index, fields)
+    return fetch
 
 
 class ItemWorkers:
-    """The workers are forked, as a DataLoader's are, so the items need no pickling."""
-
     def __init__(self, fetch: Fetch) -> None:
         self.fetch, self.seconds = fetch, list[float]()
         self.pool: tuple[int, ProcessPoolExecutor] | None = None
@@ -67,18 +48,11 @@ class ItemWorkers:
             return self.pool[1]
         is_timed = len(self.seconds) >= TIMED_ITEMS
         is_slow = is_timed and np.median(self.seconds) > SLOW_ITEM_SECONDS
-        if not is_slow or multiprocessing.current_process().daemon:
+        if not (is_slow and can_fork()):
             return None
         count = min(max(len(os.sched_getaffinity(0)), 2), MOST_WORKERS)
-        fork, weak_fetch = (
-            multiprocessing.get_context("fork"),
-            weakref.WeakMethod(self.fetch),
-        )
-        pool = ProcessPoolExecutor(
-            count,
-            fork,
-            lambda: start_item_worker(weak_fetch()),  # type: ignore[arg-type]
-        )
+        weak_fetch = weakref.WeakMethod(self.fetch)
+        pool = forked_workers(count, lambda: seeded_anew(weak_fetch()))
         weakref.finalize(self, pool.shutdown, wait=False, cancel_futures=True)
         self.pool, self.started = (os.getpid(), pool), {}
         return pool
@@ -95,7 +69,7 @@ class ItemWorkers:
                 with self.reporting_worker_crashes():
                     self.started[index] = (
                         names,
-                        pool.submit(fetch_in_worker, index, names),
+                        pool.submit(call_in_worker, index, names),
                     )
         for _, future in old.values():
             future.cancel()

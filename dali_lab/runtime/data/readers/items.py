@@ -10,9 +10,9 @@ from ..storage.files import bad_data
 from .classes import ClassNames, class_table, labels_by_name
 from .entries import Entry
 from .images import ImageHeader, opened_image
-from .in_memory import MemoryRecords, as_encoded, fit_masks, tidy_image, tidy_record
+from .in_memory import MemoryRecords, fit_masks, object_count, tidy_image, tidy_record
 from .item_workers import ItemWorkers
-from .reader import FIELD_TYPES, PER_OBJECT_FIELDS, Reader
+from .reader import FIELD_TYPES, Reader, is_per_object
 
 # This many of the first items show which fields there are.
 SAMPLED_ITEMS = 8
@@ -98,11 +98,10 @@ class ItemRecords(Reader):
         if extra := sorted(values.keys() & FIELD_TYPES.keys() - self.fields.keys()):
             message = f"has {extra[0]!r}, which the first {SAMPLED_ITEMS} items lack"
             raise bad_data(entry.source, message)
-        lists = [x for name, x in values.items() if name in PER_OBJECT_FIELDS and x.ndim]
-        count = max(map(len, lists), default=0)
+        count = object_count(values)
         for name in self.fields.keys() - {"image"}:
             model, value = self.model[name], values.get(name)
-            per_object = name in PER_OBJECT_FIELDS and model.ndim > 0
+            per_object = is_per_object(name, model)
             if per_object and not count:
                 values[name] = model[:0]
             elif value is None or value.ndim != model.ndim:
@@ -123,7 +122,7 @@ class ItemRecords(Reader):
                 image = tidy_image(opened)
         if (dtype := getattr(image, "dtype", "uint8")) != self.fields["image"][0]:
             raise bad_data(entry.source, f"its image is {dtype}, unlike the first")
-        entry.image = image if self.storage == "array" else as_encoded(image)
+        entry.image = image
         return header
 
     def rasterize(self, entry: Entry, size: tuple[int, int], fields: Any) -> None:  # noqa: ARG002

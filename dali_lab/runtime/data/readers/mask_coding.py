@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DataError
+from ..rows import Span
 from ..storage.files import bad_data
-from ..storage.records import Span
 from .background import BACKGROUND_NAME, VOID_ID, are_class_ids, label_named
 from .class_lists import ClassList, Colour
 from .images import converted_copy, encoded_png, image_header, whole_file

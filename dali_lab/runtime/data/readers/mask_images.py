@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DataError
+from ..rows import Span
 from ..storage.files import MAX_TEXT_BYTES, PathName, bad_data
-from ..storage.records import Span
 from .class_lists import Colour
 from .frames import upright_planes
 from .images import opened_image

@@ -2,24 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...errors import DataError
-from ..storage.files import PathName, Problem, bad_data, in_runs, reading_text_as
-from ..storage.records import (
-    IMAGE_EXTENT,
-    IMAGE_PLACE,
-    MASK_PLACE,
-    OUTLINES,
-    DataForm,
-    report_problem,
-)
+from ..schema import IMAGE_EXTENT, MASK_FILE, OUTLINES, DataForm, Field, Schema
+from ..storage.files import PathName, Problem, bad_data, reading_text_as
+from ..storage.locate import ImageFolder, is_file, locate_images
+from ..storage.watching import watch
 from .background import VOID_ID, with_background
 from .checking import check_objects, check_stated_size, scale_to_pixels
 from .deep_images import uses_all_16_bits
@@ -27,7 +21,6 @@ from .entries import Entry
 from .frames import turn_upright
 from .image_files import NativeImages, RgbImages
 from .images import ImageHeader, image_header, whole_file
-from .indexing import IndexSource, current_index
 from .keypoint_pairs import order_of_pairs
 from .mask_coding import MaskCoding, spread_over
 from .shapes import given_outlines
@@ -44,7 +37,12 @@ FIELD_TYPES = {
     "crowd": ("uint8", 1),
     "difficult": ("uint8", 1),
 }
-PER_OBJECT_FIELDS = {*FIELD_TYPES, OUTLINES} - {"image", "mask"}
+
+
+def is_per_object(name: str, value: Any) -> bool:
+    """For a field of one record. Its `labels` have a row for each object if they are a list."""
+    rank = getattr(value, "ndim", 0)
+    return rank > 0 and Field.named(name, "int32", rank).is_per_object
 
 
 def fits_source_id(value: Any) -> bool:
@@ -64,7 +62,9 @@ class Reader:
         encoding: str | None = None,
         ignore_index: int | None = None,
         flip_pairs: Iterable[Sequence[int]] | None = None,
+        layout: Mapping[str, str] | None = None,
     ) -> None:
+        """`layout` has what an earlier opening of this data found out."""
         if pixels not in ("rgb", "native"):
             raise DataError(f"pixels is 'rgb' or 'native', not {pixels!r}")
         if on_error not in ("raise", "skip"):
@@ -74,6 +74,8 @@ class Reader:
         self.on_error, self.frame = on_error, frame
         self.pixels, self.encoding = pixels, encoding
         self.flip_pairs = flip_pairs
+        self.layout = dict(layout or {})
+        """The paths that had to be guessed, relative to the data's own folder."""
         self.image_files = RgbImages(self.fills_16_bits)
         self.has_bright_image: bool | None = None
         self.form = DataForm(ignore_index=ignore_index, indexed=self.storage == "path")
@@ -84,8 +86,8 @@ class Reader:
         self.fields: dict[str, tuple[str, int]] = {}
         self.classes: dict[int, str] = {}
         self.flip_order: list[int] = []
-        self.keypoint_names: list[str] = []
         self.skeleton: list[tuple[int, int]] = []
+        self.origin: PathName = ""
         self.names: Sequence[str] = []
         self.rows: Sequence[int] = []
         self.sources: list[Path] = []
@@ -93,8 +95,6 @@ class Reader:
 
         self.warnings: list[str] = []
         """What opening the data warned of."""
-        self.index_source: IndexSource | None = None
-        """None if its index is not to be kept in the cache."""
         self.unchecked = {"mask", "masks"}
         self.set_problems: list[Problem] = []
         """Faults that belong to no record."""
@@ -144,7 +144,7 @@ class Reader:
 
     def start(self, source: Path | str, names: Sequence[str]) -> None:
         """Finishes the reader's initialisation. `names` has each entry's image name."""
-        self.names, self.rows = names, range(len(names))
+        self.origin, self.names, self.rows = source, names, range(len(names))
         if not names:
             raise bad_data(source, "holds no images")
         if self.flip_pairs and "keypoints" not in self.fields:
@@ -155,17 +155,46 @@ class Reader:
             self.form = self.form._replace(numbered_ids=True)
         if self.set_problems:
             self.warn(f"{self.set_problems[0]} ({len(self.set_problems)} in all)")
-        if self.on_error == "skip":
-            runs = in_runs(self.first_faults, len(names), "Checking", threaded=True)
-            faults = [found for run in runs for found in run]
-            self.rows = [row for row in self.rows if not faults[row]]
-            self.sources[1:1] = [Path(found[0].file) for found in faults if found]
-            if first := next(filter(None, faults), None):
-                count = f"{len(names) - len(self.rows)} of {len(names)} records"
-                message = f"skipped {count}. The first: {first[0]}"
-                if not self.rows:
-                    raise bad_data(source, message)
-                self.warn(f"{source}: {message}")
+
+    def skip(self, faults: Mapping[int, tuple[str, str]]) -> None:
+        """Leaves out these entries. Each has the file that is at fault, and the problem."""
+        self.rows = [row for row in self.rows if row not in faults]
+        self.sources[1:1] = [Path(file) for file, _ in faults.values()]
+        for _, first in list(faults.values())[:1]:
+            message = f"skipped {len(faults)} of {len(self.names)} records. The first: {first}"
+            if not self.rows:
+                raise bad_data(self.origin, message)
+            self.warn(f"{self.origin}: {message}")
+
+    def schema(self) -> Schema:
+        fields = {name: Field.named(name, *each) for name, each in self.fields.items()}
+        labels = self.coding.table if self.form.mask_files else None
+        facts = self.form, self.flip_order, self.skeleton, labels
+        return Schema(self.storage, fields, self.classes, *facts)
+
+    def guessed(self, what: str, root: Path, guess: Callable[[Path | None], Path]) -> Path:
+        """A path of the layout. `guess` gets the one that was found before, if that still exists."""
+        folder, known = root if root.is_dir() else root.parent, None
+        if what in self.layout and watch(path := os.path.normpath(folder / self.layout[what])):
+            known = Path(path)
+        found = guess(known)
+        self.layout[what] = os.path.relpath(found, folder)
+        return found
+
+    def image_folder(
+        self, root: Path, source: Path, names: Sequence[str], images: PathName | None
+    ) -> ImageFolder:
+        """The folder of the images that the annotation file `source` names."""
+
+        def guess(known: Path | None) -> Path:
+            sample = names[:: len(names) // 16 + 1]
+            if known and any(map(is_file, map(ImageFolder(known, names).find, sample))):
+                return known
+            return locate_images(source, names, None).path
+
+        if images is not None:
+            return locate_images(source, names, images)
+        return ImageFolder(self.guessed("images", root, guess), names)
 
     def take_form_of_first_image(self, source: Path | str) -> None:
         self.image_files = files = NativeImages()
@@ -193,9 +222,6 @@ class Reader:
             return is_deep and uses_all_16_bits(image)
         return False
 
-    def first_faults(self, rows: range) -> list[list[Problem]]:
-        return [[each for each in self.check(row) if each.fatal][:1] for row in rows]
-
     def warn(self, message: str) -> None:
         self.warnings.append(message)
         warnings.warn(message, stacklevel=3)
@@ -212,22 +238,15 @@ class Reader:
             return os.path.splitext(self.file(index))[0]  # noqa: PTH122
         return self.ids[self.rows[index]]
 
-    def source_ids(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
-        if not self.form.numbered_ids:
-            return indices
-        return np.array([self.id_of(index) for index in indices.tolist()], np.int64)
-
-    def record(self, index: int, fields: Collection[str]) -> dict[str, Any]:
-        found, problems = self.record_and_problems(index, fields)
-        for message, fatal in problems:
-            report_problem(message, fatal)
-        return found
-
     def record_and_problems(
         self, index: int, fields: Collection[str]
     ) -> tuple[dict[str, Any], list[tuple[str, bool]]]:
         """Returns the record and (message, fatal) pairs. A fatal one empties it."""
-        entry = self.examine(self.rows[index], fields)
+        # Without shapes, outlines are traced from the masks.
+        traces = (
+            OUTLINES in fields and self.form.mask_ids != "objects" and "polygons" not in self.fields
+        )
+        entry = self.examine(self.rows[index], {*fields, "masks"} if traces else fields)
         hint = "Mend it, or open the data with on_error='skip' to leave out"
         problems = [
             (
@@ -238,31 +257,25 @@ class Reader:
         ]
         if any(each.fatal for each in entry.problems):
             return {}, problems
-        found = {"image": entry.image} | {
-            name: np.array(entry.values[name], dtype, order="C")
+        values, image = entry.values, entry.place_of_image or entry.image
+        found: dict[str, Any] = {
+            name: np.asarray(values[name], dtype, order="C")
             for name, (dtype, _) in self.fields.items()
             if name in fields and name != "image"
         }
-        if IMAGE_EXTENT in fields:
-            found[IMAGE_EXTENT] = np.array(entry.extent, np.float32)
+        found["image"] = whole_file(image) if isinstance(image, str) else image
+        found[IMAGE_EXTENT] = entry.extent
         if OUTLINES in fields:
-            is_read = OUTLINES in entry.values
-            found[OUTLINES] = entry.values[OUTLINES] if is_read else given_outlines(entry.values)
-        if IMAGE_PLACE in fields:
-            found[IMAGE_PLACE] = entry.place_of_image or whole_file(entry.image)
-        if MASK_PLACE in fields:
-            found[MASK_PLACE] = entry.values[MASK_PLACE]
+            found[OUTLINES] = values[OUTLINES] if OUTLINES in values else given_outlines(values)
+        if MASK_FILE in fields:
+            found[MASK_FILE] = values[MASK_FILE]
         return found, problems
 
     def read_ahead(self, batches: Iterable[Any], fields: Collection[str]) -> None:
         """Tells the reader which batches come next, so that it can prefetch them."""
 
-    def index_arrays(self, masks: bool = False) -> dict[str, NDArray[Any]]:
-        """The index as the files are now. `masks` adds what masks are made from."""
-        return current_index(self, masks)
-
     def check(self, row: int) -> list[Problem]:
-        """Every problem of an entry. Looks closer at the image than `record` does."""
+        """Every problem of an entry. It looks closer at the image than reading does."""
         return self.examine(row, self.fields.keys() - self.unchecked, thorough=True).problems
 
     def examine(self, row: int, fields: Collection[str], thorough: bool = False) -> Entry:
@@ -292,11 +305,12 @@ class Reader:
         kept = check_objects(entry, height, width, fields)
         entry.turn = image.orientation if on_stored else 1
         self.rasterize(entry, size, fields)
-        if self.coding and entry.mask and MASK_PLACE in fields:
-            values[MASK_PLACE] = self.coding.for_dali(entry.mask, size, entry.turn)
+        if self.coding and entry.mask and MASK_FILE in fields:
+            values[MASK_FILE] = self.coding.for_dali(entry.mask, size, entry.turn)
         if kept is not None:
-            for name in values.keys() & PER_OBJECT_FIELDS:
-                values[name] = values[name][kept] if values[name].ndim else values[name]
+            for name, value in values.items():
+                if name == OUTLINES or is_per_object(name, value):
+                    values[name] = value[kept]
         if entry.turn > 1:
             turn_upright(values, entry.turn, upright, self.flip_order)
         if self.coding and entry.mask and "mask" in fields:

@@ -6,37 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...columns import as_object_array
 from ...outlines.edges import edges_of
 from ...outlines.filling import Runs, mask_stacks, runs_of, value_maps
-from ...outlines.stored import (
-    PIXELS,
-    as_object_array,
-    bitmap_outline,
-    pixel_outline,
-    polygon_outline,
-)
-from ..storage.records import OUTLINES
+from ...outlines.stored import PIXELS, bitmap_outline, pixel_outline, polygon_outline, unpack_runs
+from ..schema import OUTLINES
 from .entries import Entry
 from .frames import upright_planes
 from .images import MAX_PIXELS
 
 SHAPE_FIELDS = frozenset({"polygons", "masks", "mask", OUTLINES})
 """What `draw_shapes` makes."""
-
-
-def unpack_runs(text: str) -> list[int]:
-    """COCO's compressed runs: signed numbers in 5-bit digits, mostly differences."""
-    runs: list[int] = []
-    value = shift = 0
-    for character in text.encode():
-        digit = character - 48
-        value |= (digit & 31) << shift
-        shift += 5
-        if not digit & 32:
-            value -= (1 << shift) if digit & 16 else 0
-            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
-            value = shift = 0
-    return runs
 
 
 def shape_parts(shape: Any, size: tuple[int, int]) -> list[NDArray[Any]]:

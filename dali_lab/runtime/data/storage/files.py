@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...errors import DataError
 from .watching import watch
@@ -19,7 +19,6 @@ MAX_TABLE_BYTES = 16 * 2**30
 # For files that describe one image, or list classes.
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_NESTING = 64
-READING_THREADS = 8
 HIDDEN_NAMES = (".", "__MACOSX", "@eaDir", "lost+found")
 
 SPLIT_WORD = re.compile(
@@ -48,7 +47,9 @@ class Problem(NamedTuple):
 
 
 def bad_data(file: PathName, message: str, place: str = "") -> DataError:
-    return DataError(Problem(str(file), place, message))
+    error = DataError(str(problem := Problem(str(file), place, message)))
+    error.args = (problem,)  # which a reader lists among the data's problems
+    return error
 
 
 def read_limited(path: Path, limit: int) -> bytes:
@@ -89,10 +90,15 @@ def read_text_file(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     return text_of(path, read_limited(path, limit))
 
 
+def file_head(path: Path) -> bytes:
+    watch(path)
+    with path.open("rb") as file:
+        return file.read(2**16)
+
+
 def text_head(path: Path) -> str:
     """The start of a file, to tell its kind by. It may have garbled characters."""
-    with path.open("rb") as file:
-        return decode_text(file.read(2**16), "replace")
+    return decode_text(file_head(path), "replace")
 
 
 def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
@@ -118,24 +124,33 @@ def parse_number(text: str, decimal_comma: bool = False) -> float:
 
 def find_files(root: Path, suffixes: Collection[str] = (), depth: int = 16) -> list[Path]:
     """The files up to `depth` folders below `root`, sorted, without hidden ones."""
+    return [folder / name for folder, names in list_files(root, suffixes, depth) for name in names]
+
+
+def list_files(
+    root: Path, suffixes: Collection[str] = (), depth: int = 16
+) -> Iterator[tuple[Path, list[str]]]:
+    """As `find_files`, in runs of names that share a folder. That is far faster than paths."""
     watch(root)
     try:
-        entries = sorted(os.scandir(root), key=lambda entry: entry.name)
+        entries = sorted(os.scandir(root), key=attrgetter("name"))
     except (FileNotFoundError, NotADirectoryError):
-        return []
+        return
     except OSError as error:
         raise bad_data(root, f"cannot be listed ({error.strerror})") from None
-    found = []
-    for entry in entries:
-        if entry.name.startswith(HIDDEN_NAMES):
+    shown = (entry for entry in entries if not entry.name.startswith(HIDDEN_NAMES))
+    for are_folders, run in groupby(shown, os.DirEntry.is_dir):
+        if not are_folders:
+            names = [x.name for x in run if not suffixes or suffix_of(x.name) in suffixes]
+            yield root, names
             continue
-        if entry.is_dir():
-            loops = entry.is_symlink() and root.resolve().is_relative_to(Path(entry).resolve())
-            if depth and not loops:
-                found += find_files(Path(entry), suffixes, depth - 1)
-        elif not suffixes or "." + entry.name.rpartition(".")[2].lower() in suffixes:
-            found.append(root / entry.name)
-    return found
+        for entry in run if depth else ():
+            if not (entry.is_symlink() and root.resolve().is_relative_to(Path(entry).resolve())):
+                yield from list_files(Path(entry), suffixes, depth - 1)
+
+
+def suffix_of(name: str) -> str:
+    return "." + name.rpartition(".")[2].lower()
 
 
 def choose_split(root: Path, names: Iterable[str], split: str | None) -> str:
@@ -205,46 +220,6 @@ def only_file(root: Path, files: list[Path], split: str | None, kind: str) -> Pa
         names = ", ".join(str(file.relative_to(root)) for file in files[:8])
         raise bad_data(root, f"holds several: {names}. Pass the path of one.")
     return files[0]
-
-
-def with_progress(items: Iterable[Any], doing: str) -> Iterable[Any]:
-    """Shows a progress bar if the loop turns out long, and tqdm is installed."""
-    try:
-        from tqdm import tqdm
-    except ImportError:
-        return items
-    return tqdm(items, doing, delay=2, leave=False)
-
-
-def in_runs(work: Callable[[range], Any], count: int, doing: str, threaded: bool) -> list[Any]:
-    """The results of `work` for consecutive runs of the numbers up to `count`.
-
-    Threads that all run Python slow each other down. So unless the work is `threaded`
-    throughout, they take the next 32 runs only when a run has mostly waited for files.
-    """
-    runs = [range(count)[start : start + 256] for start in range(0, count, 256)]
-    results: list[Any] = []
-    started: dict[range, Future[Any]] = {}
-    threads = ThreadPoolExecutor(READING_THREADS)
-
-    def start(some: Iterable[range]) -> None:
-        started.update({x: threads.submit(copy_context().run, work, x) for x in some})
-
-    try:
-        start(runs if threaded else ())
-        for number in with_progress(range(count), doing):
-            if number % 256:
-                continue
-            if (run := runs[len(results)]) in started:
-                results.append(started.pop(run).result())
-                continue
-            began, busy = time.perf_counter(), time.thread_time()
-            results.append(work(run))
-            if time.perf_counter() - began > 3 * (time.thread_time() - busy):
-                start(runs[len(results) : len(results) + 32])
-    finally:
-        threads.shutdown(cancel_futures=True)
-    return results
 
 
 def file_stamp(path: Path) -> str:

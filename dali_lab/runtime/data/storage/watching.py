@@ -1,13 +1,15 @@
 """Notes the files that a reader looks at, so that an index notices their changes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ...columns import as_text_array
 
 WATCHED: ContextVar[dict[str, int] | None] = ContextVar("watched", default=None)
 
@@ -50,9 +52,34 @@ def watch_for(path: os.PathLike[str]) -> bool:
     return bool(status_of(path) or watch(path))
 
 
-def are_unchanged(paths: NDArray[np.bytes_], stamps: NDArray[np.int64]) -> bool:
-    for start in range(0, len(paths), 4096):
-        names, known = (each[start : start + 4096].tolist() for each in (paths, stamps))
-        if [stamp_of(status_of(name)) for name in names] != known:
-            return False
-    return True
+class Stamps(NamedTuple):
+    """Some paths, and the stamp that each had."""
+
+    files: NDArray[np.bytes_]
+    stamps: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, stamps: Mapping[Any, int]) -> "Stamps":
+        return cls(as_text_array(stamps), np.fromiter(stamps.values(), np.int64))
+
+    @classmethod
+    def of_paths(cls, paths: Iterable[Any]) -> "Stamps":
+        return cls.of({path: stamp_of(status_of(path)) for path in paths})
+
+    def are_current(self, most_files: int | None = None) -> bool:
+        """With `most_files`, only a random sample of that many is compared."""
+        files, stamps = self
+        if most_files and len(files) > most_files:
+            places = np.random.default_rng().integers(len(files), size=most_files)
+            files, stamps = files[places], stamps[places]
+        for start in range(0, len(files), 4096):
+            names, known = (each[start : start + 4096].tolist() for each in (files, stamps))
+            if [stamp_of(status_of(name)) for name in names] != known:
+                return False
+        return True
+
+    def note(self) -> None:
+        """Has the enclosing `watching` block depend on these paths."""
+        if (watched := WATCHED.get()) is not None:
+            for name, stamp in zip(self.files.tolist(), self.stamps.tolist(), strict=True):
+                watched.setdefault(os.fsdecode(name), stamp)

@@ -1,45 +1,15 @@
-"""The formats, and the reader of each."""
+"""Checks the options with which a data set is opened, which may come from a graph file."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 
-from ..errors import DataError, did_you_mean
+from ..errors import DataError
 from ..graph.data_ref import DataRef
-from .demo import demo_file
-from .formats.box_table import CsvRecords
-from .formats.coco import CocoRecords
-from .formats.dota import DotaRecords
-from .formats.folder import FolderRecords
-from .formats.label_table import LabelRecords
-from .formats.mask_folder import MaskRecords
-from .formats.tfrecord import TfRecords
-from .formats.voc import VocRecords
-from .formats.webdataset import WebRecords
-from .formats.yolo import YoloRecords
+from .formats.registry import format_named
 from .readers.classes import whole_number
-from .readers.in_memory import MemoryRecords
-from .readers.items import ItemRecords
 from .readers.mask_coding import MASK_IDS
-from .readers.reader import Reader
-
-_READERS: dict[str, Callable[..., Reader]] = {
-    "coco": CocoRecords,
-    "voc": VocRecords,
-    "yolo": YoloRecords,
-    "tfrecord": TfRecords,
-    "csv": CsvRecords,
-    "folder": FolderRecords,
-    "masks": MaskRecords,
-    "labels": LabelRecords,
-    "dota": DotaRecords,
-    "webdataset": WebRecords,
-}
-_IN_MEMORY: dict[str, Callable[..., Reader]] = {"records": MemoryRecords, "items": ItemRecords}
-YOLO_TASKS = {"yolo-obb": "obb", "yolo-seg": "segment"}
 
 _Level = Annotated[StrictInt, Field(ge=0, le=255)]
 _Id = Annotated[StrictInt, Field(ge=0, lt=MASK_IDS)]
@@ -61,33 +31,13 @@ _OPTIONS: dict[str, TypeAdapter[Any]] = {
 """What a graph file may hand a reader."""
 
 
-def opener_of(ref: DataRef) -> tuple[Callable[..., Reader], DataRef]:
-    """The runtime reader for `ref`, and the ref with the paths to give it.
-
-    Call it as `opener(ref.path, images=ref.images, split=ref.split, **ref.options)`, or for
-    records in memory as `opener(ref.records, **ref.options)`.
-    """
-    if ref.format == "demo":
-        _check_options(ref, CocoRecords)
-        return CocoRecords, replace(ref, path=str(demo_file()))
-    if ref.format not in (*_READERS, *_IN_MEMORY):
-        known = [*_READERS, *YOLO_TASKS]
-        hint = did_you_mean(ref.format, known)
-        raise DataError(f"Unknown format {ref.format!r}.{hint} Formats: {', '.join(known)}.")
-    reader = (_READERS | _IN_MEMORY)[ref.format]
-    if ref.masks and ref.format != "masks":
-        raise DataError(f"masks= does not apply to {ref.format} data. Omit it.")
-    if ref.path is None and not ref.is_in_memory:
-        raise DataError(f"{ref.format} data needs a path.")
-    _check_options(ref, reader)
-    return reader, ref
-
-
 def arguments_of(ref: DataRef) -> dict[str, Any]:
     """Those with which `dl.open_dataset` gives this reference, besides the path."""
     given = {"images": ref.images, "split": ref.split, "format": ref.format, **ref.options}
-    task, given["masks"] = given.pop("task", None), ref.masks
-    given["format"] = next((f for f, each in YOLO_TASKS.items() if each == task), ref.format)
+    for alias, implied in format_named(ref.format)[0].aliases.items():
+        if all(given.get(name) == value for name, value in implied.items()):
+            given |= dict.fromkeys(implied) | {"format": alias}
+    given["masks"] = ref.masks
     if pairs := ref.options.get("label_map"):
         given["label_map"] = {key if isinstance(key, int) else tuple(key): x for key, x in pairs}
     return {name: value for name, value in given.items() if value is not None}
@@ -95,11 +45,13 @@ def arguments_of(ref: DataRef) -> dict[str, Any]:
 
 def options_of(kind: str) -> list[str]:
     """The arguments of `dl.open_dataset` that apply to a format."""
-    reader = _READERS.get("yolo" if kind in YOLO_TASKS else kind)
-    names = _parameters(reader) if reader else []
-    has_masks = "label_map" in names or kind in {"coco", "yolo-seg"}
-    applies = {"ignore_index": has_masks, "flip_pairs": kind in {"coco", "yolo", "webdataset"}}
-    return [name for name in names if applies.get(name, True)]
+    found, implied = format_named(kind)
+    applies = {
+        "ignore_index": found.has_masks or implied.get("task") == "segment",
+        "flip_pairs": found.has_keypoints and not implied,
+        "layout": False,
+    }
+    return [name for name in found.options() if applies.get(name, True)]
 
 
 def check_encoding(encoding: Any) -> None:
@@ -109,12 +61,10 @@ def check_encoding(encoding: Any) -> None:
         raise DataError(f"encoding={encoding!r} is no text encoding that Python knows.") from None
 
 
-def _parameters(reader: Callable[..., Reader]) -> list[str]:
-    return [*inspect.signature(reader).parameters, *inspect.signature(Reader).parameters]
-
-
-def _check_options(ref: DataRef, reader: Callable[..., Reader]) -> None:
-    known = _parameters(reader)
+def check_options(ref: DataRef, known: Collection[str]) -> None:
+    """`known` has the names of those that apply to its format."""
+    if ref.masks and "masks" not in known:
+        raise DataError(f"masks= does not apply to {ref.format} data. Omit it.")
     for name, value in ref.options.items():
         if name not in known or name not in _OPTIONS:
             raise DataError(f"{name}= does not apply to {ref.format} data. Omit it.")

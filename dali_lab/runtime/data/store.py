@@ -1,0 +1,232 @@
+"""The records of one format: its reader, and the index that spares a training run the reader."""
+
+import os
+import warnings
+import zlib
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..columns import Columns, as_object_array, as_text_array, joined_columns, taken
+from ..errors import DataError
+from ..memory import release_freed_memory
+from ..plan.schedule import Numbers
+from .readers.reader import Reader
+from .readers.tabulating import tabulate
+from .schema import (
+    COLUMNS_OF,
+    FATAL,
+    IMAGE_DATA,
+    IMAGE_EXTENT,
+    MASK_FILE,
+    OUTLINES,
+    PLANNED_FIELDS,
+    PROBLEMS,
+    RECORD_ID,
+    DataForm,
+    Field,
+    Schema,
+)
+from .storage.caching import Kept, cached, kept_file, load, watched
+from .storage.parallel import in_runs
+from .storage.watching import Stamps, watch, watching
+
+_EXTRAS = [(), (OUTLINES, MASK_FILE), (OUTLINES, MASK_FILE, "polygons")]
+"""What each level of index holds beyond the images' places and the planned fields. The higher ones
+parse every outline, and may convert mask images, so they are built only when they are needed."""
+_MOST_WATCHED = 2000
+"""Looking at this many files takes a few milliseconds. Readers list their folders first."""
+
+
+class Store:
+    """`key` names data in files, whose index is kept in the cache folder. If that has one, the
+    reader is opened only when something needs it."""
+
+    def __init__(
+        self, open_reader: Callable[[], Reader], key: str = "", layout: Any = None
+    ) -> None:
+        """An index is used only if it was made with the same `layout`, if one is given."""
+        self._open_reader, self.key = open_reader, key
+        self._reader: Reader | None = None
+        self._index: Kept | None = None
+        self._names: Any = None
+        self.has_changed = False
+        """Whether the data has been found to have other records or classes now."""
+        self.version = 0
+        """It counts the times that the files were found to have changed."""
+        if kept := cached_index(key, layout):
+            self._take_facts_of(kept)
+        else:
+            self._reader = reader = self._opened()
+            self.schema, self.count, self.layout = reader.schema(), len(reader), reader.layout
+
+    def _take_facts_of(self, index: Kept) -> None:
+        facts, columns = index.facts, index.columns
+        self.count, self.layout, self._names = (
+            len(columns["name"]),
+            facts["layout"],
+            columns["name"],
+        )
+        self._opening = _opening_stamps(index)
+        self.sources = Stamps.of_paths(facts["sources"])
+        self.schema = Schema(
+            facts["storage"],
+            {name: Field(*each) for name, each in facts["fields"].items()},
+            dict(facts["classes"]),
+            DataForm(*facts["form"]),
+            facts["flip_order"],
+            [*map(tuple, facts["skeleton"])],
+            columns.get("mask labels"),
+        )
+        for message in facts["warnings"]:
+            warnings.warn(message, stacklevel=2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy opens its files again."""
+        return (
+            vars(self) | {"_index": None} | ({"_reader": None, "_names": None} if self.key else {})
+        )
+
+    def _opened(self) -> Reader:
+        with watching() as stamps:
+            reader = self._open_reader()
+            for source in reader.sources:
+                watch(source)
+            opening = _digest(Stamps.of(stamps))
+            if reader.on_error == "skip":
+                check = partial(_first_faults, reader, opening)
+                found = cached(f"faults {self.key}", check, lambda x: x["opening"] == opening)
+                reader.skip({row: (file, text) for row, file, text in found.facts["faults"]})
+        self._opening = Stamps.of(stamps)
+        self.sources = Stamps.of_paths(reader.sources[:_MOST_WATCHED])
+        return reader
+
+    @property
+    def reader(self) -> Reader:
+        if self._reader is None:
+            reader = self._opened()
+            if len(reader) != self.count or reader.classes != self.schema.classes:
+                self.has_changed = True
+                raise DataError(
+                    f"The data has changed: it had {self.count} records of "
+                    f"{len(self.schema.classes)} classes, and now has {len(reader)} of "
+                    f"{len(reader.classes)}. Make the loader again."
+                )
+            self._reader, self._names = reader, None
+        return self._reader
+
+    def name(self, row: int) -> str:
+        return self.reader.file(row) if self._names is None else os.fsdecode(self._names[row])
+
+    def read(self, rows: Numbers, fields: Collection[str]) -> Columns:
+        """The columns of these records, as their files are now."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        return taken(tabulate(self.reader, fields, distinct.tolist()), places)
+
+    def can_index(self, fields: Collection[str]) -> bool:
+        """An index of files holds no pixels."""
+        held = {"image", RECORD_ID, *PLANNED_FIELDS, *_EXTRAS[-1]}
+        return not self.schema.form.is_fetched and (not self.key or held.issuperset(fields))
+
+    def look_up(self, rows: Numbers, fields: Collection[str]) -> Columns:
+        """As `read`, from the index."""
+        index = self.index_for(fields).columns
+        names = [x for name in fields for x in COLUMNS_OF.get(name, [name]) if x in index]
+        found = taken({x: index[x] for x in (IMAGE_EXTENT, PROBLEMS, FATAL, *names)}, rows)
+        if "image" in fields and IMAGE_DATA not in found:
+            found[IMAGE_DATA] = as_object_array([None] * len(rows))
+        return found
+
+    def index_for(self, fields: Collection[str]) -> Kept:
+        """The index that has these fields, which is built if the cache folder has none."""
+        level = next(n for n, x in enumerate(_EXTRAS) if {*fields} & {*_EXTRAS[-1]} <= {*x})
+        if self._index is None or self._index.facts["level"] < level:
+            self._index = self._found_index(level) if self.key else self._own_index(level)
+            self._names = self._index.columns["name"]
+            release_freed_memory()
+        return self._index
+
+    def _own_index(self, level: int) -> Kept:
+        return watched(partial(self._built, level))
+
+    def _found_index(self, level: int) -> Kept:
+        if self.has_changed or not self._opening.are_current():
+            self._reader = None
+            _ = self.reader  # Opening it renews the stamps, or raises.
+        opening = _digest(self._opening)
+        levels = [n for n in range(level, len(_EXTRAS)) if _index_file(self.key, n).exists()]
+        level = levels[0] if levels else level
+        build = partial(self._built, level)
+        return cached(f"index {level} {self.key}", build, lambda x: x["opening"] == opening)
+
+    def _built(self, level: int) -> tuple[Any, Columns]:
+        reader, schema = self.reader, self.schema
+        fields = [x for x in schema.fields if x in PLANNED_FIELDS or not self.key]
+        offered = {OUTLINES: schema.has_outlines, MASK_FILE: schema.form.mask_files}
+        fields += [x for x in _EXTRAS[level] if offered.get(x, x in schema.fields)]
+        work = partial(_index_part, reader, {"image", RECORD_ID, *fields}, bool(self.key))
+        # Records in memory stay in this process, since the index only refers to their arrays.
+        parts = in_runs(work, self.count, "Indexing") if self.key else [work(range(self.count))]
+        columns = joined_columns(parts)
+        columns |= {"opening files": self._opening.files, "opening stamps": self._opening.stamps}
+        if schema.mask_labels is not None:
+            columns["mask labels"] = schema.mask_labels
+        facts = vars(replace(schema, mask_labels=None)) | {
+            "classes": list(schema.classes.items()),
+            "level": level,
+            "layout": reader.layout,
+            "opening": _digest(self._opening),
+            "sources": list(map(os.fsdecode, self.sources.files.tolist())),
+            "warnings": reader.warnings,
+        }
+        return facts, columns
+
+    def drop_stale_index(self, most_files: int | None = None) -> None:
+        """With `most_files`, only a random sample of that many files is compared."""
+        if self._index and not (
+            self._index.stamps.are_current(most_files) and self._opening.are_current(most_files)
+        ):
+            self._index, self.version = None, self.version + 1
+            self._reader = None if self.key else self._reader
+
+
+def cached_index(key: str, layout: Any = None) -> Kept | None:
+    """An index whose data would be opened alike now. Its records may have changed."""
+    for level in range(len(_EXTRAS)) if key else ():
+        kept = load(_index_file(key, level))
+        if kept and layout in (None, kept.facts["layout"]) and _opening_stamps(kept).are_current():
+            return kept
+    return None
+
+
+def _index_file(key: str, level: int) -> Any:
+    return kept_file(f"index {level} {key}")
+
+
+def _opening_stamps(index: Kept) -> Stamps:
+    return Stamps(index.columns["opening files"], index.columns["opening stamps"])
+
+
+def _digest(stamps: Stamps) -> int:
+    return zlib.crc32(np.sort(stamps.stamps).data)
+
+
+def _index_part(reader: Reader, fields: set[str], in_files: bool, rows: range) -> Columns:
+    columns = tabulate(reader, fields, rows) | {"name": as_text_array(map(reader.file, rows))}
+    if in_files:
+        del columns[IMAGE_DATA]
+    return columns
+
+
+def _first_faults(reader: Reader, opening: int) -> tuple[Any, Columns]:
+    """Finds the entries that cannot be read, which takes decoding every image."""
+
+    def faults_in(rows: range) -> list[tuple[int, str, str]]:
+        found = ((row, [each for each in reader.check(row) if each.fatal]) for row in rows)
+        return [(row, own[0].file, str(own[0])) for row, own in found if own]
+
+    runs = in_runs(faults_in, len(reader.names), "Checking")
+    return {"opening": opening, "faults": [each for run in runs for each in run]}, {}
