@@ -2,7 +2,10 @@
 the other threads miss them."""
 
 import ctypes
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def pool_host_memory() -> None:
@@ -13,3 +16,15 @@ def pool_host_memory() -> None:
 def release_freed_memory() -> None:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For making millions of objects, which Python would otherwise search for cycles many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -7,8 +7,7 @@ from pathlib import Path
 from ..errors import DataError, did_you_mean
 from .formats.registry import Listing, formats
 from .storage.caching import kept_file, load, save, watched
-from .storage.files import file_head, find_files
-from .storage.locate import IMAGE_SUFFIXES
+from .storage.files import IMAGE_SUFFIXES, file_head, find_files
 
 _KNOWN = "COCO JSON, Pascal VOC, YOLO, DOTA, TFRecord, WebDataset, a CSV table, or images"
 _LARGE_FOLDER = 10_000

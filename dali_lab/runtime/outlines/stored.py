@@ -23,13 +23,18 @@ def on_coco_grid(points: NDArray[Any]) -> NDArray[np.int64]:
 
 def polygon_outline(rings: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
     """From the [P, 2] points of each ring."""
-    exact = np.concatenate(rings)
+    return stored_points(np.concatenate(rings), range(len(rings)), [*map(len, rings)])
+
+
+def stored_points(exact: NDArray[Any], numbers: Sequence[int], counts: list[int]) -> NDArray[Any]:
+    """The rows for the points of rings that have these numbers, and these counts of points."""
+    rows = np.empty((len(exact), 3), np.float32)
     points = exact.astype(np.float32)
     # A number such as 100.1 lies midway on COCO's grid, and float32 may tip it over.
-    if (tipped := on_coco_grid(exact) - on_coco_grid(points)).any():
-        points = np.nextafter(points, points + tipped, dtype=np.float32)
-    numbers = np.arange(len(rings), dtype=np.float32).repeat([*map(len, rings)])
-    return np.column_stack([points, numbers])
+    tipped = (on_coco_grid(exact) - on_coco_grid(points)).astype(np.float32)
+    rows[:, :2] = np.nextafter(points, points + tipped)
+    rows[:, 2] = np.repeat(numbers, counts)
+    return rows
 
 
 def unpack_runs(text: str) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dali_lab.runtime.data.choices import CHECKED_RECORDS, choices_for, some_problems
 from dali_lab.runtime.data.options import arguments_of
-from dali_lab.runtime.data.storage.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.data.storage.files import IMAGE_SUFFIXES
 from dali_lab.runtime.errors import DataError, LabError
 from dali_lab.runtime.graph.data_ref import DataRef
 from dali_lab.runtime.graph.textfile import typed_path

@@ -10,7 +10,7 @@ from dali_lab.documents import edits
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.catalog.operators.dali_op import DaliOp
 from dali_lab.runtime.catalog.registry import specs
-from dali_lab.runtime.data.storage.locate import IMAGE_SUFFIXES
+from dali_lab.runtime.data.storage.files import IMAGE_SUFFIXES
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.graph.model import Node
 from dali_lab.runtime.graph.values import FilePath, Ref

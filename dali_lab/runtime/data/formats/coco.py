@@ -1,6 +1,6 @@
 """COCO JSON: boxes, polygons, run-length masks and keypoints."""
 
-import json
+import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from ...errors import DataError
 from ..readers.classes import ClassNames, names_by_id, relabel
@@ -15,8 +16,9 @@ from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes, turned_corne
 from ..readers.keypoint_pairs import order_of_names
 from ..readers.reader import Reader
 from ..readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
-from ..storage.files import PathName, bad_data, file_head, file_stamp, find_files, only_file
+from ..storage.files import PathName, bad_data, file_head, find_files, only_file
 from ..storage.splits import all_splits
+from ..storage.watching import stamp_of, watch
 from .coco_table import coco_categories, load_coco
 from .registry import Format
 
@@ -86,6 +88,9 @@ class CocoRecords(Reader):
         if "keypoints" in columns:
             self.name_keypoints(columns["keypoints"].shape[1])
         self.check_ids_pair()
+        flags = columns["crowd"] | columns["has angle"] | ~columns["has box"]
+        self.is_unusual = np.diff(np.concatenate([[0], flags.cumsum()])[columns["starts"]]) > 0
+        """Flags for the images that have a crowd, an unread angle or an object without a box."""
         for place, image in facts["orphans"]:
             where, message = f"annotations[{place}]", f"no image has the id {image!r}"
             self.leave_out(self.path, f"{message}; left out", where)
@@ -128,18 +133,21 @@ class CocoRecords(Reader):
 
     def entry(self, row: int) -> Entry:
         columns = self.columns
-        objects = np.arange(*columns["starts"][row : row + 2].tolist())
-        if not self.crowds:
-            objects = objects[~columns["crowd"][objects]]
+        own: Any = slice(*columns["starts"][row : row + 2].tolist())
+        objects = np.arange(own.start, own.stop)
+        if self.is_unusual[row] and not self.crowds:
+            own = objects = objects[~columns["crowd"][objects]]
         entry = Entry(
             str(self.path),
             self.folder.find(self.names[row]),
-            {name: columns[name][objects] for name in self.fields if name in columns},
+            {name: columns[name][own].copy() for name in self.fields if name in columns},
             place=lambda n: f"annotations[{columns['place'][objects[n]]}]",
             size=tuple(columns["sizes"][row].tolist()),
             shapes=objects,
         )
-        entry.label([self.keys[k] for k in columns["kind"][objects].tolist()], self.labels)
+        entry.label([self.keys[k] for k in columns["kind"][own].tolist()], self.labels)
+        if not self.is_unusual[row]:
+            return entry
         for first in np.flatnonzero(columns["has angle"][objects])[:1].tolist():
             hint = 'as its "quad", or degrees clockwise as its "rotation"'
             raise bad_data(self.path, f"{UNREAD_ANGLE} {hint}", entry.place(first))
@@ -169,19 +177,18 @@ class CocoRecords(Reader):
             draw_shapes(entry, size, fields, 0 in self.classes)
 
     def segmentations(self, objects: Any) -> list[Any]:
-        if not self.path.exists() or file_stamp(self.path) != self.facts["stamp"]:
+        if stamp_of(watch(self.path)) != self.facts["stamp"]:
             raise bad_data(self.path, "has changed since it was opened")
-        shapes = []
-        with self.path.open("rb") as file:
-            for row in objects:
-                start, end = self.columns["span"][row]
-                file.seek(start)
-                parsed = self.facts["shapes"].get(str(self.columns["place"][row]))
+        shapes, spans = [], self.columns["span"][objects].tolist()
+        with self.path.open("rb", buffering=0) as file:
+            for (start, end), place in zip(spans, self.columns["place"][objects], strict=True):
+                text = os.pread(file.fileno(), end - start, start)
                 try:
-                    shapes.append(json.loads(file.read(end - start)) if end else parsed)
-                except (ValueError, RecursionError):
-                    place = f"annotations[{self.columns['place'][row]}]"
-                    raise bad_data(self.path, "is not valid JSON", place) from None
+                    shapes.append(from_json(text) if end else self.facts["shapes"].get(str(place)))
+                except ValueError:
+                    raise bad_data(
+                        self.path, "is not valid JSON", f"annotations[{place}]"
+                    ) from None
         return shapes
 
 

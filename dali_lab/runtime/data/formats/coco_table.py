@@ -3,14 +3,18 @@
 import json
 import mmap
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from ...errors import DataError
+from ...memory import without_garbage_collection
 from ..readers.classes import whole_number
 from ..readers.entries import enclosing_boxes, turned_corners
 from ..storage.caching import cached
@@ -19,30 +23,59 @@ from ..storage.files import (
     MAX_TABLE_BYTES,
     MAX_TEXT_BYTES,
     bad_data,
+    check_size,
     decode_text,
-    file_stamp,
     read_limited,
     text_of,
 )
-from ..storage.watching import watch
+from ..storage.watching import stamp_of, watch
 
 # Segmentations are most of a file, and most pipelines never ask for them. Each is
 # replaced by its place in the file before parsing, and read from there on demand.
-COCO_SEGMENTATION = re.compile(rb'"segmentation"\s*:\s*(\[[^"}]*\]|\{[^{}]*\})')
+COCO_SEGMENTATION = re.compile(rb'"segmentation"\s*:\s*(\[[^"]*\]|\{[^{}]*\})')
 # Smaller files parse in a few milliseconds.
 COCO_CACHE_BYTES = 2**20
+_BLOCK_BYTES = 2**24
+_LENGTH_BITS = 29
 NO_BOX: tuple[Any, ...] = (None, [], [0, 0, 0, 0])
 UNREAD_KEYS = frozenset({"caption", "obb", "poly", "rbbox", "rbox", "segments_info"})
 """Annotation keys from other tools that this reader ignores and reports."""
 
 
+def without_segmentations(path: Path) -> Iterator[bytes]:
+    """The file in pieces, with "@span" in place of each segmentation."""
+    with path.open("rb") as file:
+        start, piece = 0, b""
+        while block := file.read(_BLOCK_BYTES):
+            piece += block
+            # The last segmentation may go on in the next block.
+            end = piece.rfind(b'"segmentation"') if len(block) == _BLOCK_BYTES else len(piece)
+            end = end if end >= 0 else len(piece) - len(b'"segmentation"')
+            yield COCO_SEGMENTATION.sub(partial(span_of, start), piece[:end])
+            start, piece = start + end, piece[end:]
+        yield COCO_SEGMENTATION.sub(partial(span_of, start), piece)
+
+
+def span_of(offset: int, match: re.Match[bytes]) -> bytes:
+    """The span is one number, which takes far less memory than a start and an end."""
+    start, end = match.span(1)
+    text = match.string
+    # An annotation may end with its polygons. It is faster to look for its brace only here.
+    if text[start] == ord("[") and (brace := text.find(b"}", start, end)) > 0:
+        end = text.rfind(b"]", start, brace) + 1 or end
+    return b'"@span":%d%b' % (
+        (offset + start) << _LENGTH_BITS | end - start,
+        text[end : match.end()],
+    )
+
+
 def parse_coco(path: Path) -> Any:
-    data = read_limited(path, MAX_TABLE_BYTES)
-    brief = COCO_SEGMENTATION.sub(lambda m: b'"@span":[%d,%d]' % m.span(1), data)
+    check_size(path, MAX_TABLE_BYTES)
     try:
-        with suppress(ValueError):
-            return json.loads(text_of(path, brief))
-        return json.loads(text_of(path, data))  # Fails again, at the true position.
+        with suppress(ValueError), without_garbage_collection():
+            return from_json(text_of(path, b"".join(without_segmentations(path))))
+        # Python's slower parser allows a little more, and names the true position of a fault.
+        return json.loads(text_of(path, read_limited(path, MAX_TABLE_BYTES)))
     except DataError:
         raise
     except ValueError as error:
@@ -103,24 +136,33 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     owners = np.array([rows.get(whole_number(o["image_id"]), -1) for o in objects], int)
     keys: dict[Any, int] = {}
     kinds = [keys.setdefault(whole_number(o["category_id"]), len(keys)) for o in objects]
-    boxes = number_rows([o.get("bbox") for o in objects], 4)
+    boxes = number_rows(written := [o.get("bbox") for o in objects], 4)
+    used = set().union(*objects)
+    spans = np.array([o.get("@span", 0) for o in objects], np.int64)
+    crowds = [o.get("iscrowd") for o in objects]
+    # A box that is not four numbers may have a fifth, which is an angle.
+    doubtful = np.flatnonzero(np.isnan(boxes[:, 0]) | (not used.isdisjoint({"angle", "theta"})))
+    has_angle = np.zeros(len(objects), bool)
+    has_angle[doubtful] = [has_unread_angle(objects[n]) for n in doubtful.tolist()]
     boxes[:, 2:] += boxes[:, :2]
     columns = {
         "place": np.arange(len(objects)),
         "kind": np.array(kinds, int),
         "boxes": boxes,
-        "has box": np.array([o.get("bbox") not in NO_BOX for o in objects], bool),
-        "crowd": np.array([flag_in(str(o.get("iscrowd"))) != 0 for o in objects], bool),
-        "has angle": np.array([*map(has_unread_angle, objects)], bool),
-        "span": np.array([o.get("@span", (0, 0)) for o in objects], int).reshape(-1, 2),
+        "has box": np.array([box not in NO_BOX for box in written], bool),
+        "crowd": np.array([x not in (0, None) and flag_in(str(x)) != 0 for x in crowds], bool),
+        "has angle": has_angle,
+        "span": np.stack(np.divmod(spans, 2**_LENGTH_BITS), 1).cumsum(1),
     }
-    if points := max((len(o.get("keypoints") or ()) // 3 for o in objects), default=0):
+    lengths = (len(o.get("keypoints") or ()) for o in (objects if "keypoints" in used else ()))
+    if points := max(lengths, default=0) // 3:
         points = max([points, *(len(c.get("keypoints") or ()) for c in categories)])
         lists = [o.get("keypoints") or [] for o in objects]
         lists = [row + [0, 0, 0] * (points - len(row) // 3) for row in lists]
         table = number_rows(lists, 3 * points).astype(np.float32)
         columns["keypoints"] = table.reshape(-1, points, 3)
-    columns |= oriented_columns(objects, boxes)
+    if not used.isdisjoint({"attributes", "quad", "rotation"}):
+        columns |= oriented_columns(objects, boxes)
     order = np.argsort(owners, kind="stable")
     columns = {name: column[order] for name, column in columns.items()}
     columns["starts"] = np.searchsorted(owners[order], np.arange(len(images) + 1))
@@ -131,11 +173,13 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         "names": [str(i.get("file_name") or i.get("coco_url") or i["file_name"]) for i in images],
         "categories": [{**c, "id": whole_number(c["id"])} for c in categories],
         "ids": list(rows),
-        "unread": sorted(UNREAD_KEYS.intersection({k for o in objects for k in o})),
+        "unread": sorted(UNREAD_KEYS & used),
         "keys": list(keys),
         "orphans": [(n, objects[n]["image_id"]) for n in np.flatnonzero(owners < 0).tolist()],
         "shapes": {
-            str(n): o["segmentation"] for n, o in enumerate(objects) if o.get("segmentation")
+            str(n): o["segmentation"]
+            for n, o in enumerate(objects if "segmentation" in used else ())
+            if o.get("segmentation")
         },
     }
     return facts, columns
@@ -148,10 +192,11 @@ def load_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def read_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    stamp = file_stamp(path)
+    stamp = stamp_of(watch(path))
     document = parse_coco(path)
     try:
-        facts, columns = coco_columns(document)
+        with without_garbage_collection():
+            facts, columns = coco_columns(document)
     except KeyError as error:
         raise bad_data(path, f"is not valid COCO: an entry lacks {error}") from None
     except (TypeError, AttributeError):

@@ -14,6 +14,7 @@ from ..readers.classes import ClassNames, labels_by_name
 from ..readers.entries import Entry, enclosing_boxes
 from ..readers.reader import Reader
 from ..storage.files import (
+    IMAGE_SUFFIXES,
     PathName,
     Problem,
     bad_data,
@@ -23,7 +24,6 @@ from ..storage.files import (
     read_lines,
     text_head,
 )
-from ..storage.locate import IMAGE_SUFFIXES
 from ..storage.pairing import files_for_images, unclear_pairing
 from ..storage.parallel import with_progress
 from ..storage.splits import all_splits

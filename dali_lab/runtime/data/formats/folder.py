@@ -10,6 +10,7 @@ from ..readers.entries import Entry
 from ..readers.reader import Reader
 from ..storage.files import (
     HIDDEN_NAMES,
+    IMAGE_SUFFIXES,
     SPLIT_WORD,
     PathName,
     bad_data,
@@ -18,7 +19,6 @@ from ..storage.files import (
     suffix_of,
     text_head,
 )
-from ..storage.locate import IMAGE_SUFFIXES
 from ..storage.splits import all_splits
 from ..storage.watching import watch
 from .registry import Format, Listing
@@ -124,7 +124,7 @@ class FolderRecords(Reader):
 
 
 def folder_names(root: Path, files: list[Path]) -> set[str]:
-    inside = {file.parent for file in files if file.is_relative_to(root)}
+    inside = [x for x in {file.parent for file in files} if x.is_relative_to(root)]
     return {name for folder in inside for name in folder.relative_to(root).parts}
 
 

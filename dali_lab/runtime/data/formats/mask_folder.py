@@ -14,6 +14,7 @@ from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_ov
 from ..readers.reader import Reader
 from ..schema import MASK_FILE
 from ..storage.files import (
+    IMAGE_SUFFIXES,
     SPLIT_WORD,
     PathName,
     bad_data,
@@ -22,7 +23,7 @@ from ..storage.files import (
     folders_of_split,
     read_listing,
 )
-from ..storage.locate import IMAGE_SUFFIXES, is_file
+from ..storage.locate import is_file
 from ..storage.pairing import files_for_images, unclear_pairing
 from ..storage.splits import all_splits
 from ..storage.watching import watch

@@ -13,8 +13,15 @@ import numpy as np
 from ...columns import Columns, as_text_array
 from ..rows import Span
 from ..storage.caching import Kept, cached
-from ..storage.files import MAX_TEXT_BYTES, bad_data, files_of_split, find_files, text_of
-from ..storage.locate import IMAGE_SUFFIXES, is_file
+from ..storage.files import (
+    IMAGE_SUFFIXES,
+    MAX_TEXT_BYTES,
+    bad_data,
+    files_of_split,
+    find_files,
+    text_of,
+)
+from ..storage.locate import is_file
 from ..storage.watching import watch
 
 MEMBER_ROLES = ("image", "mask", "json", "cls")

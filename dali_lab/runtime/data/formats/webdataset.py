@@ -21,8 +21,7 @@ from ..readers.reader import Reader
 from ..rows import Span
 from ..schema import MASK_FILE
 from ..storage.caching import Kept
-from ..storage.files import PathName, bad_data
-from ..storage.locate import IMAGE_SUFFIXES
+from ..storage.files import IMAGE_SUFFIXES, PathName, bad_data
 from ..storage.parallel import with_progress
 from ..storage.splits import shards_by_split
 from ..storage.watching import watch

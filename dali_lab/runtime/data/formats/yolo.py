@@ -16,6 +16,7 @@ from ..readers.mask_coding import spread_over
 from ..readers.reader import Reader
 from ..readers.shapes import SHAPE_FIELDS, draw_shapes
 from ..storage.files import (
+    IMAGE_SUFFIXES,
     PathName,
     bad_data,
     find_files,
@@ -23,7 +24,7 @@ from ..storage.files import (
     parse_number,
     read_lines,
 )
-from ..storage.locate import IMAGE_SUFFIXES, ImageFolder, is_file, is_folder
+from ..storage.locate import ImageFolder, is_file, is_folder
 from ..storage.pairing import files_for_images, unclear_pairing
 from .registry import Format
 from .unpaired import misnamed_images

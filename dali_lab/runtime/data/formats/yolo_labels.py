@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ..storage.files import SPLIT_WORD, find_files, read_lines, split_named_in
-from ..storage.locate import IMAGE_SUFFIXES
+from ..storage.files import IMAGE_SUFFIXES, SPLIT_WORD, find_files, read_lines, split_named_in
 from ..storage.splits import all_splits
 from .yolo_layout import YOLO_NAME_FILES
 

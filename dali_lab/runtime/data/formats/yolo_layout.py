@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..storage.files import (
+    IMAGE_SUFFIXES,
     MAX_TABLE_BYTES,
     MAX_TEXT_BYTES,
     SPLIT_WORD,
@@ -21,7 +22,7 @@ from ..storage.files import (
     read_text_file,
     split_named_in,
 )
-from ..storage.locate import IMAGE_SUFFIXES, drops_too_much
+from ..storage.locate import drops_too_much
 from ..storage.watching import watch_for
 from ..storage.yaml_text import load_yaml
 

@@ -51,6 +51,10 @@ def check_objects(
 def clip_entry_boxes(entry: Entry, height: int, width: int) -> list[int] | None:
     """Clips the boxes. Gives the rows that keep some area, unless all of them do."""
     boxes = entry.values["boxes"]
+    with np.errstate(over="ignore"):
+        entry.values["boxes"] = rounded = boxes.astype(np.float32)
+    if all(0 <= a < c <= width and 0 <= b < d <= height for a, b, c, d in rounded.tolist()):
+        return None  # For a few boxes, Python is several times faster than NumPy.
     clipped = np.minimum(np.maximum(boxes, 0), (width, height, width, height))
     entry.values["boxes"] = clipped = clipped.astype(np.float32)
     solid = clipped[:, 2:] > clipped[:, :2]

@@ -1,6 +1,7 @@
 """Reads objects' polygons and run lengths as outlines."""
 
 from collections.abc import Collection, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,14 @@ from numpy.typing import NDArray
 from ...columns import as_object_array
 from ...outlines.edges import edges_of
 from ...outlines.filling import Runs, mask_stacks, runs_of, value_maps
-from ...outlines.stored import PIXELS, bitmap_outline, pixel_outline, polygon_outline, unpack_runs
+from ...outlines.stored import (
+    PIXELS,
+    bitmap_outline,
+    pixel_outline,
+    polygon_outline,
+    stored_points,
+    unpack_runs,
+)
 from ..schema import OUTLINES
 from .entries import Entry
 from .frames import upright_planes
@@ -72,14 +80,29 @@ def upright_outline(outline: NDArray[Any], size: tuple[int, int], turn: int) -> 
     return bitmap_outline(upright_planes(stack[0], turn))
 
 
-def draw_shapes(
-    entry: Entry, size: tuple[int, int], fields: Collection[str], zero_is_class: bool
-) -> None:
-    """Makes the `SHAPE_FIELDS` that are wanted from a shape for each object. An object
-    without a shape takes its box. A pipeline asks for the outlines, and draws later."""
-    values, outlines = entry.values, []
-    corners = np.nan_to_num(values["boxes"][:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
-    for row, (shape, box) in enumerate(zip(entry.shapes, corners, strict=True)):
+def plain_polygons(shapes: Sequence[Any], size: tuple[int, int]) -> list[NDArray[Any]]:
+    """The outlines of shapes that are all sound lists of polygons, as most are. They are converted
+    together, which is several times faster. For any others the list is empty."""
+    if not all(isinstance(shape, list) and shape for shape in shapes):
+        return []
+    rings = [ring for shape in shapes for ring in shape]
+    if not all(isinstance(ring, list) and len(ring) > 4 and not len(ring) % 2 for ring in rings):
+        return []
+    try:
+        points = np.fromiter(chain.from_iterable(rings), float).reshape(-1, 2)
+    except (ValueError, TypeError, OverflowError):
+        return []
+    if not len(points) or not np.abs(points).max() < 10 * max(size):
+        return []
+    numbers = [number for shape in shapes for number in range(len(shape))]
+    rows = stored_points(points, numbers, [len(ring) // 2 for ring in rings])
+    ends = accumulate((sum(map(len, shape)) // 2 for shape in shapes), initial=0)
+    return [rows[start:end] for start, end in pairwise(ends)]
+
+
+def any_outlines(entry: Entry, size: tuple[int, int], corners: Any) -> list[NDArray[Any]]:
+    outlines = []
+    for row, (shape, box) in enumerate(zip(entry.shapes, np.nan_to_num(corners), strict=True)):
         try:
             outlines.append(
                 run_length_outline(shape, size)
@@ -89,6 +112,17 @@ def draw_shapes(
         except (ValueError, TypeError, KeyError, OverflowError) as error:
             entry.report(row, f"its segmentation is unreadable: {error}")
             outlines.append(polygon_outline([box]))
+    return outlines
+
+
+def draw_shapes(
+    entry: Entry, size: tuple[int, int], fields: Collection[str], zero_is_class: bool
+) -> None:
+    """Makes the `SHAPE_FIELDS` that are wanted from a shape for each object. An object
+    without a shape takes its box. A pipeline asks for the outlines, and draws later."""
+    values = entry.values
+    corners = values["boxes"][:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+    outlines = plain_polygons(entry.shapes, size) or any_outlines(entry, size, corners)
     if "polygons" in fields:
         pairs = zip(map(points_around, outlines), corners, strict=True)
         around = [points if len(points) else box for points, box in pairs]

@@ -20,6 +20,10 @@ MAX_TABLE_BYTES = 16 * 2**30
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_NESTING = 64
 HIDDEN_NAMES = (".", "__MACOSX", "@eaDir", "lost+found")
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
+    | {".ppm", ".pgm", ".jp2", ".avif", ".heic"}
+)
 
 SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:train(?:val|ing)?|val(?:idation|id)?|eval|test(?:ing|-dev)?)"
@@ -52,11 +56,14 @@ def bad_data(file: PathName, message: str, place: str = "") -> DataError:
     return error
 
 
+def check_size(path: Path, limit: int) -> None:
+    if (status := watch(path)) and status.st_size > limit:
+        raise bad_data(path, f"the file is over the limit of {limit >> 20:,} MiB")
+
+
 def read_limited(path: Path, limit: int) -> bytes:
-    watch(path)
+    check_size(path, limit)
     try:
-        if path.stat().st_size > limit:
-            raise bad_data(path, f"the file is over the limit of {limit >> 20:,} MiB")
         return path.read_bytes()
     except OSError as error:
         raise bad_data(path, f"cannot be read ({error.strerror})") from None
@@ -139,7 +146,7 @@ def list_files(
     except OSError as error:
         raise bad_data(root, f"cannot be listed ({error.strerror})") from None
     shown = (entry for entry in entries if not entry.name.startswith(HIDDEN_NAMES))
-    for are_folders, run in groupby(shown, os.DirEntry.is_dir):
+    for are_folders, run in groupby(shown, _is_folder):
         if not are_folders:
             names = [x.name for x in run if not suffixes or suffix_of(x.name) in suffixes]
             yield root, names
@@ -147,6 +154,13 @@ def list_files(
         for entry in run if depth else ():
             if not (entry.is_symlink() and root.resolve().is_relative_to(Path(entry).resolve())):
                 yield from list_files(Path(entry), suffixes, depth - 1)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """Following a link takes a system call, so one that is named like an image counts as a file."""
+    if entry.is_symlink() and suffix_of(entry.name) in IMAGE_SUFFIXES:
+        return False
+    return entry.is_dir()
 
 
 def suffix_of(name: str) -> str:

@@ -8,13 +8,8 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from .files import SPLIT_WORD, PathName, bad_data, find_files, split_named_in
+from .files import IMAGE_SUFFIXES, SPLIT_WORD, PathName, bad_data, find_files, split_named_in
 from .watching import watch, watch_for
-
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
-    | {".ppm", ".pgm", ".jp2", ".avif", ".heic"}
-)
 
 
 def loose_name(name: str) -> str:
