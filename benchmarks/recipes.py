@@ -56,7 +56,8 @@ class Recipe:
                 T.RandomResizedCrop(self.size, self.scale, (0.75, 1.33), sampling=self.sampling)
             ]
         steps += [T.Flip(horizontal=True, p=self.flip)]
-        steps += [T.ColorTwist(**self.ranges)] * bool(self.colour)
+        if self.colour:
+            steps.append(T.ColorTwist(**self.ranges))
         return T.Compose([*steps, T.CropMirrorNormalize(mean=MEAN, std=STD)])
 
     def albumentations(self) -> Any:
@@ -73,7 +74,8 @@ class Recipe:
             steps += [A.MultiplicativeNoise(self.ranges["brightness"], p=1)]
         elif self.colour:  # these two are its fastest colour transforms
             steps += [A.RandomBrightnessContrast(p=1)]
-            steps += [A.HueSaturationValue(5, 25, 0, p=1)] * ("hue" in self.colour)
+            if "hue" in self.colour:
+                steps.append(A.HueSaturationValue(5, 25, 0, p=1))
         boxes = A.BboxParams("pascal_voc", label_fields=["labels"]) if self.boxes else None
         return A.Compose([*steps, A.Normalize(**_NORMALIZE)], bbox_params=boxes)
 

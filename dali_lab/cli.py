@@ -40,7 +40,7 @@ def main(context: typer.Context) -> None:
     if context.invoked_subcommand is None:
         if not find_spec("jupyterlab"):
             sys.exit("error: JupyterLab is not installed. Run `pip install jupyterlab`.")
-        as_root = ["--allow-root"] * (os.geteuid() == 0)  # as in most containers
+        as_root = ["--allow-root"] if os.geteuid() == 0 else []  # as in most containers
         os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *as_root])
 
 
@@ -166,7 +166,7 @@ def doctor(as_json: AsJson = False) -> None:
     findings = list(tqdm(examine(), "Checking", unit=" checks", leave=False, disable=None))
     lines = [
         f"{each.status:5}  {each.subject}: {each.detail}"
-        + f"\n       {each.remedy}" * bool(each.remedy)
+        + (f"\n       {each.remedy}" if each.remedy else "")
         for each in findings
     ]
     typer.echo(json.dumps([asdict(each) for each in findings]) if as_json else "\n".join(lines))
@@ -182,7 +182,7 @@ def plugin_new(
     with _reporting_mistakes():
         written = scaffold.create(name, gpu=gpu)
     typer.echo("\n".join(f"Wrote {path}" for path in written))
-    typer.echo(f"Next: dali-lab plugin build {name}{' --gpu' * gpu}")
+    typer.echo(f"Next: dali-lab plugin build {name}{' --gpu' if gpu else ''}")
 
 
 @plugin.command("build")

@@ -41,10 +41,14 @@ def _plots(findings: Sequence[Finding], baseline: Sequence[Finding]) -> Iterator
     runs = {"A": baseline, "B": findings} if baseline else {"": findings}
     for verb, (name, run) in product(("gained", "lost", "clipped"), runs.items()):
         if events := [(": ".join(event), f.index) for f in run for event in getattr(f, verb)]:
-            yield _ranking(f"Objects {verb}" + f" in {name}" * bool(name), events, _COLOURS[verb])
+            yield _ranking(
+                f"Objects {verb}" + (f" in {name}" if name else ""), events, _COLOURS[verb]
+            )
     for name, run in runs.items():
         if events := [(lost, f.index) for f in run for lost in f.lost_classes()]:
-            yield _ranking("Classes lost" + f" in {name}" * bool(name), events, _COLOURS["lost"])
+            yield _ranking(
+                "Classes lost" + (f" in {name}" if name else ""), events, _COLOURS["lost"]
+            )
 
     compared = {side: (findings, side) for side in ("before", "after")}
     compared = {name: (run, "after") for name, run in runs.items()} if baseline else compared

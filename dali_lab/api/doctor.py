@@ -18,7 +18,7 @@ from dali_lab.runtime.catalog.registry import specs
 from dali_lab.runtime.compiler.lowering import lower
 from dali_lab.runtime.data.opening import demo_dataset, from_records
 from dali_lab.runtime.devices import gpu_count
-from dali_lab.runtime.errors import GraphError, LabError
+from dali_lab.runtime.errors import GraphError, LabError, counted
 
 _REINSTALL = "Install dali-lab again, from a wheel or with `pip install .`."
 _FIELDS = ["image", "boxes", "labels", "quads", "keypoints", "mask"]
@@ -34,7 +34,7 @@ def examine() -> Iterator[Finding]:
     yield from conflicts()
     gpus = gpu_count()
     if gpus:
-        yield Finding("Driver", "ok", f"{gpus} GPU{'s' * (gpus > 1)}")
+        yield Finding("Driver", "ok", counted(gpus, "GPU"))
     else:
         remedy = "For speed, install an NVIDIA driver for CUDA 12, and check that nvidia-smi works."
         yield Finding("Driver", "note", "no GPU was found, so everything runs on the CPU", remedy)
@@ -70,7 +70,7 @@ def _cupy() -> Finding:
         if gpu_count():
             cupy.arange(2).sum().get()
     except Exception as error:  # CuPy has many kinds of its own
-        nvrtc = "nvidia-cuda-nvrtc" + "-cu12" * ("12" in builds[0])
+        nvrtc = "nvidia-cuda-nvrtc" + ("-cu12" if "12" in builds[0] else "")
         remedy = f"pip install {nvrtc}, or else install {builds[0]} again."
         return Finding("CuPy", "fault", str(error).strip().splitlines()[0], remedy)
     return Finding("CuPy", "ok", cupy.__version__)

@@ -88,7 +88,8 @@ class _Writer:
             elif used != function.__name__ and not hasattr(builtins, used):
                 raise GraphError(f"{function.__name__} uses `{used}`, which is not defined.")
         self.statements.append(source)
-        self.statements += [f"{name} = {function.__name__}"] * (name != function.__name__)
+        if name != function.__name__:
+            self.statements.append(f"{name} = {function.__name__}")
 
     def value(self, name: str, value: Any) -> str:
         try:
@@ -121,7 +122,7 @@ class _Writer:
             return array + (
                 "[()]"
                 if isinstance(value, np.generic)
-                else f".reshape({value.shape})" * (not value.size)
+                else (f".reshape({value.shape})" if not value.size else "")
             )
         if value is None or type(value) in (bool, int, float, str):
             return printed(literal(value))
@@ -136,7 +137,7 @@ class _Writer:
         if type(value) in (list, tuple, set, frozenset):
             items = [self.written(item) for item in value]
             items = items if isinstance(value, list | tuple) else sorted(items)
-            listed = ", ".join(items) + "," * (len(items) == 1)
+            listed = ", ".join(items) + ("," if len(items) == 1 else "")
             spelled: dict[type, str] = {list: f"[{listed}]", tuple: f"({listed})"}
             return spelled.get(type(value), f"{type(value).__name__}([{listed}])")
         if isinstance(value, Path):
@@ -170,7 +171,7 @@ def _import_line(name: str, value: Any) -> str | None:
         package, last = module, getattr(value, "__name__", "")
         if not _is_library(module) or getattr(sys.modules.get(module), last, None) is not value:
             return None
-    alias = f" as {name}" * (name != last)
+    alias = f" as {name}" if name != last else ""
     return f"from {package} import {last}{alias}" if package else f"import {last}{alias}"
 
 

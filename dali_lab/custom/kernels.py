@@ -18,7 +18,7 @@ def kernel_source(kernel: Any) -> str:
     code = repr(kernel.code)
     if not any(mark in kernel.code for mark in ('"""', "\r")) and kernel.code.endswith("\n"):
         code = f'r"""{kernel.code}"""'
-    return f"cupy.RawKernel({code}, {kernel.name!r}{f', {options!r}' * bool(options)})"
+    return f"cupy.RawKernel({code}, {kernel.name!r}{f', {options!r}' if options else ''})"
 
 
 @cache

@@ -29,8 +29,8 @@ from dali_lab.runtime.graph.values import FilePath, Supplied, Value
 from dali_lab.runtime.loader.epochs import Loader
 
 _MODULE_NAMES = {
-    "annotations", "Any", "ArrayFunction", "Pipeline", "build", "data", "dl", "lab_names", "loader", "np",
-    "open_data", "os", "pipeline", "sys", "tfrecord", "to_source", "types",
+    "annotations", "Any", "ArrayFunction", "Pipeline", "build", "data", "dl", "lab_names", "loader",
+    "np", "open_data", "os", "pipeline", "sys", "tfrecord", "to_source", "types",
 }  # fmt: skip
 _OWN_KEYWORDS = {"batch_size", "images", "masks", "options", "split"}
 

@@ -39,5 +39,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {folded[near[0]]!r}?" if near else ""
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Such as "1 image" or "1,200 images"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def _fold(name: str) -> str:
     return name.lower().replace("_", "")

@@ -120,7 +120,8 @@ class Spots(Reader):
 
     def entry(self, row):
         name, *box = self.lines[row]
-        return Entry(str(self.path), str(self.path.with_name(name)), {"boxes": np.array([box], float)})
+        values = {"boxes": np.array([box], float)}
+        return Entry(str(self.path), str(self.path.with_name(name)), values)
 
 FORMAT = Format(name="spots", reader=Spots, formats_in=lambda _: [], suffixes=[".spots"])
 """

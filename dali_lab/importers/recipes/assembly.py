@@ -131,12 +131,9 @@ class Assembly:
         with _blamed(entry.name):
             translation = kind.model_validate(args)
             step = translation.step()
-        if kind.is_new and self.unsupported != "error":
-            differences.append(
-                f"it is translated, where the first release would {self.unsupported} it"
-            )
         self.rows.append(graded(entry.name, [*differences, *translation._differences]))
-        self.for_uint8 += [entry.name] * (kind.needs_uint8 and not kind.suits_floats)
+        if kind.needs_uint8 and not kind.suits_floats:
+            self.for_uint8.append(entry.name)
         return step
 
     def fallback(self, entry: Entry, reason: str) -> Step:

@@ -46,8 +46,6 @@ class Translation(BaseModel):
     """Whether it is refused after the recipe has normalised the image."""
     suits_floats: ClassVar[bool] = False
     """Whether it is right, even so, for data whose images are floats from 0 to 1."""
-    is_new: ClassVar[bool] = False
-    """Whether a recipe that leaves out unsupported transforms once went without it."""
 
     _differences: list[str] = PrivateAttr(default_factory=list)
 

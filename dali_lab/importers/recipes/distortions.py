@@ -1,7 +1,7 @@
 """Smooth warps, and erasing."""
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -26,8 +26,6 @@ _FULL_SHIFT = 1 / 28
 
 
 class _Distorting(_Interpolating):
-    is_new: ClassVar[bool] = True
-
     # The border stays in place, so nothing is filled.
     border_mode: int = 0
     fill: Any = 0
@@ -78,8 +76,6 @@ class GridDistortion(_Distorting):
 
 
 class Erasing(Translation):
-    is_new: ClassVar[bool] = True
-
     scale: Span = (0.02, 0.33)
     ratio: Span = (0.3, 3.3)
     fill: float | tuple[float, ...] | str = 0

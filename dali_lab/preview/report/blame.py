@@ -51,7 +51,9 @@ def explained(
     is_sure = traced and (job.device == "cpu" or _is_decoding(failure))
     node = traced if is_sure else search.first_to_fail(job) or traced
     if sample and node:
-        sample += search.input_size(job, node) + search.arguments(job, node) * bool(failure.fatal)
+        sample += search.input_size(job, node)
+        if failure.fatal:
+            sample += search.arguments(job, node)
     return RunError(": ".join(filter(None, [sample, _reason(failure)])), node=node)
 
 

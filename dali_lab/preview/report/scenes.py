@@ -183,7 +183,7 @@ def _caption(label: np.ndarray | None, classes: Mapping[int, str]) -> str:
     if label is None or label.dtype.kind != "f" or label.shape != (len(classes),):
         return ""
     shares = sorted(zip(label.tolist(), sorted(classes), strict=True), reverse=True)
-    named = [classes[n] + f" {share:.2f}" * (share != 1) for share, n in shares if share]
+    named = [classes[n] + (f" {share:.2f}" if share != 1 else "") for share, n in shares if share]
     return " + ".join(named) or "no class"
 
 

@@ -101,6 +101,6 @@ def loss_reason(analysis: Analysis, name: str) -> str | None:
     if stages & {Mosaic, PasteWindow, PasteObjects}:
         return "left the frame" if Mosaic in stages else "was covered by the partner"
     if Move in stages:
-        return "left the frame" + ", or lay too far outside it" * (Keep in stages)
+        return "left the frame" + (", or lay too far outside it" if Keep in stages else "")
     limits = [f"{key}={describe(value)}" for key, value in node.args.items() if key != "sample"]
     return f"failed {', '.join(limits)}" if limits else "was dropped"

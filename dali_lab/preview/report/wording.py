@@ -16,7 +16,7 @@ def describe(value: Any) -> str:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        more = ", ..." * (len(value) > _LISTED_VALUES)
+        more = ", ..." if len(value) > _LISTED_VALUES else ""
         return f"({', '.join(map(describe, value[:_LISTED_VALUES]))}{more})"
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 

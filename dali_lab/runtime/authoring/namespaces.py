@@ -47,7 +47,7 @@ def documented(summary: str, params: Iterable[Param]) -> str:
     for param in params:
         kind = " | ".join(map(repr, param.choices)) if param.choices else param.kind
         form = "a pair is a range, unless it is a dl.Vector" if param.pair_is_range else "vector"
-        notes = [form] * param.vector + ["per sample"] * param.per_sample
+        notes = ([form] if param.vector else []) + (["per sample"] if param.per_sample else [])
         lines.append(f"{param.name} : {', '.join([kind, *notes])}")
         lines += [f"    {line}".rstrip() for line in param.doc.splitlines()]
     return "\n".join(lines)

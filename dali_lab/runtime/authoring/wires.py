@@ -107,7 +107,11 @@ class Sample:
     def __getitem__(self, field: str) -> Wire:
         fields = self._type.fields
         if field not in fields:
-            hint = " dl.read(data, fields=[...]) asks for others." * (self._draft.node.op == "read")
+            hint = (
+                " dl.read(data, fields=[...]) asks for others."
+                if self._draft.node.op == "read"
+                else ""
+            )
             raise UnknownNameError(
                 f"its sample has no field {field!r}.{did_you_mean(str(field), fields)} "
                 f"It has {', '.join(fields)}.{hint}",

@@ -139,7 +139,7 @@ class _Lowering:
             {name: self.device_of(ctx.analysis.nodes[name]) for name in self.results},
             any("source" in ctx.analysis.nodes[node].args for node, _ in ctx.supplied.values()),
             any(ctx.analysis.nodes[name].op == "T.BoxEncoder" for name in self.results),
-            sample.box_format + " relative" * sample.relative_boxes,
+            sample.box_format + (" relative" if sample.relative_boxes else ""),
             tuple(dict.fromkeys(ctx.partners)),
             self.recent,
             tuple(dict.fromkeys(ctx.batch_draws)),

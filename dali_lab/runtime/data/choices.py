@@ -71,7 +71,13 @@ def _formats(path: Path, given: Mapping[str, Any]) -> list[str]:
     formats += [alias for name in formats for alias in format_named(name)[0].aliases]
     has_images = path.is_dir() and formats[0] not in {"tfrecord", "webdataset"}
     return list(
-        dict.fromkeys([*formats, *["folder"] * has_images, *["masks"] * (formats == ["folder"])])
+        dict.fromkeys(
+            [
+                *formats,
+                *(["folder"] if has_images else []),
+                *(["masks"] if formats == ["folder"] else []),
+            ]
+        )
     )
 
 

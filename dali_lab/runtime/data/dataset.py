@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, counted
 from ..graph.data_ref import DataRef
 from .deriving import as_data_error, derived_table
 from .keeping import keep
@@ -141,10 +141,10 @@ class Dataset:
         return derive("balanced", [self], threshold=_plain(threshold))
 
     def __repr__(self) -> str:
-        skipped = self._skipped()
-        images, classes = len(self), len(self.classes)
-        counts = f"{images:,} image{'s' * (images != 1)}, {classes:,} class{'es' * (classes != 1)}"
-        return f"<Dataset {_title(self._ref)}: {counts}{f', {skipped:,} skipped' * bool(skipped)}>"
+        counts = [counted(len(self), "image"), counted(len(self.classes), "class", "classes")]
+        if skipped := self._skipped():
+            counts.append(f"{skipped:,} skipped")
+        return f"<Dataset {_title(self._ref)}: {', '.join(counts)}>"
 
     def _repr_html_(self) -> str:
         from .summary import summary_html

@@ -15,7 +15,8 @@ _KINDS: dict[str, Kind] = {
     "crowd": "object", "difficult": "object",
 }  # fmt: skip
 _PREFIXES: dict[str, tuple[Kind, int]] = {
-    "image_": ("picture", 2), "depth_": ("depth", 2), "mask_": ("mask", 2), "object_": ("object", 1),
+    "image_": ("picture", 2), "depth_": ("depth", 2), "mask_": ("mask", 2),
+    "object_": ("object", 1),
 }  # fmt: skip
 """The kind that each prefix suggests, and the least rank that a field of that kind has."""
 

@@ -49,14 +49,19 @@ def summary_html(title: str, records: Table, skipped: int) -> str:
     ]
     facts = [f"{count:,} images"]
     if sampled := count > len(places):
-        facts += [f"about {len(sides) * count / len(places):,.0f} objects"] * ("boxes" in fields)
+        if "boxes" in fields:
+            facts.append(f"about {len(sides) * count / len(places):,.0f} objects")
     elif "boxes" in fields:
         facts.append(f"{len(sides):,} objects")
-    facts += [f"{len(records.classes):,} classes"] * bool(records.classes)
-    facts += [f"{skipped:,} skipped"] * bool(skipped)
+    if records.classes:
+        facts.append(f"{len(records.classes):,} classes")
+    if skipped:
+        facts.append(f"{skipped:,} skipped")
     notes = [f"Fields: {', '.join(records.fields)}."]
-    notes += [f"Charts cover {len(places)} images, evenly spread."] * sampled
-    notes += [f"{faulty} of {len(places)} images have problems: see .problems."] * bool(faulty)
+    if sampled:
+        notes.append(f"Charts cover {len(places)} images, evenly spread.")
+    if faulty:
+        notes.append(f"{faulty} of {len(places)} images have problems: see .problems.")
     charts = _class_chart(labels, records.classes) + _size_chart(sides)
     html = (
         '<div style="font:13px/1.5 var(--jp-ui-font-family,sans-serif);display:grid;gap:10px">'

@@ -85,7 +85,7 @@ def moved_placements(placed: NDArray[Any], *views: NDArray[Any]) -> NDArray[Any]
 def move_placements(placed: DataNode, view: AnyStep, cuts: Sequence[AnyStep] = ()) -> DataNode:
     """`cuts` are the views up to each canvas that may hide a part."""
     is_last = bool(cuts) and cuts[-1].matrix is view.matrix
-    views = [part for each in cuts for part in each] + [view.matrix] * (not is_last)
+    views = [part for each in cuts for part in each] + ([view.matrix] if not is_last else [])
     return for_objects(moved_placements, [placed], *views)
 
 

@@ -58,11 +58,12 @@ def upright_spot(window: DataNode, view: Step) -> TileSpot:
     edges = Math.min(Math.max(Math.ceil(corners - 0.5), 0.0), view.extent)
     size = Math.abs(edges[1] - edges[0])
     visible = min_of(size) > 0
-    start = Math.min(edges[0], edges[1]) * visible
+    start = Math.where(visible, Math.min(edges[0], edges[1]), 0.0)
+    size = Math.where(visible, size, 0.0)
     # A hidden tile shows its own centre, since a resize crashes outside its image.
     shown = Math.where(visible, start, (corners[0] + corners[1] - 1) / 2)
-    own = fuse(view, shift_step(-shown, Math.max(size * visible, 1.0)))
-    return TileSpot(own, start, size * visible, visible)
+    own = fuse(view, shift_step(-shown, Math.max(size, 1.0)))
+    return TileSpot(own, start, size, visible)
 
 
 class WindowView(NamedTuple):

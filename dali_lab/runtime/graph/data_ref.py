@@ -47,7 +47,8 @@ class DataRef:
     masks: str | None = None
     parts: tuple["DataRef", ...] = ()
     items: Any = field(default=None, compare=False, repr=False)
-    """The items and the `to_record` of `dl.from_dataset`, which no file holds. `digest` is then a random name."""
+    """The items and the `to_record` of `dl.from_dataset`, which no file holds. `digest` is then
+    a random name."""
     layout: dict[str, str] | None = field(default=None, compare=False)
     """The paths that opening the data had to guess, so that they are not guessed again."""
 

@@ -77,13 +77,13 @@ class ComparingSource(Source):
         return tuple(value for _, value in self.compared) or nodes
 
     def seed_of(self, name: str) -> int:
-        return super().seed_of(name) + self.salt * (name not in self.readers)
+        return super().seed_of(name) + (0 if name in self.readers else self.salt)
 
     def seed_from(self, written: int) -> int:
         return max(written, 0) + self.salt
 
     def draw(self, key: str, *arguments: Any) -> DataNode:
-        return super().draw(key + "." * self.salt * key.endswith(".rng"), *arguments)
+        return super().draw(key + "." * self.salt if key.endswith(".rng") else key, *arguments)
 
 
 def covering_samples(plan: Plan, records: Any) -> Samples:

@@ -16,7 +16,7 @@ from ..feeding.source import Source
 from ..geometry.outlines import placed_runs
 from ..outlines.edges import EDGE_SLACK
 from ..outlines.filling import mask_stacks, value_maps
-from ..plan.array_ops import cast, has_rows
+from ..plan.array_ops import Math, cast, has_rows
 from ..plan.batch_plan import PlannedBatch
 from ..plan.in_python import rows_last
 from ..plan.planned import Planned
@@ -121,4 +121,4 @@ def fit_to_masks(boxes: DataNode, masks: DataNode, extent: DataNode) -> DataNode
     end = math.max(math.min(fn.stack(*ends, axis=1), old[:, 2:]), start)
     margin = fn.reductions.min(math.min(old[:, :2], extent - old[:, 2:]), axes=1)
     is_cut = ((margin < -EDGE_SLACK) | (ends[0] == 0))[:, newaxis]
-    return (fn.cat(start, end, axis=1) * is_cut + old * (1 - is_cut))[:-1]
+    return Math.where(is_cut, fn.cat(start, end, axis=1), old)[:-1]

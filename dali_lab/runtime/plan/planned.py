@@ -65,7 +65,7 @@ def elementwise(
 
 
 def binary_operator(name: str, swap: bool = False) -> Callable[..., DataNode]:
-    in_dali = getattr(DataNode, f"__{'r' * swap}{name}__")
+    in_dali = getattr(DataNode, f"__r{name}__" if swap else f"__{name}__")
     function = getattr(operator, f"__{name}__")
 
     def in_numpy(left: NDArray[Any], right: NDArray[Any]) -> Any:

@@ -164,7 +164,9 @@ def RandomCrop(use: Use) -> Iterator[Stage]:
         TARGETS,
     ],
     positional=3,
-    drawn_in_stages=lambda use: ("scale", "aspect_ratio") * (use["sampling"] == "torchvision"),
+    drawn_in_stages=lambda use: (
+        ("scale", "aspect_ratio") if use["sampling"] == "torchvision" else ()
+    ),
 )
 def RandomResizedCrop(use: Use) -> Iterator[Stage]:
     """Cuts out a window of random size and shape at a random place, and resizes it. A window
@@ -288,7 +290,7 @@ def RandomBBoxCrop(use: Use) -> Iterator[Stage]:
     if not thresholds:
         raise GraphError("thresholds needs at least one value.")
     # No window reaches a threshold above 1.
-    options = thresholds + (2.0,) * use["allow_no_crop"]
+    options = (*thresholds, 2.0) if use["allow_no_crop"] else thresholds
     yield Let(
         ("threshold",),
         cropping.one_of_values,

@@ -123,5 +123,7 @@ def CutMix(use: Use) -> Iterator[Stage]:
 def CopyPaste(use: Use) -> Iterator[Stage]:
     """Pastes the objects of a partner of the same size, by their instance masks. What they cover
     leaves the masks, boxes and keypoints beneath."""
-    _refuse(use, ["labels"] * use.sample.has_image_label(), "it is not that of the objects")
+    _refuse(
+        use, ["labels"] if use.sample.has_image_label() else [], "it is not that of the objects"
+    )
     yield stages.PasteObjects(Arg("share"), Uniforms("first"))

@@ -7,7 +7,7 @@ from ..catalog.operators.transform_op import Use
 from ..catalog.params import NUMPY_DTYPES, Param, enum_param
 from ..catalog.stages import Arg, Constant, PixelOp, Stage
 from ..catalog.types import SampleType
-from ..errors import GraphError
+from ..errors import GraphError, counted
 from ..geometry.steps import MAX_SIDE
 from ..graph.distributions import Uniform
 from ._units import WHITE, scaled_for_all
@@ -82,7 +82,7 @@ def filled(use: Use, name: str = "fill_value") -> dict[str, Any]:
 def needs_rgb(use: Use, what: str = "it") -> None:
     for name in use.targets("picture"):
         if (count := use.sample.fields[name].channels) not in {None, 3}:
-            channels = f"{count} channel{'s' * (count != 1)}"
+            channels = counted(count or 0, "channel")
             raise GraphError(f"{what} needs RGB images, but {name} has {channels}.")
 
 
@@ -98,7 +98,7 @@ def with_dtype(use: Use, *moves: Stage) -> list[Stage]:
     if not use["dtype"].startswith("FLOAT"):
         return [*moves, cast]
     widen = PixelOp("fn.cast", {"dtype": Constant("types.FLOAT")})
-    return [widen, *moves] + [cast] * (use["dtype"] != "FLOAT")
+    return [widen, *moves] + ([cast] if use["dtype"] != "FLOAT" else [])
 
 
 def dtype_of(use: Use) -> SampleType:

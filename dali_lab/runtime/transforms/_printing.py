@@ -12,7 +12,7 @@ def as_code(value: Value) -> str:
         case Vector():
             return f"dl.Vector({', '.join(map(as_code, value))})"
         case tuple():
-            return f"({', '.join(map(as_code, value))}{',' * (len(value) == 1)})"
+            return f"({', '.join(map(as_code, value))}{',' if len(value) == 1 else ''})"
         case Array():
             return repr(value.numpy().tolist())
         case Expression():

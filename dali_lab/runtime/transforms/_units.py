@@ -114,7 +114,7 @@ def _check_known_white(use: Use, keys: list[str], name: str, white: float) -> No
     _check_upper_limits(use, keys, white, why)
     what, takes_white = " and ".join(keys), WHITE in use.spec.params
     if white >= 255 and _are_shares(use, keys):
-        option = ", or pass white=1" * takes_white
+        option = ", or pass white=1" if takes_white else ""
         raise GraphError(
             f"the levels of {what} lie between 0 and 1, but {why}. "
             f"Multiply them by {white:g}{option}."

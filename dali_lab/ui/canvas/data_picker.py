@@ -25,7 +25,7 @@ def open_arguments(typed: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `dl.open_dataset` for what the dialog's fields hold."""
     given = {name: value for name, value in typed.items() if value != ""}
     lists_classes = str(given.get("classes")).startswith(("[", "{"))
-    for name in given.keys() & {*_LITERALS, *["classes"] * lists_classes}:
+    for name in given.keys() & {*_LITERALS, *(["classes"] if lists_classes else [])}:
         try:
             given[name] = ast.literal_eval(given[name])
         except (ValueError, SyntaxError, TypeError, RecursionError):
@@ -57,7 +57,7 @@ class DataPicker:
         summary = (
             f"{len(data):,} images, {len(data.classes):,} classes. "
             f"Fields: {', '.join(data._table.fields)}. "
-            f"Problems{f' in {checked} of them' * (checked < len(data))}: {len(problems):,}."
+            f"Problems{f' in {checked} of them' if checked < len(data) else ''}: {len(problems):,}."
         )
         folder = f"{target if target.is_dir() else target.parent}{os.sep}"
         listed = [{"text": str(x).replace(folder, ""), "fatal": x.fatal} for x in problems]

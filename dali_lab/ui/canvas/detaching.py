@@ -24,7 +24,7 @@ def outline(model: Model) -> str:
     """Returns a comparison key for the nodes that ignores layout and custom operators' code."""
     nodes = [
         (node.name, node.op, sorted((k, v) for k, v in node.args.items() if k != CODE))
-        + (node.bypassed, node.group) * bool(node.bypassed or node.group)
+        + ((node.bypassed, node.group) if node.bypassed or node.group else ())
         for node in detached(model).nodes.values()
     ]
     return repr(sorted(nodes))

@@ -207,4 +207,4 @@ def entries(model: Model) -> list[dict[str, Any]]:
 
 def summary(model: Model, group: str) -> str:
     nodes = map(model.node, grouping.members(model, group))
-    return ", ".join(node.name + " (bypassed)" * bool(node.bypassed) for node in nodes)
+    return ", ".join(node.name + (" (bypassed)" if node.bypassed else "") for node in nodes)

@@ -97,4 +97,4 @@ def _card(analysis: Analysis, report: Report, name: str, focus: int) -> Card:
 def _shape_range(shapes: list[tuple[int, ...]]) -> str:
     sides = [(min(side), max(side)) for side in zip(*shapes, strict=False)]
     ranges = [str(low) if low == high else f"{low}\N{EN DASH}{high}" for low, high in sides]
-    return "\N{MULTIPLICATION SIGN}".join(ranges) or "scalar" * bool(shapes)
+    return "\N{MULTIPLICATION SIGN}".join(ranges) or ("scalar" if shapes else "")

@@ -200,3 +200,21 @@ def test_a_category_may_repeat_only_under_its_own_name(tmp_path):
 def test_files_that_are_not_coco(tmp_path, text, message):
     with pytest.raises(DataError, match=rf"set\.json: .*{message}"):
         open_dataset(put(tmp_path / "set.json", text))
+
+
+@pytest.mark.parametrize("block", [17, 64, 1000])
+@pytest.mark.parametrize("is_last", [False, True])
+def test_polygons_are_found_wherever_a_block_of_the_file_ends(
+    tmp_path, monkeypatch, block, is_last
+):
+    monkeypatch.setattr(coco_table, "_BLOCK_BYTES", block)
+    document = coco_document()
+    for number, each in enumerate(document["annotations"]):
+        x, y, width, height = each["bbox"]
+        rest = {key: value for key, value in each.items() if key != "segmentation"}
+        polygon = {"segmentation": [[x, y, x + width, y, x, y + height]]}
+        document["annotations"][number] = rest | polygon if is_last else polygon | rest
+    data = open_dataset(write_coco(tmp_path, document=document))
+    for record in (each for each in data if len(each["boxes"])):
+        corners = record["boxes"][:, [[0, 1], [2, 1], [0, 3]]]
+        np.testing.assert_allclose(record["polygons"][:, :3], corners)

@@ -44,7 +44,7 @@ class ReadOp(NodeSpec):
         offered |= {"matrix": TensorType("float32", 2, ""), "index": TensorType("int64", 0, "")}
         offered |= {k: TensorType(*v, "") for k, v in SOURCE_FIELDS.items() if k not in offered}
         offered.setdefault("sources", TensorType("int64", 1, ""))
-        usual = [*DEFAULT_FIELDS, *["mask"] * (records.form.mask_ids == "labels")]
+        usual = [*DEFAULT_FIELDS, *(["mask"] if records.form.mask_ids == "labels" else [])]
         wanted = args.get("fields", tuple(name for name in usual if name in offered))
         wanted = (wanted,) if isinstance(wanted, str) else wanted
         for name in wanted:

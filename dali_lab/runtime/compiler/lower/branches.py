@@ -29,7 +29,7 @@ class Branches(Conditional):
         kinds = {
             each.tracks[OUTLINES].outlines if OUTLINES in each.tracks else "" for each in states
         }
-        names = [*merged.fields, *[OUTLINES] * (len(kinds) == 1 and "" not in kinds)]
+        names = [*merged.fields, *([OUTLINES] if len(kinds) == 1 and "" not in kinds else [])]
         if len(kinds) > 1:
             states = self.each(lambda i: _fitted_for_good(self._ctx, states[i]))
         tracks = {name: self._merge_field(name, states, merged) for name in names}

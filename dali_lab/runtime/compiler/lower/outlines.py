@@ -41,8 +41,11 @@ def placed(ctx: Context, owner: str, track: Track) -> Track:
     places = list(reveals_after_cuts(steps))
     cuts = views_until(ctx, owner, steps, places)
     view = fused(ctx, owner, steps)
-    cuts += [view] * any(step.traits.cuts for step in steps[max(places, default=0) :])
-    code = call(runtime.move_placements, track.base.code, view, *[Items(tuple(cuts))] * bool(cuts))
+    if any(step.traits.cuts for step in steps[max(places, default=0) :]):
+        cuts.append(view)
+    code = call(
+        runtime.move_placements, track.base.code, view, *([Items(tuple(cuts))] if cuts else [])
+    )
     return outline_track(ctx.code.let(f"{owner}_placed", code), steps[-1].extent, track.outlines)
 
 
@@ -53,7 +56,7 @@ def deciding(ctx: Context, state: SampleState) -> list[Expression] | None:
     if not (track and any(step.traits.cuts for step in track.steps)):
         return None
     moved = placed(ctx, state.owner, track)
-    return [moved.base.code, *[moved.extent] * (track.outlines == "masks")]
+    return [moved.base.code, *([moved.extent] if track.outlines == "masks" else [])]
 
 
 def drawn(ctx: Context, hint: str, owner: str, track: Track, *, as_output: bool = False) -> Tensor:

@@ -25,7 +25,9 @@ def stored_fields(found: SampleType, records: Any) -> list[str]:
     names = [name for name in found.fields if name not in made]
     if _draws_class_map(found, records):
         names = [*(name for name in names if name != "mask"), "labels", OUTLINES]
-    return [*dict.fromkeys(names + [OUTLINES] * bool(found.fields.keys() & {"masks", "polygons"}))]
+    if found.fields.keys() & {"masks", "polygons"}:
+        names.append(OUTLINES)
+    return [*dict.fromkeys(names)]
 
 
 def _draws_class_map(found: SampleType, records: Any) -> bool:

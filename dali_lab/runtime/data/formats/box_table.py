@@ -98,12 +98,9 @@ class CsvRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
-        self.path = self.guessed(
-            "annotations",
+        self.path = self.annotation_file(
             root,
-            lambda known: (
-                known or table_of_split(root, find_csv_files(root), split, "CSV file of boxes")
-            ),
+            lambda: table_of_split(root, find_csv_files(root), split, "CSV file of boxes"),
         )
         if not (table := read_table(self.path, find_csv_header)):
             needed = "filename, class, xmin, ymin, xmax and ymax"
@@ -123,9 +120,12 @@ class CsvRecords(Reader):
         for each in (rows, *(box_rows(other) for other in others if other)):
             cells.update(row.get("class", "") for _, row in each if "xmin" in row)
         self.classes, self.labels = classes_of_cells(self.path, cells, classes, contiguous_labels)
-        self.offer("boxes", *["labels"] * ("class" in columns))
+        self.offer("boxes")
+        if "class" in columns:
+            self.offer("labels")
         self.corners = CSV_QUAD if columns.keys() >= set(CSV_QUAD) else CSV_CORNERS
-        self.offer(*["quads"] * (self.corners == CSV_QUAD))
+        if self.corners == CSV_QUAD:
+            self.offer("quads")
         self.start(self.path, names)
 
     def report_unread(self, rows: list[Row]) -> None:

@@ -61,10 +61,9 @@ class CocoRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
-        self.path = self.guessed(
-            "annotations",
+        self.path = self.annotation_file(
             root,
-            lambda known: known or only_file(root, find_coco_files(root), split, "COCO JSON file"),
+            lambda: only_file(root, find_coco_files(root), split, "COCO JSON file"),
         )
         self.facts, self.columns = facts, columns = load_coco(self.path)
         self.folder = self.image_folder(root, self.path, facts["names"], images)

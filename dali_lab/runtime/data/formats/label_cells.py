@@ -130,7 +130,7 @@ class LabelCells:
         spellings = {cell.lower() for cell in cells}
         differ_in_case = len(cells) > len(spellings) == len(flags)
         if None not in flags and (differ_in_case or (lacks_zeros and len(spellings) == 1)):
-            return lambda cell: [str(flag_in(cell))] * bool(cell or not is_named)
+            return lambda cell: [str(flag_in(cell))] if cell or not is_named else []
         pattern = re.compile(self.separator(cells))
 
         def parted(cell: str) -> list[str]:

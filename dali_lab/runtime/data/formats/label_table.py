@@ -143,12 +143,9 @@ class LabelRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         root = Path(path).absolute()
-        self.path = self.guessed(
-            "annotations",
+        self.path = self.annotation_file(
             root,
-            lambda known: (
-                known or table_of_split(root, find_label_tables(root), split, "table of labels")
-            ),
+            lambda: table_of_split(root, find_label_tables(root), split, "table of labels"),
         )
         found = [read_table(each, label_header) for each in all_splits(self.path)]
         tables = [LabelTable(each) for each in found if each]

@@ -108,7 +108,7 @@ class TfRecords(Reader):
         if unknown := self.features.keys() - TFRECORD_FEATURES.keys():
             roles = ", ".join(TFRECORD_FEATURES)
             raise DataError(f"features has the key {unknown.pop()!r}; keys are {roles}")
-        self.dropped = ["crowd"] * (not crowds) + ["difficult"] * (not difficult)
+        self.dropped = [x for x, kept in (("crowd", crowds), ("difficult", difficult)) if not kept]
         files = find_tfrecords(root, split)
         check_no_shard_is_missing(self, root, files)
         surveys = [survey_tfrecord(file, self.features) for file in files]
@@ -136,7 +136,7 @@ class TfRecords(Reader):
             self.offer()
             self.fields["labels"] = ("int32", 0)
         else:
-            self.offer("boxes", *["labels"] * bool(self.classes or "xmin" not in has))
+            self.offer("boxes", *(["labels"] if self.classes or "xmin" not in has else []))
             self.offer(*(name for name in ("crowd", "difficult", "masks") if name in has))
         unread = sorted(seen - set(self.features.values()))
         self.angles = {x for x in unread if re.search("object.*(angle|rotation|theta)", x)}
@@ -202,7 +202,7 @@ class TfRecords(Reader):
         entry = Entry(f"{file}, record {place}", b"", relative=not self.whole_image)
         if any(any(example.get(name, ())) for name in self.angles):
             raise bad_data(entry.source, f"{UNREAD_ANGLE} in DOTA's format")
-        prefix = "image_" * self.whole_image
+        prefix = "image_" if self.whole_image else ""
         keys = [whole_number(feature_text(file, key)) for key in values[prefix + "label"]]
         keys = keys or [feature_text(file, text) for text in values[prefix + "text"]]
         corners = [values[role] for role in ("xmin", "ymin", "xmax", "ymax")]
@@ -211,7 +211,7 @@ class TfRecords(Reader):
             *corners,
             *(values[n] for n in ("crowd", "difficult", "masks") if values[n]),
         ]
-        lists = [keys] if self.whole_image else lists + [keys] * ("labels" in self.fields)
+        lists = [keys] if self.whole_image else lists + ([keys] if "labels" in self.fields else [])
         if any(len(items) != count for items in lists):
             lengths = ", ".join(str(len(items)) for items in lists)
             raise bad_data(entry.source, f"its lists of objects have lengths {lengths}")

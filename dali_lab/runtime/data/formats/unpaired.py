@@ -14,7 +14,9 @@ def likeness_keys(file: Path) -> set[str]:
     name = loose_name(image_stem(file.stem))
     words = [x.lstrip("0") or "0" for x in re.findall(r"\d+|[^\W\d_]+", name)]
     whole = " ".join(words)
-    shorter = [words[1:]] * name[:1].isalpha() + [words[:-1]] * name[-1:].isalpha()
+    shorter = ([words[1:]] if name[:1].isalpha() else []) + (
+        [words[:-1]] if name[-1:].isalpha() else []
+    )
     return {whole, *(" ".join(each) for each in shorter)} - {""}
 
 

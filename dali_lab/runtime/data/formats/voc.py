@@ -169,7 +169,8 @@ class VocRecords(Reader):
             for name in ("mask", "masks")
         }
         self.unchecked -= {name for name in drawn if all(drawn[name])}
-        self.offer(*["masks"] * any(drawn["masks"]))
+        if any(drawn["masks"]):
+            self.offer("masks")
         if any(drawn["mask"]):
             listed = read_class_list([annotations_folder(self.files[0]).parent])
             # A list without colours is that of the boxes, and lacks the background.

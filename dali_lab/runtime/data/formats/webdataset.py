@@ -89,7 +89,8 @@ class WebRecords(Reader):
         if unread:
             self.leave_out(self.shards[0], f"these are not read: {', '.join(unread[:12])}")
         self.offer(*(name for name in JSON_FIELDS if name in shapes and name != "label"))
-        self.offer(*["boxes"] * ("quads" in shapes))
+        if "quads" in shapes:
+            self.offer("boxes")
         self.point_count = [*shapes.get("keypoints", [])[1:], 1][0]
         has_cls = (self.image_labels != b"").any()
         if "boxes" in self.fields and (has_cls or "label" in shapes):

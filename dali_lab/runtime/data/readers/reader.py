@@ -173,13 +173,17 @@ class Reader:
         return Schema(self.storage, fields, self.classes, *facts)
 
     def guessed(self, what: str, root: Path, guess: Callable[[Path | None], Path]) -> Path:
-        """A path of the layout. `guess` gets the one that was found before, if that still exists."""
+        """A path of the layout. `guess` gets the one that was found before, if it still exists."""
         folder, known = root if root.is_dir() else root.parent, None
         if what in self.layout and watch(path := os.path.normpath(folder / self.layout[what])):
             known = Path(path)
         found = guess(known)
         self.layout[what] = os.path.relpath(found, folder)
         return found
+
+    def annotation_file(self, root: Path, find: Callable[[], Path]) -> Path:
+        """The file that was found before, or else the one that `find` gives."""
+        return self.guessed("annotations", root, lambda known: known or find())
 
     def image_folder(
         self, root: Path, source: Path, names: Sequence[str], images: PathName | None

@@ -47,7 +47,8 @@ def all_splits(path: Path) -> list[Path]:
         for n in places if rank != own else ():
             # A folder above may be named for a split and yet hold all of them.
             choices[n] = [in_case_of(pieces[n], word) for word in words]
-            choices[n] += [pieces[n]] * (n != places[-1])
+            if n != places[-1]:
+                choices[n].append(pieces[n])
         paths = (top / "".join(each) for each in product(*choices))
         found += [each for each in paths if each == path or watch_for(each)]
     return found
