@@ -69,7 +69,8 @@ CASES = {
         {"hue_shift_limit": both(10), "sat_shift_limit": both(15), "val_shift_limit": both(10)}
     ),
     "ColorJitter": Case(
-        {"brightness": both(1.1), "contrast": both(0.9), "saturation": both(1.1), "hue": both(0.05)}
+        {"brightness": both(1), "contrast": both(0.8), "saturation": both(1.2), "hue": both(0.05)},
+        100,
     ),
     "RGBShift": Case(
         {"r_shift_limit": both(15), "g_shift_limit": both(-10), "b_shift_limit": both(0.1)}
@@ -86,7 +87,7 @@ CASES = {
     "Blur": Case({"blur_limit": both(5)}),
     "GaussianBlur": Case({"sigma_limit": both(1.5)}),
     "MotionBlur": Case({
-        "blur_limit": both(7), "angle_range": both(30), "direction_range": both(0),
+        "blur_limit": both(7), "angle_range": both(33), "direction_range": both(0.4),
         "allow_shifted": False,
     }),
     "Sharpen": Case({"alpha": both(0.3), "lightness": both(0.8)}),
@@ -96,6 +97,28 @@ CASES = {
         "num_holes_range": both(1), "hole_height_range": both(HEIGHT - 1),
         "hole_width_range": both(WIDTH - 2), "fill": 7,
     }, 60),
+    "TimeReverse": Case({}),
+    "MedianBlur": Case({"blur_limit": both(5)}),
+    "Defocus": Case({"radius": both(4), "alias_blur": both(0.4)}),
+    "Downscale": Case({"scale_range": both(0.3)}),
+    "Emboss": Case({"alpha": both(0.3), "strength": both(0.5)}),
+    "UnsharpMask": Case({"blur_limit": both(5), "sigma_limit": both(2), "alpha": both(0.4)}, 20),
+    "RingingOvershoot": Case({"blur_limit": both(9), "cutoff": both(1.1)}),
+    "AdvancedBlur": Case({
+        "blur_limit": both(5), "sigma_x_limit": both(0.9), "sigma_y_limit": both(0.4),
+        "rotate_limit": both(30), "beta_limit": (0.99, 1.01), "noise_limit": both(1),
+    }),
+    "ZoomBlur": Case({"max_factor": both(1.1), "step_factor": both(0.01)}),
+    "OpticalDistortion": Case({"distort_limit": both(0.2), "mode": "fisheye"}),
+    "RandomToneCurve": Case({"scale": 0}),
+    "ChannelDropout": Case({"fill": 9}, 30),
+    "MultiplicativeNoise": Case({"multiplier": both(1.1)}),
+    "AdditiveNoise": Case({"noise_params": {"ranges": [both(0.1), both(0), both(-0.05)]}}),
+    "AutoContrast": Case({"method": "pil"}),
+    "GridDropout": Case({"holes_number_xy": (4, 8), "random_offset": False, "shift_xy": (3, 5)}),
+    "XYMasking": Case({"num_masks_x": both(1), "mask_x_length": both(WIDTH - 2)}, 40),
+    "CropAndPad": Case({"px": (9, -20, -7, 12), "fill": 50}),
+    "ToRGB": Case({}),
     "Normalize": Case({}),
     "ToFloat": Case({}),
 }  # fmt: skip
@@ -135,8 +158,7 @@ def measure(name: str, case: Case, records: Sequence[dict[str, Any]]) -> Differe
         ]
         gap, wanted = min(gaps, key=lambda each: each[0].mean())
         pixels.append(gap.ravel() * _LEVELS_PER_UNIT.get(name, 1))
-        if name != "CoarseDropout":  # which drops the boxes under its holes
-            boxes.append(np.abs(found - wanted).max(initial=0))
+        boxes.append(np.abs(found - wanted).max(initial=0))
     levels = np.concatenate(pixels)
     figures = levels.mean(), np.percentile(levels, 99), levels.max(), max(boxes)
     return Difference(ours.report[-1].status, *map(float, figures))
@@ -153,8 +175,7 @@ def main(annotations: str, count: str = "16") -> None:
     print("|---|---|--:|--:|--:|--:|")
     for name, case in CASES.items():
         status, mean, p99, largest, boxes = measure(name, case, records)
-        moved = "-" if name == "CoarseDropout" else f"{boxes:.2f}"
-        print(f"| `{name}` | {status} | {mean:.2f} | {p99:.0f} | {largest:.0f} | {moved} |")
+        print(f"| `{name}` | {status} | {mean:.2f} | {p99:.0f} | {largest:.0f} | {boxes:.2f} |")
 
 
 if __name__ == "__main__":

@@ -55,9 +55,9 @@ def export_of(graph: dl.Graph) -> Any:
 def exported(setting: Setting) -> Any:
     module = export_of(setting.graph())
     if not setting.cpu_operators:
-        if not hasattr(module, "is_on_cpu"):
-            raise RuntimeError("The export has no is_on_cpu, so it would keep the CPU's operators.")
-        module.is_on_cpu = lambda _: False
+        for name, part in list(sys.modules.items()):
+            if name.startswith(f"{module.dl.__name__}.") and hasattr(part, "is_on_cpu"):
+                vars(part)["is_on_cpu"] = lambda _: False
     return module
 
 

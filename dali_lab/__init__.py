@@ -7,7 +7,7 @@ from dali_lab.platforms import require_dali as _require_dali
 
 _require_dali()
 
-from dali_lab import recipes, transforms
+from dali_lab import recipes, trainers, transforms
 from dali_lab.api.graph import Graph, load
 from dali_lab.runtime.authoring.namespaces import fn, math
 from dali_lab.runtime.authoring.pending_nodes import bypassed
@@ -23,7 +23,7 @@ from dali_lab.runtime.graph.values import Vector
 
 if TYPE_CHECKING:
     from dali_lab.custom import array_operator, load_plugin, operator
-    from dali_lab.importers import from_albumentations, from_dali
+    from dali_lab.importers import from_albumentations, from_dali, from_torchvision
     from dali_lab.ui.lab import Lab
 
 epoch = _Epoch(name="epoch")
@@ -33,6 +33,7 @@ _LAZY = {
     "Lab": "ui.lab",
     "from_albumentations": "importers",
     "from_dali": "importers",
+    "from_torchvision": "importers",
     "array_operator": "custom",
     "load_plugin": "custom",
     "operator": "custom",
@@ -42,8 +43,8 @@ __all__ = [
     "Bernoulli", "Choice", "DataError", "Graph", "GraphError", "Lab", "LabError", "Normal",
     "RunError", "Sample", "Subset", "Uniform", "Vector", "array_operator", "bypassed", "concat",
     "demo_dataset", "demo_tfrecord", "epoch", "fn", "from_albumentations", "from_dali",
-    "from_dataset", "from_records", "load", "load_plugin", "math", "open_dataset", "operator",
-    "read", "recipes", "select", "to_source", "transforms",
+    "from_dataset", "from_records", "from_torchvision", "load", "load_plugin", "math",
+    "open_dataset", "operator", "read", "recipes", "select", "to_source", "trainers", "transforms",
 ]  # fmt: skip
 
 

@@ -5,8 +5,11 @@ loader's `collate` converts. The manual names each recipe's source, and what dif
 Their levels are scaled to the images' own white, and they flip no keypoints without known pairs.
 """
 
+from typing import Any as _Any
+
 from dali_lab import transforms as _T
 from dali_lab.runtime.errors import GraphError as _GraphError
+from dali_lab.runtime.graph.distributions import Bernoulli as _Bernoulli
 from dali_lab.runtime.graph.distributions import Choice as _Choice
 from dali_lab.runtime.graph.distributions import Epoch as _Epoch
 from dali_lab.runtime.graph.distributions import Uniform as _Uniform
@@ -19,8 +22,8 @@ _STRIDE = 32
 """That of RT-DETR's coarsest feature map."""
 
 
-def _flip() -> _Transform:
-    return _T.Flip(horizontal=True, p=0.5, unpaired_keypoints="skip")
+def _flip(p: float = 0.5) -> _Transform:
+    return _T.Flip(horizontal=True, p=p, unpaired_keypoints="skip")
 
 
 def _normalize() -> _Transform:
@@ -31,35 +34,77 @@ def _until(epoch: int | None, early: _Transform, late: _Transform | None = None)
     return early if epoch is None else _T.When(_Epoch(name="epoch") < epoch, early, late)
 
 
-def yolo(
-    size: int = 640, *, train: bool = True, close_mosaic_at: int | None = None, mixup: float = 0.0
-) -> _T.Compose:
-    """Ultralytics' defaults: mosaic, zoom and shift, a flip and HSV. Levels are from 0 to 1.
+def _around(centre: float, reach: float) -> float | tuple[float, float]:
+    return (round(centre - reach, 9), round(centre + reach, 9)) if reach else centre
 
-    From the epoch `close_mosaic_at` on, there is no mosaic and no `MixUp`. Ultralytics closes them
-    ten epochs before the end. `mixup` is the chance of `MixUp`.
+
+def yolo(
+    size: int = 640,
+    *,
+    train: bool = True,
+    close_mosaic_at: int | None = None,
+    imgsz: int | None = None,
+    epochs: int = 100,
+    close_mosaic: int = 0,
+    mosaic: float = 1.0,
+    mixup: float = 0.0,
+    degrees: float = 0.0,
+    translate: float = 0.1,
+    scale: float | tuple[float, float] = 0.5,
+    shear: float = 0.0,
+    perspective: float = 0.0,
+    fliplr: float = 0.5,
+    flipud: float = 0.0,
+    hsv_h: float = 0.015,
+    hsv_s: float = 0.7,
+    hsv_v: float = 0.4,
+    bgr: float = 0.0,
+    augmentations: _Transform | None = None,
+    box_fit: str = "corners",
+) -> _T.Compose:
+    """Ultralytics' recipe: mosaic, zoom and shift, a flip and HSV. Levels are from 0 to 1.
+
+    The arguments from `imgsz` to `bgr` are Ultralytics' settings of those names. There is no mosaic
+    and no `MixUp` in the last `close_mosaic` of the `epochs`, or from the epoch `close_mosaic_at`
+    on. `augmentations` is a further step before the colours change. For turned objects that have
+    the field `polygons`, `box_fit="polygon"` gives Ultralytics' tight boxes.
     """
+    size = imgsz or size
+    grey: dict[str, _Any] = {"fill_value": 114, "white": 255}
     if not train:
-        return _T.Compose(
-            [_T.Letterbox(size, fill_value=114, white=255, antialias=False), _T.ToTensor()]
-        )
-    mosaic = _T.Mosaic(2 * size, fill_value=114, white=255, partners="recent")
-    pad, shift = _T.Pad(size=size, fill_value=114, white=255), (-0.1, 0.1)
-    return _T.Compose([
+        return _T.Compose([_T.Letterbox(size, **grey, antialias=False), _T.ToTensor()])
+    if close_mosaic and close_mosaic_at is not None:
+        raise _GraphError("Give close_mosaic or close_mosaic_at, not both.")
+    closing = epochs - close_mosaic if close_mosaic else close_mosaic_at
+    if closing is not None and closing <= 0:
+        mosaic = mixup = 0.0
+    tiles: _Transform = _T.Mosaic(2 * size, **grey, partners="recent")
+    pad, shift = _T.Pad(size=size, **grey), _around(0, translate)
+    if mosaic < 1:
+        tiles = _T.When(_Bernoulli(mosaic), tiles, pad)
+    zoom = tuple(scale) if isinstance(scale, tuple | list) else _around(1, min(scale, 0.999))
+    slant, tilt = _around(0, shear), _around(0, perspective)
+    steps = [
         _T.Resize(resize_longer=size, subpixel_scale=False, antialias=False),
-        _until(close_mosaic_at, mosaic, pad),
+        _until(closing, tiles, pad) if mosaic else pad,
         _T.Affine(
-            scale=(0.5, 1.5), translate_x=shift, translate_y=shift, size=size,
-            fill_value=114, white=255, antialias=False,
+            scale=zoom, rotate=_around(0, degrees), shear_x=slant, shear_y=slant,
+            perspective_x=tilt, perspective_y=tilt, translate_x=shift, translate_y=shift,
+            size=size, box_fit=box_fit, **grey, antialias=False,
         ),
         _T.FilterBoxes(
             min_side=2, min_visibility=0.1, min_outline_visibility=0.01, max_aspect_ratio=100
         ),
-        *([_until(close_mosaic_at, _T.MixUp(32, p=mixup, partners="recent"))] if mixup else []),
-        _flip(),
-        _T.HueSaturationValue(hue=(-5.4, 5.4), saturation=(0.3, 1.7), value=(0.6, 1.4)),
+        _until(closing, _T.MixUp(32, p=mixup, partners="recent")) if mixup else None,
+        _T.Flip(vertical=True, p=flipud, unpaired_keypoints="skip") if flipud else None,
+        _flip(fliplr) if fliplr else None,
+        augmentations,
+        _T.HueSaturationValue(_around(0, hsv_h * 360), _around(1, hsv_s), _around(1, hsv_v))
+        if hsv_h or hsv_s or hsv_v else None,
+        _T.ColorSpaceConversion(image_type="RGB", output_type="BGR", p=bgr) if bgr else None,
         _T.ToTensor(),
-    ])  # fmt: skip
+    ]  # fmt: skip
+    return _T.Compose([step for step in steps if step is not None])
 
 
 def rtdetr(size: int = 640, *, train: bool = True, stop_at: int | None = None) -> _T.Compose:

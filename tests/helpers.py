@@ -5,8 +5,10 @@ import pickle
 import subprocess
 import sys
 import uuid
+from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 import dali_lab as dl
 from dali_lab import transforms as T
@@ -70,6 +72,16 @@ def imported(path):
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@contextmanager
+def as_if_on_a_gpu():
+    """The pipelines that are made meanwhile get the operators that the runtime takes for a GPU."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("dali_lab.runtime.") and hasattr(module, "is_on_cpu"):
+                patch.setattr(module, "is_on_cpu", lambda _: False)
+        yield patch
 
 
 def next_batch(module, pipeline):

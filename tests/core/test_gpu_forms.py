@@ -10,8 +10,10 @@ from dali_lab import transforms as T
 from dali_lab.runtime import dali_private
 from dali_lab.runtime.catalog.registry import spec_of
 from dali_lab.runtime.compiler.backends import operators_of
+from dali_lab.runtime.ops import remapping
 from dali_lab.runtime.transforms._params import COLOUR
-from tests.helpers import assert_same_batch, exported, gpu_form, noise, read_all
+from tests.helpers import as_if_on_a_gpu, assert_same_batch, exported, gpu_form, noise, read_all
+from tests.importers.pictures import scene
 from tests.transforms.painted import painted_records
 from tests.transforms.test_grid import CONTROL, NEEDS_MOSAIC, make
 
@@ -43,11 +45,13 @@ def first_batch(module, records):
     return next(iter(module.loader(len(records), data=records, **options)))
 
 
-def both_forms(graph, records, folder, **replaced):
+def both_forms(graph, records, folder):
     """The first batch of an export, and that of one which takes the CPU for a GPU."""
-    usual, forced = exported(graph, folder), exported(graph, folder)
-    vars(forced).update(is_on_cpu=lambda _: False, **replaced)
-    return first_batch(usual, records), first_batch(forced, records)
+    module = exported(graph, folder)
+    usual = first_batch(module, records)
+    with as_if_on_a_gpu() as patch:
+        patch.setattr(remapping, "remap_frames", remapped_by_opencv)
+        return usual, first_batch(module, records)
 
 
 def copies_to_the_cpu(graph, records, folder):
@@ -118,7 +122,7 @@ def test_multi_paste_as_a_transform_runs_on_the_cpu():
 def test_a_smooth_warp_gives_the_same_rasters(step, tmp_path):
     records = awkward_records()
     graph = dl.Graph(step(read_all(records)))
-    usual, forced = both_forms(graph, records, tmp_path, remap_frames=remapped_by_opencv)
+    usual, forced = both_forms(graph, records, tmp_path)
     assert any((a != b["mask"]).any() for a, b in zip(usual["mask"], records, strict=True))
     for name in ("image", "image_bands"):
         for one, other in zip(usual.pop(name), forced.pop(name), strict=True):
@@ -132,7 +136,7 @@ def test_a_smooth_warp_keeps_soft_masks(tmp_path):
     records = painted_records()
     sample = read_all(records)
     graph = dl.Graph(BENDING[0](sample.replace(masks=sample.masks * 0.25)))
-    usual, forced = both_forms(graph, records, tmp_path, remap_frames=remapped_by_opencv)
+    usual, forced = both_forms(graph, records, tmp_path)
     assert set(np.unique(forced["masks"][0])) == {0, 0.25}
     assert_same_batch({"masks": usual["masks"]}, {"masks": forced["masks"]})
 
@@ -151,11 +155,62 @@ def test_colour_steps_stay_on_the_gpu(tmp_path):
     outputs = {}
     for name in sorted(set(T.__all__) - CONTROL - NEEDS_MOSAIC):
         if (spec := spec_of(f"T.{name}")).group == COLOUR:
-            both = any(param.name == "shared_draws" for param in spec.params)
+            names = {param.name for param in spec.params}
+            both = "shared_draws" in names or "targets" not in names
             result = make(name, **{} if both else {"targets": ["image"]})(sample)
             outputs |= {name.lower(): result.image, f"{name.lower()}_other": result.image_other}
     assert {"huesaturationvalue", "photometricdistort", "colortwist_other"} < set(outputs)
     assert copies_to_the_cpu(dl.Graph(**outputs), records, tmp_path) == set()
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        T.Blur(),
+        T.RandomGamma(),
+        T.RGBShift(),
+        T.Solarize((0.2, 0.8)),
+        T.Downscale((0.2, 0.6)),
+        T.RandomShadow(),
+        T.RandomFog(),
+        T.RandomRain(color=(200, 90, 30)),
+        T.ColorJitter(brightness=(0.6, 1.4), contrast=(0.6, 1.4), saturation=(0, 2)),
+        T.ColorJitter(contrast=(0.6, 1.4), saturation=(0.5, 1.5), hue=(-0.3, 0.3)),
+        T.HueSaturationValue((-90, 90), saturation_shift=(-0.2, 0.2), value_shift=(-0.2, 0.2)),
+        T.OpticalDistortion((-0.3, 0.3), fill_value=(9, 99, 199), mask_fill=-7),
+        T.OpticalDistortion((0.1, 0.3), mode="fisheye", border="reflect"),
+        T.Rotate((-40, 40), border="reflect_101"),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_a_gpu_gives_what_opencv_gives_on_the_cpu(step, tmp_path):
+    records = [{**x, "image": scene(*x["mask"].shape)} for x in painted_records() * 3]
+    usual, forced = both_forms(dl.Graph(step(read_all(records))), records, tmp_path)
+    assert any(
+        a.shape != b["image"].shape or (a != b["image"]).any()
+        for a, b in zip(usual["image"], records, strict=True)
+    )
+    for one, other in zip(usual["image"], forced["image"], strict=True):
+        assert np.percentile(np.abs(one.astype(int) - other), 90) <= 4
+    for name in ("mask", "masks"):
+        for one, other in zip(usual[name], forced[name], strict=True):
+            assert (one != other).sum() <= one.size / 100
+
+
+@pytest.mark.parametrize(
+    "step",
+    [T.GaussNoise(0.1, 0.05), T.GaussNoise(0.1, per_channel=False), T.ISONoise(1, 0.9)],
+    ids=repr,
+)
+def test_a_gpu_s_noise_has_the_same_distribution(step, tmp_path):
+    records = [{"image": scene(200, 240) // 2 + 64}] * 2
+    forms = both_forms(dl.Graph(step(read_all(records))), records, tmp_path)
+    usual, forced = (each["image"].astype(float) - records[0]["image"] for each in forms)
+    for statistic in (np.mean, np.std, lambda x: np.percentile(x, 99.5)):
+        assert statistic(forced) == pytest.approx(statistic(usual), rel=0.08, abs=0.3)
+    for axis in range(3):  # Neither the samples, nor the rows, nor the columns are alike.
+        pair = forced.ravel(), np.roll(forced, 1, axis).ravel()
+        assert abs(np.corrcoef(*pair)[0, 1]) < 0.02
 
 
 def test_a_copy_to_the_cpu_is_noticed(tmp_path):

@@ -18,6 +18,11 @@ WITHOUT_EFFECT = {
     **dict.fromkeys(("Crop", "CenterCrop", "RandomCrop"), "border_mode fill fill_mask"),
     "PadIfNeeded": "pad_height_divisor pad_width_divisor padding",
     "Equalize": "mask_params",
+    "OpticalDistortion": "keypoint_remapping_method",
+    "AdditiveNoise": "approximation",
+    "XYMasking": "mask_y_length",
+    "ToRGB": "num_output_channels",
+    "CropAndPad": "percent sample_independently",
     "Sharpen": "kernel_size sigma",
     "SafeRotate": "scale translate_percent translate_px rotate shear keep_ratio balanced_scale "
     "fit_output",

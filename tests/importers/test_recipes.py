@@ -267,8 +267,10 @@ class Rotate(A.ImageOnlyTransform):
 
 
 def test_unsupported_transforms_are_all_listed_or_else_skipped():
-    steps = [A.RandomFog(), A.VerticalFlip(p=1), A.OneOf([Rotate()]), A.ToFloat(), A.RandomGamma()]
-    with pytest.raises(dl.GraphError, match=r"(?s)RandomFog.*\.Rotate.*RandomGamma.*ToFloat.*skip"):
+    steps = [A.RandomSnow(), A.VerticalFlip(p=1), A.OneOf([Rotate()]), A.ToFloat(), A.RandomGamma()]
+    with pytest.raises(
+        dl.GraphError, match=r"(?s)RandomSnow.*\.Rotate.*RandomGamma.*ToFloat.*skip"
+    ):
         from_albumentations(A.Compose(steps))
     compose = from_albumentations(A.Compose(steps), unsupported="skip")
     assert [row.status == "exact" for row in compose.report] == [False, True, False, True, False]
@@ -286,7 +288,20 @@ def test_an_approximation_warns_and_says_how():
 
 
 @pytest.mark.parametrize("mode", [1, 2, 3, 4])
-@pytest.mark.parametrize("kind", [A.Rotate, A.Affine, A.PadIfNeeded])
-def test_a_border_that_is_not_constant_is_refused(kind, mode):
-    with pytest.raises(dl.GraphError, match="only border_mode=0"):
-        from_albumentations(A.Compose([kind(border_mode=mode)]))
+@pytest.mark.parametrize(
+    ("kind", "args"),
+    [
+        (A.Rotate, {"limit": (30, 30)}),
+        (A.Affine, {"scale": (0.4, 0.4), "translate_percent": (0.2, 0.2)}),
+        (A.PadIfNeeded, {"min_height": 99, "min_width": 70}),
+    ],
+)
+def test_a_border_gives_the_same_pixels(kind, args, mode):
+    recipe, image = A.Compose([kind(**args, border_mode=mode, p=1)]), scene(40, 56)
+    mask = image[..., 0] // 64
+    found, right = (
+        run_one(from_albumentations(recipe), image=image, mask=mask),
+        recipe(image=image, mask=mask),
+    )
+    assert np.abs(found["image"].astype(int) - right["image"]).max() <= 2
+    assert (found["mask"] != right["mask"]).mean() < 0.03

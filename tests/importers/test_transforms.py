@@ -1,6 +1,7 @@
 """Imported transforms against Albumentations 2.0.8, at fixed parameters and in distribution."""
 
 import random
+import warnings
 
 import albumentations as A
 import numpy as np
@@ -19,12 +20,63 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BOXES = np.array([[30, 40, 130, 120], [150, 60, 300, 200]], np.float32)
 RECORDS = [{"image": scene(HEIGHT, WIDTH, seed), "boxes": BOXES} for seed in range(2)]
 MEAN_GAP = {"exact": 1.0, "approximate": 4.0}
+with warnings.catch_warnings(action="ignore"):
+    RANDOM = [
+        A.Rotate(limit=(5, 40), p=0.7),
+        A.Affine(scale=(0.8, 2), shear=(0, 15), translate_percent=(0, 0.2), balanced_scale=True),
+        A.ShiftScaleRotate(scale_limit=(0, 0.5), shift_limit_x=(0, 0.2)),
+        A.RandomScale((0, 0.5)),
+        A.LongestMaxSize([20, 30, 60]),
+        A.RandomSizedCrop((20, 40), (24, 24), w2h_ratio=1.2),
+        A.PadIfNeeded(90, 90, position="random"),
+        A.BBoxSafeRandomCrop(),
+        A.RandomResizedCrop((24, 24)),
+        A.Erasing(scale=(0.02, 0.15), ratio=(0.5, 2)),
+        A.RandomBrightnessContrast(),
+        A.HueSaturationValue(),
+        A.HueSaturationValue(40, 0, 0),
+        A.ColorJitter(),
+        A.RGBShift(),
+        A.RandomGamma(),
+        A.GaussNoise(),
+        A.Blur(),
+        A.GaussianBlur(),
+        A.Sharpen(),
+        A.Posterize((1, 4)),
+        A.Solarize((0.2, 0.9)),
+        A.CoarseDropout((1, 3), (0.2, 0.3), (0.2, 0.4)),
+        A.Perspective(),
+        A.RandomCropFromBorders(0.3, 0.2, 0.1, 0.3),
+        A.TimeMasking(20),
+        A.FrequencyMasking(20),
+        A.GridDropout(),
+        A.GridDropout(0.3, unit_size_range=(4, 12)),
+        A.ISONoise((0.5, 1), (0.5, 1)),
+        A.SaltAndPepper(),
+        A.PixelDropout(0.1),
+        A.ShotNoise(),
+        A.RandomShadow(),
+        A.RandomFog(alpha_coef=0.3),
+        A.RandomRain(drop_color=(200, 100, 50)),
+        A.MotionBlur(),
+        A.MedianBlur(),
+        A.Defocus(),
+        A.RandomToneCurve(per_channel=True),
+        A.MultiplicativeNoise(per_channel=True),
+        A.CropAndPad(percent=(-0.2, 0.2)),
+        A.AdditiveNoise("gaussian", "shared"),
+        A.CLAHE(),
+        A.AdvancedBlur(),
+        A.ZoomBlur(),
+    ]
 
 
 def assert_near(name, case):
     found = measure(name, case, RECORDS)
     assert found.mean <= MEAN_GAP[found.status]
-    assert found.boxes <= (0.01 if found.status == "exact" else 1.5)
+    # Albumentations finds these boxes in whole pixels.
+    is_exact = found.status == "exact" and name not in {"GridDropout", "OpticalDistortion"}
+    assert found.boxes <= (0.01 if is_exact else 1.5)
     assert found.status != "exact" or found.p99 <= 4
     return found.status
 
@@ -35,9 +87,11 @@ def test_fixed_parameters_give_the_same_pixels_and_boxes(name):
 
 
 def test_every_translation_is_measured():
-    """The first needs PyTorch, and the others have no fixed form, so their spread is measured."""
-    unfixed = {"ToTensorV2", "ElasticTransform", "GridDistortion", "Erasing"}
-    assert set(TRANSLATIONS) - set(CASES) == unfixed
+    """Those without a fixed form have their spread measured. The rest have tests of their own."""
+    spread = {type(each).__name__ for each in RANDOM}
+    others = {"ToTensorV2", "ElasticTransform", "GridDistortion", "FromFloat"}
+    assert set(TRANSLATIONS) - set(CASES) - spread == others | {"CropNonEmptyMaskIfExists"}
+    assert len(TRANSLATIONS) >= 80
 
 
 @pytest.mark.parametrize(
@@ -57,18 +111,14 @@ def test_distortions_shift_pixels_about_as_far(transform):
     assert shifts[0] == pytest.approx(shifts[1], rel=0.3)
 
 
-def test_an_elastic_warp_that_would_fold_the_image_is_said_to_be_weaker():
-    with pytest.warns(UserWarning, match="approximately"):
-        recipe = dl.from_albumentations(A.Compose([A.ElasticTransform(alpha=600, sigma=12)]))
-    assert "it shifts less" in str(recipe.report)
+def test_an_elastic_warp_that_would_fold_the_image_is_not_translated():
+    with pytest.raises(dl.GraphError, match="strong enough to fold"):
+        dl.from_albumentations(A.Compose([A.ElasticTransform(alpha=1200, sigma=12)]))
 
 
-def test_a_recipe_that_skips_is_told_of_the_steps_that_it_gains():
-    recipe = A.Compose([A.ElasticTransform(), A.GridDistortion(), A.Erasing()])
-    report = from_albumentations(recipe, unsupported="skip").report
-    assert [row.transform for row in report if "would skip it" in row.detail] == [
-        type(each).__name__ for each in recipe.transforms
-    ]
+def test_floats_become_bytes_again():
+    recipe = from_albumentations(A.Compose([A.ToFloat(), A.FromFloat(), A.InvertImg(p=1)]))
+    np.testing.assert_array_equal(run(recipe, RECORDS)["image"][0], 255 - RECORDS[0]["image"])
 
 
 @pytest.mark.parametrize(
@@ -78,7 +128,10 @@ def test_a_recipe_that_skips_is_told_of_the_steps_that_it_gains():
         ("Rotate", {"limit": both(10), "interpolation": 2}, "approximate"),
         ("Affine", {"translate_px": {"x": both(9), "y": both(-20)}}, "exact"),
         ("Affine", {"scale": both(1.37), "keep_ratio": True, "interpolation": 0}, "exact"),
-        ("Affine", {"scale": both(0.5)}, "approximate"),
+        ("Affine", {"scale": both(0.5)}, "exact"),
+        ("Affine", {"scale": both(0.5), "shear": both(3)}, "approximate"),
+        ("OpticalDistortion", {"distort_limit": both(-0.05)}, "approximate"),
+        ("CropAndPad", {"percent": -0.1, "keep_size": False}, "exact"),
         ("Resize", {"height": 60, "width": 80, "interpolation": 3}, "approximate"),
         ("Resize", {"height": 300, "width": 333, "interpolation": 2}, "approximate"),
         ("LongestMaxSize", {"max_size_hw": (100, None)}, "exact"),
@@ -154,38 +207,14 @@ def statistics(images, boxes):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "transform",
-    [
-        A.Rotate(limit=(5, 40), p=0.7),
-        A.Affine(scale=(0.8, 2), shear=(0, 15), translate_percent=(0, 0.2), balanced_scale=True),
-        A.ShiftScaleRotate(scale_limit=(0, 0.5), shift_limit_x=(0, 0.2)),
-        A.RandomScale((0, 0.5)),
-        A.LongestMaxSize([20, 30, 60]),
-        A.RandomSizedCrop((20, 40), (24, 24), w2h_ratio=1.2),
-        A.PadIfNeeded(90, 90, position="random"),
-        A.BBoxSafeRandomCrop(),
-        A.RandomResizedCrop((24, 24)),
-        A.Erasing(scale=(0.02, 0.15), ratio=(0.5, 2)),
-        A.RandomBrightnessContrast(),
-        A.HueSaturationValue(),
-        A.HueSaturationValue(40, 0, 0),
-        A.ColorJitter(),
-        A.RGBShift(),
-        A.RandomGamma(),
-        A.GaussNoise(),
-        A.Blur(),
-        A.GaussianBlur(),
-        A.Sharpen(),
-        A.Posterize((1, 4)),
-        A.Solarize((0.2, 0.9)),
-        A.CoarseDropout((1, 3), (0.2, 0.3), (0.2, 0.4)),
-    ],
+    RANDOM,
     ids=lambda transform: type(transform).__name__,
 )
 def test_ranges_give_the_same_spread(transform):
     count, record = 300, {"image": scene(40, 56), "boxes": np.float32([[12, 9, 40, 30]])}
     if isinstance(
-        transform, A.CoarseDropout | A.Erasing
-    ):  # whose holes cut boxes only in Albumentations
+        transform, A.Erasing | A.CoarseDropout | A.GridDropout | A.XYMasking
+    ):  # Tested apart.
         record["boxes"] = np.zeros((0, 4), np.float32)
     recipe = A.Compose([transform], A.BboxParams("pascal_voc"))
     recipe.set_random_state(np.random.default_rng(0), random.Random(0))
@@ -203,11 +232,11 @@ def test_all_of_them_verify_save_and_return_as_code(tmp_path):
         name: {
             k: v
             for k, v in case.args.items()
-            if k in {"height", "width", "size", "max_size", "min_max_height"}
+            if k in {"height", "width", "size", "max_size", "min_max_height", "px"}
         }
         for name, case in CASES.items()
     }
-    del needs["Normalize"], needs["ToFloat"]
+    del needs["Normalize"], needs["ToFloat"], needs["XYMasking"]
     steps = [getattr(A, name)(**args, p=1) for name, args in needs.items()]
     compose = from_albumentations(A.Compose([*steps, A.Normalize()]))
     sample = dl.read(dl.demo_dataset())

@@ -10,6 +10,7 @@ from PIL import Image
 
 import dali_lab as dl
 from dali_lab import transforms as T
+from dali_lab.runtime.loader.pipelines import Pipelines
 from dali_lab.runtime.plan import schedule
 from tests.fixtures import results
 from tests.helpers import assert_same_batch, exported, next_batch
@@ -69,10 +70,10 @@ def test_build_gives_the_batches_of_the_loader(module, make, records):
         assert_same_batch(next_batch(module, pipeline), batch)
 
 
-def test_one_pipeline_serves_breaks_jumps_and_passes_side_by_side(module, make, monkeypatch):
+def test_one_pipeline_serves_breaks_jumps_and_passes_side_by_side(make, monkeypatch):
     expected = [epoch_of(make(), epoch) for epoch in range(4)]
-    built, define = [], module.pipeline
-    monkeypatch.setattr(module, "pipeline", lambda *a, **k: built.append(1) or define(*a, **k))
+    built, build = [], Pipelines.build
+    monkeypatch.setattr(Pipelines, "build", lambda *given: built.append(1) or build(*given))
     loader = make()
     assert_same_batch(next(iter(loader)), expected[0][0])
     for one, other, first, second in zip(loader, loader, *expected[1:3], strict=True):

@@ -17,6 +17,7 @@ ROWS = {
     "Crop": {"crop": (20, 24), "crop_pos_x": (0, 1), **PAD},
     "CropMirrorNormalize": {"crop": (20, 24), "mirror": (0, 1), "std": 2, **PAD},
     "Clahe": {"tiles_x": 1, "tiles_y": 1, "clip_limit": 2},
+    "CropNonEmptyMask": {"size": 1},
     "Letterbox": {"size": (32, 48), "fill_value": (1, 2, 3)},
     "LookupTable": {"keys": [0, 1], "values": [1, 0]},
     "Mosaic": {"size": (40, 48)},

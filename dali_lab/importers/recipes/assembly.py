@@ -1,6 +1,6 @@
 """Puts translated transforms together as the recipe has them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,25 +8,28 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from dali_lab import transforms as T
-from dali_lab.importers.recipes import colours, distortions, filters, geometry, sizes  # noqa: F401
-from dali_lab.importers.recipes.base import TRANSLATIONS, Step, UnsupportedError
+from dali_lab.importers.recipes import (  # noqa: F401
+    colours,
+    distortions,
+    dropouts,
+    filters,
+    geometry,
+    noises,
+    sizes,
+)
+from dali_lab.importers.recipes.base import TRANSLATIONS, Step, UnsupportedError, as_one, by_chance
 from dali_lab.importers.recipes.boxes import _BoxParams
 from dali_lab.importers.recipes.entries import Entry
 from dali_lab.importers.recipes.older import current_arguments
 from dali_lab.importers.recipes.report import Row, graded
 from dali_lab.importers.recipes.wrapping import wrapped
 from dali_lab.runtime.errors import GraphError
-from dali_lab.runtime.transforms._base import Declared
 
 _SEQUENCES = {"Compose", "ReplayCompose", "Sequential"}
 _NEVER_FORCED = {"SomeOf", "RandomOrder", "OneOrOther"}
 """These keep their own `p` when a OneOf picks them."""
 _CONTAINERS = {*_SEQUENCES, *_NEVER_FORCED, "OneOf"}
 _ONLY_CHECKS = ("is_check_shapes", "strict", "save_key", "save_applied_params")
-_REASONS = {
-    "MedianBlur": "DALI's T.MedianBlur runs on the GPU only",
-    "Perspective": "T.Perspective is near, but moves the corners inward, not outward",
-}
 
 
 class Part(NamedTuple):
@@ -39,6 +42,9 @@ class Assembly:
     """Translates one recipe, and collects the report on it."""
 
     unsupported: str
+    metadata: Mapping[str, Any]
+    """The further inputs that wrapped transforms need."""
+    min_visibility: float = 0
     rows: list[Row] = field(default_factory=list)
     checks: list[Step] = field(default_factory=list)
     """What filters the boxes after each transform that moves them."""
@@ -53,7 +59,7 @@ class Assembly:
             with _blamed("bbox_params"):
                 params = _BoxParams.model_validate(given)
                 (self.checks if params.check_each_transform else last).extend(params.filters())
-            formatters = params.formatters()
+            formatters, self.min_visibility = params.formatters(), params.min_visibility
             self.rows.append(graded("bbox_params", params._differences))
         if root.args.get("keypoint_params"):
             how = (
@@ -81,9 +87,9 @@ class Assembly:
             step = self.transform(entry)
         except UnsupportedError as reason:
             step = self.fallback(entry, str(reason))
-        if entry.name in {"Normalize", "ToFloat"}:
-            self.floats_since = entry.name
-        return Part(_by_chance(step, p), _moves(entry))
+        if entry.name in {"Normalize", "ToFloat", "FromFloat"}:
+            self.floats_since = None if entry.name == "FromFloat" else entry.name
+        return Part(by_chance(step, p), _moves(entry))
 
     def container(self, entry: Entry, p: float) -> Step:
         if entry.children is None:
@@ -104,7 +110,7 @@ class Assembly:
         if count != 1 and (entry.name == "RandomOrder") != again:
             order = "in the order drawn" if again else "in the order listed"
             self.rows.append(graded(entry.name, [f"the transforms run {order}"]))
-        options = [_as_one(self.sequence([child])) for child in children]
+        options = [as_one(self.sequence([child])) for child in children]
         if again:
             return T.Repeat(T.OneOf(options), count, p=p)
         return T.SomeOf(options, min(count, len(options)), p=p)
@@ -120,7 +126,7 @@ class Assembly:
 
     def transform(self, entry: Entry) -> Step:
         if entry.name not in TRANSLATIONS:
-            raise UnsupportedError(_REASONS.get(entry.name, "it has no counterpart"))
+            raise UnsupportedError("it has no counterpart")
         kind = TRANSLATIONS[entry.name]
         with _blamed(entry.name):
             args, differences = current_arguments(entry.name, entry.args)
@@ -130,6 +136,7 @@ class Assembly:
             raise UnsupportedError(f"it is translated for uint8, but follows {self.floats_since}")
         with _blamed(entry.name):
             translation = kind.model_validate(args)
+            translation._min_visibility = self.min_visibility
             step = translation.step()
         self.rows.append(graded(entry.name, [*differences, *translation._differences]))
         if kind.needs_uint8 and not kind.suits_floats:
@@ -140,25 +147,13 @@ class Assembly:
         outcome = {"skip": "; skipped", "wrap": "; wrapped"}.get(self.unsupported, "")
         self.rows.append(Row(entry.name, "unsupported", reason + outcome))
         with _blamed(entry.name):
-            return wrapped(entry) if self.unsupported == "wrap" else T.Compose([])
+            return wrapped(entry, self.metadata) if self.unsupported == "wrap" else T.Compose([])
 
 
 def _moves(entry: Entry) -> bool:
     if entry.children is not None:
         return any(map(_moves, entry.children))
     return entry.name not in TRANSLATIONS or TRANSLATIONS[entry.name].moves
-
-
-def _as_one(steps: list[Step]) -> Step:
-    return steps[0] if len(steps) == 1 else T.Compose(steps)
-
-
-def _by_chance(step: Step, p: float) -> Step:
-    if p == 1:
-        return step
-    if isinstance(step, Declared):
-        return type(step)(**{**step._as_written(step._args), "p": p})
-    return T.Compose([step], p=p)
 
 
 @contextmanager

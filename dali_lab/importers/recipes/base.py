@@ -6,9 +6,12 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PrivateAttr
 
+from dali_lab import transforms as T
+from dali_lab.runtime.authoring.namespaces import math
 from dali_lab.runtime.authoring.pending_nodes import scoped
 from dali_lab.runtime.authoring.wires import Sample, Wire, wire_of
 from dali_lab.runtime.graph.distributions import Distribution, Uniform
+from dali_lab.runtime.transforms._base import Declared
 
 Step = Callable[[Sample], Sample]
 Pair = tuple[float, float]
@@ -48,6 +51,8 @@ class Translation(BaseModel):
     """Whether it is right, even so, for data whose images are floats from 0 to 1."""
 
     _differences: list[str] = PrivateAttr(default_factory=list)
+    _min_visibility: float = PrivateAttr(0)
+    """That of the recipe's `bbox_params`."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -66,15 +71,7 @@ class Translation(BaseModel):
         return Computed(type(self).__name__, function)
 
     def painted(self, function: Callable[..., Wire], *draws: Any) -> Step:
-        """A step that gives `function` each of a sample's images, and the same draws."""
-
-        def paint(sample: Sample) -> Sample:
-            values = [drawn(each) for each in draws]
-            names = sample._type.named("picture")
-            changed: dict[str, Any] = {name: function(sample[name], *values) for name in names}
-            return sample.replace(**changed)
-
-        return self.computed(paint)
+        return painted(type(self).__name__, function, *draws)
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,9 +89,39 @@ class Computed:
         return f"<{self.label}>"
 
 
+def painted(label: str, function: Callable[..., Wire], *draws: Any) -> Step:
+    """A step that gives `function` each of a sample's images, and the same draws."""
+
+    def paint(sample: Sample) -> Sample:
+        values = [drawn(each) for each in draws]
+        names = sample._type.named("picture")
+        changed: dict[str, Any] = {name: function(sample[name], *values) for name in names}
+        return sample.replace(**changed)
+
+    return Computed(label, paint)
+
+
+def as_one(steps: list[Step]) -> Step:
+    return steps[0] if len(steps) == 1 else T.Compose(steps)
+
+
+def by_chance(step: Step, p: float) -> Step:
+    if p == 1:
+        return step
+    if isinstance(step, Declared) and step._args.get("p", step._spec.param("p").default) == 1:
+        return type(step)(**{**step._as_written(step._args), "p": p})
+    return T.Compose([step], p=p)
+
+
 def between(span: Pair, times: float = 1, plus: float = 0) -> Any:
     """A uniform draw, or the number where there is only one."""
     low, high = sorted(round(end * times + plus, 9) for end in span)
+    return low if low == high else Uniform(low, high)
+
+
+def whole_between(span: Pair) -> Any:
+    """As `between`, for an argument that takes whole numbers with both ends."""
+    low, high = map(int, span)
     return low if low == high else Uniform(low, high)
 
 
@@ -111,3 +138,8 @@ def drawn(value: Any) -> Any:
 def size_of(sample: Sample) -> Wire:
     """(height, width) as floats."""
     return sample.image.shape(dtype="FLOAT")[:2]
+
+
+def truncated(value: Wire) -> Any:
+    """Rounded toward 0."""
+    return math.floor(math.max(value, 0.0)) + math.ceil(math.min(value, 0.0))

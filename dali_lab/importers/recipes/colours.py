@@ -1,7 +1,7 @@
 """Transforms of each pixel's colour, and of the image's format."""
 
 from itertools import permutations
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from dali_lab.importers.recipes.base import (
     Translation,
     UnsupportedError,
     between,
+    whole_between,
 )
 from dali_lab.runtime.authoring.namespaces import fn, math
 from dali_lab.runtime.authoring.wires import Sample, Wire
-from dali_lab.runtime.graph.distributions import Choice
+from dali_lab.runtime.graph.distributions import Choice, Normal, Subset
 
-_LUMA = (0.299, 0.587, 0.114)
 _SEPIA = (0.393, 0.769, 0.189, 0.349, 0.686, 0.168, 0.272, 0.534, 0.131)
 
 
@@ -72,33 +72,11 @@ class HueSaturationValue(_OnBytes):
     val_shift_limit: AroundZero = (-20, 20)
 
     def step(self) -> Step:
-        # OpenCV counts hue in steps of two degrees, which is 30 to a sixth of the circle.
-        if not any((*self.sat_shift_limit, *self.val_shift_limit)):
-            return T.HueSaturationValue(between(self.hue_shift_limit, 2))
-        hue = between(self.hue_shift_limit, 1 / 30)
-        saturation, value = between(self.sat_shift_limit, 1 / 255), between(self.val_shift_limit)
-        return self.painted(_shifted_hsv, hue, saturation, value)
-
-
-def _shifted_hsv(image: Wire, hue: Any, saturation: Any, value: Any) -> Wire:
-    """It adds to the saturation and the value, which `T.HueSaturationValue` multiplies."""
-    levels = fn.cast(image, dtype="FLOAT")
-    red, green, blue = (levels[:, :, channel : channel + 1] for channel in range(3))
-    larger, smaller = math.max(green, blue), math.min(green, blue)
-    top, bottom = math.max(red, larger), math.min(red, smaller)
-    chroma = top - bottom
-    # How far the colour is from red, in sixths: up to 3, through green or back through blue.
-    far = (top - red + larger + smaller - 2 * bottom) / math.max(chroma, 1.0)
-    sixths = far * (1 - 2 * (green < blue)) + hue
-    depth = math.clamp(chroma / math.max(top, 1.0) + saturation, 0.0, 1.0) * (chroma > 0)
-    level = math.clamp(top + value, 0.0, 255.0)
-    # Each channel is full within 1 of its own hue, and empty beyond 2. They are made one by one,
-    # since a remainder that is broadcast over the channels is suspected of being wrong on a GPU.
-    turn = sixths - 6 * math.floor(sixths / 6)
-    aways = 3 - abs(turn - 3), abs(turn - 2), abs(turn - 4)
-    return _bytes(
-        fn.cat(*(level * (1 - depth * math.clamp(x - 1, 0.0, 1.0)) for x in aways), axis=2)
-    )
+        return T.HueSaturationValue(
+            between(self.hue_shift_limit, 2),  # OpenCV counts hue in steps of two degrees.
+            saturation_shift=between(self.sat_shift_limit, 1 / 255),
+            value_shift=between(self.val_shift_limit, 1 / 255),
+        )
 
 
 class ColorJitter(_OnBytes):
@@ -108,23 +86,7 @@ class ColorJitter(_OnBytes):
     hue: AroundZero = (-0.5, 0.5)
 
     def step(self) -> Step:
-        spans = self.brightness, self.contrast, self.saturation
-        changes = sum(span != (1, 1) for span in spans) + any(self.hue)
-        self.differs("the order is brightness, contrast, saturation, hue", when=changes > 1)
-        jitter = self.painted(self._jittered, *map(between, spans))
-        hue = T.HueSaturationValue(between(self.hue, 360))
-        return T.Compose([jitter, hue]) if any(self.hue) else jitter
-
-    def _jittered(self, image: Wire, brightness: Any, contrast: Any, saturation: Any) -> Wire:
-        if self.brightness != (1, 1):
-            image = fn.brightness(image, brightness=brightness)
-        if self.contrast != (1, 1):
-            mean = fn.reductions.mean(fn.coord_transform(image, M=_LUMA))
-            image = fn.contrast(image, contrast=contrast, contrast_center=mean)
-        if self.saturation != (1, 1):
-            grey = np.array([_LUMA] * 3, np.float32)
-            image = _mixed(image, saturation * (np.eye(3, dtype=np.float32) - grey) + grey)
-        return image
+        return T.ColorJitter(**{name: between(span) for name, span in self})
 
 
 class RGBShift(_OnBytes):
@@ -141,17 +103,53 @@ class RGBShift(_OnBytes):
         spans = self.r_shift_limit, self.g_shift_limit, self.b_shift_limit
         # A range within 1 is a share of 255.
         shifts = [between(span, 255.0 if max(map(abs, span)) <= 1 else 1.0) for span in spans]
-        return self.painted(lambda image, *rgb: _bytes(image + fn.stack(*rgb)), *shifts)
+        return T.RGBShift(*shifts)
 
 
 class RandomGamma(_OnBytes):
     gamma_limit: FromOne = (80, 120)
 
     def step(self) -> Step:
+        return T.RandomGamma(between(self.gamma_limit, 0.01))
+
+
+class RandomToneCurve(_OnBytes):
+    scale: float = 0.1
+    per_channel: bool = False
+
+    def step(self) -> Step:
+        def curved(image: Wire, *heights: Any) -> Wire:
+            low, high = (math.clamp(fn.stack(*heights[n::2]), 0.0, 1.0) for n in (0, 1))
+            share = image / 255
+            rest = 1 - share
+            return _bytes((3 * rest * (rest * low + share * high) + share * share) * share * 255)
+
+        means = [0.25, 0.75] * (3 if self.per_channel else 1)
+        return self.painted(curved, *(Normal(x, self.scale) if self.scale else x for x in means))
+
+
+class ChannelDropout(_OnBytes):
+    channel_drop_range: Span = (1, 1)
+    fill: int = 0
+
+    def step(self) -> Step:
+        low, high = map(int, self.channel_drop_range)
         return self.painted(
-            lambda image, gamma: _bytes(math.floor((image / 255) ** gamma * 255)),
-            between(self.gamma_limit, 0.01),
+            lambda image, dropped: _bytes(image * (dropped == 0) + dropped * self.fill),
+            Subset(3, (low, high)),
         )
+
+
+class ToRGB(Translation):
+    num_output_channels: int = 3
+
+    def step(self) -> Step:
+        def as_rgb(sample: Sample) -> Sample:
+            if sample._type.fields["image"].channels != 1:
+                return sample
+            return sample.replace(image=fn.cat(*[sample.image] * self.num_output_channels, axis=2))
+
+        return self.computed(as_rgb)
 
 
 class ToGray(_OnAnyLevels):
@@ -179,17 +177,14 @@ class ChannelShuffle(_OnBytes):
 
 class InvertImg(_OnBytes):
     def step(self) -> Step:
-        return self.painted(lambda image: ~image)
+        return T.Solarize(0)
 
 
 class Solarize(_OnBytes):
     threshold_range: Span = (0.5, 0.5)
 
     def step(self) -> Step:
-        return self.painted(
-            lambda image, threshold: image ^ (image >= threshold) * np.uint8(255),
-            between(self.threshold_range, 255),
-        )
+        return T.Solarize(between(self.threshold_range))
 
 
 class Posterize(_OnBytes):
@@ -198,9 +193,7 @@ class Posterize(_OnBytes):
     def step(self) -> Step:
         if isinstance(self.num_bits, list) and len(self.num_bits) != 2:
             raise UnsupportedError("bits for each channel have no counterpart")
-        low, high = map(int, self.num_bits)
-        masks = Choice([256 - 2 ** (8 - bits) for bits in range(low, high + 1)])
-        return self.painted(lambda image, mask: image & _bytes(mask), masks)
+        return T.Posterize(whole_between((self.num_bits[0], self.num_bits[1])))
 
 
 class CLAHE(_OnBytes):
@@ -208,10 +201,24 @@ class CLAHE(_OnBytes):
     tile_grid_size: tuple[int, int] = (8, 8)
 
     def step(self) -> Step:
-        low, high = self.clip_limit
-        self.differs("clip_limit is the middle of its range", when=low != high)
-        across, down = self.tile_grid_size
-        return T.Clahe(clip_limit=(low + high) / 2, tiles_x=across, tiles_y=down)
+        (low, high), (across, down) = self.clip_limit, self.tile_grid_size
+        if low == high:
+            return T.Clahe(clip_limit=low, tiles_x=across, tiles_y=down)
+        self.differs("clip_limit is one of four even values in its range")
+        limits = (low + (high - low) * share for share in (0.125, 0.375, 0.625, 0.875))
+        return T.OneOf([T.Clahe(clip_limit=x, tiles_x=across, tiles_y=down) for x in limits])
+
+
+class AutoContrast(_OnBytes):
+    cutoff: float = 0
+    ignore: int | None = None
+    method: Literal["cdf", "pil"] = "cdf"
+
+    def step(self) -> Step:
+        if self.cutoff or self.ignore is not None:
+            raise UnsupportedError("cutoff and ignore have no counterpart")
+        self.differs("white counts in the histogram, where Albumentations leaves it out")
+        return T.Equalize() if self.method == "cdf" else T.AutoContrast()
 
 
 class Equalize(_OnBytes):
@@ -249,6 +256,16 @@ class ToFloat(_OnBytes):
 
     def step(self) -> Step:
         return T.Normalize(0, self.max_value or 255)
+
+
+class FromFloat(Translation):
+    dtype: str = "uint8"
+    max_value: float | None = None
+
+    def step(self) -> Step:
+        if self.dtype != "uint8":
+            raise UnsupportedError("only uint8 has a counterpart")
+        return self.painted(lambda image: _bytes(image * float(self.max_value or 255)))
 
 
 class ToTensorV2(Translation):

@@ -1,4 +1,4 @@
-"""Smooth warps, and erasing."""
+"""Smooth warps."""
 
 import math
 from typing import Any, Literal
@@ -8,15 +8,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from dali_lab import transforms as T
 from dali_lab.importers.recipes.base import (
     AroundZero,
-    Span,
     Step,
-    Translation,
     UnsupportedError,
     between,
-    written_white,
 )
-from dali_lab.importers.recipes.geometry import LINEAR, _Interpolating
-from dali_lab.runtime.graph.values import Vector
+from dali_lab.importers.recipes.geometry import LINEAR, _Filled, _Interpolating
 
 _NOISE_SPREADS = {"gaussian": 1 / 4.8, "uniform": 1 / math.sqrt(3)}
 """Gaussian noise is divided by its largest value, which for a photo is about 4.8 deviations."""
@@ -26,7 +22,7 @@ _FULL_SHIFT = 1 / 28
 
 
 class _Distorting(_Interpolating):
-    # The border stays in place, so nothing is filled.
+    # Most of these keep the border in place, and so fill nothing.
     border_mode: int = 0
     fill: Any = 0
     fill_mask: Any = 0
@@ -54,6 +50,10 @@ class ElasticTransform(_Distorting):
         width = min(width, _APPROXIMATE_WINDOW) if self.approximate else width
         shift = self.alpha * _NOISE_SPREADS[self.noise_distribution] / width
         spacing = 1.25 * width
+        if shift > spacing * _FULL_SHIFT * 2:
+            raise UnsupportedError(
+                "it is strong enough to fold the image, which T.Elastic never is"
+            )
         self.differs(
             "it shifts less, so that the image cannot fold", when=shift > spacing * _FULL_SHIFT
         )
@@ -69,29 +69,19 @@ class GridDistortion(_Distorting):
         self.check_filters()
         low, high = self.distort_limit
         self.differs("the cells are equal and fill the image, whatever its size")
-        self.differs("normalized=False is ignored", when=not self.normalized)
+        if not self.normalized:
+            raise UnsupportedError("normalized=False has no counterpart")
         return T.GridDistortion(
             self.num_steps, min(round((high - low) / (2 + high + low), 9), 0.95)
         )
 
 
-class Erasing(Translation):
-    scale: Span = (0.02, 0.33)
-    ratio: Span = (0.3, 3.3)
-    fill: float | tuple[float, ...] | str = 0
-    fill_mask: Any = None
+class OpticalDistortion(_Filled, _Distorting):
+    distort_limit: AroundZero = (-0.05, 0.05)
+    mode: Literal["camera", "fisheye"] = "camera"
 
     def step(self) -> Step:
-        if isinstance(self.fill, str):
-            raise UnsupportedError(f"fill={self.fill!r} has no counterpart")
-        if self.fill_mask is not None:
-            raise UnsupportedError("fill_mask has no counterpart")
-        if min(self.ratio) <= 0:
-            raise ValueError("ratio must be above 0")
-        self.differs("the ratio is log-uniform, and annotations under the hole stay as they are")
-        ratio = between((1 / self.ratio[1], 1 / self.ratio[0]))
-        value = Vector(*self.fill) if isinstance(self.fill, tuple) else self.fill
-        white = written_white(self.fill)
-        return T.RandomErasing(
-            scale=between(self.scale), ratio=ratio, value=value, white=white, p=1
-        )
+        self.check_filters()
+        shifts = self.mode == "camera"
+        self.differs("it is centred, where Albumentations shifts by half a pixel", when=shifts)
+        return T.OpticalDistortion(between(self.distort_limit), mode=self.mode, **self.filling())

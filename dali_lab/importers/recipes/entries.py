@@ -1,5 +1,6 @@
 """A recipe as a tree of names and arguments, from a live Compose or from its file."""
 
+import copy
 import json
 import os
 from dataclasses import dataclass
@@ -37,7 +38,20 @@ def read_recipe(source: Any) -> tuple[Entry, str | None]:
             "from_albumentations needs a Compose, or the path of a file that A.save wrote, "
             f"not {source!r:.60}."
         )
-    return _entry(source.to_dict_private(), source), None
+    return _entry(_saved(source), source), None
+
+
+def _saved(live: Any) -> dict[str, Any]:
+    """As Albumentations saves it. It refuses to save some transforms, though they have arguments
+    that say all about them."""
+    if hasattr(live, "transforms") and hasattr(live, "__len__"):
+        shell = copy.copy(live)
+        shell.transforms = []
+        return {**shell.to_dict_private(), "transforms": [*map(_saved, live.transforms)]}
+    try:
+        return dict(live.to_dict_private())
+    except (NotImplementedError, ValueError):
+        return {_CLASS: live.get_class_fullname(), **live.get_transform_init_args(), "p": live.p}
 
 
 def _from_file(path: Path) -> tuple[Entry, str | None]:

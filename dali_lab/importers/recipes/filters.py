@@ -1,32 +1,46 @@
-"""Transforms that blur, sharpen and spoil the image."""
+"""Transforms that blur and sharpen the image, or lose its detail."""
 
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from dali_lab import transforms as T
 from dali_lab.importers.recipes.base import (
+    AroundZero,
+    FromOne,
     FromThree,
     FromZero,
     Pair,
     Span,
     Step,
-    Translation,
     UnsupportedError,
     between,
-    size_of,
-    written_white,
+    whole_between,
 )
-from dali_lab.importers.recipes.colours import _OnAnyLevels, _OnBytes, _white
+from dali_lab.importers.recipes.colours import _OnAnyLevels, _OnBytes
 from dali_lab.runtime.authoring.namespaces import fn, math
-from dali_lab.runtime.authoring.wires import Sample, Wire
+from dali_lab.runtime.authoring.wires import Wire
 from dali_lab.runtime.graph.distributions import Choice, Uniform
-from dali_lab.runtime.graph.values import Vector
+
+_ZOOMS = 10
+_FILTERS = {0: "INTERP_NN", 1: "INTERP_LINEAR", 2: "INTERP_CUBIC"}
 
 
-def _odd_sizes(span: Pair) -> Choice:
+def _odd_sizes(span: Pair) -> range:
     low, high = (max(int(end) | 1, 3) for end in span)
-    return Choice(range(low, high + 1, 2))
+    return range(low, high + 1, 2)
+
+
+def _odd_span(span: Pair) -> Any:
+    sizes = _odd_sizes(span)
+    return whole_between((sizes[0], sizes[-1]))
+
+
+def _offsets(sizes: range) -> tuple[Any, Any, Any]:
+    """The x and the y of each place in the largest kernel, and the larger of their magnitudes."""
+    y, x = np.indices((sizes[-1],) * 2, np.float32) - sizes[-1] // 2
+    return x, y, np.maximum(abs(x), abs(y))
 
 
 def _filtered(image: Wire, weights: Wire) -> Any:
@@ -38,10 +52,23 @@ class Blur(_OnAnyLevels):
     blur_limit: FromThree = (3, 7)
 
     def step(self) -> Step:
-        return self.painted(
-            lambda image, side: _filtered(image, fn.ones(shape=(side, side), dtype="FLOAT")),
-            _odd_sizes(self.blur_limit),
-        )
+        return T.Blur(_odd_span(self.blur_limit))
+
+
+class MedianBlur(_OnBytes):
+    blur_limit: FromThree = (3, 7)
+
+    def step(self) -> Step:
+        sizes = _odd_sizes(self.blur_limit)
+        return T.MedianBlur(Choice(sizes) if len(sizes) > 1 else sizes[0])
+
+
+class Defocus(_OnAnyLevels):
+    radius: FromOne = (3, 10)
+    alias_blur: FromZero = (0.1, 0.5)
+
+    def step(self) -> Step:
+        return T.Defocus(whole_between(self.radius), between(self.alias_blur))
 
 
 class GaussianBlur(_OnAnyLevels):
@@ -65,20 +92,74 @@ class MotionBlur(_OnAnyLevels):
     direction_range: Span = (-1, 1)
 
     def step(self) -> Step:
-        self.differs("the streak is centred and of full length, and may differ by a pixel")
-        self.differs("allow_shifted is ignored", when=self.allow_shifted)
-        self.differs("direction_range is ignored", when=any(self.direction_range))
-        sizes = _odd_sizes(self.blur_limit)
-        reach = max(sizes.values) // 2
-        x = np.arange(-reach, reach + 1, dtype=np.float32)
+        return T.MotionBlur(
+            _odd_span(self.blur_limit),
+            angle=between(self.angle_range),
+            direction=between(self.direction_range),
+            allow_shifted=self.allow_shifted,
+        )
 
-        def streak(image: Wire, side: Wire, angle: Any) -> Any:
+
+class AdvancedBlur(_OnAnyLevels):
+    blur_limit: FromThree = (3, 7)
+    sigma_x_limit: FromZero = (0.2, 1)
+    sigma_y_limit: FromZero = (0.2, 1)
+    rotate_limit: AroundZero = (-90, 90)
+    beta_limit: FromZero = (0.5, 8)
+    noise_limit: FromZero = (0.9, 1.1)
+
+    def step(self) -> Step:
+        self.differs("the kernel has no noise of its own", when=self.noise_limit != (1, 1))
+        if not 0.8 <= self.noise_limit[0] / self.noise_limit[1] <= 1:
+            raise UnsupportedError("so much noise in the kernel has no counterpart")
+        sizes, (least, most) = _odd_sizes(self.blur_limit), self.beta_limit
+        x, y, reach = _offsets(sizes)
+
+        def blurred(image: Wire, size: Wire, across: Any, down: Any, angle: Any, side: Wire) -> Any:
             cos, sin = math.cos(angle), math.sin(angle)
-            along, across = cos * x + sin * x[:, None], cos * x[:, None] - sin * x
-            on_line = (abs(across) <= 0.5) & (abs(along) <= side / 2)
-            return _filtered(image, fn.cast(on_line, dtype="FLOAT"))
+            square = ((cos * x + sin * y) / across) ** 2 + ((cos * y - sin * x) / down) ** 2
+            beta = 1 + math.max(side, 0.0) * (most - 1) + math.min(side, 0.0) * (1 - least)
+            return _filtered(image, math.exp(-0.5 * square**beta) * (size / 2 > reach))
 
-        return self.painted(streak, sizes, between(self.angle_range, np.pi / 180))
+        sigmas = map(between, (self.sigma_x_limit, self.sigma_y_limit))
+        angle = between(self.rotate_limit, np.pi / 180)
+        return self.painted(blurred, Choice(sizes), *sigmas, angle, Uniform(-1, 1))
+
+
+class RingingOvershoot(_OnBytes):
+    blur_limit: FromThree = (7, 15)
+    cutoff: Span = (np.pi / 4, np.pi / 2)
+
+    def step(self) -> Step:
+        sizes = _odd_sizes(self.blur_limit)
+        x, y, reach = _offsets(sizes)
+        # The kernel is J1(z) / z, the mean of cos(z * cos(t)) * sin(t)**2 over half a turn.
+        turn = (np.arange(32, dtype=np.float32)[:, None, None] + 0.5) * np.float32(np.pi / 32)
+        phases, weights = np.hypot(x, y) * np.cos(turn), np.sin(turn) ** 2
+
+        def rung(image: Wire, size: Wire, cutoff: Any) -> Any:
+            waves = math.cos(math.mul(cutoff, phases)) * weights
+            return _filtered(image, fn.reductions.sum(waves, axes=0) * (size / 2 > reach))
+
+        return self.painted(rung, Choice(sizes), between(self.cutoff))
+
+
+class ZoomBlur(_OnBytes):
+    max_factor: FromOne = (1, 1.31)
+    step_factor: FromZero = (0.01, 0.03)
+
+    def step(self) -> Step:
+        self.differs(f"it blends {_ZOOMS} even zooms, whatever step_factor is")
+
+        def blurred(image: Wire, most: Any) -> Any:
+            centre, total = image.shape(dtype="FLOAT")[1::-1] / 2, fn.cast(image, dtype="FLOAT")
+            for number in range(1, _ZOOMS):
+                zoom = 1 + (most - 1) * ((number - 0.5) / _ZOOMS)
+                matrix = fn.transforms.scale(scale=(zoom, zoom), center=centre)
+                total = total + fn.warp_affine(image, matrix=matrix, inverse_map=False)
+            return fn.cast(total / _ZOOMS, dtype="UINT8")
+
+        return self.painted(blurred, between(self.max_factor))
 
 
 class Sharpen(_OnBytes):
@@ -91,26 +172,52 @@ class Sharpen(_OnBytes):
     def step(self) -> Step:
         if self.method != "kernel":
             raise UnsupportedError('only method="kernel" has a counterpart')
-        centre = np.pad(np.ones((1, 1), np.float32), 1)
-
-        def sharpened(image: Wire, alpha: Any, lightness: Any) -> Any:
-            return fn.filter(image, (1 + alpha * (8 + lightness)) * centre - alpha)
-
-        return self.painted(sharpened, between(self.alpha), between(self.lightness))
+        return T.Sharpen(between(self.alpha), between(self.lightness))
 
 
-class GaussNoise(_OnBytes):
-    std_range: Span = (0.2, 0.44)
-    mean_range: Span = (0, 0)
-    per_channel: bool = True
-    noise_scale_factor: float = 1
+class Emboss(_OnBytes):
+    alpha: Span = (0.2, 0.5)
+    strength: Span = (0.2, 0.7)
 
     def step(self) -> Step:
-        if not self.per_channel or self.noise_scale_factor != 1:
-            raise UnsupportedError("DALI draws noise for every channel of every pixel")
-        return T.GaussianNoise(
-            mean=between(self.mean_range, 255), stddev=between(self.std_range, 255)
-        )
+        y, x = np.indices((3, 3), np.float32) - 1
+        centre, slope = (x == y) & (x == 0), np.sign(x + y)
+
+        def embossed(image: Wire, alpha: Any, strength: Any) -> Any:
+            relief = math.mul(strength, slope) + slope * (x == y)
+            return fn.filter(image, relief * alpha + centre.astype(np.float32))
+
+        return self.painted(embossed, between(self.alpha), between(self.strength))
+
+
+class UnsharpMask(_OnBytes):
+    blur_limit: FromThree = (3, 7)
+    sigma_limit: FromZero = (0, 0)
+    alpha: Span = (0.2, 0.5)
+    threshold: int = 10
+
+    def step(self) -> Step:
+        def sharpened(image: Wire, size: Wire, sigma: Any, alpha: Any) -> Any:
+            window = {"window_size": size, "sigma": sigma, "dtype": "FLOAT"}
+            detail = image - fn.gaussian_blur(image, **window)
+            is_edge = fn.cast(abs(detail) > self.threshold, dtype="FLOAT")
+            change = math.clamp(image + detail * alpha, 0.0, 255.0) - image
+            return fn.cast(image + change * fn.gaussian_blur(is_edge, **window), dtype="UINT8")
+
+        sizes = Choice(_odd_sizes(self.blur_limit))
+        return self.painted(sharpened, sizes, between(self.sigma_limit), between(self.alpha))
+
+
+class Downscale(_OnAnyLevels):
+    scale_range: Span = (0.25, 0.25)
+    interpolation_pair: dict[str, int] = Field({"upscale": 0, "downscale": 0})
+
+    def step(self) -> Step:
+        first, *others = set(self.interpolation_pair.values())
+        if others or first not in _FILTERS:
+            raise UnsupportedError("it needs nearest, linear or cubic interpolation both ways")
+        self.differs("DALI's filter is not quite OpenCV's", when=first)
+        return T.Downscale(between(self.scale_range), interp_type=_FILTERS[first])
 
 
 class ImageCompression(_OnBytes):
@@ -122,32 +229,3 @@ class ImageCompression(_OnBytes):
             raise UnsupportedError("DALI imitates only JPEG")
         self.differs("red and blue are compressed as such, where Albumentations swaps them")
         return T.JpegCompressionDistortion(quality=between(self.quality_range))
-
-
-class CoarseDropout(Translation):
-    num_holes_range: tuple[int, int] = (1, 2)
-    hole_height_range: Span = (0.1, 0.2)
-    hole_width_range: Span = (0.1, 0.2)
-    fill: float | tuple[float, ...] | str = 0
-    fill_mask: Any = None
-
-    def step(self) -> Step:
-        if isinstance(self.fill, str):
-            raise UnsupportedError(f"fill={self.fill!r} has no counterpart")
-        if self.fill_mask is not None:
-            raise UnsupportedError("fill_mask has no counterpart")
-        self.differs("boxes, keypoints and masks under a hole stay as they are")
-        return T.Repeat(self.computed(self._hole), self.num_holes_range)
-
-    def _hole(self, sample: Sample) -> Sample:
-        size, spans = size_of(sample), (self.hole_height_range, self.hole_width_range)
-        if self.hole_height_range[1] >= 1:  # in pixels, both ends included
-            sides = fn.stack(*(Uniform(int(low), int(high) + 1) for low, high in spans))
-        else:
-            sides = fn.stack(*map(between, spans)) * size
-        shape = math.min(math.floor(sides), size)
-        anchor = math.floor((size - shape + 1) * fn.stack(Uniform(0, 1), Uniform(0, 1)))
-        assert not isinstance(self.fill, str)
-        factor = _white(sample) / 255 if written_white(self.fill) else 1
-        fill = Vector(*np.multiply(self.fill, factor).ravel())
-        return T.Erase(anchor=anchor, shape=shape, axis_names="HW", fill_value=fill)(sample)

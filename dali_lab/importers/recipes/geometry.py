@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator
 from dali_lab import transforms as T
 from dali_lab.importers.recipes.base import (
     AroundZero,
+    FromZero,
     Pair,
     Span,
     Step,
@@ -15,6 +16,7 @@ from dali_lab.importers.recipes.base import (
     between,
     drawn,
     size_of,
+    truncated,
     written_white,
 )
 from dali_lab.runtime.authoring.namespaces import fn, math
@@ -22,12 +24,7 @@ from dali_lab.runtime.authoring.wires import Sample
 from dali_lab.runtime.graph.distributions import Choice, Uniform
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)  # OpenCV's numbers
-_BORDERS = {
-    1: "repeats the edge",
-    2: "mirrors the image",
-    3: "wraps around",
-    4: "mirrors the image",
-}
+_BORDERS = {1: "replicate", 2: "reflect", 3: "wrap", 4: "reflect_101"}
 
 
 class _Moving(Translation):
@@ -40,9 +37,10 @@ class _Filled(_Moving):
     fill_mask: int = 0
 
     def filling(self) -> dict[str, Any]:
+        if self.border_mode not in {0, *_BORDERS}:
+            raise UnsupportedError(f"border_mode={self.border_mode} has no counterpart")
         if self.border_mode:
-            other = _BORDERS.get(self.border_mode, "is not constant")
-            raise UnsupportedError(f"its border {other}, and only border_mode=0 has a counterpart")
+            return {"border": _BORDERS[self.border_mode]}
         white = written_white(self.fill)
         return {"fill_value": self.fill, "mask_fill": self.fill_mask or None, "white": white}
 
@@ -76,6 +74,10 @@ class NoOp(Translation):
 class HorizontalFlip(Translation):
     def step(self) -> Step:
         return T.Flip(horizontal=True)
+
+
+class TimeReverse(HorizontalFlip):
+    pass
 
 
 class VerticalFlip(Translation):
@@ -135,6 +137,19 @@ class Affine(_Warping):
         if self.fit_output:
             raise UnsupportedError("fit_output=True has no counterpart")
         options = self.warping()
+        if self.shear == _STILL and self.translate_px in (None, _STILL) and not self.balanced_scale:
+            shift = self.translate_percent or _STILL
+            is_even = self.keep_ratio or len({*self.scale.x, *self.scale.y}) == 1
+            return T.Affine(
+                scale=between(self.scale.x),
+                scale_y=None if is_even else between(self.scale.y),
+                rotate=between(self.rotate),
+                translate_x=between(shift.x),
+                translate_y=between(shift.y),
+                rounding=None if shift == _STILL else "truncate",
+                antialias=False,
+                **options,
+            )
         shrinks = min(*self.scale.x, *self.scale.y) < 0.75
         self.differs("scales below 0.75 are antialiased", when=shrinks)
 
@@ -171,8 +186,7 @@ class Affine(_Warping):
             return None if pixels == _STILL else tuple(map(Choice, spans))
         if (shares := self.translate_percent) is None:
             return None
-        exact = fn.stack(between(shares.x), between(shares.y)) * extent
-        return math.floor(math.max(exact, 0.0)) + math.ceil(math.min(exact, 0.0))
+        return truncated(fn.stack(between(shares.x), between(shares.y)) * extent)
 
 
 class ShiftScaleRotate(_Warping):
@@ -208,3 +222,16 @@ class SafeRotate(Affine):
         self.differs("the image is scaled to fit a canvas up to 2 pixels larger")
         rotate = T.Rotate(between(self.limit), **self.warping())
         return self.computed(lambda sample: T.Resize(size_of(sample))(rotate(sample)))
+
+
+class Perspective(_Filled, _Interpolating):
+    scale: FromZero = (0.05, 0.1)
+    keep_size: bool = True
+    fit_output: bool = False
+
+    def step(self) -> Step:
+        if self.fit_output or not self.keep_size:
+            raise UnsupportedError("only keep_size=True, without fit_output, has a counterpart")
+        self.check_masks()
+        self.differs("it interpolates linearly", when=self.interpolation != LINEAR)
+        return T.Perspective(between(self.scale), sampling="albumentations")

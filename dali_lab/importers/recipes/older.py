@@ -10,7 +10,8 @@ _CROP_FILLS = {"pad_mode": "border_mode", "pad_cval": "fill", "pad_cval_mask": "
 _RENAMED = {
     **dict.fromkeys(("Rotate", "SafeRotate", "ShiftScaleRotate", "PadIfNeeded"), _FILLS),
     **dict.fromkeys(("Crop", "CenterCrop", "RandomCrop"), _CROP_FILLS),
-    **dict.fromkeys(("ElasticTransform", "GridDistortion"), _FILLS),
+    **dict.fromkeys(("ElasticTransform", "GridDistortion", "OpticalDistortion"), _FILLS),
+    "Perspective": {"pad_mode": "border_mode", "pad_val": "fill", "mask_pad_val": "fill_mask"},
     "Affine": {"cval": "fill", "cval_mask": "fill_mask", "mode": "border_mode"},
     "CoarseDropout": {"fill_value": "fill", "mask_fill_value": "fill_mask"},
 }
@@ -19,6 +20,10 @@ _PAIRED = {
     "RandomResizedCrop": {"size": ("height", "width")},
     "RandomSizedCrop": {"size": ("height", "width")},
     "ImageCompression": {"quality_range": ("quality_lower", "quality_upper")},
+    "Downscale": {"scale_range": ("scale_min", "scale_max")},
+    "RandomFog": {"fog_coef_range": ("fog_coef_lower", "fog_coef_upper")},
+    "RandomRain": {"slant_range": ("slant_lower", "slant_upper")},
+    "RandomShadow": {"num_shadows_limit": ("num_shadows_lower", "num_shadows_upper")},
     "CoarseDropout": {
         "num_holes_range": ("min_holes", "max_holes"),
         "hole_height_range": ("min_height", "max_height"),

@@ -6,7 +6,16 @@ import numpy as np
 from pydantic import PositiveInt
 
 from dali_lab import transforms as T
-from dali_lab.importers.recipes.base import AroundZero, Span, Step, between, drawn, size_of
+from dali_lab.importers.recipes.base import (
+    AroundZero,
+    Span,
+    Step,
+    UnsupportedError,
+    between,
+    drawn,
+    size_of,
+    truncated,
+)
 from dali_lab.importers.recipes.geometry import (
     AREA,
     CUBIC,
@@ -199,3 +208,66 @@ class BBoxSafeRandomCrop(_Moving):
 class RandomSizedBBoxSafeCrop(BBoxSafeRandomCrop, Resize):
     def step(self) -> Step:
         return T.Compose([BBoxSafeRandomCrop.step(self), Resize.step(self)])
+
+
+class CropNonEmptyMaskIfExists(_Moving):
+    height: PositiveInt
+    width: PositiveInt
+    ignore_values: list[int] | None = None
+    ignore_channels: list[int] | None = None
+
+    def step(self) -> Step:
+        if self.ignore_channels:
+            raise UnsupportedError("ignore_channels has no counterpart")
+        size = self.height, self.width
+        return T.CropNonEmptyMask(size, ignore_values=self.ignore_values or None)
+
+
+class RandomCropFromBorders(_Moving):
+    crop_left: float = 0.1
+    crop_right: float = 0.1
+    crop_top: float = 0.1
+    crop_bottom: float = 0.1
+
+    def step(self) -> Step:
+        return T.Slice(
+            rel_start=[between((0, each)) for each in (self.crop_left, self.crop_top)],
+            rel_end=[between((1 - each, 1)) for each in (self.crop_right, self.crop_bottom)],
+        )
+
+
+class CropAndPad(_Filled, _Resizing):
+    px: Any = None
+    percent: Any = None
+    keep_size: bool = True
+    sample_independently: bool = True
+
+    def step(self) -> Step:
+        given = self.percent if self.px is None else self.px
+        if isinstance(given, int | float):
+            given = [given] * 4
+        if len(given) == 4 and not all(isinstance(each, int | float) for each in given):
+            raise UnsupportedError("a range for each side has no counterpart")
+        options, filters = self.filling(), self.filters()
+
+        def cut(sample: Sample) -> Sample:
+            size, sides = size_of(sample), given
+            if len(given) == 2:
+                draw = between(given) if self.px is None else Choice(range(*given) or given[:1])
+                sides = (
+                    [drawn(draw) for _ in range(4)]
+                    if self.sample_independently
+                    else [drawn(draw)] * 4
+                )
+            # The top and the left, and then the bottom and the right, in whole pixels.
+            before, after = (
+                fn.cast(fn.stack(sides[a], sides[b]), dtype="FLOAT") for a, b in ((0, 3), (2, 1))
+            )
+            if self.px is None:
+                before, after = (truncated(each * size) for each in (before, after))
+            window = {"start": -before, "end": size + after, "axis_names": "HW"}
+            fills = {"fill_values" if k == "fill_value" else k: v for k, v in options.items()}
+            sample = T.Slice(**window, out_of_bounds_policy="pad", **fills)(sample)
+            return T.Resize(size, **filters)(sample) if self.keep_size else sample
+
+        return self.computed(cut)

@@ -5,8 +5,9 @@ import hashlib
 import inspect
 import json
 import linecache
+import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,40 +17,24 @@ from dali_lab.custom import array_operator
 from dali_lab.importers.recipes.base import Computed, Step, drawn
 from dali_lab.importers.recipes.entries import Entry
 from dali_lab.importers.recipes.older import current_arguments
+from dali_lab.importers.recipes.wrapped_call import call_albumentations
 from dali_lab.runtime.authoring.wires import Sample
 from dali_lab.runtime.catalog.operators.transform_op import MOVED_ROLES
+from dali_lab.runtime.data.schema import PER_OBJECT
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.graph.distributions import Uniform
 
 _SEEDS = Uniform(0, 2**24)
-TRANSFORM: Any = None
-"""In each copy of the two functions below: the transform as Albumentations saves it, or else the
-object. A graph file or an export carries a copy's source, so it imports what it needs."""
+_TARGETS = ("image", "mask", "masks", "bboxes", "keypoints")
+_ADD_OBJECTS = {"Mosaic", "OverlayElements"}
+_OPERATOR = """
+
+def {name}({fields}, seed: int = 0):
+    return call_albumentations(TRANSFORM, METADATA, seed, {roles!r}, dict({arrays}))
+"""
 
 
-def on_image(image: np.ndarray, seed: int = 0) -> np.ndarray:
-    import albumentations as A
-
-    transform = A.from_dict(TRANSFORM) if isinstance(TRANSFORM, dict) else TRANSFORM
-    return np.asarray(A.Compose([transform], seed=int(seed))(image=image.copy())["image"])
-
-
-def on_boxes(image: np.ndarray, boxes: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    import albumentations as A
-
-    transform = A.from_dict(TRANSFORM) if isinstance(TRANSFORM, dict) else TRANSFORM
-    params = A.BboxParams("pascal_voc", clip=True, filter_invalid_bboxes=True)
-    numbered = np.column_stack([boxes, np.arange(len(boxes))])
-    result = A.Compose([transform], params, seed=int(seed))(image=image.copy(), bboxes=numbered)
-    # Each object keeps its row: empty if it is gone, and around all its pieces if it was cut up.
-    pieces, moved = np.reshape(result["bboxes"], (-1, 5)), np.zeros_like(boxes)
-    for row in np.unique(pieces[:, 4]):
-        own = pieces[pieces[:, 4] == row]
-        moved[int(row)] = [*own[:, :2].min(axis=0), *own[:, 2:4].max(axis=0)]
-    return result["image"], moved
-
-
-def wrapped(entry: Entry) -> Step:
+def wrapped(entry: Entry, metadata: Mapping[str, Any]) -> Step:
     """The transform at p=1."""
     try:
         import albumentations as A
@@ -65,30 +50,36 @@ def wrapped(entry: Entry) -> Step:
     label = re.sub(r"\W", "_", entry.name.rpartition(".")[2])
     moves = not isinstance(made, A.ImageOnlyTransform)
 
+    needed = {*made.targets_as_params, getattr(made, "metadata_key", "image")} - set(_TARGETS)
+    needed |= {getattr(made, "cropping_bbox_key", "image")} - {"image"}
+    if lacking := sorted(needed - set(metadata)):
+        raise GraphError(f'it needs a further input. Pass metadata={{"{lacking[0]}": ...}}.')
+    own = {key: metadata[key] for key in needed}
+
     def step(sample: Sample) -> Sample:
-        options = {"seed": drawn(_SEEDS), "device": "cpu"}
-        fields = sample._type.named(*MOVED_ROLES) if moves else []
-        if others := [name for name in fields if name not in {"image", "boxes"}]:
-            raise GraphError(
-                f"a wrapped transform moves only image and boxes, not {', '.join(others)}. "
-                "Leave those out with dl.read(data, fields=[...]).",
-                node=label,
-            )
-        if "boxes" not in fields:
-            run = _operator(on_image, label, transform)
-            names = sample._type.named("picture")
-            return sample.replace(**{name: run(sample[name], **options) for name in names})
-        image, boxes = _operator(on_boxes, label, transform)(sample.image, sample.boxes, **options)
-        return T.FilterBoxes(min_area=1e-3)(sample.replace(image=image, boxes=boxes))
+        found = sample._type
+        roles = {x: found.role(x) for x in found.named(*(MOVED_ROLES if moves else ["picture"]))}
+        if "matrix" in roles.values():
+            raise GraphError("a wrapped transform has no matrix. Leave that field out.", node=label)
+        if entry.name in _ADD_OBJECTS and found.named(*PER_OBJECT):
+            message = "a wrapped transform cannot add objects. Use T.Mosaic or T.CopyPaste."
+            raise GraphError(message, node=label)
+        run = _operator(label, transform, own, roles)
+        results = run(*(sample[name] for name in roles), seed=drawn(_SEEDS), device="cpu")
+        results = results if len(roles) > 1 else [results]
+        sample = sample.replace(**dict(zip(roles, results, strict=True)))
+        return T.FilterBoxes(min_area=1e-3)(sample) if "boxes" in roles else sample
 
     return Computed(label, step)
 
 
 def _check_arguments(saved: dict[str, Any], made: Any) -> None:
     """Albumentations drops the arguments that it no longer has, and runs with its defaults."""
-    known = {*inspect.signature(type(made).__init__).parameters, *made.to_dict()["transform"]}
+    known = {*inspect.signature(type(made).__init__).parameters, *made.get_transform_init_args()}
     given = [name for name, value in saved.items() if value is not None]
-    if lost := [name for name in given if name not in {*known, "always_apply"}]:
+    if lost := [
+        name for name in given if name not in {*known, "always_apply", "__class_fullname__", "p"}
+    ]:
         raise GraphError(
             f"the installed Albumentations would ignore {', '.join(lost)}. Write the transform "
             "with its present arguments."
@@ -110,14 +101,20 @@ def _portable(entry: Entry) -> Any:
     return certain
 
 
-def _operator(template: Callable[..., Any], label: str, transform: Any) -> Any:
-    """Operators go by their function's name, so each transform gets a copy under its own."""
+def _operator(label: str, transform: Any, metadata: Any, roles: Mapping[str, str]) -> Any:
+    """Operators go by their function's name, so each transform gets a function of its own."""
     identity = transform if isinstance(transform, dict) else id(transform)
-    digest = hashlib.sha256(repr((template.__name__, identity)).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(pickle.dumps((repr((identity, roles)), metadata))).hexdigest()[:8]
     name = f"albumentations_{label}_{digest}"
-    source = inspect.getsource(template).replace(template.__name__, name, 1)
+    source = inspect.getsource(call_albumentations) + _OPERATOR.format(
+        name=name,
+        fields=", ".join(roles),
+        roles=dict(roles),
+        arrays=", ".join(f"{field}={field}" for field in roles),
+    )
     file = f"<{name}>"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    namespace = {"np": np, "TRANSFORM": transform}
+    namespace: dict[str, Any] = {"np": np, "Any": Any, "TRANSFORM": transform, "METADATA": metadata}
     exec(compile(source, file, "exec"), namespace)
-    return array_operator(namespace[name], layouts=["HWC"])
+    layouts = ["HWC" if role == "picture" else "" for role in roles.values()]
+    return array_operator(namespace[name], outputs=len(roles), layouts=layouts)

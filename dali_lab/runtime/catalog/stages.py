@@ -123,6 +123,8 @@ class Move:
     traits: Traits
     fill: tuple[float, ...] = (0.0,)
     mask_fill: int = 0
+    border: str = ""
+    """How the image goes on past its edges, such as "reflect". Without one, the fills show."""
     needs_check: bool = False
     """Whether arguments that are each within bounds can still give an empty or flat canvas."""
     grows: bool = False
@@ -141,6 +143,24 @@ class Displace:
 
     function: Callable[..., Any]
     args: Mapping[str, Value]
+
+
+@dataclass(frozen=True)
+class Refract:
+    """A warp through the runtime's `Lens`, which can lose objects and show the fills."""
+
+    lens: Value
+    fill: tuple[float, ...]
+    mask_fill: int
+
+
+@dataclass(frozen=True)
+class Cover:
+    """Holes hide parts of the objects. With a `mask_fill`, the masks get them too."""
+
+    holes: Value
+    min_visibility: Value
+    mask_fill: int | None
 
 
 @dataclass(frozen=True)
@@ -164,7 +184,8 @@ class PixelOp:
 
 @dataclass(frozen=True)
 class Let:
-    """Computes values for later stages. The inspector shows them as arguments."""
+    """Computes values for later stages. The inspector shows them as arguments, unless their
+    names begin with an underscore."""
 
     names: tuple[str, ...]
     function: Callable[..., Any]
@@ -237,4 +258,5 @@ class PasteObjects:
 
 
 Mix = Mosaic | Blend | PasteWindow | PasteObjects
-Stage = Move | Displace | PixelOp | Let | Keep | Put | Fit | Pick | Mix
+Warp = Move | Displace | Refract
+Stage = Warp | Cover | PixelOp | Let | Keep | Put | Fit | Pick | Mix

@@ -3,6 +3,8 @@
 from collections import UserDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -108,10 +110,17 @@ def _branch(
 ) -> tuple[Any, ...]:
     """Assigns the `merged` variables, and returns their values."""
     if conditions:
+        # DALI splits each tensor at every level, so many options form a balanced tree.
+        half = len(blocks) // 2
+        if half == 1:
+            is_early = _evaluate(conditions[0], node, names)
+        else:
+            flags = (eval(printed(each), names) for each in conditions[:half])
+            is_early = reduce(or_, flags)
         values = if_else(
-            _evaluate(conditions[0], node, names),
-            lambda: _branch((), blocks, node, merged, names),
-            lambda: _branch(conditions[1:], blocks[1:], node, merged, names),
+            is_early,
+            lambda: _branch(conditions[: half - 1], blocks[:half], node, merged, names),
+            lambda: _branch(conditions[half:], blocks[half:], node, merged, names),
         )
         names.update(zip(merged, values, strict=True))
     else:

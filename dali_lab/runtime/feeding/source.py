@@ -74,6 +74,8 @@ class Source:
         self.counts: list[int] = []
         self.uniform = plan.add(partial(uniform_numbers, self.streams, self.counts), 0)
         self.per_batch = False
+        self.failure: Exception | None = None
+        """The latest error of a user's operator. DALI passes on only its text."""
         plan.keep(0)
 
     @property
@@ -121,6 +123,14 @@ class Source:
                 reason = f"{check.__name__} encountered: {inspect.getdoc(check)}"
                 reason += f" {partner.described(batch, place)}." if partner else ""
                 raise RuntimeError(f"Sample {index}{file}: {reason}")
+
+    def failed_at(self, indices: Sequence[int], error: Exception) -> Exception:
+        """The error with the names of the samples that an operator was working on."""
+        assert self.records
+        names = ", ".join(f"{index} ({self.records.file(index)})" for index in indices[:8])
+        more = ", ..." if len(indices) > 8 else ""
+        self.failure = RuntimeError(f"Sample {names}{more}: {error}")
+        return self.failure
 
     def plan_ahead(self, number: int, resets: int) -> None:
         """Plans this batch, and more of the next ones as the pipeline keeps running."""

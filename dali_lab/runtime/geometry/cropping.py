@@ -60,6 +60,9 @@ def crop_step(
     start = (extent - size) * swapped(position)
     if rounding == "truncate":
         start = Math.floor(Math.abs(start)) * (1.0 - 2.0 * (start < 0))
+    if rounding == "torchvision":  # It pads the start by the smaller half.
+        odd = Math.remainder(Math.floor(start), 2.0)
+        start = Math.where(start < 0, Math.ceil(start), Math.floor(start + odd / 2))
     return cut_step(extent, round_away(start), size, policy)
 
 
@@ -181,3 +184,12 @@ def window_crop_step(extent: DataNode, window: DataNode, zoom: Scalar = 1) -> St
 def one_of_values(values: Sequence[float], uniform: DataNode) -> DataNode:
     place = Math.min(Math.floor(uniform * len(values)), len(values) - 1)
     return take(as_tensor(values), cast(place, "int32"))
+
+
+def crop_from_step(extent: DataNode, start: DataNode, size: Vector) -> Step:
+    """`start` is (x, y), and `size` is (height, width)."""
+    return cut_step(extent, start, swapped(size), "error")
+
+
+def next_odd(value: Scalar) -> DataNode:
+    return Math.floor(as_tensor(value) / 2) * 2 + 1

@@ -9,6 +9,7 @@ from nvidia.dali.data_node import DataNode
 
 from ..plan.array_ops import Math, concatenate, shaped_like, sum_of
 from ..plan.tensors import Scalar
+from .lenses import Lens, through_lens
 from .objects import box_corners, enclose
 
 WAVES = 3
@@ -34,6 +35,9 @@ class Cells(NamedTuple):
     starts: DataNode
     shown: DataNode
     cell: DataNode
+
+
+Field = Waves | Cells | Lens
 
 
 def elastic_waves(extent: DataNode, shift: Scalar, spacing: Scalar, uniform: DataNode) -> Waves:
@@ -62,8 +66,10 @@ def wave_shifts(points: DataNode, waves: Waves) -> DataNode:
     return sum_of(sum_of(across * down * waves.amplitudes, axis=4), axis=3)
 
 
-def displace_points(points: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
+def displace_points(points: DataNode, field: Field, extent: DataNode) -> DataNode:
     """Points [N, P, 2]. One outside the frame moves as the nearest one inside does."""
+    if isinstance(field, Lens):
+        return shaped_like(through_lens(points, field, extent), points)
     inside = Math.min(Math.max(points, 0.0), extent)
     if isinstance(field, Cells):
         shares = (inside[:, :, newaxis] - field.starts) / field.shown
@@ -88,6 +94,6 @@ def displace_boxes(boxes: DataNode, field: Waves | Cells, extent: DataNode) -> D
     return Math.min(Math.max(moved, 0.0), concatenate(extent, extent))
 
 
-def displace_keypoints(keypoints: DataNode, field: Waves | Cells, extent: DataNode) -> DataNode:
+def displace_keypoints(keypoints: DataNode, field: Field, extent: DataNode) -> DataNode:
     points = displace_points(keypoints[:, :, :2], field, extent)
     return shaped_like(concatenate(points, keypoints[:, :, 2:], axis=2), keypoints)

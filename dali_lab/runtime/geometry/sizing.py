@@ -70,6 +70,7 @@ def resize_step(
     subpixel_scale: bool = True,
     roi: tuple[Vector, Vector] | None = None,
     roi_relative: bool = False,
+    rounding: str = "round",
 ) -> Step:
     """As `fn.resize`."""
     start, end = as_tensor([0, 0]), extent
@@ -79,7 +80,7 @@ def resize_step(
         end = check_roi(extent, start, end)
     source = extent if roi is None else Math.abs(end - start)
     exact = resized_extent(source, swapped(size), mode, max_size)
-    canvas = whole_pixels(exact)
+    canvas = whole_pixels(exact if rounding == "round" else exact * (1 + 2e-7) - 0.5)
     if subpixel_scale:  # the scale stays exact, and the window gives way
         slack = (end - start) * (1 - canvas / exact) / 2
         start, end = start + slack, end - slack

@@ -12,13 +12,16 @@ from ..plan.array_ops import (
     max_of,
     reshape,
     stack,
+    sum_of,
     take,
     transposed,
 )
 from ..plan.checks import required
 from ..plan.tensors import Scalar, Vector, as_tensor, as_vector, first_true, swapped
-from .matrices import IDENTITY, matrix_about, shear_part, shift_matrix, turn_matrix
-from .steps import ProjectiveStep, Step, determinant
+from .matrices import IDENTITY, inverse_of, matrix_about, shear_part, shift_matrix, turn_matrix
+from .steps import AnyStep, ProjectiveStep, Step, determinant, fuse
+
+SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 
 
 def rotated_extent(extent: DataNode, angle: DataNode) -> DataNode:
@@ -87,10 +90,15 @@ def affine_step(
     translate_x: Scalar = 0,
     translate_y: Scalar = 0,
     size: Vector | None = None,
-) -> Step:
+    scale_y: Scalar | None = None,
+    rounding: str = "none",
+    perspective_x: Scalar | None = None,
+    perspective_y: Scalar | None = None,
+) -> AnyStep:
     """Scales, shears and rotates about the centre, then shifts by a share of a side."""
     centre = extent / 2
-    matrices = [matrix_about(as_tensor(scale) * IDENTITY, centre)]
+    zoom = as_tensor(scale) if scale_y is None else as_vector(scale, scale_y)
+    matrices = [matrix_about(zoom * IDENTITY, centre)]
     # One shear after the other keeps the area; both at once can flatten the image.
     for angles in ((shear_x, 0.0), (0.0, shear_y)):
         if any(isinstance(angle, DataNode) or angle for angle in angles):
@@ -99,8 +107,17 @@ def affine_step(
     turn = turn_matrix(as_tensor(rotate), centre)
     canvas = extent if size is None else swapped(size)
     offset = canvas * as_vector(translate_x, translate_y)
+    if rounding != "none":
+        whole = Math.floor(Math.abs(offset) + (0.5 if rounding == "round" else 1e-4))
+        offset = Math.where(offset < 0, -whole, whole)
     shift = shift_matrix(offset if size is None else offset + canvas / 2 - centre)
-    return Step(in_sequence(*matrices, turn, shift), canvas)
+    step = Step(in_sequence(*matrices, turn, shift), canvas)
+    if perspective_x is None and perspective_y is None:
+        return step
+    row = as_vector(*(0.0 if x is None else x for x in (perspective_x, perspective_y)), 1.0)
+    tilt = ProjectiveStep(concatenate(np.eye(2, 3, dtype=np.float32), row[newaxis]), extent)
+    there, back = (Step(shift_matrix(each), extent) for each in (-centre, centre))
+    return fuse(there, tilt, back, step)
 
 
 def matrix_step(
@@ -134,8 +151,27 @@ def check_unmirrored_step(
 
 def perspective_step(extent: DataNode, distortion: Scalar, uniform: DataNode) -> ProjectiveStep:
     """Moves each corner inward, by up to `distortion` of half of each side."""
-    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
-    quad = (uniform * distortion * (0.5 - square) + square) * extent
+    quad = (uniform * distortion * (0.5 - SQUARE) + SQUARE) * extent
+    return ProjectiveStep(onto_quad(quad, extent), extent)
+
+
+def zooming_perspective_step(
+    extent: DataNode, distortion: Scalar, uniform: DataNode
+) -> ProjectiveStep:
+    """As Albumentations does it. A quad whose corners lie inside the image's by normal shares is
+    stretched over the frame, and then enlarged once more by the ratio of their sides."""
+    normal = Math.sqrt(-2 * Math.log(1 - uniform[0])) * Math.cos(uniform[1] * (2 * np.pi))
+    shares = Math.remainder(Math.abs(normal) * distortion, 0.32)
+    quad = (shares * (1 - 2 * SQUARE) + SQUARE) * extent
+    sides = quad - concatenate(quad[1:], quad[:1])
+    lengths = Math.sqrt(sum_of(sides * sides, axis=1))
+    zoom = extent / Math.max(Math.floor(Math.max(lengths[:2], lengths[2:])), 1.0)
+    rows = concatenate(zoom, np.ones(1, np.float32))[:, newaxis]
+    return ProjectiveStep(inverse_of(onto_quad(quad, extent)) * rows, extent)
+
+
+def onto_quad(quad: DataNode, extent: DataNode) -> DataNode:
+    """The 3x3 matrix that takes the corners of a canvas, clockwise from its top left, to these."""
     start, right, far, down = quad[0], quad[1], quad[2], quad[3]
 
     def cross(first: DataNode, second: DataNode) -> DataNode:
@@ -149,4 +185,4 @@ def perspective_step(extent: DataNode, distortion: Scalar, uniform: DataNode) ->
     columns = right * (1 + g) - start, down * (1 + h) - start, start
     rows = concatenate(transposed(stack(*columns)), as_vector(g, h, 1.0)[newaxis])
     to_unit = concatenate(1 / extent, np.ones(1, np.float32))
-    return ProjectiveStep(rows * to_unit, extent)
+    return rows * to_unit

@@ -114,6 +114,16 @@ class Loader:
         return self._position[0]
 
     @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the graph's outputs."""
+        return tuple(self._spec.outputs)
+
+    @property
+    def samples(self) -> int | None:
+        """How many an epoch has on all the shards together. None for an external source."""
+        return self._share(is_final=False).total
+
+    @property
     def decoded(self) -> int:
         """How many images have been decoded for the pool, which serves recent partners
         and caches."""

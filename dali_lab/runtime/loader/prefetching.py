@@ -186,5 +186,10 @@ class Prefetcher(NamedTuple):
 
     def next_outputs(self) -> dict[str, Any]:
         pipeline = self.pipeline
-        outputs = run_explaining_checks(pipeline) if CHECKS else pipeline.run()
+        try:
+            outputs = run_explaining_checks(pipeline) if CHECKS else pipeline.run()
+        except RuntimeError as error:
+            if (own := self.source.failure) and str(own) in str(error):
+                raise own from own.__cause__
+            raise
         return self.source.named_outputs(outputs)

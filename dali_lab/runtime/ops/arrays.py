@@ -3,6 +3,7 @@
 import inspect
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 
@@ -13,8 +14,10 @@ def call_on_batch(
     fixed: Mapping[str, Any],
     outputs: int,
     whole_batch: bool,
+    blamed: Callable[[int | None], AbstractContextManager[None]] = lambda _: nullcontext(),
 ) -> list[list[Any]]:
-    """`columns` holds each sample's inputs and arguments, and under "rng" its seed."""
+    """`columns` holds each sample's inputs and arguments, and under "rng" its seed. Each call runs
+    in the context that `blamed` gives for its sample's place, or for None if it has them all."""
     given = {name: list(map(read_only, column)) for name, column in columns.items()}
     if "rng" in given:
         given["rng"] = [xp.random.default_rng(int(seed)) for seed in given["rng"]]
@@ -22,10 +25,14 @@ def call_on_batch(
         fixed = {**fixed, "xp": xp}
     size = len(next(iter(given.values())))
     if whole_batch and size:
-        results = call_user(function, {**given, **fixed}, outputs)
+        with blamed(None):
+            results = call_user(function, {**given, **fixed}, outputs)
     else:
-        rows = [{name: given[name][i] for name in given} for i in range(size)]
-        samples = [call_user(function, {**row, **fixed}, outputs) for row in rows]
+        samples = []
+        for place in range(size):
+            row = {name: column[place] for name, column in given.items()}
+            with blamed(place):
+                samples.append(call_user(function, {**row, **fixed}, outputs))
         results = [[sample[i] for sample in samples] for i in range(outputs)]
     arrays = [[xp.asarray(value, order="C") for value in each] for each in results]
     for column in arrays:

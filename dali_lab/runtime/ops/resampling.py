@@ -30,39 +30,41 @@ def warp(
     fill: float | Sequence[float] | None = None,
     nearest: bool = False,
     plain: bool = True,
+    border_mode: str = "replicate",
 ) -> DataNode:
-    """Without a `fill`, edge pixels repeat. A `plain` image is uint8 or float32 with
-    at most four channels, for which the CPU has a warp that is several times faster."""
-    if isinstance(view, ProjectiveStep) and not plain:  # one band at a time
-        return frames_to_bands(warp(bands_to_frames(image), view, fill, nearest))
+    """The `border_mode` holds unless there is a `fill`. A `plain` image is uint8 or float32 with
+    one, three or four channels, for which the CPU has a warp that is several times faster."""
+    needs_3x3 = isinstance(view, ProjectiveStep) or border_mode != "replicate"
+    if needs_3x3 and not plain:  # one band at a time
+        return frames_to_bands(warp(bands_to_frames(image), view, fill, nearest, True, border_mode))
     options = {
         "size": view.extent[::-1],
         "inverse_map": False,
         "interp_type": types.INTERP_NN if nearest else types.INTERP_LINEAR,
         "fill_value": fill,
     }
-    if isinstance(view, ProjectiveStep) or (plain and is_on_cpu(image)):
+    if needs_3x3 or (plain and is_on_cpu(image)):
         matrix = as_projective(view).matrix
-        if isinstance(view, ProjectiveStep) and not is_on_cpu(image):
+        if not is_on_cpu(image):
             # CV-CUDA aborts if it has to invert over 1024 matrices, as for many masks.
             matrix, options["inverse_map"] = inverse_of(matrix), True
+        border_mode = border_mode if fill is None else "constant"
         return fn.experimental.warp_perspective(
-            image,
-            matrix=matrix,
-            border_mode="replicate" if fill is None else "constant",
-            **options,
+            image, matrix=matrix, border_mode=border_mode, **options
         )
     return fn.warp_affine(image, matrix=view.matrix, **options)
 
 
-def warp_labels(image: DataNode, view: AnyStep, fill: float | None = None) -> DataNode:
-    """Warps a one-channel int32 mask. On the CPU it is reinterpreted as four uint8
-    channels, so that the fast warp can be used."""
-    if not is_on_cpu(image):
+def warp_labels(
+    image: DataNode, view: AnyStep, fill: float | None = None, border_mode: str = "replicate"
+) -> DataNode:
+    """Warps a one-channel int32 mask. It is reinterpreted as four uint8 channels for the warp that
+    is fast on the CPU, and that alone can mirror at the border."""
+    if not is_on_cpu(image) and border_mode == "replicate":
         return warp(image, view, fill, nearest=True)
     parts = None if fill is None else [*map(float, np.int32(fill).tobytes())]
-    moved = warp(fn.reinterpret(image, dtype=types.UINT8), view, parts, nearest=True)
-    return fn.reinterpret(moved, dtype=types.INT32)
+    as_bytes = fn.reinterpret(image, dtype=types.UINT8)
+    return fn.reinterpret(warp(as_bytes, view, parts, True, True, border_mode), dtype=types.INT32)
 
 
 class Border(NamedTuple):
@@ -92,6 +94,7 @@ def warp_antialiased(
     fill: float | None = None,
     plain: bool = True,
     border: Border | None = None,
+    border_mode: str = "replicate",
 ) -> DataNode:
     """Warps do not antialias, so samples that shrink a lot are resized first."""
     slopes = view.matrix
@@ -108,7 +111,7 @@ def warp_antialiased(
     )
     view = fuse(stretch_step(smaller, extent), view)
     if border is None or fill is None:
-        return warp(image, view, fill, plain=plain)
+        return warp(image, view, fill, plain=plain, border_mode=border_mode)
     return warp_with_border(image, view, fill, border, plain)
 
 

@@ -1,7 +1,8 @@
 """What the user's own operators run with."""
 
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
@@ -46,10 +47,13 @@ def run_on_arrays(
     operator: ArrayFunction,
     inputs: Mapping[str, DataNode],
     numbers: Mapping[str, DataNode],
+    origin: tuple[Any, DataNode] | None = None,
+    /,
     **fixed: Any,
 ) -> Any:
-    """On the GPU, DALI hands CuPy its own memory, and makes its own stream current."""
-    nodes = {**inputs, **numbers}
+    """On the GPU, DALI hands CuPy its own memory, and makes its own stream current. `origin` has
+    the source and each sample's index, with which an error names the sample."""
+    nodes = {**inputs, **numbers, **({"": origin[1]} if origin else {})}
     on_gpu = any(node.device == "gpu" for node in inputs.values())
     function = (operator.gpu if on_gpu else None) or operator.function
 
@@ -58,7 +62,20 @@ def run_on_arrays(
         for name in numbers:
             columns[name] = [value.tolist() for value in columns[name]]
         xp = import_module("cupy" if on_gpu else "numpy")
-        results = call_on_batch(function, xp, columns, fixed, operator.outputs, operator.batch)
+        indices = columns.pop("", ())
+
+        @contextmanager
+        def blamed(place: int | None) -> Iterator[None]:
+            try:
+                yield
+            except RuntimeError as error:
+                if not origin:
+                    raise
+                own = indices if place is None else [indices[place]]
+                raise origin[0].failed_at([*map(int, own)], error) from error.__cause__
+
+        form = operator.outputs, operator.batch
+        results = call_on_batch(function, xp, columns, fixed, *form, blamed)
         return results[0] if operator.outputs == 1 else tuple(results)
 
     return fn.python_function(

@@ -46,6 +46,7 @@ class Math:
     floor = float_function(np.floor, math.floor)
     sqrt = float_function(np.sqrt, math.sqrt)
     exp = float_function(np.exp, math.exp)
+    log = float_function(np.log, math.log)
     sin = float_function(np.sin, math.sin)
     cos = float_function(np.cos, math.cos)
     sin_degrees = of_degrees(np.sin, math.sin)

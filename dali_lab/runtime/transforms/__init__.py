@@ -6,41 +6,50 @@ Besides those named here, each of DALI's operators that maps an image to an imag
 
 from .. import errors as _errors
 from . import _base, _generated
-from ._colour import HueSaturationValue, PhotometricDistort, RandomErasing
+from ._colour import ColorJitter, HueSaturationValue, PhotometricDistort, RandomErasing
 from ._control import Compose, OneOf, Repeat, SomeOf, When
 from ._cropping import (
     BoxSafeCrop,
     CenterCrop,
     Crop,
+    CropNonEmptyMask,
     RandomBBoxCrop,
     RandomCrop,
     RandomIoUCrop,
     RandomResizedCrop,
     Slice,
 )
-from ._distorting import Elastic, GridDistortion
+from ._curves import AutoContrast, Posterize, RandomGamma, RGBShift, Solarize
+from ._distorting import Elastic, GridDistortion, OpticalDistortion
+from ._dropout import CoarseDropout, GridDropout
+from ._filters import Blur, Defocus, Downscale, MedianBlur, MotionBlur, Sharpen
 from ._mixing import CopyPaste, CutMix, MixUp, Mosaic
+from ._noise import GaussNoise, ISONoise
 from ._objects import BoxEncoder, FilterBoxes, FormatBoxes, PadObjects
 from ._pixels import CropMirrorNormalize, Grayscale, Jitter, Normalize, ToTensor
 from ._policies import RandAugment, TrivialAugment
 from ._sizing import Letterbox, Pad, Resize, ZoomOut
 from ._turning import Affine, Flip, Perspective, Rotate, Rotate90, Transpose, WarpAffine
+from ._weather import RandomFog, RandomRain, RandomShadow
 
 _GENERATED = _generated.generate()
 
 __all__ = [
-    "Affine", "BoxEncoder", "BoxSafeCrop", "CenterCrop", "Compose", "CopyPaste", "Crop",
-    "CropMirrorNormalize", "CutMix", "Elastic", "FilterBoxes", "Flip", "FormatBoxes", "Grayscale",
-    "GridDistortion", "HueSaturationValue", "Jitter", "Letterbox", "MixUp", "Mosaic", "Normalize",
-    "OneOf", "Pad", "PadObjects", "Perspective", "PhotometricDistort", "RandAugment",
-    "RandomBBoxCrop", "RandomCrop", "RandomErasing", "RandomIoUCrop", "RandomResizedCrop", "Repeat",
-    "Resize", "Rotate", "Rotate90", "Slice", "SomeOf", "ToTensor", "Transpose", "TrivialAugment",
-    "WarpAffine", "When", "ZoomOut",
+    "Affine", "AutoContrast", "Blur", "BoxEncoder", "BoxSafeCrop", "CenterCrop", "CoarseDropout",
+    "ColorJitter", "Compose", "CopyPaste", "Crop", "CropMirrorNormalize", "CropNonEmptyMask",
+    "CutMix", "Defocus", "Downscale", "Elastic", "FilterBoxes", "Flip", "FormatBoxes", "GaussNoise",
+    "Grayscale", "GridDistortion", "GridDropout", "HueSaturationValue", "ISONoise", "Jitter",
+    "Letterbox", "MedianBlur", "MixUp", "Mosaic", "MotionBlur", "Normalize", "OneOf",
+    "OpticalDistortion", "Pad", "PadObjects", "Perspective", "PhotometricDistort", "Posterize",
+    "RGBShift", "RandAugment", "RandomBBoxCrop", "RandomCrop", "RandomErasing", "RandomFog",
+    "RandomGamma", "RandomIoUCrop", "RandomRain", "RandomResizedCrop", "RandomShadow", "Repeat",
+    "Resize", "Rotate", "Rotate90", "Sharpen", "Slice", "Solarize", "SomeOf", "ToTensor",
+    "Transpose", "TrivialAugment", "WarpAffine", "When", "ZoomOut",
 ]  # fmt: skip
 __all__ += list(_GENERATED)
 
 _KNOWN_ELSEWHERE = {
-    "ColorJitter": "ColorTwist",
+    "CropNonEmptyMaskIfExists": "CropNonEmptyMask",
     "HorizontalFlip": "Flip(horizontal=True, p=0.5)",
     "LongestMaxSize": 'Resize(size, mode="not_larger")',
     "PadIfNeeded": "Pad(size=...)",

@@ -9,6 +9,7 @@ from ..catalog.stages import (
     Arg,
     Call,
     Extent,
+    Field,
     Keep,
     Let,
     Move,
@@ -21,14 +22,15 @@ from ..catalog.stages import (
 from ..errors import GraphError
 from ..geometry import cropping, random_windows
 from ..graph.distributions import Uniform
-from ..graph.values import Value
-from ..plan.tensors import as_vector
+from ..graph.values import Value, leaves
+from ..ops import holes
+from ..plan.tensors import as_vector, swapped
 from ._base import borrowed, declare
 from ._params import (
     CROPS,
     DTYPE,
-    FILL,
     NEEDED_SIZE,
+    OUTSIDE,
     POLICY,
     at_most_one,
     count,
@@ -42,7 +44,7 @@ from ._params import (
 )
 from ._sizing import FILTERS, SCALES
 
-FILL_VALUES = (replace(FILL[0], name="fill_values"), *FILL[1:])
+FILL_VALUES = (replace(OUTSIDE[0], name="fill_values"), *OUTSIDE[1:])
 WINDOW = (
     *borrowed("crop", "crop", lengths=(1, 2)),
     *borrowed("crop", "crop_h", "crop_w", "crop_pos_x", "crop_pos_y", "rounding"),
@@ -57,6 +59,8 @@ def _cut(
     use: Use, step: Value, args: dict[str, Value], fill: str, *, needs_check: bool = False
 ) -> Move:
     policy = use["out_of_bounds_policy"]
+    if "border" in use and policy != "pad":
+        raise GraphError('a border shows only with out_of_bounds_policy="pad".')
     args |= {"policy": policy} if "out_of_bounds_policy" in use else {}
     traits = Traits(cuts=True, reveals=policy == "pad")
     return Move(
@@ -125,17 +129,63 @@ def Slice(use: Use) -> list[Stage]:
     return with_dtype(use, _cut(use, cropping.slice_step, args, "fill_values", needs_check=True))
 
 
-@declare("CenterCrop", CROPS, [NEEDED_SIZE, POLICY, *FILL, TARGETS], positional=1)
+@declare(
+    "CenterCrop",
+    CROPS,
+    [
+        NEEDED_SIZE,
+        POLICY,
+        Param(
+            "rounding",
+            "str",
+            "round",
+            'Where a window goes that cannot be centred. "torchvision" starts at the even pixel.',
+            choices=("round", "truncate", "torchvision"),
+        ),
+        *OUTSIDE,
+        TARGETS,
+    ],
+    positional=1,
+)
 def CenterCrop(use: Use) -> Iterator[Stage]:
     """Cuts a window out of the middle."""
-    yield _cut(use, cropping.crop_step, {"size": Arg("size")}, "fill_value")
+    yield _cut(
+        use, cropping.crop_step, {"size": Arg("size"), **given(use, "rounding")}, "fill_value"
+    )
 
 
-@declare("RandomCrop", CROPS, [NEEDED_SIZE, POLICY, *FILL, TARGETS], positional=1)
+@declare("RandomCrop", CROPS, [NEEDED_SIZE, POLICY, *OUTSIDE, TARGETS], positional=1)
 def RandomCrop(use: Use) -> Iterator[Stage]:
     """Cuts out a window at a random place."""
     args = {"size": Arg("size"), "uniform": Uniforms("position", (2,))}
     yield _cut(use, cropping.random_crop_step, args, "fill_value")
+
+
+@declare(
+    "CropNonEmptyMask",
+    CROPS,
+    [
+        NEEDED_SIZE,
+        Param("ignore_values", "int", doc="Labels besides 0 that count as empty.", vector=True),
+    ],
+    positional=1,
+)
+def CropNonEmptyMask(use: Use) -> Iterator[Stage]:
+    """Cuts out a window that holds a random labelled pixel of `mask`, or else of `masks`. If there
+    is none, the window lies anywhere. The data's ignore index is no label."""
+    if not (name := next((x for x in ("mask", "masks") if x in use.sample.fields), None)):
+        raise GraphError("the sample has neither `mask` nor `masks`.")
+    ignored = (*leaves(use["ignore_values"]), use.sample.ignore_index)
+    args = {
+        "extent": Extent(),
+        "mask": Field(name),
+        "size": Call(swapped, (Arg("size"),)),
+        "ignored": tuple(label for label in ignored if label is not None),
+        "uniform": Uniforms("position", (3,)),
+    }
+    yield Let(("start",), holes.window_on_mask, args)
+    args = {"start": Arg("start"), "size": Arg("size")}
+    yield Move(cropping.crop_from_step, args, Traits(cuts=True), refuses=True)
 
 
 @declare(

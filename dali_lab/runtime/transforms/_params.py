@@ -9,7 +9,8 @@ from ..catalog.stages import Arg, Constant, PixelOp, Stage
 from ..catalog.types import SampleType
 from ..errors import GraphError, counted
 from ..geometry.steps import MAX_SIDE
-from ..graph.distributions import Uniform
+from ..graph.distributions import Choice, Uniform
+from ..graph.values import Value
 from ._units import WHITE, scaled_for_all
 
 GEOMETRY, CROPS, COLOUR, OBJECTS, FORMAT = "Geometry", "Crop and pad", "Pixels", "Objects", "Format"
@@ -51,6 +52,13 @@ FILL = (
     ),
     WHITE,
 )
+BORDER = Param(
+    "border", "str", "constant",
+    'How the image goes on past its edges. "constant" shows the fills. An object that shows in a '
+    'mirrored or wrapped part is labelled there too. "reflect_101" does not repeat the edge pixel.',
+    choices=("constant", "reflect", "replicate", "reflect_101", "wrap"),
+)  # fmt: skip
+OUTSIDE = (*FILL, BORDER)
 WARP_INTERP = enum_param(
     "interp_type", "INTERP_TYPE", default="INTERP_LINEAR", choices=("INTERP_LINEAR", "INTERP_NN"),
     doc="How pictures are interpolated. Masks always take the nearest pixel.",
@@ -70,7 +78,9 @@ def given(use: Use, *names: str) -> dict[str, Arg]:
 
 
 def filled(use: Use, name: str = "fill_value") -> dict[str, Any]:
-    """The `fill` and `mask_fill` of a `Move`."""
+    """The `fill`, `mask_fill` and `border` of a `Move`."""
+    if "border" in use:
+        return {"border": use["border"]}
     level = scaled_for_all(use, name)
     fill = level if isinstance(level, tuple) else (level,)
     if len(fill) == 3:
@@ -112,6 +122,16 @@ def at_most_one(use: Use, *groups: tuple[str, ...]) -> None:
     found = [name for group in groups for name in [n for n in group if n in use][:1]]
     if len(found) > 1:
         raise GraphError(f"give {found[0]} or {found[1]}, not both.")
+
+
+def extremes(value: Value) -> tuple[float, ...]:
+    """The least and the most that an argument can be. Empty if only a run can tell."""
+    match value:
+        case Uniform():
+            return value.low, value.high
+        case Choice():
+            return min(value.values), max(value.values)
+    return (value,) if isinstance(value, int | float) else ()
 
 
 def log_range(use: Use, name: str) -> tuple[float, float]:

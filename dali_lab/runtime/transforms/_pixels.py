@@ -155,6 +155,23 @@ def needs_hwc(use: Use, dtype: str | None = None) -> None:
             )
 
 
+def needs_type(use: Use, *dtypes: str) -> None:
+    """For a step on HWC images that would silently misread any other type."""
+    needs_hwc(use)
+    for name in use.painted():
+        if (found := use.sample.fields[name]).dtype not in dtypes:
+            remedy = "Move it before the step that changes the type"
+            raise GraphError(
+                f"it takes {' or '.join(dtypes)} images, but {name} is {found}. "
+                f"{remedy if found.dtype else 'Give its source a dtype, or put T.Cast first'}."
+            )
+
+
+def needs_rgb_bytes(use: Use) -> None:
+    needs_type(use, "uint8")
+    needs_rgb(use)
+
+
 @declare("Grayscale", COLOUR, [TARGETS])
 def Grayscale(use: Use) -> Iterator[Stage]:
     """Takes the colour out, and keeps three channels."""

@@ -12,7 +12,7 @@ from ..graph.distributions import Uniform
 from ..graph.values import Value
 from ..ops import policies
 from ._base import declare
-from ._params import COLOUR, FILL, count, filled, needs_rgb
+from ._params import COLOUR, OUTSIDE, count, filled, needs_rgb
 from ._pixels import needs_hwc
 
 STEPS = (
@@ -23,7 +23,7 @@ _BINS = 31
 _WARPS = Traits(cuts=True, reveals=True, resamples=True, turns=True)
 _SHARED = (
     Param("excluded", "str", doc="Steps to leave out.", vector=True, choices=STEPS),
-    *FILL,
+    *OUTSIDE,
     TARGETS,
 )
 

@@ -16,9 +16,9 @@ from ._base import borrowed, declare
 from ._params import (
     CROPS,
     DTYPE,
-    FILL,
     GEOMETRY,
     NEEDED_SIZE,
+    OUTSIDE,
     POSITION,
     SIZE,
     at_most_one,
@@ -51,6 +51,13 @@ _SIDES = ("left", "top", "right", "bottom")
             high=MAX_SIDE,
         ),
         *borrowed("resize", "mode", "subpixel_scale", "roi_relative"),
+        Param(
+            "rounding",
+            "str",
+            "round",
+            "How a computed side becomes whole pixels.",
+            choices=("round", "truncate"),
+        ),
         *borrowed("resize", "max_size", lengths=(1, 2), low=1),
         *borrowed("resize", "roi_start", "roi_end", lengths=(2,), low=0),
         *FILTERS,
@@ -67,6 +74,9 @@ def Resize(use: Use) -> list[Stage]:
     if ("roi_start" in use) != ("roi_end" in use):
         raise GraphError("give both roi_start and roi_end, or neither.")
     args: dict[str, Value] = dict(given(use, "size", "mode", "max_size", "subpixel_scale"))
+    if "rounding" in use and use["subpixel_scale"]:
+        raise GraphError("rounding needs subpixel_scale=False.")
+    args |= given(use, "rounding")
     if "resize_shorter" in use:
         args |= {"size": Arg("resize_shorter"), "mode": "not_smaller"}
     elif "resize_longer" in use:
@@ -87,7 +97,7 @@ def Resize(use: Use) -> list[Stage]:
     return with_dtype(use, Move(step, args, traits, needs_check=not plain, sampling=sampling(use)))
 
 
-@declare("Letterbox", GEOMETRY, [NEEDED_SIZE, POSITION, *FILL, *FILTERS, TARGETS], positional=1)
+@declare("Letterbox", GEOMETRY, [NEEDED_SIZE, POSITION, *OUTSIDE, *FILTERS, TARGETS], positional=1)
 def Letterbox(use: Use) -> Iterator[Stage]:
     """Resizes to fit in `size` without changing shape, and pads the rest."""
     yield Move(sizing.fit_step, {"size": Arg("size")}, SCALES, sampling=sampling(use))
@@ -106,7 +116,7 @@ def Letterbox(use: Use) -> Iterator[Stage]:
             suggested=(640, 640),
         ),
         POSITION,
-        *FILL,
+        *OUTSIDE,
         Param(
             "ignore_padding",
             "bool",
@@ -141,7 +151,7 @@ def Pad(use: Use) -> Iterator[Stage]:
     CROPS,
     [
         number("ratio", Uniform(1, 4), "How many times larger the canvas is.", low=1, high=100),
-        *FILL,
+        *OUTSIDE,
         TARGETS,
     ],
     positional=1,

@@ -14,12 +14,13 @@ from ..graph.values import Value
 from ._base import declare
 from ._params import (
     DTYPE,
-    FILL,
     GEOMETRY,
+    OUTSIDE,
     SIZE,
     WARP_INTERP,
     count,
     dtype_of,
+    extremes,
     filled,
     given,
     number,
@@ -79,7 +80,7 @@ def _is_slanted(angle: Value) -> bool:
             "it toward 0. Implies keep_size.",
         ),
         BOX_FIT,
-        *FILL,
+        *OUTSIDE,
         WARP_INTERP,
         DTYPE,
         TARGETS,
@@ -172,6 +173,8 @@ def Transpose(_: Use) -> Iterator[Stage]:
     yield Move(turning.transpose_step, {}, Traits(turns=True), mirrors=True)
 
 
+_TILTS = ("perspective_x", "perspective_y")
+_TILT: dict[str, Value] = {"low": -0.01, "high": 0.01}
 _AFFINE = (
     number("scale", 1.0, "The zoom.", low=0, above_low=True, suggested=(0.9, 1.1)),
     number("shear_x", 0.0, "Degrees by which vertical lines lean.", low=-80, high=80),
@@ -187,9 +190,21 @@ _AFFINE = (
     GEOMETRY,
     [
         *_AFFINE,
+        number("scale_y", None, "The vertical zoom, if it is not `scale`.", low=0, above_low=True),
+        *(
+            number(name, 0.0, "How fast things shrink along that axis, for each pixel.", **_TILT)
+            for name in _TILTS
+        ),
+        Param(
+            "rounding",
+            "str",
+            "none",
+            "How the shift becomes whole pixels, if it does.",
+            choices=("none", "round", "truncate"),
+        ),
         replace(SIZE, doc="The result's (height, width), if not that of the image."),
         BOX_FIT,
-        *FILL,
+        *OUTSIDE,
         WARP_INTERP,
         Param("antialias", "bool", True, "Filter an image that shrinks a lot, before warping it."),
         TARGETS,
@@ -199,10 +214,12 @@ def Affine(use: Use) -> Iterator[Stage]:
     """Scales, shears, rotates and shifts, in that order, about the centre."""
     yield from _fit(use)
     traits = Traits(
-        cuts=True, reveals=True, resamples=True, shrinks="scale" in use,
+        cuts=True, reveals=True, resamples=True, shrinks=bool(given(use, "scale", "scale_y")),
         turns=bool(given(use, "rotate", "shear_x", "shear_y")), slants=_is_slanted(use["rotate"]),
     )  # fmt: skip
-    args = given(use, *(param.name for param in _AFFINE), "size")
+    args = given(use, *(param.name for param in _AFFINE), "size", "scale_y", "rounding", *_TILTS)
+    if given(use, *_TILTS):
+        traits = replace(traits, projective=True, turns=True, shrinks=True)
     yield Move(turning.affine_step, args, traits, **filled(use), sampling=sampling(use))
 
 
@@ -212,17 +229,8 @@ def _may_mirror(matrix: Value) -> bool | None:
         return any(map(_may_mirror, matrix.values))
     if not isinstance(matrix, tuple):
         return None
-    linear = [_extremes(matrix[place]) for place in (0, 1, 3, 4)]
+    linear = [extremes(matrix[place]) for place in (0, 1, 3, 4)]
     return any(a * d < b * c for a, b, c, d in product(*linear)) if all(linear) else None
-
-
-def _extremes(value: Value) -> tuple[float, ...]:
-    match value:
-        case Uniform():
-            return value.low, value.high
-        case Choice():
-            return min(value.values), max(value.values)
-    return (value,) if isinstance(value, float) else ()
 
 
 @declare(
@@ -246,7 +254,7 @@ def _extremes(value: Value) -> tuple[float, ...]:
         ),
         SIZE,
         BOX_FIT,
-        *FILL,
+        *OUTSIDE,
         WARP_INTERP,
         DTYPE,
         TARGETS,
@@ -287,8 +295,15 @@ def WarpAffine(use: Use) -> Iterator[Stage]:
             low=0,
             high=0.65,
         ),
+        Param(
+            "sampling",
+            "str",
+            "inward",
+            '"albumentations" moves the corners outward, with `distortion` as its `scale`.',
+            choices=("inward", "albumentations"),
+        ),
         BOX_FIT,
-        *FILL,
+        *OUTSIDE,
         WARP_INTERP,
         TARGETS,
     ],
@@ -297,6 +312,11 @@ def WarpAffine(use: Use) -> Iterator[Stage]:
 def Perspective(use: Use) -> Iterator[Stage]:
     """Views the image from a random direction, by moving each of its corners inward."""
     yield from _fit(use)
+    if use["sampling"] == "albumentations":
+        traits = Traits(cuts=True, resamples=True, turns=True, projective=True)
+        args = {"distortion": Arg("distortion"), "uniform": Uniforms("corners", (2, 4, 2))}
+        yield Move(turning.zooming_perspective_step, args, traits, sampling=sampling(use))
+        return
     traits = Traits(reveals=True, resamples=True, turns=True, shrinks=True, projective=True)
     args = {"distortion": Arg("distortion"), "uniform": Uniforms("corners", (4, 2))}
     yield Move(turning.perspective_step, args, traits, **filled(use), sampling=sampling(use))

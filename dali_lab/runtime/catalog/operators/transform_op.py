@@ -8,7 +8,7 @@ from ...graph.values import Value, Vector, is_number_pair
 from ..arguments import TypeOf
 from ..params import Param
 from ..spec import Args, NodeSpec
-from ..stages import Displace, Mix, Move, Pick, Stage
+from ..stages import Mix, Move, Pick, Stage, Warp
 from ..types import RASTERS, SampleType, TensorType, Type, in_field_order, sample_ports
 from ..whites import with_levels_of
 from .control_ops import merge_types
@@ -134,11 +134,11 @@ class TransformOp(NodeSpec):
         if "image" in self.needs and TARGETS in self.params:
             _check_ranks(use, "picture")
         stages = list(flattened(self.plan(use)))
-        if any(isinstance(stage, Move | Displace | Mix) for stage in stages):
+        if any(isinstance(stage, Warp | Mix) for stage in stages):
             _check_ranks(use, "picture", "mask", "depth")
-        if any(isinstance(stage, Move | Displace) for stage in stages):
+        if any(isinstance(stage, Warp) for stage in stages):
             _check_movable(use)
-        if any(isinstance(stage, Move) and stage.mirrors for stage in stages):
+        if any(isinstance(x, Move) and (x.mirrors or "reflect" in x.border) for x in stages):
             _check_mirrorable(use)
         result = self.retype(use) if self.retype else use.sample
         result = replace(result, fields=in_field_order(result.fields))

@@ -142,6 +142,8 @@ class Branches(Conditional):
             }
             for i in range(max(len(track.steps) for track in tracks))
         ]
+        if not _share_a_border(tracks):
+            return False
         own = [step for track in tracks for tile in track.tiles[:1] for step in tile.track.steps]
         if tracks[0].tiles and not (self._number and can_fuse(own)):
             return False
@@ -172,7 +174,8 @@ class Branches(Conditional):
         code = self.merge(self._owner, codes)
         traits, depth = Traits(**claims), self._ctx.code.depth
         slanted = None if traits.slants else self._merge_slants(tracks, position)
-        return Pending(code, traits, depth, filler.fill, filler.mask_fill, sampling, slanted)
+        fills = filler.fill, filler.mask_fill
+        return Pending(code, traits, depth, *fills, sampling, slanted, filler.border)
 
     def _merge_slants(self, tracks: Sequence[Track], position: int) -> Expression | None:
         steps = [track.steps[position] if track.steps[position:] else None for track in tracks]
@@ -191,6 +194,20 @@ def _fitted_for_good(ctx: Context, state: SampleState) -> SampleState:
         return state
     boxes = {n: Track(field_of(ctx, state, n), clipped=True) for n in state.type.named("boxes")}
     return settled(ctx, state).with_tracks(boxes)
+
+
+def _share_a_border(tracks: Sequence[Track]) -> bool:
+    """Whether one warp can have the borders of all the branches. That needs the same border at the
+    same place, and no fill up to there."""
+    steps = [each for track in tracks for each in enumerate(track.steps)]
+    if not (borders := {(n, step.border) for n, step in steps if step.border}):
+        return True
+    place, border = min(borders)
+    if len(borders) > 1 or any(track.tiles for track in tracks):
+        return False
+    others = [(n, step.traits) for n, step in steps if not step.border]
+    loses_filter = border == "reflect_101" and any(traits.shrinks for _, traits in others)
+    return not (loses_filter or any(traits.reveals for n, traits in others if n <= place))
 
 
 def _is_fixed(value: Expression) -> bool:

@@ -152,6 +152,15 @@ def settled(ctx: Context, state: SampleState) -> SampleState:
     return with_rows(ctx, state, kept) if kept else state
 
 
+def resolved_objects(ctx: Context, state: SampleState) -> SampleState:
+    """With no step pending on any field of the objects, so that their rows stay as they are."""
+    rest = settled(ctx, state)
+    tracks = {n: Track(field_of(ctx, state, n)) for n in state.type.named(*PER_OBJECT)}
+    for name in state.outline_tracks():
+        tracks[name] = outlines.placed(ctx, state.owner, rest.tracks[name])
+    return state.with_tracks(tracks)
+
+
 def with_rows(ctx: Context, state: SampleState, kept: Expression) -> SampleState:
     return state.with_tracks({
         name: _taken(ctx, f"{state.owner}_{name}_kept", state.tracks[name], kept)

@@ -22,12 +22,25 @@ def can_fuse(steps: Sequence[Pending]) -> bool:
     return len(samplings) <= 1 and (warpable or all(step.is_window for step in steps))
 
 
+def can_add(track: Track, step: Pending) -> bool:
+    """Whether a raster's pending steps can stay so when this one follows. A warp has one border,
+    which continues its whole source. "reflect_101" also depends on the size of the pixels."""
+    earlier = [each.traits for each in track.steps]
+    if step.border:
+        resamples = step.border == "reflect_101" and any(each.resamples for each in earlier)
+        return not (track.tiles or resamples or any(x.cuts or x.reveals for x in earlier))
+    is_filtered = step.traits.shrinks and not step.sampling
+    return not (is_filtered and any(each.border == "reflect_101" for each in track.steps))
+
+
 def resampled(ctx: Context, hint: str, owner: str, role: Kind, track: Track) -> Tensor:
     if not track.steps:
         return track.base
     base = track.base.on("gpu")
     code: Expression
-    if role == "picture" and base.type.dtype == "uint16":  # which only a resize takes
+    has_border = any(step.border for step in track.steps)
+    # Only a resize takes uint16, and the warp that has borders takes no int32.
+    if role == "picture" and base.type.dtype in ("uint16", "int32" if has_border else ""):
         floats = replace(track, base=base.cast("float32"))
         code = call("fn.cast_like", _picture(ctx, f"{hint}_floats", owner, floats), base.code)
         return replace(base, code=ctx.code.let(hint, code, "gpu"))
@@ -36,6 +49,8 @@ def resampled(ctx: Context, hint: str, owner: str, role: Kind, track: Track) -> 
 
     # DALI warps only some types, and its projective warp fewer still.
     projective = any(step.traits.projective for step in track.steps)
+    if role == "masks":  # They have no border, since each copy of an object has its own mask.
+        track = replace(track, steps=tuple(replace(each, border="") for each in track.steps))
     as_floats = projective or "float" in (base.type.dtype or ("float" if role == "depth" else ""))
     dtype = base.type.dtype if base.type.dtype == "uint8" else "float32" if as_floats else "int32"
     stack = role == "masks"
@@ -68,7 +83,7 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     is_window = all(step.is_window for step in steps) and image.type.dtype != "int32"
     pixels, extent = image.code, track.extent
     crops = is_alone and any(step.traits.cuts and not step.traits.reveals for step in steps)
-    if is_stored(image) and crops and not any(step.traits.projective for step in steps):
+    if is_stored(image) and crops and not any(x.traits.projective or x.border for x in steps):
         assert isinstance(image.code, RecordField)
         reach = {"reach": Literal(3)} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
         region = call(_REGIONS[is_window], image.code.owner, view, **reach if is_window else {})
@@ -88,7 +103,8 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     if "fill" in options and NEAREST not in sampling:
         options |= _border(ctx, owner, track)
     options |= {} if plain else {"plain": Literal(False)}
-    if not sampling and any(step.traits.shrinks for step in steps):
+    keeps_pixels = any(step.border == "reflect_101" for step in steps)
+    if not (sampling or keeps_pixels) and any(step.traits.shrinks for step in steps):
         ctx.conditionals = True
         code = call(resampling.warp_antialiased, pixels, extent, view, **options)
     elif "border" in options:
@@ -126,6 +142,8 @@ def _fill_plan(
         for i, before in zip(revealing, [None, *revealing], strict=False)
         if before is None or i in cut_before or fills[i] != fills[before]
     ]
+    if needed and steps[needed[0]].border:
+        return {"border_mode": literal(steps[needed[0]].border)}, needed[1:]
     if needed and needed[0] not in cut_before and len(set(fills[needed[0]])) == 1:
         first = needed[0]
         if crisp or steps[first].traits.slants or steps[first].slanted:

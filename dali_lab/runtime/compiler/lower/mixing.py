@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...catalog import stages
 from ...catalog.types import RASTERS, TRACKED_ROWS, SampleType
-from ...data.schema import OUTLINES, PER_OBJECT
+from ...data.schema import OUTLINES
 from ...geometry import mixing, steps, tiles
 from ...geometry.outlines import fit_beside_window
 from ...ops import compositing
@@ -133,7 +133,7 @@ class Mixer:
 
     def uncovered(self, state: SampleState, window: Expression) -> SampleState:
         """Without the objects that the window covers, and with the boxes of the rest trimmed."""
-        ctx, state = self.ctx, self.final(state)
+        ctx, state = self.ctx, fields.resolved_objects(self.ctx, state)
         boxes = call(mixing.uncovered_boxes, fields.seen_boxes(ctx, state), window)
         if track := state.tracks.get(OUTLINES):
             boxes = call(fit_beside_window, SOURCE, boxes, track.base.code, window)
@@ -143,25 +143,17 @@ class Mixer:
         kept = ctx.code.let(f"{self.name}_rows", call(mixing.rows_with_area, trimmed))
         return fields.with_rows(ctx, state, kept)
 
-    def final(self, state: SampleState) -> SampleState:
-        """With no step pending on any field of the objects, so that their rows stay as they are."""
-        ctx, rest = self.ctx, fields.settled(self.ctx, state)
-        tracks = {n: Track(fields.field_of(ctx, state, n)) for n in state.type.named(*PER_OBJECT)}
-        for name in state.outline_tracks():
-            tracks[name] = outlines.placed(ctx, state.owner, rest.tracks[name])
-        return state.with_tracks(tracks)
-
     def paste_objects(self, share: Expression, uniform: Expression) -> SampleState:
         ctx, name, (own, other), extent = self.ctx, self.name, self.samples, self.samples[0].extent
         uniform = self.if_same_size(uniform)
-        other = self.final(other)
+        other = fields.resolved_objects(self.ctx, other)
         rows = fields.field_of(ctx, other, fields.leading_field(other) or "masks").code
         chosen = ctx.code.let(f"{name}_chosen", call(mixing.some_rows, rows, share, uniform))
         other = fields.with_rows(ctx, other, chosen)
         pasted = fields.field_of(ctx, other, "masks").on("gpu").code
         cover = ctx.code.let(f"{name}_cover", call(compositing.masks_cover, pasted), "gpu")
 
-        own = self.final(own)
+        own = fields.resolved_objects(self.ctx, own)
         own = own.with_tracks({"masks": Track(fields.field_of(ctx, own, "masks"))})
         given = [own.tracks["masks"].base.on("gpu").code, cover]
         given += [own.tracks["boxes"].base.code] if "boxes" in own.tracks else []
@@ -218,7 +210,7 @@ class Mixer:
         """With a function applied to a field, if the sample has it."""
         if name not in state.tracks:
             return state
-        state = self.final(state)
+        state = fields.resolved_objects(self.ctx, state)
         old = fields.field_of(self.ctx, state, name)
         old = old.on("gpu") if name == "masks" else old
         code = self.ctx.code.let(f"{self.name}_{name}", call(function, old.code, *more), old.device)

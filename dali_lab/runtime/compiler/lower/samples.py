@@ -28,6 +28,7 @@ class Pending:
     sampling: Sampling = ()
     slanted: Expression | None = None
     """A per-sample flag for slanted edges, used when only some samples are slanted."""
+    border: str = ""
 
     @property
     def extent(self) -> Expression:

@@ -16,7 +16,7 @@ from ...graph.values import Ref
 from ...ops.user_operators import make_sample, run_on_arrays
 from ...plan.branching import call_with_branches
 from ..backends import verify
-from ..ir.expressions import Attribute, Expression, Items, Name, call
+from ..ir.expressions import SOURCE, Attribute, Expression, Items, Name, RecordField, call
 from ..lower.arguments import argument, drawn, input_tensor, tap_argument
 from ..lower.context import Context, Tensor
 from ..lower.fields import field_of, with_fields
@@ -72,6 +72,8 @@ def _array_node(
         numbers["rng"] = seeds.code
     tensors = {name: tensor.on(device).code for name, tensor in inputs.items()}
     tables = [Items(tuple(each.values()), tuple(each)) for each in (tensors, numbers)]
+    if ctx.record and ctx.watch is None:  # A preview finds the sample by replaying.
+        tables.append(Items((SOURCE, RecordField(ctx.record, "index", in_plan=True))))
     code = call(run_on_arrays, function, *tables, **arguments)
     return _results(ctx, node, code, dict.fromkeys(ctx.analysis.ports[node.name], device))
 

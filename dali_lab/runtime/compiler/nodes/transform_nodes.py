@@ -18,15 +18,18 @@ from ..ir.expressions import SOURCE, Expression, Items, Name, call
 from ..ir.literals import literal
 from ..lower import fields, outlines
 from ..lower.arguments import argument, drawn, is_bounded, taken_flag, tap_argument
+from ..lower.borders import with_copies
 from ..lower.branches import Branches
 from ..lower.conditionals import index_conditions
 from ..lower.context import Context, Tensor
-from ..lower.displacing import displaced
-from ..lower.fusion import can_fuse
+from ..lower.covering import covered
+from ..lower.displacing import displaced, refracted
+from ..lower.fusion import can_add, can_fuse
 from ..lower.mixing import Mixer
 from ..lower.samples import Pending, SampleState, Track, extent_of
 
 _SETTINGS = {"sample", "p", "targets", "shared_draws"}
+_PLACES = ("boxes", "points", "keypoints", "masks")
 
 
 def lower_transform(
@@ -106,7 +109,8 @@ class _Transform:
             if key not in self.computed and key not in self.use.spec.drawn_in_stages(self.use):
                 tap_argument(self.ctx, self.name, self.use.spec.param(key), value, self.arg(key))
         for key, code in self.computed.items():
-            self.ctx.tap(self.name, "args", key, code)
+            if not key.startswith("_"):
+                self.ctx.tap(self.name, "args", key, code)
 
     def run(self, plan: Iterable[stages.Stage], state: SampleState) -> SampleState:
         for stage in plan:
@@ -120,6 +124,13 @@ class _Transform:
                     state = outlines.with_quads_as_outlines(
                         self.ctx, outlines.without_outlines(state)
                     )
+                case stages.Refract():
+                    lens = self.expression_of(stage.lens, state, "")
+                    state = refracted(self.ctx, self.name, stage, lens, self.fitted(state))
+                case stages.Cover():
+                    given = (stage.holes, stage.min_visibility)
+                    holes, least = (self.expression_of(each, state, "") for each in given)
+                    state = covered(self.ctx, self.name, state, holes, least, stage.mask_fill)
                 case stages.PixelOp():
                     state = self.apply_pixel_op(stage, state)
                 case stages.Let():
@@ -168,7 +179,9 @@ class _Transform:
         code = call(steps.check_canvas, code, state.extent) if needs_check or stage.grows else code
         sampling = tuple(sorted(self.keywords(stage.sampling, state).items()))
         pictures = self.use.targets("picture")
-        traits = replace(stage.traits, has_extra_images=len(pictures) > 1)
+        border = stage.border if stage.traits.reveals else ""
+        cuts = stage.traits.cuts or bool(border)
+        traits = replace(stage.traits, cuts=cuts, has_extra_images=len(pictures) > 1)
         step = Pending(
             ctx.code.let(self.name, code),
             replace(traits, slants=False) if flag else traits,
@@ -177,7 +190,12 @@ class _Transform:
             stage.mask_fill,
             sampling,
             flag if stage.traits.slants else None,
+            border,
         )
+        rasters = self.use.targets("picture", "depth", "mask")
+        state = _resolved(ctx, state, [n for n in rasters if not can_add(state.tracks[n], step)])
+        if border not in ("", "replicate") and self.use.targets(*_PLACES):
+            state = with_copies(ctx, self.name, state, step)
         state = _resolved(
             ctx, state, [n for n in pictures if not can_fuse([*state.tracks[n].own_steps, step])]
         )

@@ -114,8 +114,11 @@ class FolderRecords(Reader):
     def kind(self, file: Path) -> str:
         return file.parts[self.depth] if len(file.parts) > self.depth + 1 else ""
 
+    def image_path(self, row: int) -> str:
+        return f"{self.tops[row]}/{self.names[row]}"
+
     def entry(self, row: int) -> Entry:
-        file = f"{self.tops[row]}/{self.names[row]}"
+        file = self.image_path(row)
         entry = Entry(file, file, place=lambda _: "")
         if "labels" in self.fields:
             entry.label([self.names[row].partition("/")[0]], self.labels)

@@ -290,6 +290,9 @@ class YoloRecords(Reader):
             points = np.column_stack([points, 2 * (points > 0).any(1)])
         return [*(centre - half), *(centre + half)], points
 
+    def image_path(self, row: int) -> str:
+        return str(self.images[row])
+
     def entry(self, row: int) -> Entry:
         image = self.images[row]
         file = self.label_file(image)
