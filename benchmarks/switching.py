@@ -2,8 +2,8 @@
 
     python -m benchmarks.switching FOLDER [--seconds 1] [--rounds 3]
 
-The recipes decode COCO's photos. The single transforms get decoded images of 512x512, so that
-nothing but the transform and the loader is timed.
+Both sides read and decode COCO's photos. For the single transforms those are saved at 512x512, or
+with --decoded are arrays in memory.
 """
 
 import argparse
@@ -28,10 +28,10 @@ from benchmarks.timing import epoch_pause, in_turns, ratio
 
 BATCH, SIZE = 16, 512
 SINGLE = (
-    "Blur", "MotionBlur", "MedianBlur", "Defocus", "Sharpen", "Downscale", "ISONoise", "RandomGamma",
-    "RGBShift", "Solarize", "Posterize", "CoarseDropout", "GridDropout", "OpticalDistortion",
-    "RandomShadow", "RandomFog", "RandomRain", "CropNonEmptyMaskIfExists", "GaussNoise",
-    "ColorJitter", "HueSaturationValue",
+    "Blur", "MotionBlur", "MedianBlur", "Defocus", "Sharpen", "Downscale", "ISONoise",
+    "RandomGamma", "RGBShift", "Solarize", "Posterize", "CoarseDropout", "GridDropout",
+    "OpticalDistortion", "RandomShadow", "RandomFog", "RandomRain", "CropNonEmptyMaskIfExists",
+    "GaussNoise", "ColorJitter", "HueSaturationValue",
 )  # fmt: skip
 
 
@@ -58,6 +58,12 @@ def batches_of(make: Callable[[Any], Sequence[Any]], items: Sequence[Any]) -> It
         yield [np.stack(each) for each in zip(*itertools.islice(samples, BATCH), strict=True)]
 
 
+def applied(step: Any, record: dict[str, Any]) -> Any:
+    if isinstance(image := record["image"], str):
+        image = cv2.imread(image, cv2.IMREAD_COLOR_RGB)
+    return step(**record | {"image": image}).values()
+
+
 def write_mask_set(photos: Sequence[Path], folder: Path, count: int) -> list[tuple[str, str]]:
     pairs = []
     for name in ("images", "masks"):
@@ -67,7 +73,9 @@ def write_mask_set(photos: Sequence[Path], folder: Path, count: int) -> list[tup
         image.symlink_to(photo)
         if number < len(photos):
             grey = Image.open(photo).convert("L")
-            grey.reduce(16).point(lambda level: level // 64).resize(grey.size, 0).save(mask)
+            grey.reduce(16).point(lambda level: level // 64).resize(grey.size, 0).save(
+                mask, icc_profile=None
+            )
         else:
             mask.symlink_to(folder / f"masks/{number % len(photos)}.png")
         pairs.append((str(image), str(mask)))
@@ -79,6 +87,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--decoded", action="store_true")
     parser.add_argument("--only", action="append", help="a part of a row's name")
     given = parser.parse_args()
     hold_to_cores(1)
@@ -116,18 +125,23 @@ def main() -> None:
         theirs = partial(batches_of, lambda x: [preset(Image.open(x).convert("RGB"))], photos)
         row("`ClassificationPresetTrain`", graph, theirs, 3)
 
-    images = [np.array(Image.open(x).convert("RGB").resize((SIZE, SIZE))) for x in photos[:BATCH]]
-    for name in SINGLE:
-        crops = name.startswith("Crop")
-        records = [{"image": x} | ({"mask": x[..., 0] // 200} if crops else {}) for x in images]
-        step = A.Compose([getattr(A, name)(*[SIZE // 2] * 2 if crops else (), p=1)])
-        sample = dl.read(dl.from_records(records * 16), [*records[0]])
-        theirs = partial(batches_of, lambda x, step=step: step(**x).values(), records)  # type: ignore[misc]
-        row(f"`{name}`", dl.Graph(dl.from_albumentations(step)(sample)), theirs)
+        images = [np.array(Image.open(x).convert("RGB").resize((SIZE, SIZE))) for x in photos]
+        files = [str(scratch / f"{number}.jpg") for number in range(len(images))]
+        for image, file in zip(images, files, strict=True):
+            Image.fromarray(image).save(file, quality=90)
+        for name in SINGLE:
+            crops = name.startswith("Crop")
+            records = [
+                {"image": x if given.decoded else file}
+                | ({"mask": x[..., 0] // 200} if crops else {})
+                for x, file in zip(images, files, strict=True)
+            ]
+            step = A.Compose([getattr(A, name)(*[SIZE // 2] * 2 if crops else (), p=1)])
+            sample = dl.read(dl.from_records(records * 8), [*records[0]])
+            theirs = partial(batches_of, partial(applied, step), records)
+            row(f"`{name}`", dl.Graph(dl.from_albumentations(step)(sample)), theirs)
     if pause:
-        print(
-            f"\nThe nine steps' first batch of an epoch takes {pause:.1f} times as long as any other."
-        )
+        print(f"\nWith the nine steps, an epoch's first batch takes {pause:.1f} times the usual.")
 
 
 if __name__ == "__main__":

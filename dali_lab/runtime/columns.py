@@ -65,6 +65,18 @@ def as_text_array(texts: Iterable[str]) -> NDArray[np.bytes_]:
     return np.array([os.fsencode(each) for each in texts], np.bytes_)
 
 
+def text_column(lists: Sequence[Sequence[str]]) -> Ragged:
+    encoded = [text.encode(errors="surrogatepass") for own in lists for text in own]
+    texts = Ragged.of([*map(len, encoded)], np.frombuffer(b"".join(encoded), np.uint8))
+    return Ragged.of([*map(len, lists)], texts)
+
+
+def texts_in(column: Ragged, place: int) -> list[str]:
+    """One record's strings, from a `text_column`."""
+    rows = range(*column.offsets[place : place + 2].tolist())
+    return [column.values[row].tobytes().decode(errors="surrogatepass") for row in rows]
+
+
 def as_object_array(items: Sequence[Any]) -> NDArray[np.object_]:
     return np.fromiter(items, object, len(items))
 

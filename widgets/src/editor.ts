@@ -4,16 +4,9 @@ import { createContext, useContext } from "react";
 import { createStore, useStore } from "zustand";
 import { PITCH } from "./canvas/boxes";
 import { Placing } from "./canvas/placing";
+import { showsInputs, type Tab } from "./inspector/state";
 import type { Link } from "./link";
-import {
-  initial,
-  received,
-  type Slot,
-  type State,
-  selectedNodes,
-  showsInputs,
-  type Tab,
-} from "./state";
+import { initial, received, type Slot, type State, selectedNodes } from "./state";
 import type { End, Place, Remedy, Sampling, Schema } from "./types";
 
 const CLIPBOARD = "dali-lab:clipboard";

@@ -1,23 +1,11 @@
 /** One view's state: what Python last said, and what only the browser needs to know. */
 
 import type { Edge, Node } from "@xyflow/react";
+import { inspected, inspectorState } from "./inspector/state";
 import type * as Py from "./types";
 
 export type FlowNode = Node<{ node: Py.GraphNode }, "card">;
 export type FlowEdge = Edge<{ wire: Py.Wire }>;
-
-export const TABS = [
-  "Batch",
-  "Compare",
-  "A/B",
-  "Journey",
-  "Table",
-  "Audit",
-  "Profile",
-  "Code",
-] as const;
-export type Tab = (typeof TABS)[number];
-export const OVERLAYS = ["boxes", "names", "quads", "keypoints", "masks"] as const;
 
 /** Where a node picked from the palette goes. */
 export interface Slot {
@@ -40,27 +28,12 @@ export type Dialog =
   | { kind: "keys" | "trust" };
 
 export const initial = {
+  ...inspectorState,
   graph: null as Py.Graph | null,
   nodes: [] as FlowNode[],
   edges: [] as FlowEdge[],
   view: null as Py.View | null,
-  batch: null as Py.Batch | null,
-  /** Python has the tensors of `batch` at hand, for the zoom. */
-  held: false,
-  /** Each node's batch, for showing it at once when the node is selected. */
-  batches: new Map<string, Py.Batch>(),
-  failure: null as Py.Failure | null,
-  cards: new Map<string, Py.Card>(),
   home: null as Py.Home | null,
-  audit: null as Py.Audit | null,
-  /** The number of the graph that is pinned as A. */
-  baseline: null as number | null,
-  versus: null as Py.Versus | null,
-  profile: null as Py.Profile | null,
-  progress: { done: 0, total: 1 },
-  busy: false,
-  auditing: false,
-  profiling: false,
   connected: true,
   /** Goes up when one of the graph's operators is defined again. */
   definitions: 0,
@@ -69,9 +42,6 @@ export const initial = {
 
   /** The node in the form and the inspector. */
   node: "",
-  tab: "Batch" as Tab,
-  overlays: { boxes: true, names: true, quads: true, keypoints: true, masks: true },
-  auditCount: "500",
   /** The canvas's share of the height, once the user has chosen one. */
   share: null as number | null,
   /** Arguments that show a port while they wait for their wire. */
@@ -100,41 +70,8 @@ export function received(state: State, news: Py.News): Partial<State> {
       const node = nodeNamed(state, state.node) ? state.node : news.node;
       return { view: news, node, notice: outdated ? null : state.notice };
     }
-    case "baseline":
-      return { baseline: news.number };
-    case "versus":
-      return { versus: news };
-    case "batch":
-      if (news.node !== state.node && batchIsFresh(state)) return withBatch(state, news);
-      return { ...withBatch(state, news), batch: news, held: true, failure: null };
-    case "ahead":
-      if (news.node !== state.node || news.stamp !== state.view?.stamp || batchIsFresh(state))
-        return withBatch(state, news);
-      return { ...withBatch(state, news), batch: news, held: false };
-    case "failure":
-      return { failure: news };
-    case "cards": {
-      const { stamp } = news;
-      const cards = new Map(state.cards);
-      for (const [name, card] of Object.entries(news.cards)) {
-        cards.set(name, { ...(card.error ? cards.get(name) : {}), ...card, stamp });
-      }
-      return { cards };
-    }
     case "home":
       return { home: news };
-    case "audit":
-      return { audit: news };
-    case "profile":
-      return { profile: news };
-    case "profiling":
-      return { profiling: news.busy };
-    case "activity":
-      return { busy: news.busy };
-    case "auditing":
-      return { auditing: news.busy, progress: news.busy ? state.progress : initial.progress };
-    case "progress":
-      return { progress: news };
     case "notice":
       return { notice: { text: news.text, bad: true } };
     case "disconnected":
@@ -143,12 +80,9 @@ export function received(state: State, news: Py.News): Partial<State> {
       return { definitions: state.definitions + 1 };
     case "document":
       return {};
+    default:
+      return inspected(state, news);
   }
-}
-
-function withBatch({ batches, view }: State, batch: Py.Batch): Partial<State> {
-  const all = [...batches, [batch.node, batch] as const];
-  return { batches: new Map(all.filter(([, each]) => each.stamp === view?.stamp)) };
 }
 
 /** Objects that have not changed are kept, so that React redraws only what an edit touched. */
@@ -210,15 +144,3 @@ export const canvasShare = ({ share, graph, nodes }: State) =>
 
 export const selectedNodes = (state: State) =>
   state.nodes.filter((each) => each.selected).map((each) => each.id);
-
-/** The failure of the graph and samples as they are now. */
-export const currentFailure = ({ failure, view, node }: State) =>
-  failure?.stamp === view?.stamp && failure?.node === node ? failure : null;
-
-export const showsInputs = (tab: Tab) => tab === "Compare" || tab === "Table";
-
-export const batchIsFresh = ({ batch, view, node, tab }: State) =>
-  batch !== null &&
-  batch.stamp === view?.stamp &&
-  batch.node === node &&
-  (batch.compared || !showsInputs(tab));

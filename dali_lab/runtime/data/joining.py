@@ -101,6 +101,7 @@ def joined(parts: Sequence[Table], weights: Sequence[float] | None = None) -> Ta
         background=first_given([part.form.background for part in parts]),
         void=first_given([part.form.void for part in parts]),
         is_fetched=any(part.form.is_fetched for part in parts),
+        is_remote=any(part.form.is_remote for part in parts),
     )
     counts = np.array([sum(each.store.count for each in part.parts) for part in parts])
     identities = [part.all_identities() for part in parts]

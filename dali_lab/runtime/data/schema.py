@@ -20,7 +20,12 @@ _PREFIXES: dict[str, tuple[Kind, int]] = {
 }  # fmt: skip
 """The kind that each prefix suggests, and the least rank that a field of that kind has."""
 
-PLANNED_FIELDS = ("boxes", "labels", "quads", "keypoints", "crowd", "difficult")
+TEXT = "str"
+"""The dtype of a field of text. Its column has a list of strings for each record, in UTF-8, which
+at rank 0 is a list of one."""
+PLANNED_FIELDS = (
+    "boxes", "labels", "quads", "keypoints", "crowd", "difficult", "object_frame", "object_track"
+)  # fmt: skip
 """The fields whose items have a fixed shape, so that NumPy can transform a batch of them."""
 SOURCE_FIELDS = {"source_id": ("int64", 0), "source_size": ("int32", 1)}
 """The fields that any data set gives when it is asked for them."""
@@ -106,6 +111,8 @@ class DataForm(NamedTuple):
     background always has one."""
     is_fetched: bool = False
     """Whether each record is an item that another library's code has to make."""
+    is_remote: bool = False
+    """Whether the images are at URLs."""
 
     @property
     def mask_fill(self) -> int:

@@ -63,7 +63,13 @@ def disc_kernel(radius: int, softness: float) -> Any:
 
 
 def defocus(image: DataNode, radius: Scalar, softness: Scalar) -> DataNode:
-    return fn.filter(image, for_samples(disc_kernel, cast(as_tensor(radius), "int32"), softness))
+    def in_opencv(pixels: NDArray[Any], kernel: NDArray[Any]) -> Any:
+        import cv2
+
+        return cv2.filter2D(pixels, -1, kernel)
+
+    kernel = for_samples(disc_kernel, cast(as_tensor(radius), "int32"), softness)
+    return for_images(in_opencv, image, kernel) if is_on_cpu(image) else fn.filter(image, kernel)
 
 
 def sharpen_by_laplacian(image: DataNode, alpha: Scalar, lightness: Scalar) -> DataNode:

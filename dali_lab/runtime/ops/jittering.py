@@ -39,11 +39,11 @@ def jittered_in_opencv(pixels: NDArray[Any], factors: NDArray[Any], uniform: NDA
         if change == _HUE:
             pixels = hsv_by_tables(pixels, factor * 360, _LEVELS, _LEVELS)
         elif change == _SATURATION:
-            pixels = cv2.transform(pixels, saturation_matrix(factor))
+            grey = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+            pixels = cv2.addWeighted(pixels, factor, grey, 1 - factor, 0, dst=grey)
         else:
             centre = np.dot(cv2.mean(pixels)[:3], LUMA) if change == _CONTRAST else 0
-            table = np.rint(centre + (_LEVELS - centre) * factor).clip(0, 255)
-            pixels = cv2.LUT(pixels, table.astype(np.uint8))
+            pixels = cv2.addWeighted(pixels, factor, pixels, 0, centre * (1 - factor))
     return pixels
 
 

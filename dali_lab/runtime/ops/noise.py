@@ -1,9 +1,11 @@
 """Noise that follows from a sample's draws, so that it replays and needs no state.
 
-The CPU seeds OpenCV's generator with the draws. A GPU hashes each pixel's place with them, and so
+The CPU seeds NumPy's generator with the draws. A GPU hashes each pixel's place with them, and so
 has other values of the same distribution.
 """
 
+from functools import cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -15,17 +17,27 @@ from ..devices import is_on_cpu, to_device
 from ..plan.tensors import Scalar, as_tensor
 from .per_sample import for_images, for_samples, generator_from, shape_of
 
+_RUN = 2**15
+"""NumPy widens the indices of a lookup, and this many stay in the CPU's cache."""
 _MOST_EVENTS = 4
 """More than this many events of a Poisson process are too rare to matter at the rates used here."""
 
 
-def random_values(shape: Any, uniform: NDArray[Any], dtype: Any, mean: float, std: float) -> Any:
-    """Normal ones. Each thread has a generator of its own in OpenCV."""
-    import cv2
+@cache
+def _normal_quantiles() -> NDArray[np.float32]:
+    shares = (np.arange(2**16) + 0.5) / 2**16
+    return np.array([*map(NormalDist().inv_cdf, shares.tolist())], np.float32)
 
-    cv2.setRNGSeed(int(generator_from(uniform).integers(1, 2**31)))
-    values = np.empty((shape[0], shape[1] * shape[2]), dtype)
-    cv2.randn(values, (mean,), (std,))
+
+def random_values(shape: Any, uniform: NDArray[Any], dtype: Any, mean: float, std: float) -> Any:
+    """Normal ones. Looking up 16 random bits is several times faster than drawing them."""
+    table = _normal_quantiles() * np.float32(std) + np.float32(mean)
+    table = np.rint(table).astype(dtype) if dtype == np.int16 else table
+    values = np.empty(int(np.prod(shape)), dtype)
+    bits = generator_from(uniform).bit_generator.random_raw(len(values) // 4 + 1).view(np.uint16)
+    for start in range(0, len(values), _RUN):
+        own = values[start : start + _RUN]
+        table.take(bits[start : start + len(own)], out=own, mode="wrap")
     return values.reshape(shape)
 
 

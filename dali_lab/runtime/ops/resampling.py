@@ -125,6 +125,11 @@ def resize_window(image: DataNode, view: Step, **filters: Any) -> DataNode:
     return fn.resize(image, **window_arguments(view), **filters)
 
 
+def sample_window(image: DataNode, view: Step) -> DataNode:
+    """`resize_window` without antialiasing, for a plain image. The CPU is faster with its warp."""
+    return warp(image, view) if is_on_cpu(image) else resize_window(image, view, antialias=False)
+
+
 def is_faster_transposed(scale: DataNode) -> DataNode:
     """Whether the CPU's resize would begin with its horizontal pass, which takes two to
     three times as long as the other order. The numbers follow DALI's own estimate
@@ -184,7 +189,7 @@ def map_to_image(values: DataNode) -> DataNode:
 
 
 def image_to_map(image: DataNode) -> DataNode:
-    return fn.reshape(image[:, :, 0], layout="")
+    return fn.reshape(fn.squeeze(image, axes=[2]), layout="")
 
 
 def bands_to_frames(image: DataNode) -> DataNode:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dali_lab.runtime.data.choices import CHECKED_RECORDS, choices_for, some_problems
+from dali_lab.runtime.data.dataset import Dataset
+from dali_lab.runtime.data.opening import demo_dataset, open_dataset
 from dali_lab.runtime.data.options import arguments_of
 from dali_lab.runtime.data.storage.files import IMAGE_SUFFIXES
 from dali_lab.runtime.errors import DataError, LabError
@@ -33,6 +35,10 @@ def open_arguments(typed: dict[str, Any]) -> dict[str, Any]:
                 f"{name} is written as in Python, and {given[name]!r} is not."
             ) from None
     return given
+
+
+def chosen_data(path: str | None, typed: dict[str, Any]) -> Dataset:
+    return open_dataset(path, **open_arguments(typed)) if path else demo_dataset()
 
 
 def typed_arguments(ref: DataRef) -> dict[str, Any]:

@@ -12,14 +12,13 @@ from dali_lab.custom.trust import define_all, untrusted
 from dali_lab.documents import edits, file, grouping, saving
 from dali_lab.runtime.catalog import bypassing
 from dali_lab.runtime.catalog.analysis import analyse
-from dali_lab.runtime.data.opening import demo_dataset, open_dataset
 from dali_lab.runtime.data.schema import SOURCE_FIELDS
 from dali_lab.runtime.errors import GraphError, did_you_mean
 from dali_lab.runtime.graph.encoding import decode
 from dali_lab.runtime.graph.model import OUTPUT, Model, checked_place
 from dali_lab.runtime.graph.values import refs
 from dali_lab.ui.canvas import control_flow, groups, palette, ports, splicing, wiring
-from dali_lab.ui.canvas.data_picker import open_arguments
+from dali_lab.ui.canvas.data_picker import chosen_data
 from dali_lab.ui.canvas.detaching import detached, reattached
 from dali_lab.ui.canvas.graph_view import described
 from dali_lab.ui.canvas.groups import End
@@ -141,8 +140,7 @@ class Editing:
     @command
     def open_data(self, node: str, key: str, path: str | None, **options: Any) -> None:
         """Without a path, the demo data. Fields that the new data lacks are no longer asked for."""
-        given = open_arguments(options)
-        data = open_dataset(path, **given) if path else demo_dataset()
+        data = chosen_data(path, options)
         model = edits.set_arg(self._model, node, key, data._ref)
         if isinstance(fields := model.node(node).args.get("fields"), tuple):
             offered = {*data._table.fields, "index", "matrix", "sources", *SOURCE_FIELDS}

@@ -4,9 +4,10 @@ import { memo, useEffect, useRef } from "react";
 import { useShallow } from "zustand/shallow";
 import { useEditor, useEditorState } from "../editor";
 import { SceneView } from "../inspector/SceneView";
+import { currentFailure } from "../inspector/state";
 import { IconButton } from "../parts/IconButton";
 import { RemedyButton } from "../parts/RemedyButton";
-import { cardOf, currentFailure, type FlowNode } from "../state";
+import { cardOf, type FlowNode } from "../state";
 import type { Card, GraphNode } from "../types";
 
 export const NodeCard = memo(

@@ -1,7 +1,7 @@
 import { TriangleAlert } from "lucide-react";
 import { useEditor, useEditorState } from "../editor";
 import { RemedyButton } from "../parts/RemedyButton";
-import { batchIsFresh, cardOf, currentFailure, nodeNamed, OVERLAYS, TABS } from "../state";
+import { cardOf, nodeNamed } from "../state";
 import type { Batch, Scene } from "../types";
 import { AuditPane } from "./AuditPane";
 import { BaselinePane } from "./BaselinePane";
@@ -11,6 +11,7 @@ import { Journey } from "./Journey";
 import { Legend } from "./Legend";
 import { ProfilePane } from "./ProfilePane";
 import { SampleBar } from "./SampleBar";
+import { batchIsFresh, currentFailure, OVERLAYS, TABS } from "./state";
 import { Table } from "./Table";
 
 export function Inspector() {

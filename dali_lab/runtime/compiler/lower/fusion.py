@@ -90,6 +90,8 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
         hints = [f"{owner}_region{part}" for part in ("", "_extent", "_view")]
         pixels, extent, view = ctx.code.let_many(hints, region, "gpu")
     if is_window:
+        if plain and sampling == (NO_ANTIALIAS,):
+            return ctx.code.let(hint, call(resampling.sample_window, pixels, view), "gpu")
         if plain and not sampling:
             ctx.conditionals = True
             dtype = {} if image.type.dtype == "uint8" else {"dtype": Name("types.FLOAT")}
