@@ -55,8 +55,8 @@ class Inspection:
     """One node at work. `inputs`, `args` and `outputs` each map a name to one value for each
     sample, which is None where the sample did not go through the node."""
 
-    def __init__(self, report: Report, node: str) -> None:
-        self._report, self._node = report, node
+    def __init__(self, report: Report, node: str, analysis: Analysis | None = None) -> None:
+        self._analysis, self._report, self._node = analysis, report, node
         self.inputs, self.args, self.outputs = (
             {
                 name: [_unboxed(value) for value in column.values]

@@ -45,6 +45,15 @@ export interface Sample {
   lost: { id: number; name: string; reason: string }[];
 }
 
+/** One of a sample's pictures. In the A/B tab, `before` is that of A. */
+export interface Zoomed {
+  index: number;
+  before: boolean;
+  /** The place among the sample's partners. */
+  partner?: number;
+  frame?: number;
+}
+
 export interface Column {
   name: string;
   role: string;
