@@ -107,7 +107,7 @@ def test_a_ref_opens_again_after_its_images_move(tmp_path):
         ({"labels": [1.5]}, "'labels' must hold whole numbers"),
         ({"labels": None}, "'labels' is missing"),
         ({"labels": 1}, "'labels' has shape"),
-        ({"name": "x"}, "'name' must hold numbers"),
+        ({"name": {}}, "'name' must hold numbers or text"),
         ({"index": 0}, "'index' cannot be a field's name"),
     ],
 )

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ..errors import DataError, did_you_mean
 from .formats.registry import Listing, formats
+from .formats.tables import NAMED_COLUMNS
 from .storage.caching import kept_file, load, save, watched
 from .storage.files import IMAGE_SUFFIXES, file_head, find_files
 
-_KNOWN = "COCO JSON, Pascal VOC, YOLO, DOTA, TFRecord, WebDataset, a CSV table, or images"
+_KNOWN = "COCO JSON, Pascal VOC, YOLO, DOTA, TFRecord, WebDataset, Parquet, a CSV table, or images"
 _LARGE_FOLDER = 10_000
 """What a folder of this many files holds is kept in the cache folder."""
 
@@ -25,7 +26,7 @@ def detect_format(path: Path, images: str | None = None) -> str:
 def possible_formats(path: Path, images: str | None = None) -> list[str]:
     """At least one."""
     if path.is_dir():
-        kept = load(file := kept_file(f"formats {path} {images}"))
+        kept = load(file := kept_file(f"formats {path} {images} {NAMED_COLUMNS.get()}"))
         if not (kept and kept.stamps.are_current()):
             kept = watched(lambda: (_of_folder(path, images), {}))
             if kept.facts["files"] >= _LARGE_FOLDER:

@@ -18,6 +18,7 @@ from .demo import demo_file
 from .deriving import as_data_error, derived_table
 from .detect import detect_format
 from .formats.registry import format_named
+from .formats.tables import naming_columns
 from .formats.tfrecord import read_label_map
 from .keeping import kept, key_of
 from .options import check_encoding, check_options
@@ -43,6 +44,8 @@ def open_dataset(
     difficult: bool = True,
     frame: Literal["upright", "stored"] = "upright",
     features: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    box_format: str | None = None,
     masks: PathName | None = None,
     label_map: Mapping[Any, int] | None = None,
     ignore_index: int | None = None,
@@ -57,7 +60,8 @@ def open_dataset(
         images: The images' folder, if it is not near the annotations.
         split: Such as "train" or "val", where there are several.
         format: "coco", "voc", "yolo", "yolo-obb", "yolo-seg", "dota", "tfrecord", "webdataset",
-            "csv" for a table of boxes, "labels" for one of images' labels, "masks" or "folder".
+            "parquet", "csv" for a table of boxes, "labels" for one of images' labels or text,
+            "masks" or "folder".
         classes: Names in the order of their labels, a dict from label to name, or a file
             of names or a label map. The data's own classes are matched to them by name.
         on_error: "raise" when a bad record is read, or "skip" to check every record now
@@ -67,6 +71,9 @@ def open_dataset(
         difficult: Keep the objects flagged in the field `difficult`.
         frame: "stored" if the labelling tool ignored EXIF orientation.
         features: Other names for TFRecord features, such as `{"image": "jpeg"}`.
+        columns: The column of a table that holds each field, such as `{"labels": "choice"}`.
+        box_format: How a Parquet file writes its boxes: "ltrb", "xywh", "cxcywh" or "tlbr", in
+            pixels or as shares of the image.
         masks: The folder of class masks, if it is not near the images.
         label_map: The label for each id, or each (r, g, b), in the masks.
         ignore_index: The label of pixels that do not count. Geometry fills masks with it, and
@@ -85,6 +92,8 @@ def open_dataset(
         "difficult": difficult,
         "frame": frame,
         "features": features and dict(features),
+        "columns": _as_columns(columns),
+        "box_format": box_format,
         "label_map": _as_pairs(label_map),
         "ignore_index": ignore_index.item()
         if isinstance(ignore_index, np.generic)
@@ -96,7 +105,7 @@ def open_dataset(
     path = absolute_path(path)
     images, masks = (None if each is None else absolute_path(each) for each in (images, masks))
     check_encoding(encoding)
-    with as_data_error(), reading_text_as(encoding):
+    with as_data_error(), reading_text_as(encoding), naming_columns(options["columns"]):
         named = str(format).lower() if format is not None else "masks" if masks else None
         found, implied = format_named(named or detect_format(Path(path), images))
         found = found.for_path(Path(path))
@@ -118,8 +127,8 @@ def from_records(
 
     Args:
         records: Each has `image` (an array, a path or encoded bytes) and any of `boxes`,
-            `labels`, `quads`, `keypoints`, `mask` and `masks`, in pixels. Other arrays and
-            numbers become fields too.
+            `labels`, `quads`, `keypoints`, `mask` and `masks`, in pixels. Other arrays, numbers
+            and strings become fields too. `object_text` is a list with a string for each object.
         flip_pairs: The keypoints that swap in a mirror, such as `[(0, 1)]`. An empty list says
             that the keypoints have no sides.
         classes: Class names in the order of their labels, or a dict from label to name.
@@ -247,6 +256,19 @@ def absolute_path(path: PathName) -> str:
     if "\0" in str(path):
         raise DataError(f"{str(path)!r} is no file's name.")
     return plain_path(os.path.expanduser(path))  # noqa: PTH111 ("~a" may be a file)
+
+
+def _as_columns(columns: Any) -> dict[str, Any] | None:
+    """As JSON can hold them."""
+    if columns is None:
+        return None
+    if isinstance(columns, Mapping):
+        given = {k: list(x) if isinstance(x, tuple) else x for k, x in columns.items()}
+        names = [y for x in given.values() for y in (x if x and isinstance(x, list) else [x])]
+        if all(isinstance(name, str) for name in (*given, *names)):
+            return given or None
+    example = '{"labels": "choice"}'
+    raise DataError(f"columns needs a dict of names, such as {example}, not {columns!r:.60}.")
 
 
 def _as_pairs(label_map: Any) -> list[Any] | None:

@@ -21,11 +21,12 @@ _LABEL_MAP: TypeAdapter[Any] = TypeAdapter(
 _FLAG, _TEXT, _NAMES = TypeAdapter(bool), TypeAdapter(str), TypeAdapter(dict[str, str] | None)
 _OPTIONS: dict[str, TypeAdapter[Any]] = {
     **dict.fromkeys(("contiguous_labels", "crowds", "difficult"), _FLAG),
-    **dict.fromkeys(("on_error", "frame", "pixels", "encoding"), _TEXT),
+    **dict.fromkeys(("on_error", "frame", "pixels", "encoding", "box_format"), _TEXT),
     "ignore_index": TypeAdapter(_Label),
     "label_map": _LABEL_MAP,
     "task": TypeAdapter(Literal["obb", "segment"]),
     **dict.fromkeys(("classes", "features"), _NAMES),
+    "columns": TypeAdapter(dict[str, str | list[str]]),
     "flip_pairs": TypeAdapter(list[list[int]]),
 }
 """What a graph file may hand a reader."""

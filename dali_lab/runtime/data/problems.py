@@ -11,7 +11,7 @@ from .storage.parallel import with_progress
 
 def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Problem]:
     """Of these entries, or of all. A place with a fatal fault gets no lesser one."""
-    problems = list(records.set_problems)
+    problems = [*records.set_problems, *records.unread]
     rows = range(len(records.names)) if rows is None else rows
     for row in with_progress(rows, "Checking", unit=" images"):
         found = records.check(row)

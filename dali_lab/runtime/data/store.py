@@ -26,6 +26,7 @@ from .schema import (
     PLANNED_FIELDS,
     PROBLEMS,
     RECORD_ID,
+    TEXT,
     DataForm,
     Field,
     Schema,
@@ -35,8 +36,9 @@ from .storage.parallel import in_runs
 from .storage.watching import Stamps, watch, watching
 
 _EXTRAS = [(), (OUTLINES, MASK_FILE), (OUTLINES, MASK_FILE, "polygons")]
-"""What each level of index holds beyond the images' places and the planned fields. The higher ones
-parse every outline, and may convert mask images, so they are built only when they are needed."""
+"""What each level of index holds beyond the images' places, the planned fields and text. Higher
+ones parse every outline, and may convert mask images, so they are built only when needed."""
+_NAME = "record name"
 _MOST_WATCHED = 2000
 """Looking at this many files takes a few milliseconds. Readers list their folders first."""
 
@@ -62,15 +64,17 @@ class Store:
         else:
             self._reader = reader = self._opened()
             self.schema, self.count, self.layout = reader.schema(), len(reader), reader.layout
+            self.skips = reader.on_error == "skip"
+            """Whether the data was opened with on_error="skip"."""
 
     def _take_facts_of(self, index: Kept) -> None:
         facts, columns = index.facts, index.columns
         self.count, self.layout, self._names = (
-            len(columns["name"]),
+            len(columns[_NAME]),
             facts["layout"],
-            columns["name"],
+            columns[_NAME],
         )
-        self._opening = _opening_stamps(index)
+        self._opening, self.skips = _opening_stamps(index), facts["skips"]
         self.sources = Stamps.of_paths(facts["sources"])
         self.schema = Schema(
             facts["storage"],
@@ -128,8 +132,11 @@ class Store:
 
     def can_index(self, fields: Collection[str]) -> bool:
         """An index of files holds no pixels."""
-        held = {"image", RECORD_ID, *PLANNED_FIELDS, *_EXTRAS[-1]}
+        held = {"image", RECORD_ID, *PLANNED_FIELDS, *self._texts(), *_EXTRAS[-1]}
         return not self.schema.form.is_fetched and (not self.key or held.issuperset(fields))
+
+    def _texts(self) -> list[str]:
+        return [name for name, field in self.schema.fields.items() if field.dtype == TEXT]
 
     def look_up(self, rows: Numbers, fields: Collection[str]) -> Columns:
         """As `read`, from the index."""
@@ -145,7 +152,7 @@ class Store:
         level = next(n for n, x in enumerate(_EXTRAS) if {*fields} & {*_EXTRAS[-1]} <= {*x})
         if self._index is None or self._index.facts["level"] < level:
             self._index = self._found_index(level) if self.key else self._own_index(level)
-            self._names = self._index.columns["name"]
+            self._names = self._index.columns[_NAME]
             release_freed_memory()
         return self._index
 
@@ -165,6 +172,7 @@ class Store:
     def _built(self, level: int) -> tuple[Any, Columns]:
         reader, schema = self.reader, self.schema
         fields = [x for x in schema.fields if x in PLANNED_FIELDS or not self.key]
+        fields += self._texts()
         offered = {OUTLINES: schema.has_outlines, MASK_FILE: schema.form.mask_files}
         fields += [x for x in _EXTRAS[level] if offered.get(x, x in schema.fields)]
         work = partial(_index_part, reader, {"image", RECORD_ID, *fields}, bool(self.key))
@@ -177,6 +185,7 @@ class Store:
         facts = vars(replace(schema, mask_labels=None)) | {
             "classes": list(schema.classes.items()),
             "level": level,
+            "skips": self.skips,
             "layout": reader.layout,
             "opening": _digest(self._opening),
             "sources": list(map(os.fsdecode, self.sources.files.tolist())),
@@ -215,7 +224,7 @@ def _digest(stamps: Stamps) -> int:
 
 
 def _index_part(reader: Reader, fields: set[str], in_files: bool, rows: range) -> Columns:
-    columns = tabulate(reader, fields, rows) | {"name": as_text_array(map(reader.file, rows))}
+    columns = tabulate(reader, fields, rows) | {_NAME: as_text_array(map(reader.file, rows))}
     if in_files:
         del columns[IMAGE_DATA]
     return columns

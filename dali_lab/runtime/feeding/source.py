@@ -190,6 +190,11 @@ class Source:
             self.images[device] = PooledImages(self, device)
         return self.images[device]
 
+    def usable(self, samples: Samples) -> Samples:
+        """The samples, with other records in place of those that have gone bad. Only a loader
+        knows of any."""
+        return samples
+
     def outputs(self, *nodes: DataNode) -> tuple[DataNode, ...]:
         """Returns the pipeline's outputs. `LoaderSource` lets some bypass DALI."""
         return nodes

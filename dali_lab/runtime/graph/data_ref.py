@@ -1,6 +1,7 @@
 """How a graph names its data set."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +18,8 @@ _DEFAULT_OPTIONS = {
     "difficult": True,
     "frame": "upright",
     "features": None,
+    "columns": None,
+    "box_format": None,
     "label_map": None,
     "ignore_index": None,
     "flip_pairs": None,
@@ -33,7 +36,7 @@ class DataRef:
     `format` is "demo", "records", "items", a file format, or the way in which the data set is made
     of its `parts`, such as "slice". Paths are absolute. `options` holds the reader's further
     keyword arguments as JSON values. `records` holds the dicts of `dl.from_records`, whose values
-    are arrays, bytes, numbers or (for `image`) an absolute path.
+    are arrays (of `str` objects for text), bytes, numbers or (for `image`) an absolute path.
     """
 
     format: str
@@ -94,5 +97,6 @@ def digest_of(records: Iterable[Mapping[str, Any]]) -> str:
                 np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(plain)
             )
             digest.update(f"{place} {name} {array.dtype} {array.shape}".encode())
-            digest.update(array.tobytes())
+            is_text = array.dtype == object
+            digest.update(json.dumps(array.tolist()).encode() if is_text else array.tobytes())
     return digest.hexdigest()[:32]

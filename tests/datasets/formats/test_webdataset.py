@@ -56,8 +56,8 @@ def test_objects_come_from_json_and_the_rest_is_reported(tmp_path):
         given = {"boxes": [x for _, x in objects], "labels": [x for x, _ in objects], "url": ""}
         key = name.removesuffix(".png")
         members += [(name, encode(sets.paint(size, objects))), (f"{key}.json", json.dumps(given))]
-    path = put_shard(tmp_path / "a.tar", [*members, ("a.txt", "a caption")])
-    with pytest.warns(UserWarning, match=r"not read: \.txt, 'url' in \.json"):
+    path = put_shard(tmp_path / "a.tar", [*members, ("a.npy", "an array")])
+    with pytest.warns(UserWarning, match=r"not read: \.npy$|not read: \.npy \("):
         data = dl.open_dataset(path)
     sets.assert_boxes_fit_pixels(data)
 

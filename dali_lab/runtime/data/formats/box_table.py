@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +11,23 @@ import numpy as np
 from ..readers.classes import ClassNames
 from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes
 from ..readers.reader import Reader
+from ..readers.texts import text_array
 from ..storage.cells import flag_in, is_missing
 from ..storage.files import PathName, bad_data, decode_text, find_files, parse_number, text_head
 from ..storage.splits import all_splits
 from .label_table import find_label_tables, label_header
 from .registry import Format
+from .table_text import text_columns, text_roles, texts_in_rows
 from .tables import (
     CSV_CORNERS,
     CSV_QUAD,
     Header,
+    NamedColumns,
     Row,
     Table,
+    check_named_columns,
     classes_of_cells,
-    columns_of,
+    naming_columns,
     possible_headers,
     read_table,
     rows_by_image,
@@ -30,6 +35,7 @@ from .tables import (
     rows_of_split,
     split_column,
     table_of_split,
+    with_named_columns,
 )
 
 # Matches a number up to about 1.
@@ -37,8 +43,8 @@ SHARE_OF_IMAGE = re.compile(r"0?[.,].*|0|1([.,]0\d*)?|.*[eE]-\d+|1([.,]0*)?[eE]\
 
 
 def find_csv_header(text: str) -> Header | None:
-    for header in possible_headers(text):
-        columns = columns_of(header.names)
+    for header in filter(None, map(with_named_columns, possible_headers(text))):
+        columns = header.roles()
         if columns.keys() >= {"filename", *CSV_CORNERS}:
             return None if has_flags_for_sides(text, header, columns) else header
     return None
@@ -65,9 +71,9 @@ def find_csv_files(root: Path) -> list[Path]:
     return [path for path in tables if find_csv_header(text_head(path))]
 
 
-def box_rows(table: Table) -> list[Row]:
+def box_rows(table: Table, texts: Mapping[str, int] | None = None) -> list[Row]:
     """A row whose corners are all missing, as in "NaN,NaN,NaN,NaN", gets none."""
-    rows = rows_by_role(table, columns_of(table.header.names))
+    rows = rows_by_role(table, table.header.roles() | text_roles(texts or {}))
     for (_, row), (_, cells) in zip(rows, table.lines, strict=True):
         if all(is_missing(row.get(name, "")) for name in CSV_CORNERS):
             for name in CSV_CORNERS:
@@ -94,21 +100,37 @@ class CsvRecords(Reader):
         split: str | None = None,
         classes: ClassNames | None = None,
         contiguous_labels: bool = False,
+        columns: NamedColumns | None = None,
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
+        with naming_columns(columns):
+            self.read(Path(path).absolute(), images, split, classes, contiguous_labels)
+
+    def read(
+        self,
+        root: Path,
+        images: PathName | None,
+        split: str | None,
+        classes: ClassNames | None,
+        contiguous_labels: bool,
+    ) -> None:
         self.path = self.annotation_file(
             root,
             lambda: table_of_split(root, find_csv_files(root), split, "CSV file of boxes"),
         )
         if not (table := read_table(self.path, find_csv_header)):
-            needed = "filename, class, xmin, ymin, xmax and ymax"
+            check_named_columns(self.path)
+            needed = "filename, class, xmin, ymin, xmax and ymax. Name others with columns="
             raise bad_data(self.path, f"has no header that names the columns {needed}")
-        rows, columns = box_rows(table), columns_of(table.header.names)
+        columns = table.header.roles()
+        column = split_column(table, [columns["filename"], columns.get("class")])
+        texts = text_columns(table, {column, *columns.values()}, per_object=True)
+        rows, read = box_rows(table, texts), {column, *columns.values(), *texts.values()}
+        names = [name for n, name in enumerate(table.header.names) if name and n not in read]
+        self.list_unread(self.path, "columns", names)
         self.delimiter, self.relative = table.header.delimiter, are_shares(rows)
         self.report_unread(rows)
-        column = split_column(table, [columns["filename"], columns.get("class")])
         self.groups = rows_by_image(rows_of_split(root, table, rows, column, split))
         names = list(self.groups)
         self.folder = self.image_folder(root, self.path, names, images)
@@ -126,6 +148,9 @@ class CsvRecords(Reader):
         self.corners = CSV_QUAD if columns.keys() >= set(CSV_QUAD) else CSV_CORNERS
         if self.corners == CSV_QUAD:
             self.offer("quads")
+        for name in texts:
+            counts = (len(texts_in_rows(name, group)) for group in self.groups.values())
+            self.offer_text({name: int(name.startswith("object_") or max(counts, default=0) > 1)})
         self.start(self.path, names)
 
     def report_unread(self, rows: list[Row]) -> None:
@@ -169,6 +194,12 @@ class CsvRecords(Reader):
         entry.values["boxes"] = boxes
         if "labels" in self.fields:
             entry.label([cells.get("class", "") for _, cells in rows], self.labels)
+        for field, rank in self.text_ranks.items():
+            if field.startswith("object_"):
+                texts = [cells.get(f"text {field}", "") for _, cells in rows]
+            else:
+                texts = texts_in_rows(field, group)
+            entry.values[field] = text_array(texts if rank else "".join(texts), rank)
         return entry
 
 

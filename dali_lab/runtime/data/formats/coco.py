@@ -1,4 +1,4 @@
-"""COCO JSON: boxes, polygons, run-length masks and keypoints."""
+"""COCO JSON: boxes, polygons, run-length masks, keypoints and text."""
 
 import os
 import re
@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
+from ...columns import texts_in
 from ...errors import DataError
 from ..readers.classes import ClassNames, names_by_id, relabel
 from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes, turned_corners
 from ..readers.keypoint_pairs import order_of_names
 from ..readers.reader import Reader
 from ..readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
+from ..readers.texts import text_array
 from ..storage.files import PathName, bad_data, file_head, find_files, only_file
 from ..storage.splits import all_splits
 from ..storage.watching import stamp_of, watch
@@ -24,15 +26,16 @@ from .registry import Format
 
 
 def find_coco_files(root: Path) -> list[Path]:
-    """The COCO files in a folder; of COCO's own, the instances."""
+    """The COCO files in a folder; of COCO's own, the instances. Captions come last."""
     if root.is_file():
         return [root]
     found = []
     for path in find_files(root, {".json"}, depth=2):
         head = file_head(path).replace(b"\0", b"")
         is_coco = re.search(rb'"(images|annotations|categories)"\s*:\s*\[', head)
-        if is_coco and not path.name.startswith("captions"):
+        if is_coco:
             found.append(path)
+    found = [path for path in found if not path.name.startswith("captions")] or found
     return [path for path in found if path.name.startswith("instances")] or found
 
 
@@ -76,12 +79,10 @@ class CocoRecords(Reader):
         # Objects go by name where `classes` has none for them, for the message's sake.
         self.keys = [k if k in labels else own.get(k, k) for k in facts["keys"]]
         self.labels = labels
-        self.offer(
-            "boxes",
-            "labels",
-            "crowd",
-            *(n for n in ("quads", "keypoints") if n in columns),
-        )
+        shapes = [name for name in ("quads", "keypoints") if name in columns]
+        self.offer(*(() if facts["only captions"] else ("boxes", "labels", "crowd", *shapes)))
+        self.stored = [name for name in self.fields if name in columns]
+        self.offer_text(facts["texts"])
         if facts["shapes"] or (np.diff(columns["span"]) > len("[[], []]")).any():
             self.offer_shapes()
         if "keypoints" in columns:
@@ -95,6 +96,8 @@ class CocoRecords(Reader):
             self.leave_out(self.path, f"{message}; left out", where)
         for key in facts["unread"]:
             self.leave_out(self.path, f"its annotations have {key!r}, which is not read")
+        for owner, keys in facts["other keys"].items():
+            self.list_unread(self.path, f"keys of {owner}", keys)
         self.ids = facts["ids"]
         self.start(self.path, facts["names"])
 
@@ -110,7 +113,7 @@ class CocoRecords(Reader):
     def check_ids_pair(self) -> None:
         """If most annotations have no image, the bare images are no backgrounds."""
         starts, orphans = self.columns["starts"], self.facts["orphans"]
-        if len(orphans) > starts[-1] - starts[0] and not np.diff(starts).all():
+        if 2 * len(orphans) > self.facts["annotations"] and not np.diff(starts).all():
             raise bad_data(
                 self.path,
                 f"most annotations have an image_id, such as {orphans[0][1]!r}, that "
@@ -139,12 +142,16 @@ class CocoRecords(Reader):
         entry = Entry(
             str(self.path),
             self.folder.find(self.names[row]),
-            {name: columns[name][own].copy() for name in self.fields if name in columns},
+            {name: columns[name][own].copy() for name in self.stored},
             place=lambda n: f"annotations[{columns['place'][objects[n]]}]",
             size=tuple(columns["sizes"][row].tolist()),
             shapes=objects,
         )
         entry.label([self.keys[k] for k in columns["kind"][own].tolist()], self.labels)
+        for name, rank in self.facts["texts"].items():
+            owners = objects.tolist() if name.startswith("object_") else [row]
+            texts = [text for n in owners for text in texts_in(columns[f"text {name}"], n)]
+            entry.values[name] = text_array(texts if rank else texts[0], rank)
         if not self.is_unusual[row]:
             return entry
         for first in np.flatnonzero(columns["has angle"][objects])[:1].tolist():

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
+from ...columns import taken
 from ...errors import DataError
 from ...memory import without_garbage_collection
 from ..readers.classes import whole_number
@@ -29,6 +30,14 @@ from ..storage.files import (
     text_of,
 )
 from ..storage.watching import stamp_of, watch
+from .coco_text import (
+    DOCUMENT_KEYS,
+    IMAGE_KEYS,
+    OBJECT_KEYS,
+    captions_by_image,
+    is_caption,
+    texts_of,
+)
 
 # Segmentations are most of a file, and most pipelines never ask for them. Each is
 # replaced by its place in the file before parsing, and read from there on demand.
@@ -38,7 +47,7 @@ COCO_CACHE_BYTES = 2**20
 _BLOCK_BYTES = 2**24
 _LENGTH_BITS = 29
 NO_BOX: tuple[Any, ...] = (None, [], [0, 0, 0, 0])
-UNREAD_KEYS = frozenset({"caption", "obb", "poly", "rbbox", "rbox", "segments_info"})
+UNREAD_KEYS = frozenset({"obb", "poly", "rbbox", "rbox", "segments_info"})
 """Annotation keys from other tools that this reader ignores and reports."""
 
 
@@ -127,17 +136,24 @@ def oriented_columns(objects: list[Any], boxes: NDArray[Any]) -> dict[str, Any]:
 
 def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Facts about the set, and arrays with a row for each object, sorted by image."""
-    images, objects = document["images"], document.get("annotations") or []
+    images, annotations = document["images"], document.get("annotations") or []
     categories = document.get("categories") or []
     rows = {whole_number(image["id"]): row for row, image in enumerate(images)}
     if len(rows) < len(images):
         twice = next(i for n, i in enumerate(images) if rows[whole_number(i["id"])] != n)
         raise ValueError(f"two images have the id {twice['id']!r}")
-    owners = np.array([rows.get(whole_number(o["image_id"]), -1) for o in objects], int)
+    all_owners = np.array([rows.get(whole_number(o["image_id"]), -1) for o in annotations], int)
+    objects, places = annotations, np.arange(len(annotations))
+    used, captions = set().union(*objects), []
+    if "caption" in used:
+        captions = [n for n, each in enumerate(annotations) if is_caption(each)]
+        places = np.delete(places, captions)
+        objects = [annotations[n] for n in places.tolist()]
+        used = set().union(*objects)
+    owners = all_owners[places]
     keys: dict[Any, int] = {}
     kinds = [keys.setdefault(whole_number(o["category_id"]), len(keys)) for o in objects]
     boxes = number_rows(written := [o.get("bbox") for o in objects], 4)
-    used = set().union(*objects)
     spans = np.array([o.get("@span", 0) for o in objects], np.int64)
     crowds = [o.get("iscrowd") for o in objects]
     # A box that is not four numbers may have a fifth, which is an angle.
@@ -146,7 +162,7 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     has_angle[doubtful] = [has_unread_angle(objects[n]) for n in doubtful.tolist()]
     boxes[:, 2:] += boxes[:, :2]
     columns = {
-        "place": np.arange(len(objects)),
+        "place": places,
         "kind": np.array(kinds, int),
         "boxes": boxes,
         "has box": np.array([box not in NO_BOX for box in written], bool),
@@ -163,8 +179,18 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         columns["keypoints"] = table.reshape(-1, points, 3)
     if not used.isdisjoint({"attributes", "quad", "rotation"}):
         columns |= oriented_columns(objects, boxes)
+    of_objects = texts_of(objects, used, OBJECT_KEYS | UNREAD_KEYS, per_object=True)
+    of_images = texts_of(images, set().union(*images), IMAGE_KEYS, per_object=False)
+    described = [annotations[n] for n in captions]
+    if captions:
+        of_images.unread.extend(["text"] if "text" in of_images.ranks else [])
+        of_images.ranks["text"] = 1
+        of_images.columns["text"] = captions_by_image(described, all_owners[captions], len(images))
+        of_objects.unread.extend(sorted(set().union(*described) - {"id", "image_id", "caption"}))
+    columns |= {f"text {name}": column for name, column in of_objects.columns.items()}
     order = np.argsort(owners, kind="stable")
-    columns = {name: column[order] for name, column in columns.items()}
+    columns = taken(columns, order)
+    columns |= {f"text {name}": column for name, column in of_images.columns.items()}
     columns["starts"] = np.searchsorted(owners[order], np.arange(len(images) + 1))
     sizes = [(image.get("height") or 0, image.get("width") or 0) for image in images]
     columns["sizes"] = number_rows(sizes, 2)
@@ -175,9 +201,19 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         "ids": list(rows),
         "unread": sorted(UNREAD_KEYS & used),
         "keys": list(keys),
-        "orphans": [(n, objects[n]["image_id"]) for n in np.flatnonzero(owners < 0).tolist()],
+        "texts": of_images.ranks | of_objects.ranks,
+        "only captions": bool(captions) and not objects,
+        "other keys": {
+            "the file": sorted(document.keys() - DOCUMENT_KEYS),
+            "its images": of_images.unread,
+            "its annotations": of_objects.unread,
+        },
+        "orphans": [
+            (n, annotations[n]["image_id"]) for n in np.flatnonzero(all_owners < 0).tolist()
+        ],
+        "annotations": len(annotations),
         "shapes": {
-            str(n): o["segmentation"]
+            str(places[n]): o["segmentation"]
             for n, o in enumerate(objects if "segmentation" in used else ())
             if o.get("segmentation")
         },

@@ -1,5 +1,6 @@
 """How the cells of a table of labels name an image's classes."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -70,14 +71,19 @@ class LabelCells:
 
     The labels come from the column that is named for them, or else from a column of
     flags for each class, or else from the only column there is. `known` has the class
-    names that the user gave.
+    names that the user gave. With `is_chosen`, the user has named the one column.
     """
 
     def __init__(
-        self, path: Path, columns: Mapping[str, Counter[str]], known: Collection[str]
+        self,
+        path: Path,
+        columns: Mapping[str, Counter[str]],
+        known: Collection[str],
+        is_chosen: bool = False,
     ) -> None:
         self.path, self.columns, self.known = path, columns, known
-        self.flags, self.column = self.choose_columns()
+        self.flags, self.column = ([], next(iter(columns))) if is_chosen else self.choose_columns()
+        self.is_chosen = is_chosen
         self.odd = {name: odd_cells(columns[name]) for name in self.flags}
         cells = set(columns.get(self.column, ())).difference(NO_LABEL)
         self.length = 0 if cells.issubset(known) else vector_length(cells)
@@ -114,6 +120,7 @@ class LabelCells:
             return [*dict.fromkeys([*flags, *rare])], ""
         if not named and len(free) != 1:
             message = "has no column called label, and none of 0 and 1 for each class"
+            message += '. Name its column, as in columns={"labels": "choice"}'
             raise bad_data(self.path, message)
         return [], (named or free)[0]
 
@@ -123,7 +130,7 @@ class LabelCells:
             return lambda cell: [cell]
         if any(re.fullmatch(r"-?\d*\.\d*[1-9]\d*", x) for x in cells.difference(self.known)):
             raise bad_data(self.path, f"its column {self.column!r} has fractions, not classes")
-        is_named = plain_column(self.column) in LABEL_COLUMNS
+        is_named = self.is_chosen or plain_column(self.column) in LABEL_COLUMNS
         flags = {flag_in(cell) for cell in cells}
         lacks_zeros = flags == {1} and not is_named
         # "True" and "TRUE" are one class, but "x" and "y" are two.
@@ -136,6 +143,10 @@ class LabelCells:
         def parted(cell: str) -> list[str]:
             if cell in self.known:
                 return [cell]
+            if re.match(r'\{\s*"choices"\s*:\s*\[', cell):  # as Label Studio writes several
+                return [*map(str, json.loads(cell)["choices"])]
+            if re.match(r'\[?\s*\{\s*"\w+"\s*:', cell):
+                raise ValueError(f"its column {self.column!r} holds JSON objects, not classes")
             if quoted := re.fullmatch(r"""[\[({]\s*['"].*['"],?\s*[\])}]""", cell):
                 return [x[1] for x in re.findall(r"""(['"])(.+?)\1""", quoted[0])]
             if re.fullmatch(r"\[.*\]", cell):

@@ -4,11 +4,16 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
+from ...errors import DataError, did_you_mean
 from ..readers.classes import ClassNames, check_one_spelling, plain_name, relabel, whole_number
+from ..readers.texts import can_name_text
 from ..storage.cells import flag_in, is_missing
 from ..storage.files import (
     MAX_TABLE_BYTES,
@@ -17,6 +22,7 @@ from ..storage.files import (
     choose_split,
     only_file,
     read_text_file,
+    text_head,
 )
 from ..storage.locate import image_stem
 
@@ -60,6 +66,8 @@ CSV_EXTRAS = {
     ),
     "shape": ("polygon", "segmentation", "keypoints", "mask", "rle", "encodedpixels"),
 }
+_SERVED_FILE = "/data/local-files/?d="
+"""How Label Studio names a file on its own disk."""
 MOST_SPLITS = 100
 SPLIT_COLUMNS = ("split", "partition", "set", "subset")
 SPLIT_FLAGS = {
@@ -69,12 +77,42 @@ SPLIT_FLAGS = {
 }
 """For a column of flags such as `is_valid`, the splits that 0 and 1 stand for."""
 
+NamedColumns = Mapping[str, str | Sequence[str]]
+NAMED_COLUMNS: ContextVar[NamedColumns | None] = ContextVar("columns", default=None)
+"""What the user gave as `columns=`, which also decides whether a file is such a table."""
+_ROLES_OF_FIELDS = {
+    **{role: (role,) for role in ("height", "width", "folder", "split", *CSV_CORNERS)},
+    **dict.fromkeys(("image", "filename", "file"), ("filename",)),
+    **dict.fromkeys(("labels", "label", "class"), ("class",)),
+    "boxes": CSV_CORNERS,
+    "quads": CSV_QUAD,
+}
+
+
+@contextmanager
+def naming_columns(columns: NamedColumns | None) -> Iterator[None]:
+    token = NAMED_COLUMNS.set(columns)
+    try:
+        yield
+    finally:
+        NAMED_COLUMNS.reset(token)
+
 
 class Header(NamedTuple):
     line: int
     """The number of lines before the rows."""
     delimiter: str
     names: list[str]
+    chosen: Mapping[str, int] = {}
+    """The place of each role that `columns=` names."""
+    texts: Mapping[str, int] = {}
+    """The place of each text field that it names."""
+
+    def roles(self, names: Sequence[str] = ()) -> dict[str, int]:
+        """The place of each column that has a role, going by these names or else by its own."""
+        named = {*self.chosen.values(), *self.texts.values()}
+        free = ["" if n in named else name for n, name in enumerate(names or self.names)]
+        return {**columns_of(free), **self.chosen}
 
 
 class Table(NamedTuple):
@@ -101,6 +139,35 @@ def columns_of(cells: Sequence[str]) -> dict[str, int]:
     return columns
 
 
+def with_named_columns(header: Header) -> Header | None:
+    """None if the header lacks a column that `columns=` names."""
+    chosen, texts = dict[str, int](), dict[str, int]()
+    for field, given in (NAMED_COLUMNS.get() or {}).items():
+        names = [given] if isinstance(given, str) else given
+        if not {*names} <= {*header.names}:
+            return None
+        roles = _ROLES_OF_FIELDS.get(field, (field,))
+        if field not in _ROLES_OF_FIELDS and not can_name_text(field):
+            raise DataError(f"columns: a table cannot give the field {field!r}.")
+        if len(roles) != len(names):
+            wanted = f"the columns of {', '.join(roles)}" if roles[1:] else "one column"
+            raise DataError(f"columns: {field!r} needs {wanted}, not {given!r}.")
+        places = zip(roles, map(header.names.index, names), strict=True)
+        (chosen if field in _ROLES_OF_FIELDS else texts).update(places)
+    return header._replace(chosen=chosen, texts=texts)
+
+
+def check_named_columns(path: Path) -> None:
+    """Raises if the table lacks a column that `columns=` names."""
+    given = (NAMED_COLUMNS.get() or {}).values()
+    wanted = [name for each in given for name in ([each] if isinstance(each, str) else each)]
+    headers = [each.names for each in possible_headers(text_head(path))]
+    names = max(headers, key=lambda x: (len({*x} & {*wanted}), len(x)), default=[])
+    for name in [name for name in wanted if name not in names][:1]:
+        own = f"{did_you_mean(name, names)} Its columns: {', '.join(names[:32])}"
+        raise bad_data(path, f"has no column {name!r}.{own}")
+
+
 def possible_headers(text: str) -> Iterator[Header]:
     """Each of the first lines, parted by each delimiter."""
     for number, line in enumerate(re.split(r"\r\n?|\n", text[: 2**16])[:20], 1):
@@ -122,6 +189,9 @@ def read_table(path: Path, find_header: Callable[[str], Header | None]) -> Table
         for written in reader:
             cells = [cell.strip() for cell in written] + [""] * (count - len(written))
             cells = cells if any(cells[count:]) else cells[:count]
+            if any(holds_rows(cell, header.delimiter) for cell in cells if "\n" in cell):
+                place = f"line {lines[-1][0] + 1 if lines else header.line + 1}"
+                raise bad_data(path, 'has a " that is not closed. Write it as "" in quotes', place)
             # Files that are joined end to end repeat the header.
             repeats = cells[1:] == header.names[1:] and cells[0].endswith(header.names[0])
             is_comment = cells[0].startswith("# ") and image_stem(cells[0]) == cells[0]
@@ -131,6 +201,12 @@ def read_table(path: Path, find_header: Callable[[str], Header | None]) -> Table
         place = f"line {header.line + reader.line_num}"
         raise bad_data(path, str(error), place) from None
     return Table(path, header, lines)
+
+
+def holds_rows(cell: str, delimiter: str) -> bool:
+    """Whether a quoted cell has swallowed the rows of further images."""
+    rows = [line.split(delimiter) for line in cell.split("\n")[1:] if delimiter in line]
+    return any(image_stem(name) != name for row in rows for name in row)
 
 
 def rows_by_role(table: Table, columns: dict[str, int]) -> list[Row]:
@@ -148,7 +224,9 @@ def split_column(
     table: Table, taken: Collection[int | None], flags_are_no_classes: bool = True
 ) -> int | None:
     """The column that is named for splits, or that holds the names of several."""
-    named = None
+    if "split" in table.header.chosen:
+        return table.header.chosen["split"]
+    named, taken = None, [*taken, *table.header.texts.values()]
     for place, name in enumerate(map(plain_column, table.header.names)):
         is_flag = name in SPLIT_FLAGS or (flags_are_no_classes and f"is{name}" in SPLIT_FLAGS)
         cells = set() if place in taken else {*map(str.lower, {*table.column(place)})}
@@ -196,6 +274,8 @@ def rows_by_image(rows: list[Row]) -> dict[str, list[Row]]:
     groups: dict[str, list[Row]] = {}
     for line, row in rows:
         name = row["filename"].replace("\\", "/")
+        if name.startswith(_SERVED_FILE):
+            name = unquote(name.removeprefix(_SERVED_FILE))
         if by_folder and (folder := row.get("folder", "").replace("\\", "/")):
             is_path = image_stem(Path(folder).name) == image_stem(Path(name).name)
             name = folder if is_path else f"{folder}/{name}"

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...columns import Columns, as_text_array
+from ..readers.texts import text_field_name, text_rank
 from ..rows import Span
 from ..storage.caching import Kept, cached
 from ..storage.files import (
@@ -61,9 +62,13 @@ def find_shards(root: Path, split: str | None) -> list[Path]:
 
 
 def member_role(extension: str) -> str:
-    """`extension` is all of the name from its first dot, such as "mask.png"."""
+    """`extension` is all of the name from its first dot, such as "mask.png". The role of a
+    member of text names its field, as "text caption" does."""
     *words, suffix = extension.lower().split(".")
     if f".{suffix}" not in IMAGE_SUFFIXES:
+        if suffix in ("txt", "text", "caption"):
+            name = text_field_name("_".join(words) or suffix.replace("txt", "text"))
+            return f"text {name}" if name and not name.startswith("object_") else ""
         return suffix if suffix in ("cls", "json") and not words else ""
     marked = re.search(r"mask|seg|label|ann|^gt$", ".".join(words))
     return "mask" if marked else "image"
@@ -119,27 +124,37 @@ class ShardSurvey:
             head = members["png"]._replace(size=26).read() if "png" in members else b""
             roles |= {"png": "mask"} if head[25:] in (b"\0", b"\3") else {}
         if len(set(roles.values())) < len(roles):
-            self.faults[key] = f"it has several images or masks: {', '.join(roles)}"
+            self.faults[key] = f"it has several images, masks or texts: {', '.join(roles)}"
         return {role: members[extension] for extension, role in roles.items()}
 
     def facts_and_columns(self) -> tuple[Any, Columns]:
         spans = np.full((len(self.samples), len(MEMBER_ROLES), 2), -1, np.int64)
         labels, shapes, names = [], dict[str, Any](), set[Any]()
+        texts: Columns = {}
+        ranks: dict[str, int | None] = {}
         for place, key in enumerate(self.samples):
             found = self.roles_of(key)
             for role, span in found.items():
-                spans[place, MEMBER_ROLES.index(role)] = span[1:]
+                if role in MEMBER_ROLES:
+                    spans[place, MEMBER_ROLES.index(role)] = span[1:]
+                    continue
+                if role not in texts:
+                    texts[role] = np.full((len(self.samples), 2), -1, np.int64)
+                texts[role][place] = span[1:]
             text = found.get("cls")
             size = min(text.size, MOST_LABEL_BYTES) if text else 0
             label = text._replace(size=size).read() if text else b""
             labels.append(text_of(self.path, label, f"sample {key}").strip())
             with suppress(ValueError, TypeError, RecursionError):
                 for name, value in json_member(found.get("json")).items():
+                    if name not in JSON_FIELDS and value is not None:
+                        ranks[name] = highest_rank(ranks.get(name), text_rank(name, [value]))
                     if name not in shapes or (value and not np.prod(shapes[name])):
                         shapes[name] = np.shape(value) if name in JSON_FIELDS else ()
                     names.update(np.ravel(value).tolist() if name in ("label", "labels") else ())
         facts = {"unread": sorted(self.unread), "notes": self.notes, "json": shapes}
-        return facts | {"labels": list(names)}, {
+        return facts | {"labels": list(names), "text ranks": ranks}, {
+            **texts,
             "keys": as_text_array(self.samples),
             "spans": spans,
             "labels": as_text_array(labels),
@@ -147,13 +162,23 @@ class ShardSurvey:
         }
 
 
+def highest_rank(*ranks: int | None) -> int | None:
+    """A key holds text if it does in any sample."""
+    return max((rank for rank in ranks if rank is not None), default=None)
+
+
 JSON_FIELDS = ("boxes", "labels", "label", "quads", "keypoints", "crowd", "difficult")
 
 
-def json_member(span: Span | None) -> dict[str, Any]:
-    if span and span.size > MAX_TEXT_BYTES:
+def text_member(span: Span) -> str:
+    """Without the line end that an editor puts after the last line."""
+    if span.size > MAX_TEXT_BYTES:
         raise ValueError(f"it is over the limit of {MAX_TEXT_BYTES >> 20} MiB")
-    found = json.loads(text_of(span.path, span.read())) if span else {}
+    return text_of(span.path, span.read()).replace("\r\n", "\n").rstrip("\n")
+
+
+def json_member(span: Span | None) -> dict[str, Any]:
+    found = json.loads(text_member(span)) if span else {}
     if isinstance(found, dict):
         return found
     raise ValueError("it holds no object")

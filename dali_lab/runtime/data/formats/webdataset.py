@@ -18,6 +18,7 @@ from ..readers.in_memory import tidy_field
 from ..readers.keypoint_pairs import order_of_names
 from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_over
 from ..readers.reader import Reader
+from ..readers.texts import text_field_name, text_of_record
 from ..rows import Span
 from ..schema import MASK_FILE
 from ..storage.caching import Kept
@@ -27,11 +28,20 @@ from ..storage.splits import shards_by_split
 from ..storage.watching import watch
 from .registry import SAMPLED_FILES, Format, Listing
 from .shard_sets import check_no_shard_is_missing
-from .tar_shards import JSON_FIELDS, MEMBER_ROLES, find_shards, json_member, survey_shard
+from .tar_shards import (
+    JSON_FIELDS,
+    MEMBER_ROLES,
+    find_shards,
+    highest_rank,
+    json_member,
+    survey_shard,
+    text_member,
+)
 
 
 class WebRecords(Reader):
-    """A .cls member is the image's label. A .json has the keys of `from_records`."""
+    """A .cls member is the image's label, and a .txt its text. A .json has the keys of
+    `from_records`."""
 
     storage = "bytes"
 
@@ -61,6 +71,7 @@ class WebRecords(Reader):
         counts = [len(survey.columns["keys"]) for survey in surveys]
         self.owners = np.arange(len(surveys)).repeat(counts)
         facts = [survey.facts for survey in surveys]
+        self.find_texts(surveys)
         self.offer_fields(facts)
         self.name_classes(surveys, classes, contiguous_labels)
         if "keypoints" in self.fields:
@@ -68,6 +79,24 @@ class WebRecords(Reader):
         if (self.spans[:, MEMBER_ROLES.index("mask"), 0] >= 0).any():
             self.offer_masks(label_map)
         self.start(root, list(map(os.fsdecode, self.keys.tolist())))
+
+    def find_texts(self, surveys: list[Kept]) -> None:
+        roles = sorted({x for each in surveys for x in each.columns if x.startswith("text ")})
+        self.text_spans = {
+            role.removeprefix("text "): np.concatenate(
+                [x.columns.get(role, np.full((len(x.columns["keys"]), 2), -1)) for x in surveys]
+            )
+            for role in roles
+        }
+        self.offer()
+        self.offer_text(dict.fromkeys(self.text_spans, 0))
+        self.text_keys: dict[str, str] = {}
+        """The field for each key of the .json members that holds text."""
+        for key in dict.fromkeys(key for each in surveys for key in each.facts["text ranks"]):
+            rank = highest_rank(*(each.facts["text ranks"].get(key) for each in surveys))
+            if rank is not None and (name := text_field_name(key)) and name not in self.fields:
+                self.text_keys[key] = name
+                self.offer_text({name: rank})
 
     def offer_masks(self, label_map: LabelMap | None) -> None:
         rows = spread_over(range(len(self.keys)), SAMPLED_MASKS)
@@ -85,7 +114,7 @@ class WebRecords(Reader):
             for note in own["notes"]:
                 self.refuse(shard, note)
         unread = sorted({x for own in facts for x in own["unread"]})
-        unread += [f"{key!r} in .json" for key in shapes if key not in JSON_FIELDS]
+        unread += [f"{x!r} in .json" for x in shapes if x not in (*JSON_FIELDS, *self.text_keys)]
         if unread:
             self.leave_out(self.shards[0], f"these are not read: {', '.join(unread[:12])}")
         self.offer(*(name for name in JSON_FIELDS if name in shapes and name != "label"))
@@ -129,7 +158,10 @@ class WebRecords(Reader):
         return set(map(whole_number, written))
 
     def member(self, row: int, role: str) -> Span | None:
-        offset, size = self.spans[row, MEMBER_ROLES.index(role)].tolist()
+        return self.span_at(row, self.spans[row, MEMBER_ROLES.index(role)])
+
+    def span_at(self, row: int, place: Any) -> Span | None:
+        offset, size = place.tolist()
         return None if offset < 0 else Span(str(self.shards[self.owners[row]]), offset, size)
 
     def entry(self, row: int) -> Entry:
@@ -141,12 +173,25 @@ class WebRecords(Reader):
             entry = Entry(source, image.read(), place_of_image=image)
             given = json_member(self.member(row, "json"))
             self.add_values(entry, given, os.fsdecode(self.image_labels[row]))
+            self.add_texts(entry, given, row)
         except (ValueError, TypeError, RecursionError) as error:
             raise bad_data(source, f"its annotations are unreadable: {error}") from None
         except OSError as error:
             raise bad_data(source, f"cannot be read ({error.strerror})") from None
         entry.shapes = self.member(row, "mask")
         return entry
+
+    def add_texts(self, entry: Entry, given: dict[str, Any], row: int) -> None:
+        values = entry.values
+        count = len(values.get("boxes", values.get("keypoints", ())))
+        texts = {name: given.get(key) for key, name in self.text_keys.items()}
+        for name, spans in self.text_spans.items():
+            texts[name] = text_member(span) if (span := self.span_at(row, spans[row])) else ""
+        for name, text in texts.items():
+            try:
+                values[name] = text_of_record(name, text, self.fields[name][1], count)
+            except ValueError as error:
+                raise ValueError(f"{name!r} {error}") from None
 
     def add_values(self, entry: Entry, given: dict[str, Any], text: str) -> None:
         values, kind = entry.values, self.fields.get("labels")

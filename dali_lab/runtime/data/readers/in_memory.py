@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DataError
+from ..schema import TEXT
 from ..storage.files import bad_data
 from .background import VOID_ID, are_class_ids, with_background
 from .classes import ClassNames, class_table, labels_by_name, named_classes
@@ -18,6 +19,7 @@ from .images import upright_pixels
 from .keypoint_pairs import order_of_names
 from .mask_coding import SAMPLED_MASKS, spread_over
 from .reader import FIELD_TYPES, Reader, is_per_object
+from .texts import is_named_for_text, text_array, text_of_record
 
 # A letter stands for any length.
 FIELD_SHAPES: dict[str, tuple[int | str, ...]] = {
@@ -30,6 +32,8 @@ FIELD_SHAPES: dict[str, tuple[int | str, ...]] = {
     "crowd": ("N",),
     "difficult": ("N",),
     "labels": ("N",),
+    "object_frame": ("N",),
+    "object_track": ("N",),
 }
 
 
@@ -67,12 +71,37 @@ def tidy_image(image: Any) -> Any:
     return np.ascontiguousarray(rgb, "f4" if pixels.dtype.kind == "f" else "u1")
 
 
+def is_text(name: str, value: Any) -> bool:
+    """Whether it is a string or a list of them. An empty list goes by its name."""
+    if name in FIELD_SHAPES or name == "matrix":
+        return False
+    if isinstance(value, list | tuple):
+        is_blank = all(each is None for each in value) and is_named_for_text(name)
+        return is_blank or any(isinstance(each, str) for each in value)
+    array = np.asarray(value)
+    if array.dtype == object:
+        return not array.size or any(isinstance(each, str) for each in array.flat)
+    return array.dtype.kind in "UT"
+
+
+def fit_text(name: str, record: Mapping[str, Any], rank: int) -> NDArray[np.object_]:
+    """Raises ValueError if the record has something else under that name."""
+    value = record.get(name)
+    if value is not None and value.dtype != object and not np.isnan(value).all():
+        raise ValueError("holds numbers, and elsewhere text")
+    if value is not None and value.ndim > rank:
+        raise ValueError("is a list, and elsewhere one string")
+    return text_of_record(name, value, rank, object_count(record))
+
+
 def tidy_field(name: str, value: Any) -> NDArray[Any]:
+    if is_text(name, value):
+        return text_array(texts := np.array(value, object), min(texts.ndim, 1))
     array = np.asarray(value)
     if name == "labels" and array.dtype.kind in "UO" and array.ndim < 2:
         return array.astype(str)
     if array.dtype.kind not in "biuf":
-        raise ValueError("must hold numbers")
+        raise ValueError("must hold numbers" + ("" if name in FIELD_SHAPES else " or text"))
     if name not in FIELD_SHAPES:
         untyped = array.dtype.kind == "f" and not hasattr(value, "dtype")
         return array.astype(np.float32) if untyped else array
@@ -192,6 +221,9 @@ class MemoryRecords(Reader):
     def align(self, name: str) -> None:
         """Gives every record the field, in one type. Without objects it is empty."""
         given = [item[name] for item in self.items if name in item]
+        if ranks := [value.ndim for value in given if value.dtype == object]:
+            self.align_text(name, max(ranks))
+            return
         model = next((value for value in given if value.size), given[0])
         per_object = name in FIELD_SHAPES and is_per_object(name, model)
         dtype, rank = FIELD_TYPES.get(name) or (np.result_type(*given).name, model.ndim)
@@ -213,6 +245,14 @@ class MemoryRecords(Reader):
                 fault = f"has shape {value.shape}, and elsewhere {model.shape}"
             if fault:
                 raise bad_data(f"record {place}", f"{name!r} {fault}")
+
+    def align_text(self, name: str, rank: int) -> None:
+        self.fields[name] = TEXT, rank
+        for place, item in enumerate(self.items):
+            try:
+                item[name] = fit_text(name, item, rank)
+            except ValueError as error:
+                raise bad_data(f"record {place}", f"{name!r} {error}") from None
 
     def entry(self, row: int) -> Entry:
         values = dict(self.items[row])

@@ -10,7 +10,7 @@ from ..storage.files import bad_data
 from .classes import ClassNames, class_table, labels_by_name
 from .entries import Entry
 from .images import ImageHeader, opened_image
-from .in_memory import MemoryRecords, fit_masks, object_count, tidy_image, tidy_record
+from .in_memory import MemoryRecords, fit_masks, fit_text, object_count, tidy_image, tidy_record
 from .item_workers import ItemWorkers
 from .reader import FIELD_TYPES, Reader, is_per_object
 
@@ -99,13 +99,22 @@ class ItemRecords(Reader):
             message = f"has {extra[0]!r}, which the first {SAMPLED_ITEMS} items lack"
             raise bad_data(entry.source, message)
         count = object_count(values)
-        for name in self.fields.keys() - {"image"}:
+        # What the first items lack is no field, and so does not follow the objects.
+        entry.values = values = {name: x for name, x in values.items() if name in self.fields}
+        for name, rank in (texts := self.text_ranks).items():
+            try:
+                values[name] = fit_text(name, values, rank)
+            except ValueError as error:
+                raise bad_data(entry.source, f"{name!r} {error}") from None
+        for name in self.fields.keys() - {"image", *texts}:
             model, value = self.model[name], values.get(name)
             per_object = is_per_object(name, model)
             if per_object and not count:
                 values[name] = model[:0]
             elif value is None or value.ndim != model.ndim:
                 raise bad_data(entry.source, f"{name!r} is missing, or has another rank")
+            elif value.dtype == object:
+                raise bad_data(entry.source, f"{name!r} holds text, and in the first items none")
             elif per_object and len(value) != count:
                 raise bad_data(entry.source, f"{name!r} has {len(value)} rows for {count} objects")
             elif name == "keypoints" and value.shape[1] != model.shape[1]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import DataError
-from ..schema import IMAGE_EXTENT, MASK_FILE, OUTLINES, DataForm, Field, Schema
+from ..schema import IMAGE_EXTENT, MASK_FILE, OUTLINES, TEXT, DataForm, Field, Schema
 from ..storage.files import PathName, Problem, bad_data, reading_text_as
 from ..storage.locate import ImageFolder, is_file, locate_images
 from ..storage.watching import watch
@@ -36,6 +36,8 @@ FIELD_TYPES = {
     "mask": ("int32", 2),
     "crowd": ("uint8", 1),
     "difficult": ("uint8", 1),
+    "object_frame": ("int32", 1),
+    "object_track": ("int32", 1),
 }
 
 
@@ -98,6 +100,8 @@ class Reader:
         self.unchecked = {"mask", "masks"}
         self.set_problems: list[Problem] = []
         """Faults that belong to no record."""
+        self.unread: list[Problem] = []
+        """What the files hold beside the annotations. It is listed, and not warned of."""
 
     def entry(self, row: int) -> Entry:
         raise NotImplementedError
@@ -107,6 +111,13 @@ class Reader:
 
     def offer(self, *fields: str) -> None:
         self.fields |= {name: FIELD_TYPES[name] for name in ("image", *fields)}
+
+    def offer_text(self, ranks: Mapping[str, int]) -> None:
+        self.fields |= {name: (TEXT, rank) for name, rank in ranks.items()}
+
+    @property
+    def text_ranks(self) -> dict[str, int]:
+        return {name: rank for name, (dtype, rank) in self.fields.items() if dtype == TEXT}
 
     def offer_mask_files(self, coding: MaskCoding, ids: str) -> None:
         self.offer("mask")
@@ -133,6 +144,12 @@ class Reader:
     def leave_out(self, file: PathName, what: str, place: str = "") -> None:
         """Reports something in the data that belongs to no record, or is not read."""
         self.set_problems.append(Problem(str(file), place, what, fatal=False))
+
+    def list_unread(self, file: PathName, what: str, names: Iterable[str]) -> None:
+        if listed := [repr(name[:60]) for name in names]:
+            more = f" and {len(listed) - 32} more" if len(listed) > 32 else ""
+            message = f"these {what} are not read: {', '.join(listed[:32])}{more}"
+            self.unread.append(Problem(str(file), "", message, fatal=False))
 
     def refuse(self, file: PathName, what: str, place: str = "") -> None:
         """Raises for a loss of data that belongs to no record, unless the user has
@@ -263,7 +280,7 @@ class Reader:
             return {}, problems
         values, image = entry.values, entry.place_of_image or entry.image
         found: dict[str, Any] = {
-            name: np.asarray(values[name], dtype, order="C")
+            name: np.asarray(values[name], object if dtype == TEXT else dtype, order="C")
             for name, (dtype, _) in self.fields.items()
             if name in fields and name != "image"
         }

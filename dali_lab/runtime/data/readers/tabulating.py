@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...columns import Columns, Ragged, as_object_array, as_text_array
+from ...columns import Columns, Ragged, as_object_array, as_text_array, text_column
 from ...outlines.stored import outline_bounds
 from ..rows import Span
 from ..schema import (
@@ -18,6 +18,7 @@ from ..schema import (
     PLANNED_FIELDS,
     PROBLEMS,
     RECORD_ID,
+    TEXT,
     Schema,
 )
 from .reader import Reader
@@ -87,6 +88,9 @@ def _points_column(found: Records, name: str) -> Ragged:
 
 def _field_column(schema: Schema, found: Records, name: str) -> Any:
     field = schema.fields[name]
+    if field.dtype == TEXT:
+        blank_text = [] if field.rank else [""]
+        return text_column([x[name].ravel().tolist() if x else blank_text for x in found])
     if name not in PLANNED_FIELDS:
         return as_object_array([each.get(name) for each in found])
     empty = np.zeros((0, *schema.row_shape(name)), field.dtype)

@@ -18,7 +18,7 @@ from ...columns import Columns, Ragged
 from .files import TEXT_ENCODING
 from .watching import Stamps, watching
 
-VERSION = 4
+VERSION = 5
 """Exports of different releases share the cache folder. Raise this whenever what is kept changes
 its layout, or a reader gives another result for the same files."""
 

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import stat
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -10,6 +11,15 @@ from pathlib import Path
 
 from .files import IMAGE_SUFFIXES, SPLIT_WORD, PathName, bad_data, find_files, split_named_in
 from .watching import watch, watch_for
+
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+"""Label Studio puts this before the name of a file that is uploaded to it."""
+
+
+def name_before_upload(path: str) -> str:
+    """The file's own name, without its folders."""
+    folder, _, name = path.rpartition("/")
+    return UPLOAD_PREFIX.sub("", name) if folder.startswith("/data/upload") else name
 
 
 def loose_name(name: str) -> str:
@@ -63,7 +73,7 @@ class ImageFolder:
         dropped, found = self.guess(name)
         if not found or (dropped and self.is_contradicted(name, dropped)):
             return written
-        others = self.namesakes.get(loose_name(image_stem(Path(name).name)), ())
+        others = self.namesakes.get(loose_name(image_stem(name_before_upload(name))), ())
         claimed = (self.guess(x)[1] for x in others if Path(x) != Path(name))
         return written if found in claimed else found
 
@@ -75,7 +85,7 @@ class ImageFolder:
                 return parts[:start], str(path)
         for start in range(len(parts)):
             listing = self.listing(self.path.joinpath(*parts[start:-1]))
-            for key in (parts[-1], image_stem(parts[-1])):
+            for key in (parts[-1], image_stem(parts[-1]), name_before_upload(name)):
                 if len(found := listing.get(loose_name(key), [])) == 1:
                     return parts[:start], found[0]
         return (), ""
@@ -109,7 +119,7 @@ class ImageFolder:
         """The names that differ from another only by folders, case or extension."""
         groups: dict[str, list[str]] = {}
         for name in dict.fromkeys(each.replace("\\", "/") for each in self.names):
-            stem = image_stem(name.rpartition("/")[2])
+            stem = image_stem(name_before_upload(name))
             groups.setdefault(loose_name(stem), []).append(name)
         return {stem: names for stem, names in groups.items() if len(names) > 1}
 
