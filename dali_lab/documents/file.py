@@ -13,6 +13,7 @@ from dali_lab.runtime.graph.encoding import decode, encode
 from dali_lab.runtime.graph.model import SURROGATE, Model, Node, check_name, check_size
 from dali_lab.runtime.graph.textfile import read_text, write_atomically
 from dali_lab.runtime.graph.values import CODE, Code, FilePath
+from dali_lab.runtime.validation import complaint
 
 VERSION = 2
 MAX_BYTES = 256 * 2**20
@@ -91,8 +92,7 @@ def loads(text: str, base: Path | None = None) -> Model:
     try:
         document = _Document.model_validate(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise GraphError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+        raise GraphError(complaint(error)) from None
     nodes = [_node(number, document, base) for number in range(len(document.nodes))]
     if document.version == 1:
         return grouping.from_version_1(nodes, document.layout)
