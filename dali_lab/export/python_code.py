@@ -133,6 +133,9 @@ class CodeWriter:
         node = step.node
         if not step.options:
             return self.function(step) if step.body else self.transform(node)
+        if node.op == "T.KeepInFrame":
+            rest = self.keywords(node, [key for key in node.args if key == "tries"])
+            return call_text(node.op, self.run(step.options[0]), **rest)
         if node.op == "T.OneOf":
             options = f"[{''.join(f'{self.run(each)},' for each in step.options)}]"
             rest = self.keywords(node, [key for key in node.args if key == "weights"])
@@ -181,6 +184,8 @@ class CodeWriter:
             case "T.When":
                 then = call_text("T.When", rest.pop("condition"), f"lambda _: {inputs[0]}", **rest)
                 return f"{then}({inputs[1]})"
+            case "T.KeepInFrame":
+                return f"{call_text(node.op, f'lambda _: {inputs[1]}', **rest)}({inputs[0]})"
             case "T.OneOf":
                 options = f"[{', '.join(f'lambda _: {each}' for each in inputs)}]"
                 return f"{call_text('T.OneOf', options, **rest)}({inputs[0]})"

@@ -74,6 +74,10 @@ class Steps:
         spec = spec_of(node.op)
         if isinstance(spec, TransformOp):
             return Step(node, node.args["sample"])
+        if node.op == "T.KeepInFrame" and not node.bypassed and level < _MOST_LEVELS:
+            inner, source = self._branch(node.args["step"], level + 1), node.args["sample"]
+            is_whole = inner and inner[0].source == source
+            return Step(node, source, inner[0].reads + 1, (inner,)) if is_whole else None
         if node.op not in {"T.When", "T.OneOf"} or node.bypassed or level >= _MOST_LEVELS:
             return None
         assert isinstance(spec, ChoiceOp)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from .compiler.loading import PipelineFactory
 from .compiler.lowering import Program, lower
 from .data.opening import resolve
 from .data.table import Table
+from .data.texts import looked_up
 from .graph.model import OUTPUT
 from .loader.epochs import Loader
 from .loader.spec import PipelineSpec
@@ -48,8 +50,11 @@ class Compiled(NamedTuple):
             return cls(spec, None)
         table = resolve(program.data)._table
         table.version()  # which drops any index that this process holds of files that have changed
+        if any(store.has_changed for store in table.stores):
+            table = resolve(program.data)._table
         table.check_choices()
-        return cls(spec, table.indexed())
+        table = table.indexed()
+        return cls(spec._replace(texts=program.texts, look_up=partial(looked_up, table)), table)
 
     def build(self, batch_size: int, **options: Any) -> Pipeline:
         return self.spec.build(self.table, batch_size, **options)

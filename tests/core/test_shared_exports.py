@@ -157,11 +157,11 @@ def test_missing_data_is_found_by_the_variable_that_the_error_names(tmp_path, mo
 def test_the_demos_export_follows_the_cache_folder(tmp_path, monkeypatch):
     graph = flipped(dl.demo_dataset())
     module, expected = exported(graph, tmp_path), graph.run([0], device="cpu")
-    demo = Path(os.environ["DALI_LAB_CACHE"], "demo-1")
+    demo = Path(os.environ["DALI_LAB_CACHE"], "demo-2")
     monkeypatch.setenv("DALI_LAB_CACHE", str(tmp_path / "cache"))
     assert str(demo) not in Path(module.__file__).read_text()
     (tmp_path / "cache").mkdir()
-    (tmp_path / "cache/demo-1").symlink_to(demo)
+    (tmp_path / "cache/demo-2").symlink_to(demo)
     assert_same_batch(next_batch(module, module.build(1, device="cpu", shuffle=False)), expected)
 
 

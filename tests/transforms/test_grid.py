@@ -8,7 +8,7 @@ from dali_lab import transforms as T
 from dali_lab.runtime.catalog.registry import spec_of
 from tests.helpers import gpu_form, noise, read_all
 
-CONTROL = {"Compose", "OneOf", "SomeOf", "Repeat", "When"}
+CONTROL = {"Compose", "OneOf", "SomeOf", "Repeat", "When", "KeepInFrame"}
 PAD = {"out_of_bounds_policy": "pad"}
 IMAGE_ALONE = {"targets": ["image"]}
 ROWS = {
@@ -39,6 +39,7 @@ ROWS = {
 }
 NEEDS_MOSAIC = {"Debayer"}
 MIXING = {"Mosaic", "MixUp", "CutMix", "CopyPaste"}
+NEED_AN_OBJECT = {"CropToObject", "Rectify"}
 
 
 def record(height, width, count):
@@ -92,10 +93,28 @@ def test_awkward_samples(name, branch):
         return
 
     # The mixed batch, and then one in which no sample has an object.
-    for indices in ([0, 1, 2, 3], [0, 0]):
+    for indices in [[1, 2, 3]] if name in NEED_AN_OBJECT else [[0, 1, 2, 3], [0, 0]]:
         batch = graph.run(indices, device="cpu")
         for place, index in enumerate(indices):
             check(name, {key: batch[key][place] for key in batch}, RECORDS[index])
+
+
+@pytest.mark.parametrize("name", sorted(set(T.__all__) - CONTROL - NEEDS_MOSAIC - {"CopyPaste"}))
+def test_equal_frames_of_a_clip_stay_equal_and_get_the_draws_of_an_image(name):
+    if spec_of(f"T.{name}").gpu_only:
+        pytest.skip("needs a GPU")
+    own = {
+        key: x for key, x in record(30, 40, 3).items() if key not in {"image_1", "masks", "mask"}
+    }
+    fields, step = [*own], make(name)
+    if name == "CropNonEmptyMask":
+        own, fields = own | {"masks": np.ones((3, 30, 40), np.uint8)}, [*fields, "masks"]
+    empty = {key: x if key == "image" else x[:0] for key, x in own.items()}
+    clips = dl.from_records([own, empty], flip_pairs=[(0, 1)]).clips(2)
+    clip = dl.Graph(step(dl.read(clips, fields))).run(device="cpu")
+    alone = dl.Graph(step(dl.read(dl.from_records([own], [(0, 1)]), fields))).run(device="cpu")
+    np.testing.assert_array_equal(clip["image"][0], [alone["image"][0]] * 2)
+    np.testing.assert_array_equal(clip["boxes"][0], alone["boxes"][0])
 
 
 def check(name, result, source):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dali_lab.runtime.columns import Columns, taken
+from dali_lab.runtime.columns import Columns, as_object_array, taken
 from dali_lab.runtime.data.schema import Schema
 from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.plan.schedule import Numbers
@@ -29,7 +29,11 @@ class Excerpt:
         form = table.form._replace(indexed=False, is_fetched=False)
         schema = replace(schema, form=form, mask_labels=None)
         names = list(map(table.file, indices.tolist()))
-        return cls(schema, len(table), indices, table.rows(indices, fields), names)
+        columns = table.rows(indices, fields)
+        if "mask" in columns:  # A tile's is only read now.
+            masks = [each if each is None else np.asarray(each) for each in columns["mask"]]
+            columns["mask"] = as_object_array(masks)
+        return cls(schema, len(table), indices, columns, names)
 
     def name(self, row: int) -> str:
         return self.names[self.indices.searchsorted(row)]

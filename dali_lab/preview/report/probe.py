@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from dali_lab.preview.process.feeds import as_fed
 from dali_lab.preview.process.job import Column, Failure, Runner
 from dali_lab.preview.process.job_builder import Selection, make_job
@@ -14,6 +16,8 @@ from dali_lab.preview.run.execute import execute
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.compiler.lowering import CLASS_MAP, SECTIONS, SUMMARY, Program, lower
 from dali_lab.runtime.data.opening import resolve
+from dali_lab.runtime.data.table import Table
+from dali_lab.runtime.data.texts import looked_up
 from dali_lab.runtime.graph.model import OUTPUT
 from dali_lab.runtime.graph.values import Array, FilePath, map_leaves
 
@@ -59,14 +63,37 @@ def probe(
     result = runner.run(execute, job)
     if isinstance(result, Failure):
         raise explained(analysis, program, job, result, files, runner)
-    if watch is None:
-        report.nodes[OUTPUT]["outputs"].update(zip(program.outputs, result, strict=True))
+
+    def shown(column: Column, *, is_text: bool) -> Column:
+        return _as_text(column, data._table) if is_text and data else column
+
+    for name, column in zip(program.outputs, result, strict=True) if watch is None else ():
+        report.nodes[OUTPUT]["outputs"][name] = shown(column, is_text=name in program.texts)
+    texts = {tap.name for tap in program.taps if tap.is_text}
     for tap, column in zip(program.taps, result, strict=False):
         fixed = [None if ran is None else _plain(tap.fixed) for ran in column.values]
-        report.nodes[tap.node][tap.section][tap.name] = (
-            column if tap.fixed is None else Column(fixed)
-        )
+        own = report.nodes[tap.node][tap.section]
+        is_partners = tap.name.startswith("partner_") and tap.name.partition(".")[2] in texts
+        found = shown(column, is_text=tap.is_text or is_partners)
+        own[tap.name] = _joined(own.get(tap.name), found if tap.fixed is None else Column(fixed))
     return report
+
+
+def _as_text(column: Column, records: Table) -> Column:
+    texts = iter(
+        looked_up(records, [np.int64(0), *(x for x in column.values if x is not None)])[1:]
+    )
+    return Column([x if x is None else np.array(next(texts), str) for x in column.values])
+
+
+def _joined(earlier: Column | None, column: Column) -> Column:
+    """A step of `KeepInFrame` is tapped once for each try, and each sample takes one of them."""
+    if earlier is None:
+        return column
+    owners = [column if value is not None else earlier for value in column.values]
+    values = [each.values[place] for place, each in enumerate(owners)]
+    shapes = [each.shape(place) for place, each in enumerate(owners)]
+    return Column(values, column.layout or earlier.layout, shapes)
 
 
 def _plain(value: Any) -> Any:

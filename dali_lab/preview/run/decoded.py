@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import pickle
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -13,10 +15,13 @@ from nvidia.dali import Pipeline
 
 from dali_lab.preview.process.excerpt import Excerpt
 from dali_lab.runtime.columns import Columns, Ragged, as_object_array, as_text_array
-from dali_lab.runtime.data.rows import encoded_image, span_in, unreadable
+from dali_lab.runtime.data.clips import frame_columns
+from dali_lab.runtime.data.lazy_pixels import LazyPixels
+from dali_lab.runtime.data.rows import Span, encoded_image, span_in, unreadable
 from dali_lab.runtime.data.schema import FATAL, IMAGE_DATA, PROBLEMS
 from dali_lab.runtime.data.storage.watching import stamp_of, status_of
 from dali_lab.runtime.data.table import Table
+from dali_lab.runtime.errors import DataError
 from dali_lab.runtime.feeding.decoding import Decoding
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.schedule import samples_in
@@ -30,7 +35,13 @@ def with_decoded_images(excerpt: Excerpt, device: str, own: Collection[int]) -> 
     """The same records with arrays for images, decoded by the code that an export runs. Those
     that are not the job's `own` are partners, and fail only when a sample uses them."""
     columns, schema = excerpt.columns, excerpt.schema
-    if schema.storage == "array" or IMAGE_DATA not in columns:
+    if IMAGE_DATA not in columns:
+        return excerpt
+    if schema.form.frames and not schema.form.is_video:
+        return _with_decoded_frames(excerpt, device, own)
+    if schema.storage == "array" and not any(
+        isinstance(x, LazyPixels) for x in columns[IMAGE_DATA]
+    ):
         return excerpt
     places = {index: place for place, index in enumerate(excerpt.indices.tolist())}
     keys = {
@@ -42,10 +53,10 @@ def with_decoded_images(excerpt: Excerpt, device: str, own: Collection[int]) -> 
     missing = [index for index in keys if index not in images]
     try:
         images |= _decode(excerpt, missing, device)
-    except RuntimeError:
+    except (RuntimeError, DataError):
         images |= _decode(excerpt, [index for index in missing if index in own], device)
         for index in [each for each in missing if each not in own]:
-            with suppress(RuntimeError):
+            with suppress(RuntimeError, DataError):
                 images |= _decode(excerpt, [index], device)
     _cache.update(
         {keys[n]: images[n] for n in missing if n in images and images[n].nbytes <= MAX_BYTES}
@@ -65,6 +76,16 @@ def with_decoded_images(excerpt: Excerpt, device: str, own: Collection[int]) -> 
     return replace(excerpt, schema=replace(schema, storage="array"), columns=columns)
 
 
+def _with_decoded_frames(excerpt: Excerpt, device: str, own: Collection[int]) -> Excerpt:
+    columns, schema = excerpt.columns, excerpt.schema
+    of_images = replace(schema, form=schema.form._replace(frames=0))
+    for number in range(schema.form.frames):
+        frame = replace(excerpt, schema=of_images, columns=frame_columns(number, columns))
+        found = with_decoded_images(frame, device, own).columns
+        columns = found | {f"{IMAGE_DATA} {number}": found[IMAGE_DATA]}
+    return replace(excerpt, schema=replace(schema, storage="array"), columns=columns)
+
+
 def replay_decoding(device: str) -> Decoding:
     """Disables the hardware decoder, whose use depends on an image's position in the batch."""
     return Decoding(device, hw_decoder_load=0)
@@ -72,7 +93,10 @@ def replay_decoding(device: str) -> Decoding:
 
 def identity_of(columns: Columns, place: int) -> object:
     """It differs for any two images."""
-    if columns[IMAGE_DATA][place] is not None:
+    if isinstance(data := columns[IMAGE_DATA][place], LazyPixels):
+        stamp = stamp_of(status_of(data.source.path)) if isinstance(data.source, Span) else 0
+        return hashlib.blake2b(pickle.dumps(data)).digest(), stamp
+    if data is not None:
         return hashlib.blake2b(encoded_image(columns, place)).digest()
     span = span_in(columns, "image", place)
     return span, stamp_of(status_of(span.path))
@@ -81,6 +105,10 @@ def identity_of(columns: Columns, place: int) -> object:
 def _decode(excerpt: Excerpt, indices: list[int], device: str) -> dict[int, np.ndarray]:
     if not indices:
         return {}
+    if excerpt.schema.storage == "array":
+        lazy = excerpt.read(np.array(indices), ["image"])[IMAGE_DATA]
+        with ThreadPoolExecutor(4) as threads:
+            return dict(zip(indices, threads.map(np.asarray, lazy), strict=True))
     samples = samples_in(np.array(indices))
     source = Source(lambda *_: samples, Table.of(excerpt), seed=0, decoding=replay_decoding(device))
     device_id = 0 if device == "gpu" else None

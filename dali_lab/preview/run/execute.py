@@ -17,7 +17,7 @@ from dali_lab.runtime import dali_private
 from dali_lab.runtime.compiler.backends import check_chains
 from dali_lab.runtime.compiler.loading import PipelineFactory, execute_statements, node_of_file
 from dali_lab.runtime.data.table import Table
-from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.errors import DataError, GraphError
 from dali_lab.runtime.feeding.source import Source
 from dali_lab.runtime.plan.checks import CHECKS
 from dali_lab.runtime.plan.schedule import Schedule, endless_stream, samples_in
@@ -112,7 +112,7 @@ def _failure(error: Exception) -> Failure:
         reason = inspect.getdoc(CHECKS[failed[-1]]) or reason
     elif isinstance(error, StopIteration):
         reason = "a source ran out of samples."
-    elif "encountered:" not in text:
+    elif "encountered:" not in text and not isinstance(error, DataError):
         reason = f"{type(error).__name__}: {reason.splitlines()[-1].strip() if reason else ''}"
     return Failure(
         " ".join(reason.split()),

@@ -110,6 +110,8 @@ class Traits:
     projective: bool = False
     has_extra_images: bool = False
     """It moves several pictures, which all have to be resampled by the same operators."""
+    is_detail: bool = False
+    """The new canvas shows a small part of the old one, even if it also reveals."""
     slants: bool = False
     """The old canvas's edges end up slanted. Only this flag must hold for every sample."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..data.schema import PER_OBJECT, Kind, kind_of
+from ..data.schema import PER_OBJECT, TEXT, Kind, kind_of
 from ..graph.distributions import Distribution
 
 RASTERS = ("picture", "depth", "mask", "masks")
@@ -68,9 +68,13 @@ class SampleType:
     """The label that can mark pixels as not counting. None if the usual one is a class."""
     has_mixed_labels: bool = False
     """Whether `labels` has each class's share of the image, whatever objects there are."""
+    frames: int = 0
+    """How many frames `image` has, if it is a clip. Its type in `fields` is that of one frame."""
 
     def role(self, name: str) -> Kind:
         """How transforms treat a field, which its name and its rank decide."""
+        if self.fields[name].dtype == TEXT:
+            return "object" if self.fields[name].ndim else "other"
         if name == "labels":
             has_objects = any(self.role(f) in PER_OBJECT for f in self.fields if f != name)
             has_rows = self.fields[name].ndim != 0 and not self.has_mixed_labels
@@ -117,4 +121,15 @@ def in_field_order(fields: Mapping[str, TensorType]) -> dict[str, TensorType]:
 
 
 def sample_ports(sample: SampleType) -> dict[str, Type]:
-    return {"sample": sample, **sample.fields}
+    clip = {"image": as_clip(sample.fields["image"])} if sample.frames else {}
+    return {"sample": sample, **sample.fields, **clip}
+
+
+def as_clip(frame: TensorType) -> TensorType:
+    return replace(
+        frame, ndim=frame.ndim and frame.ndim + 1, layout=frame.layout and f"F{frame.layout}"
+    )
+
+
+def as_frame(clip: TensorType) -> TensorType:
+    return replace(clip, ndim=3, layout=clip.layout and clip.layout.removeprefix("F"))

@@ -6,32 +6,36 @@ from dataclasses import dataclass, replace
 from ..catalog.analysis import Analysis
 from ..catalog.operators.control_ops import ChoiceOp
 from ..catalog.operators.dali_op import DaliOp
+from ..catalog.operators.keep_op import KeepOp
 from ..catalog.operators.sample_ops import DrawOp, OutputOp, PackOp, ReadOp, sample_type
 from ..catalog.operators.transform_op import TransformOp
 from ..catalog.registry import spec_of
-from ..catalog.types import RASTERS, SampleType
+from ..catalog.types import RASTERS, SampleType, as_frame
 from ..data.opening import resolve
-from ..data.schema import IMAGE_EXTENT, PER_OBJECT
+from ..data.schema import IMAGE_EXTENT, PER_OBJECT, TEXT
 from ..errors import GraphError
 from ..graph.data_ref import DataRef
 from ..graph.model import OUTPUT, Node
 from ..graph.values import Ref, Supplied
+from ..ops.frames import frame_of
 from . import passes
-from .ir.expressions import Variable
+from .ir.expressions import Variable, call
 from .ir.names import GLOBAL_NAMES, PYTHON_NAMES
 from .ir.operations import Function
 from .lower.arguments import input_tensor
 from .lower.code import Code
 from .lower.context import Context, PartnerPath, Tap, Tensor
-from .lower.fields import field_of, with_fields
+from .lower.fields import field_of, port_of, with_fields
 from .lower.placement import used_on_gpu
 from .lower.samples import NO_EXTENT, SampleState
 from .lower.scopes import Branch, by_branch
 from .nodes.choice_nodes import lower_choice
 from .nodes.custom_nodes import lower_custom
+from .nodes.keep_node import lower_keep
 from .nodes.read_node import lower_read, stored_fields
 from .nodes.tensor_nodes import lower_dali_op, lower_math
 from .nodes.transform_nodes import lower_transform
+from .unrolling import with_all_frames
 
 SECTIONS = ("inputs", "args", "outputs")
 SUMMARY = "summary"
@@ -72,6 +76,8 @@ class Program:
     """The nodes whose partners are recent records."""
     batch_draws: tuple[str, ...]
     """The nodes that draw once for a whole batch."""
+    texts: tuple[str, ...]
+    """The outputs whose numbers stand for text."""
 
 
 def lower(analysis: Analysis, watch: Mapping[str, Collection[str]] | None = None) -> Program:
@@ -143,6 +149,7 @@ class _Lowering:
             tuple(dict.fromkeys(ctx.partners)),
             self.recent,
             tuple(dict.fromkeys(ctx.batch_draws)),
+            tuple(name for name, tensor in outputs.items() if tensor.type.dtype == TEXT),
         )
 
     def partner(self, name: str, place: int) -> tuple[Variable, SampleState]:
@@ -165,6 +172,8 @@ class _Lowering:
         function = passes.without_dead_code(passes.with_plan_outside_branches(function))
         if self.ctx.watch is None:  # a preview keeps whole images decoded between edits
             function = passes.with_colours_gathered(passes.with_region_decoding(function))
+        if self.ctx.frames:
+            function = with_all_frames(function, self.ctx.frames, self.ctx.code.variable)
         function = passes.without_equal_branches(passes.without_copies(function))
         if self.ctx.watch is None:
             function = passes.with_comparisons(function)
@@ -207,7 +216,8 @@ class _Lowering:
         if state.extent != NO_EXTENT:
             self.ctx.tap(node, SUMMARY, "extent", state.extent)
         for name in state.type.fields:
-            if name == "count" or state.type.role(name) in {"boxes", "points", "object"}:
+            is_listed = name == "count" or state.type.role(name) in {"boxes", "points", "object"}
+            if is_listed and state.type.fields[name].dtype != TEXT:
                 self.ctx.tap(node, SUMMARY, name, field_of(self.ctx, state, name).code)
 
     def lower_node(self, node: Node) -> SampleState | Tensor | dict[str, Tensor]:
@@ -216,6 +226,11 @@ class _Lowering:
             return lower_dali_op(ctx, node, spec, self.on_gpu)
         if isinstance(spec, ChoiceOp):
             return lower_choice(ctx, node, spec, lambda key: self.option(node, key))
+        if isinstance(spec, KeepOp):
+            inner = [each.name for each in self.branches.get((node.name, "step"), [])]
+            before = self.sample(node.args["sample"])
+            self.tap(node.name, "inputs", "", before)
+            return lower_keep(ctx, node, inner, before, lambda: self.attempt(node))
         if isinstance(spec, DrawOp):
             return input_tensor(ctx, node.name, node.args["distribution"])
         if isinstance(spec, ReadOp):
@@ -240,7 +255,7 @@ class _Lowering:
         if isinstance(spec, PackOp):
             return self.pack(node, state, given)
         fields = (
-            {n: field_of(ctx, state, n, as_output=True) for n in state.type.fields} if state else {}
+            {n: port_of(ctx, state, n, as_output=True) for n in state.type.fields} if state else {}
         )
         on_gpu = {name for name in fields if state and state.type.role(name) in RASTERS}
         return {name: t.on("gpu") if name in on_gpu else t for name, t in fields.items()} | given
@@ -256,7 +271,12 @@ class _Lowering:
         return lower_read(self.ctx, node.name, found, records, self.recent, on_gpu=on_gpu)
 
     def pack(self, node: Node, base: SampleState | None, given: dict[str, Tensor]) -> SampleState:
-        return with_fields(self.ctx, node.name, base, given, self.type_after(node))
+        found = self.type_after(node)
+        if found.frames and (clip := given.get("image")):
+            given = given | {
+                "image": Tensor(call(frame_of, clip.code), as_frame(clip.type), clip.device)
+            }
+        return with_fields(self.ctx, node.name, base, given, found)
 
     def option(self, node: Node, key: str) -> Tensor | SampleState:
         self.lower_branch((node.name, key))
@@ -267,6 +287,11 @@ class _Lowering:
         tensor = input_tensor(self.ctx, f"{node.name}.{key}", value)
         self.ctx.tap(node.name, "inputs", key, tensor.code)
         return tensor
+
+    def attempt(self, node: Node) -> SampleState:
+        self.lower_branch((node.name, "step"))
+        self.ctx.code.node = node.name
+        return self.sample(node.args["step"])
 
     def type_after(self, node: Node) -> SampleType:
         return sample_type(Ref(node.name, "sample"), self.ctx.analysis.type_of)
@@ -279,14 +304,14 @@ class _Lowering:
     def tensor(self, ref: Ref) -> Tensor:
         result = self.results[ref.node]
         return (
-            field_of(self.ctx, result, ref.port)
+            port_of(self.ctx, result, ref.port)
             if isinstance(result, SampleState)
             else result[ref.port]
         )
 
     def tensors_of(self, result: SampleState | dict[str, Tensor]) -> dict[str, Tensor]:
         if isinstance(result, SampleState):
-            return {name: field_of(self.ctx, result, name) for name in result.type.fields}
+            return {name: port_of(self.ctx, result, name) for name in result.type.fields}
         return result
 
     def tap(
@@ -294,7 +319,8 @@ class _Lowering:
     ) -> None:
         if self.ctx.watches(node, section):
             for name, tensor in self.tensors_of(result).items():
-                self.ctx.tap(node, section, prefix + name, tensor.code)
+                is_text = tensor.type.dtype == TEXT
+                self.ctx.tap(node, section, prefix + name, tensor.code, is_text=is_text)
 
 
 def _ragged(sample: SampleType) -> tuple[str, ...]:

@@ -88,7 +88,7 @@ def _pruned(block: Block, needed: set[Variable], numbers: set[Variable | None]) 
 
 def with_region_decoding(function: Function) -> Function:
     """Has the source decode just a region of the image, if nothing else of it is used."""
-    finders = regions.warp_region.__name__, regions.window_region.__name__
+    finders = [each.__name__ for each in regions.FINDERS]
     expressions = list(function.expressions())
     reads = [each for each in operations_in(function.body) if is_call_of(each.value, "source.read")]
     own: set[Expression] = {record for each in reads for record in each.results}

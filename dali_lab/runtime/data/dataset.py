@@ -1,7 +1,7 @@
 """An open data set."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
@@ -13,10 +13,12 @@ from ..graph.data_ref import DataRef
 from .deriving import as_data_error, derived_table
 from .keeping import keep
 from .listing import arrow_table, record_of
+from .merging import merged
 from .problems import find_problems
 from .readers.reader import Reader
 from .storage.files import Problem
 from .table import Table
+from .texts import looked_up
 
 if TYPE_CHECKING:
     import pyarrow
@@ -69,8 +71,10 @@ class Dataset:
         if not self._ref.parts:
             return find_problems(self._table.stores[0].reader)
         rows: dict[Reader, set[int]] = {store.reader: set() for store in self._table.stores}
-        for store, row in self._table.all_origins():
-            rows[store.reader].add(store.reader.rows[row])
+        numbers, places = self._table.rows_in_parts(np.arange(len(self)))
+        for number, part in enumerate(self._table.parts):
+            reader, own = part.store.reader, part.levels(places[numbers == number])[0]
+            rows[reader].update(reader.rows[row] for row in np.unique(own).tolist())
         return [each for reader in rows for each in find_problems(reader, sorted(rows[reader]))]
 
     def to_arrow(self, fields: Sequence[str] | None = None) -> "pyarrow.Table":
@@ -140,8 +144,63 @@ class Dataset:
         repeat factors. Each repeat has an index and draws of its own."""
         return derive("balanced", [self], threshold=_plain(threshold))
 
+    def objects(self) -> "Dataset":
+        """A record for each object, with its whole image and that object's fields alone.
+
+        `T.CropToObject` or `T.Rectify` then cuts the object out.
+        """
+        return derive("objects", [self])
+
+    def tiles(
+        self,
+        size: int | Sequence[int],
+        overlap: float = 0.2,
+        min_visibility: float = 0.1,
+        keep_empty: float = 1.0,
+    ) -> "Dataset":
+        """A record for each tile, with the annotations in the tile's own pixels.
+
+        Args:
+            size: The tiles' (height, width). The last tile of a row ends at the image's edge.
+            overlap: The share of a side that a tile has in common with the next one.
+            min_visibility: The share of an object that has to lie in a tile to be labelled there.
+            keep_empty: The share of the tiles without objects that are kept.
+        """
+        shares = {"overlap": overlap, "min_visibility": min_visibility, "keep_empty": keep_empty}
+        options = {name: _plain(value) for name, value in shares.items()}
+        return derive("tiles", [self], size=_plain(size), **options)
+
+    def merge(self, predictions: Mapping[Any, Any], iou: float = 0.5) -> dict[str, np.ndarray]:
+        """The predictions for tiles, by the file of the whole image and without duplicates.
+
+        Args:
+            predictions: For each tile's index, rows of a box or a quad in the tile's own pixels,
+                a score and a class. Or else a class map of the tile's size.
+            iou: Two rows of one class are the same object if they overlap by more than this,
+                within what both of their tiles show.
+        """
+        return merged(self._table, predictions, iou)
+
+    def clips(self, length: int, step: int = 1, stride: int | None = None) -> "Dataset":
+        """A record for each run of frames of a video or a folder. Its `image` is [F, H, W, 3].
+
+        Args:
+            length: The number of frames in a clip.
+            step: A clip takes every n-th frame.
+            stride: The frames from one clip's start to the next one's. By default none overlap.
+        """
+        options = {"length": length, "step": step, "stride": stride}
+        return derive("clips", [self], **{name: _plain(x) for name, x in options.items()})
+
+    def texts(self, numbers: Any) -> Any:
+        """The strings that a text output of `build`'s pipeline stands for. A loader needs none."""
+        return looked_up(self._table, [numbers])[0]
+
     def __repr__(self) -> str:
-        counts = [counted(len(self), "image"), counted(len(self.classes), "class", "classes")]
+        counts = [
+            counted(len(self), self._table.form.record_name),
+            counted(len(self.classes), "class", "classes"),
+        ]
         if skipped := self._skipped():
             counts.append(f"{skipped:,} skipped")
         return f"<Dataset {_title(self._ref)}: {', '.join(counts)}>"

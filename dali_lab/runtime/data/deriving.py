@@ -8,9 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef
-from . import joining, subsets
+from . import clips, joining, objects, subsets, tiling
 from .table import Table
 
+MOST_FRAMES = 256
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Side = Annotated[int, Field(ge=1, le=32767)]
 _Positive = Annotated[float, Field(gt=0)]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -48,6 +52,19 @@ class _Concat(_Options):
     weights: list[_Positive] | None = None
 
 
+class _Tiles(_Options):
+    size: _Side | Annotated[list[_Side], Field(min_length=2, max_length=2)]
+    overlap: Annotated[float, Field(ge=0, lt=1)]
+    min_visibility: _Share
+    keep_empty: _Share
+
+
+class _Clips(_Options):
+    length: Annotated[int, Field(ge=1, le=MOST_FRAMES)]
+    step: Annotated[int, Field(ge=1, lt=2**31)]
+    stride: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+
+
 _WAYS: dict[str, tuple[Callable[..., Table], type[_Options]]] = {
     "slice": (subsets.sliced, _Slice),
     "pick": (subsets.picked, _Pick),
@@ -55,6 +72,9 @@ _WAYS: dict[str, tuple[Callable[..., Table], type[_Options]]] = {
     "filter": (subsets.filtered, _Filter),
     "balanced": (subsets.balanced, _Balanced),
     "concat": (joining.joined, _Concat),
+    "objects": (objects.objects_of, _Options),
+    "tiles": (tiling.tiles_of, _Tiles),
+    "clips": (clips.clips_of, _Clips),
 }
 
 

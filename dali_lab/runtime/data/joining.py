@@ -87,6 +87,8 @@ def joined(parts: Sequence[Table], weights: Sequence[float] | None = None) -> Ta
     """With `weights`, records repeat until each part has that share of the whole."""
     fields, classes = shared_fields(parts), joined_classes(parts)
     agreed(parts, "their classes", lambda x: "names" if x.classes else "none")
+    if parts[0].form.channels:  # An array of such pixels cannot pass for a file.
+        agreed(parts, "being tiles", lambda x: x.form.cut_into == "tiles")
     parts = [with_classes(part, classes) for part in parts]
     masks = [part.mask_labels for part in parts]
     shares_masks = all(x is not None and np.array_equal(x, masks[0]) for x in masks)
@@ -102,8 +104,11 @@ def joined(parts: Sequence[Table], weights: Sequence[float] | None = None) -> Ta
         void=first_given([part.form.void for part in parts]),
         is_fetched=any(part.form.is_fetched for part in parts),
         is_remote=any(part.form.is_remote for part in parts),
+        is_video=agreed(parts, "being videos", lambda x: x.form.is_video),
+        frames=agreed(parts, "their number of frames", lambda x: x.form.frames),
+        cut_into=max(part.form.cut_into for part in parts),
     )
-    counts = np.array([sum(each.store.count for each in part.parts) for part in parts])
+    counts = np.array([sum(each.count for each in part.parts) for part in parts])
     identities = [part.all_identities() for part in parts]
     whole = replace(
         parts[0],

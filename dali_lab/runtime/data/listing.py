@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Ragged
+from ..columns import Ragged, texts_in
 from ..errors import DataError, did_you_mean
 from .rows import report_problems, unreadable
-from .schema import IMAGE_EXTENT
+from .schema import IMAGE_DATA, IMAGE_EXTENT, TEXT, Field
 from .table import Table
+from .tiling import tile_windows
 
 _PIXELS = ("picture", "depth", "mask", "masks")
 
@@ -23,8 +24,18 @@ def record_of(table: Table, index: int) -> dict[str, Any]:
         columns = table.rows(np.array([index]), fields)
     report_problems(columns, range(1))
     width, height = columns[IMAGE_EXTENT][0].astype(int).tolist()
-    values = {name: np.array(columns[name][0])[()] for name in fields}
+    values = {name: _value_of(table.fields[name], columns[name]) for name in fields}
+    if (windows := tile_windows(table, np.array([index]))) is not None:
+        values["window"] = tuple(windows[0].tolist())
+    if table.form.is_video and table.form.frames:
+        values["frames"] = table.rows(np.array([index]), ["image"])[IMAGE_DATA][0].numbers
     return {"file": table.file(index), "size": (height, width), **values}
+
+
+def _value_of(field: Field, column: Any) -> Any:
+    if field.dtype != TEXT:
+        return np.array(column[0])[()]
+    return texts_in(column, 0) if field.rank else texts_in(column, 0)[0]
 
 
 def arrow_table(table: Table, fields: Sequence[str] | None) -> Any:
@@ -42,7 +53,7 @@ def arrow_table(table: Table, fields: Sequence[str] | None) -> Any:
         "file": pa.array(names),
         "size": _as_array(columns[IMAGE_EXTENT][:, ::-1].astype("i4")),
     }
-    return pa.table(arrays | {name: _as_array(columns[name]) for name in fields})
+    return pa.table(arrays | {x: _field_array(table.fields[x], columns[x]) for x in fields})
 
 
 def _check_fields(fields: Collection[str], offered: list[str]) -> None:
@@ -52,10 +63,22 @@ def _check_fields(fields: Collection[str], offered: list[str]) -> None:
             raise DataError(f"fields needs a list of some of {offered}, not {name!r}.{hint}")
 
 
+def _field_array(field: Field, column: Any) -> Any:
+    import pyarrow as pa
+
+    if field.dtype != TEXT:
+        return _as_array(column)
+    lists = [texts_in(column, place) for place in range(len(column))]
+    texts = pa.array(lists, pa.large_list(pa.large_string()))
+    return texts if field.rank else texts.flatten()
+
+
 def _as_array(column: Any) -> Any:
     from .storage.arrow import to_arrow
 
-    return to_arrow(_as_lists(list(column)) if getattr(column, "dtype", "") == "O" else column)
+    return to_arrow(
+        _as_lists([*map(np.asarray, column)]) if getattr(column, "dtype", "") == "O" else column
+    )
 
 
 def _as_lists(arrays: list[Any]) -> Any:

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..columns import Columns, Ragged, as_object_array
-from .schema import FATAL, PROBLEMS, Schema
+from .changes import Change
+from .object_rows import with_objects
+from .schema import Schema
+from .windows import Window
 
 
-class Relabelling:
+class Relabelling(Change):
     """`labels` has the new label for each old one that stays, and `classes` the new names."""
 
     def __init__(self, before: Schema, classes: dict[int, str], labels: Mapping[Any, int]) -> None:
@@ -22,8 +25,10 @@ class Relabelling:
             background, void = (labels.get(x, x) for x in (form.background, form.void))
             self.form = form._replace(background=background, void=void)
 
-    def __call__(self, columns: Columns) -> Columns:
-        """The columns must have `labels`, if the data has them."""
+    def needs(self, fields: set[str]) -> set[str]:
+        return fields | ({"labels"} & self.fields.keys())
+
+    def __call__(self, columns: Columns, _rows: Any) -> Columns:
         changed = dict(columns)
         if "mask" in columns:
             masks = [x if x is None else self.renamed_mask(x) for x in columns["mask"]]
@@ -36,16 +41,8 @@ class Relabelling:
             return changed | {"labels": self.renamed(labels)[0]}
         new, kept = self.renamed(labels.values)
         changed["labels"] = replace(labels, values=new)
-        return changed if kept.all() else self.with_objects(changed, replace(labels, values=kept))
-
-    def with_objects(self, columns: Columns, kept: Ragged) -> Columns:
-        for name, column in columns.items():
-            if isinstance(column, Ragged) and name not in (PROBLEMS, FATAL):
-                columns[name] = column.where(kept.values)
-            elif name in self.fields and self.fields[name].is_per_object:
-                own = [x if x is None else x[kept[n]] for n, x in enumerate(column)]
-                columns[name] = as_object_array(own)
-        return columns
+        flags = replace(labels, values=kept)
+        return changed if kept.all() else with_objects(self.fields, changed, flags)
 
     def renamed(self, labels: Any) -> tuple[Any, Any]:
         """The new labels, and flags for those that are kept."""
@@ -63,6 +60,8 @@ class Relabelling:
         index, and else the background."""
         if self.form.mask_ids == "own":
             return ids
+        if isinstance(ids, Window):
+            return replace(ids, labels=self.renamed_mask(ids.labels))
         form, drawn = self.form, self.form.mask_ids == "objects"
         has_background = form.ignore_index is None and form.background is not None
         dropped = form.background if has_background else form.mask_fill

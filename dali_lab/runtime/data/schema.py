@@ -75,6 +75,8 @@ class Field(NamedTuple):
     @classmethod
     def named(cls, name: str, dtype: str, rank: int) -> "Field":
         """`labels` is an image's class, a 0 or a 1 for each class, or a class for each object."""
+        if dtype == TEXT:
+            return cls(dtype, rank, "object" if rank and name.startswith("object_") else "other")
         if name != "labels":
             return cls(dtype, rank, kind_of(name, rank))
         return cls(
@@ -113,6 +115,17 @@ class DataForm(NamedTuple):
     """Whether each record is an item that another library's code has to make."""
     is_remote: bool = False
     """Whether the images are at URLs."""
+    is_video: bool = False
+    """Whether the pixels are in video files."""
+    frames: int = 0
+    """How many frames each record has, if the records are clips."""
+    cut_into: str = ""
+    """The "objects" or "tiles" that the images have been cut into, if they have."""
+
+    @property
+    def record_name(self) -> str:
+        kind = "clip" if self.frames else "video" if self.is_video else self.cut_into[:-1]
+        return kind or "image"
 
     @property
     def mask_fill(self) -> int:

@@ -75,8 +75,11 @@ def labels_by_record(records: Table, columns: Columns) -> tuple[Numbers, Numbers
 def chosen(records: Table, choose: Callable[[], Numbers]) -> Table:
     """The records that `choose` picks by their labels, which may later be edited."""
     places = choose()
-    check = partial(is_chosen_alike, choose, places)
-    return replace(records.select(places), choices=(*records.choices, check))
+    return watching_choice(records.select(places), choose, places)
+
+
+def watching_choice(records: Table, choose: Callable[[], Numbers], choice: Numbers) -> Table:
+    return replace(records, choices=(*records.choices, partial(is_chosen_alike, choose, choice)))
 
 
 def is_chosen_alike(choose: Callable[[], Numbers], places: Numbers) -> bool:

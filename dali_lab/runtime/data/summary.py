@@ -3,6 +3,7 @@
 import base64
 import io
 from collections import Counter
+from dataclasses import replace
 from html import escape
 from itertools import pairwise
 from typing import Any
@@ -11,12 +12,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from ..columns import Columns, taken
+from .lazy_pixels import LazyPixels
 from .readers.images import opened_image
 from .readers.native_images import native_pixels
 from .rows import encoded_image, unreadable
 from .schema import IMAGE_DATA, PROBLEMS
 from .subsets import labels_by_record
 from .table import Table
+from .video_frames import Frames
 
 # Showing a set must not cost a scan of it.
 _MOST_RECORDS = 500
@@ -33,7 +36,7 @@ def summary_html(title: str, records: Table, skipped: int) -> str:
     count = len(records)
     most = _MOST_ITEMS if records.form.is_fetched else _MOST_RECORDS
     places = np.linspace(0, count - 1, min(count, most)).round().astype(int)
-    fields = records.fields.keys() & {"boxes", "labels", "quads"}
+    fields = records.fields.keys() & {"boxes", "labels", "quads", "object_frame"}
     columns = records.rows(places, ["image", *fields])
     faulty = np.count_nonzero(columns[PROBLEMS].counts)
     sound = np.flatnonzero(~unreadable(columns))
@@ -46,8 +49,9 @@ def summary_html(title: str, records: Table, skipped: int) -> str:
     pictures = [
         _picture(records, columns, place, records.file(index))
         for place, index in enumerate(places[sound][:_PICTURES])
+        if records.form.record_name != "video"
     ]
-    facts = [f"{count:,} images"]
+    facts = [f"{count:,} {records.form.record_name}s"]
     if sampled := count > len(places):
         if "boxes" in fields:
             facts.append(f"about {len(sides) * count / len(places):,.0f} objects")
@@ -131,14 +135,20 @@ def _picture(records: Table, columns: Columns, place: int, name: str) -> str:
     try:
         source = columns[IMAGE_DATA][place]
         source = encoded_image(columns, place) if source is None else source
-        image, scale = _thumbnail(
-            _stretched(native_pixels(source)) if records.form.channels else source
-        )
+        if isinstance(source, Frames):
+            source = replace(source, numbers=source.numbers[:1]).read()[0]
+        elif isinstance(source, LazyPixels):
+            source = _stretched(source.read()) if records.form.channels else source.read()
+        elif records.form.channels:
+            source = _stretched(native_pixels(source))
+        image, scale = _thumbnail(source)
     except (OSError, ValueError):
         return f'<span style="{_MUTED}">{escape(name)} cannot be shown</span>'
     values = {
         name: columns[name][place] for name in ("boxes", "labels", "quads") if name in columns
     }
+    if "object_frame" in columns:
+        values = {name: x[columns["object_frame"][place] == 0] for name, x in values.items()}
     boxes = values.get("boxes", np.zeros((0, 4)))
     outlines = values.get("quads", boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
     labels = np.resize(values.get("labels", 0), len(outlines)).tolist()

@@ -1,4 +1,4 @@
-"""Keeps decoded images by their records' indices, within a budget of bytes."""
+"""Keeps decoded images by a key, within a budget of bytes."""
 
 import threading
 from collections import deque

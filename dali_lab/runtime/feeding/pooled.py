@@ -8,7 +8,7 @@ from nvidia.dali import Pipeline, backend
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.tensors import TensorListCPU, TensorListGPU
 
-from ..data.rows import encoded_image
+from ..data.lazy_pixels import image_bytes
 from ..data.schema import IMAGE_DATA
 from ..errors import DataError
 from ..plan.batch_plan import PlannedBatch
@@ -18,7 +18,7 @@ from .pool import Pool
 
 Images = Mapping[int, Any]
 Wanted = dict[int, tuple[Any, int]]
-"""For each record's index, a reading of it and its place among the planned samples."""
+"""For each image's key, a reading of it and its place among the planned samples."""
 
 
 class PooledImages:
@@ -51,7 +51,7 @@ class PooledImages:
         """The reading's images. On a CPU they are the pool's own memory."""
 
         def as_list(batch: PlannedBatch, images: Images) -> Any:
-            own = [images[index] for index in reading.indices_in(batch).tolist()]
+            own = [images[index] for index in reading.images_in(batch).tolist()]
             if self.device == "cpu":
                 return TensorListCPU(own, "HWC", contiguous=False)
             return TensorListGPU(own, "HWC")
@@ -73,7 +73,7 @@ class PooledImages:
         partners: Wanted = {}
         for reading, slot in self.readings:
             indices, places = (
-                reading.indices_in(batch),
+                reading.images_in(batch),
                 np.arange(batch.start, batch.stop),
             )
             flags = slice(None) if slot is None else batch.stacked(slot)
@@ -127,5 +127,6 @@ class PooledImages:
         columns = batch.values[reading.columns]
         if self.decoder.storage == "path":
             return columns["image file"][place], columns["image size"][place]
-        is_array = self.decoder.storage == "array"
-        return columns[IMAGE_DATA][place] if is_array else encoded_image(columns, place)
+        if self.decoder.storage == "array":
+            return np.asarray(columns[IMAGE_DATA][place])
+        return image_bytes(columns, place)

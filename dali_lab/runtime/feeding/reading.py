@@ -1,16 +1,22 @@
 """Brings the fields of records into a pipeline, from the rows of their table."""
 
+import copy
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from nvidia.dali import fn, newaxis, types
+from nvidia.dali import Pipeline, fn, newaxis, types
 from nvidia.dali.data_node import DataNode
 
 from ..columns import Columns, Ragged
-from ..data.rows import encoded_image, report_problems, span_in
+from ..data.clips import frame_columns
+from ..data.lazy_pixels import image_bytes
+from ..data.object_rows import has_object_rows
+from ..data.rows import report_problems, span_in
 from ..data.schema import (
     IMAGE_DATA,
     IMAGE_EXTENT,
@@ -19,7 +25,9 @@ from ..data.schema import (
     PLANNED_FIELDS,
     RECORD_ID,
     SOURCE_FIELDS,
+    TEXT,
 )
+from ..data.texts import with_numbered_text
 from ..devices import to_device
 from ..errors import DataError
 from ..plan.array_ops import cast
@@ -28,6 +36,7 @@ from ..plan.planned import Planned
 from ..plan.schedule import Numbers, Samples
 from .decoder import as_batch, decoded_image, unchanged_since_indexing
 from .outline_table import OutlineTable
+from .videos import video_frames
 
 Item = Callable[[Columns, int], Any]
 
@@ -45,10 +54,17 @@ class Record(dict[str, DataNode]):
         self.decodes_regions = (
             is_plain and device == "cpu" and not (whole or reading.source.is_pooled)
         )
+        self.frames = [
+            Record(reading.of_frame(n), device, whole) for n in range(reading.frame_count)
+        ]
+        """For a clip, a record for each frame, of which only the image is used."""
+        for frame in self.frames if "image" in reading.stored and not reading.path else ():
+            if not reading.source.is_pooled:  # Made outside any branch, it is decoded only once.
+                frame["image"] = frame["image"]
 
     def __missing__(self, name: str) -> DataNode:
         if name == "image":
-            return self.reading.image(self.device)
+            return self.frames[0][name] if self.frames else self.reading.image(self.device)
         field = self.reading.field(name)
         return self.setdefault(name, field) if isinstance(field, Planned) else field
 
@@ -77,6 +93,8 @@ class Reading:
     reach = 0
     """How many places earlier in the epoch's shuffle its records lie at most, if they
     are recent partners."""
+    frame = 0
+    """Which frame of a clip it reads."""
 
     def __init__(self, source: Any, fields: Sequence[str], samples: int = 0) -> None:
         records, plan = source.records, source.plan
@@ -90,6 +108,9 @@ class Reading:
         if "mask" in fields and records.is_indexed and records.form.mask_files:
             self.stored[self.stored.index("mask")] = MASK_FILE
         self.feeds: dict[str, DataNode] = {}
+        self.frame_count = records.form.frames
+        self.clips: dict[str, list[DataNode]] = {}
+        """The frames of the videos on each device, which the readings of all frames share."""
         self.is_indexed = records.prepare(self.stored)
         self.objects_per_record = 0.0
         if self.is_indexed:
@@ -102,12 +123,22 @@ class Reading:
 
     def columns_of(self, samples: Samples) -> Columns:
         columns: Columns = self.records.rows(samples.indices, self.stored)
+        columns = with_numbered_text(self.records, samples.indices, columns)
         outlines: OutlineTable = self.source.outlines
         return outlines.numbered(columns) if OUTLINES in columns else columns
 
+    def of_frame(self, number: int) -> "Reading":
+        reading = copy.copy(self)
+        reading.frame, reading.frame_count, reading.feeds = number, 0, {}
+        if "image" in self.stored and not self.records.form.is_video:
+            reading.columns = self.plan.add(partial(frame_columns, number), self.columns)
+            self.plan.keep(reading.columns)
+        return reading
+
     def counts_in(self, columns: Columns) -> Numbers:
         """How many objects each record has."""
-        lists = (columns[x] for x in self.stored if isinstance(columns.get(x), Ragged))
+        own = (columns.get(x) for x in self.stored if has_object_rows(self.records.fields, x))
+        lists = (x for x in own if isinstance(x, Ragged))
         return next((x.counts for x in lists), np.zeros(len(columns[IMAGE_EXTENT]), np.int64))
 
     def unreadable(self, error: DataError) -> DataError:
@@ -120,6 +151,11 @@ class Reading:
 
     def indices_in(self, batch: PlannedBatch) -> Numbers:
         return np.asarray(batch.values[self.samples].indices[batch.start : batch.stop])
+
+    def images_in(self, batch: PlannedBatch) -> Numbers:
+        """The pool's key for each sample's image."""
+        keys = self.records.image_keys(self.indices_in(batch))
+        return np.asarray(keys * (self.records.form.frames or 1) + self.frame)
 
     def report_problems(self, batch: PlannedBatch) -> None:
         """A partner's warnings come when it is read as a sample."""
@@ -154,6 +190,27 @@ class Reading:
             self.feeds[name] = self.plan.feed(part, layout)
         return self.feeds[name]
 
+    def loaded(self, name: str, load: Callable[[Any], Any]) -> Callable[[PlannedBatch], Any]:
+        """Gives what `load` makes of each item of a column of lazy pixels. Several threads do
+        that, one batch ahead."""
+        threads = ThreadPoolExecutor(Pipeline.current().num_threads, "dali_lab pixels")
+
+        def load_batch(batch: PlannedBatch) -> list[Any]:
+            items = batch.values[self.columns][name][batch.start : batch.stop]
+            try:
+                return list(threads.map(load, items))
+            except DataError as error:
+                raise self.unreadable(error) from None
+
+        return self.source.background.add("pixels", load_batch)  # type: ignore[no-any-return]
+
+    def fed_pixels(self, name: str, layout: str) -> DataNode:
+        """As `fed`, for a column that may point at the pixels of tiles."""
+        if self.records.form.cut_into == "tiles" and name not in self.feeds:
+            loaded = self.loaded(name, np.asarray)
+            self.feeds[name] = self.plan.feed(lambda x: as_batch(loaded(x), layout), layout)
+        return self.fed(name, layout)
+
     def field(self, name: str) -> DataNode:
         records, plan = self.records, self.plan
         if name == "source_size" and name not in records.fields:
@@ -170,11 +227,14 @@ class Reading:
         if name not in records.fields:
             return self.planned(RECORD_ID, np.zeros(1, np.int64))
         field = records.fields[name]
+        if field.dtype == TEXT:
+            rows_slot = self.rows if field.is_per_object else None
+            return self.planned(name, np.zeros(1, np.int64), rows_slot)
         if name in PLANNED_FIELDS:
             example = np.ones((*records.row_shape(name), 1), field.dtype)
             return self.planned(name, example, self.rows if field.is_per_object else None)
-        if name == "mask" and MASK_FILE in self.stored:
-            return self.decoded_mask()
+        if name == "mask":
+            return self.decoded_mask() if MASK_FILE in self.stored else self.fed_pixels(name, "")
         return self.fed(name, "HWC" if field.kind == "picture" and field.rank == 3 else "")
 
     def encoded(self, name: str) -> DataNode:
@@ -184,7 +244,7 @@ class Reading:
             encoded = fn.io.file.read(self.fed(f"{name} file"))
             return unchanged_since_indexing(encoded, cast(size, "int32")[newaxis])
         if name == "image":
-            return self.fed(name, item=encoded_image)
+            return self.fed(name, item=image_bytes)
         return self.fed(name, item=lambda columns, n: span_in(columns, name, n).read())
 
     def decoded_mask(self) -> DataNode:
@@ -207,8 +267,12 @@ class Reading:
 
     def image(self, device: str) -> DataNode:
         records, source = self.records, self.source
+        if records.form.is_video:
+            if device not in self.clips:
+                self.clips[device] = video_frames(self, device)
+            return self.clips[device][self.frame]
         if records.storage == "array":
-            return to_device(self.fed(IMAGE_DATA, "HWC"), device)
+            return to_device(self.fed_pixels(IMAGE_DATA, "HWC"), device)
         if not source.is_pooled:
             load = source.decoding.hw_decoder_load
             return decoded_image(self.encoded("image"), records, device, load)

@@ -70,7 +70,8 @@ class Collator:
             )
         self.form, names, framework = form, form.spec.outputs, form.framework
         to_gpu = form.follows_images and device_id is not None and framework != "numpy"
-        moved = [name for name in (*names, "count") if to_gpu and name != "index"]
+        stay = ("index", *form.spec.texts)
+        moved = [name for name in (*names, "count") if to_gpu and name not in stay]
         padded = form.spec.ragged if form.collate == "padded" else ()
         # These options describe every output, so DALI has to see them all.
         described = {"output_dtype", "output_ndim", "output_layout"} & set(options)
@@ -97,8 +98,11 @@ class Collator:
         samples, it marks the others as padding."""
         lists = () if self.form.collate == "padded" else self.form.spec.ragged
         lists = (*lists, "sources")
+        spec = self.form.spec
         batch = {
-            name: collated(output, taken, name not in lists, self.converter(name))
+            name: spec.look_up(collated(output, taken, False, tensor_converter("numpy")))
+            if name in spec.texts
+            else collated(output, taken, name not in lists, self.converter(name))
             for name, output in outputs.items()
         }
         if real is not None:

@@ -1,6 +1,6 @@
 """What the runtime has to know of a pipeline function, and how an export builds it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from nvidia.dali import Pipeline
@@ -38,6 +38,10 @@ class PipelineSpec(NamedTuple):
     """Whether it has matched the labels to anchors, with 0 for the background."""
     box_format: str = "ltrb"
     """The format of the output boxes. "ltrb" means corners in pixels."""
+    texts: Sequence[str] = ()
+    """The outputs whose numbers stand for text."""
+    look_up: Callable[[Sequence[Any]], list[Any]] = list
+    """Gives the text for each sample's numbers."""
 
     def build(
         self,

@@ -9,7 +9,7 @@ def float_planes(images: Any, layout: str) -> Any:
     """Channels first, with whole levels scaled to between 0 and 1."""
     if isinstance(images, list):
         return [float_planes(each, layout) for each in images]
-    images = images if layout == "CHW" else images.movedim(-1, -3)
+    images = images if layout.endswith("CHW") else images.movedim(-1, -3)
     if images.is_floating_point():
         return images
     return images.float() / import_module("torch").iinfo(images.dtype).max
@@ -27,7 +27,9 @@ def detection_pairs(batch: dict[str, Any], layout: str) -> tuple[list[Any], list
     images, targets = list(float_planes(batch["image"], layout)), []
     for place in range(len(images)):
         target = {
-            name: rows[place].to(images[place].device)
+            name: own
+            if isinstance(own := rows[place], str | list)
+            else own.to(images[place].device)
             for name, rows in batch.items()
             if name != "image"
         }

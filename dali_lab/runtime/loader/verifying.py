@@ -4,7 +4,7 @@ Decoding is compared first. Both devices then run the graph on the CPU's decoded
 so that no step can magnify the small differences between two decoders.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,11 +15,14 @@ from nvidia.dali.data_node import DataNode
 
 from ..cache import cache_file, write_cache_file
 from ..contents import runtime_digest
+from ..data.rows import report_problems
+from ..data.schema import IMAGE_DATA
 from ..devices import gpu_model
 from ..errors import DataError
 from ..feeding.decoder import Decoder
 from ..feeding.decoding import Decoding
 from ..feeding.source import Source
+from ..feeding.videos import dali_decodes, decoded_by_dali
 from ..plan.batch_plan import Plan
 from ..plan.schedule import MOST_STEPS, Samples, uniform_numbers
 from .comparing import as_planes, difference_between
@@ -164,7 +167,16 @@ class Verification:
 
     def decoding_fault(self, indices: NDArray[Any], decoding: Decoding) -> str:
         records = self.records
-        if not records or records.storage == "array" or not len(indices):
+        if not records or not len(indices):
+            return ""
+        if dali_decodes(records):
+            columns = records.rows(indices, ["image"])
+            report_problems(columns, range(len(indices)), only_fatal=True)
+            clips = columns[IMAGE_DATA]
+            sides = [x.read() for x in clips], decoded_by_dali(clips, *self.target)
+            frames = ([as_planes(x, "HWC") for clip in side for x in clip] for side in sides)
+            return first_difference(*frames, is_picture=True)
+        if records.storage == "array":
             return ""
         files = records.encoded_images(indices)
 
@@ -184,7 +196,7 @@ def verify_device(spec: PipelineSpec, records: Any, decoding: Decoding) -> None:
     would take samples from the user's external source."""
     if spec.gpu_only or spec.has_sources:
         return
-    facts: Mapping[str, Any] = records.fields if records else {}
+    facts = (records.fields, records.form.is_video and records.fingerprint()) if records else ()
     key = f"verified {runtime_digest()} {spec.define.code} {facts} {gpu_model(decoding.device_id)}"
     if (path := cache_file(key, ".txt")).exists():
         return

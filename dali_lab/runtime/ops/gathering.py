@@ -210,7 +210,7 @@ def gathered_batch(
     places = np.zeros((len(table), len(tiles), 3), np.int64)
     for number, (reading, flags) in enumerate(tiles):
         if (shows := batch.stacked(flags)).any():
-            indices = reading.indices_in(batch)[shows].tolist()
+            indices = reading.images_in(batch)[shows].tolist()
             places[shows, number] = [described[index] for index in indices]
     widths, heights = table[:, :2].astype(np.int64).T
     areas, sides = widths * heights, zip(heights.tolist(), widths.tolist(), strict=True)

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from nvidia.dali import newaxis
 from nvidia.dali.data_node import DataNode
 from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
 from ..feeding.reading import Record
-from ..geometry.matrices import shift_matrix
-from ..geometry.steps import Step, determinant
-from ..plan.array_ops import Math, cast, concatenate, in_sequence
+from ..geometry.matrices import inverse_of, shift_matrix
+from ..geometry.steps import AnyStep, ProjectiveStep, Step, determinant, fuse, move_points
+from ..geometry.turning import SQUARE
+from ..plan.array_ops import Math, cast, concatenate, max_of, min_of
 from ..plan.batch_plan import PlannedBatch
 from ..plan.tensors import as_vector
 
-Region = tuple[DataNode, DataNode, Step]
+Region = tuple[DataNode, DataNode, AnyStep]
 """A region's pixels, its (width, height), and its step to the output canvas."""
 
 
@@ -28,16 +30,16 @@ def window_in(view: Step) -> tuple[DataNode, DataNode, DataNode]:
 
 
 def part_between(
-    record: Record, view: Step, low: DataNode, high: DataNode
-) -> tuple[DataNode, DataNode, Step]:
+    record: Record, view: AnyStep, low: DataNode, high: DataNode
+) -> tuple[DataNode, DataNode, AnyStep]:
     """A region's corners in whole pixels, and its step to the output canvas. It is
     never empty, even where the view misses the image."""
     low = Math.max(Math.min(Math.floor(low), record.extent - 1), 0.0)
     high = Math.min(Math.max(Math.ceil(high), 1.0), record.extent)
-    return low, high, Step(in_sequence(shift_matrix(low), view.matrix), view.extent)
+    return low, high, fuse(Step(shift_matrix(low), record.extent), view)
 
 
-def region_of(record: Record, low: DataNode, high: DataNode, view: Step) -> Region:
+def region_of(record: Record, low: DataNode, high: DataNode, view: AnyStep) -> Region:
     return record.region(low, high), high - low, view
 
 
@@ -50,7 +52,7 @@ def window_region(record: Record, view: Step, reach: int = 1) -> Region:
     return region_of(record, *part_between(record, view, low, high))
 
 
-def warped_part(record: Record, view: Step) -> tuple[DataNode, DataNode, Step]:
+def warped_part(record: Record, view: Step) -> tuple[DataNode, DataNode, AnyStep]:
     """`part_between` for the region that a warp samples."""
     across, down, shift = view.matrix[:, 0], view.matrix[:, 1], view.matrix[:, 2]
     area, half = determinant(view), view.extent / 2
@@ -72,6 +74,21 @@ def warp_region(record: Record, view: Step) -> Region:
     return region_of(record, *warped_part(record, view))
 
 
+def detail_region(record: Record, view: AnyStep) -> Region:
+    """As `warp_region`, for a view of a small part of the image, which is worth cutting out on
+    either device."""
+    if not isinstance(view, ProjectiveStep):
+        return region_of(record, *warped_part(record, view))
+    back = ProjectiveStep(inverse_of(view.matrix), record.extent)
+    corners = move_points((view.extent * SQUARE)[newaxis], back)[0]
+    low, high = min_of(corners, axis=0), max_of(corners, axis=0)
+    margin = 3 * Math.max(max_of(high - low) / min_of(view.extent), 1.0)
+    return region_of(record, *part_between(record, view, low - margin, high + margin))
+
+
+FINDERS = (window_region, warp_region, detail_region)
+
+
 def with_fourth_channel(image: NDArray[Any], left: int, top: int, right: int, bottom: int) -> Any:
     """Copies a region of an RGB image, reading four bytes for each pixel. The fourth is
     of no use, and the last column has none to read."""
@@ -91,7 +108,7 @@ def padded_region(record: Record, low: DataNode, high: DataNode) -> DataNode:
     reading.plan.keep(corners.slot)
 
     def regions(batch: PlannedBatch, images: Mapping[int, Any]) -> Any:
-        own = (np.asarray(images[n]) for n in reading.indices_in(batch).tolist())
+        own = (np.asarray(images[n]) for n in reading.images_in(batch).tolist())
         arrays = map(with_fourth_channel, own, *batch.stacked(corners.slot).T.tolist())
         return TensorListCPU([*map(TensorCPU, arrays)], "HWC", contiguous=False)
 

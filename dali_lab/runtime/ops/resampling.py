@@ -95,11 +95,17 @@ def warp_antialiased(
     plain: bool = True,
     border: Border | None = None,
     border_mode: str = "replicate",
+    is_detail: bool = False,
 ) -> DataNode:
-    """Warps do not antialias, so samples that shrink a lot are resized first."""
+    """Warps do not antialias, so samples that shrink a lot are resized first. A perspective's scale
+    is measured at the image's centre, or for a detail at the detail's own."""
     slopes = view.matrix
     if isinstance(view, ProjectiveStep):
-        probes = extent / 2 + np.array([[[0, 0], [1, 0], [0, 1]]], np.float32)
+        centre = extent / 2
+        if is_detail:
+            back = ProjectiveStep(inverse_of(view.matrix), extent)
+            centre = move_points((view.extent / 2)[newaxis, newaxis], back)
+        probes = centre + np.array([[[0, 0], [1, 0], [0, 1]]], np.float32)
         moved = move_points(probes, view)[0]
         slopes = transposed(moved[1:] - moved[:1])
     squares = slopes * slopes

@@ -7,7 +7,7 @@ Besides those named here, each of DALI's operators that maps an image to an imag
 from .. import errors as _errors
 from . import _base, _generated
 from ._colour import ColorJitter, HueSaturationValue, PhotometricDistort, RandomErasing
-from ._control import Compose, OneOf, Repeat, SomeOf, When
+from ._control import Compose, KeepInFrame, OneOf, Repeat, SomeOf, When
 from ._cropping import (
     BoxSafeCrop,
     CenterCrop,
@@ -23,6 +23,7 @@ from ._curves import AutoContrast, Posterize, RandomGamma, RGBShift, Solarize
 from ._distorting import Elastic, GridDistortion, OpticalDistortion
 from ._dropout import CoarseDropout, GridDropout
 from ._filters import Blur, Defocus, Downscale, MedianBlur, MotionBlur, Sharpen
+from ._framing import CropToObject, Rectify
 from ._mixing import CopyPaste, CutMix, MixUp, Mosaic
 from ._noise import GaussNoise, ISONoise
 from ._objects import BoxEncoder, FilterBoxes, FormatBoxes, PadObjects
@@ -37,14 +38,15 @@ _GENERATED = _generated.generate()
 __all__ = [
     "Affine", "AutoContrast", "Blur", "BoxEncoder", "BoxSafeCrop", "CenterCrop", "CoarseDropout",
     "ColorJitter", "Compose", "CopyPaste", "Crop", "CropMirrorNormalize", "CropNonEmptyMask",
-    "CutMix", "Defocus", "Downscale", "Elastic", "FilterBoxes", "Flip", "FormatBoxes", "GaussNoise",
-    "Grayscale", "GridDistortion", "GridDropout", "HueSaturationValue", "ISONoise", "Jitter",
-    "Letterbox", "MedianBlur", "MixUp", "Mosaic", "MotionBlur", "Normalize", "OneOf",
-    "OpticalDistortion", "Pad", "PadObjects", "Perspective", "PhotometricDistort", "Posterize",
-    "RGBShift", "RandAugment", "RandomBBoxCrop", "RandomCrop", "RandomErasing", "RandomFog",
-    "RandomGamma", "RandomIoUCrop", "RandomRain", "RandomResizedCrop", "RandomShadow", "Repeat",
-    "Resize", "Rotate", "Rotate90", "Sharpen", "Slice", "Solarize", "SomeOf", "ToTensor",
-    "Transpose", "TrivialAugment", "WarpAffine", "When", "ZoomOut",
+    "CropToObject", "CutMix", "Defocus", "Downscale", "Elastic", "FilterBoxes", "Flip",
+    "FormatBoxes", "GaussNoise", "Grayscale", "GridDistortion", "GridDropout", "HueSaturationValue",
+    "ISONoise", "Jitter", "KeepInFrame", "Letterbox", "MedianBlur", "MixUp", "Mosaic", "MotionBlur",
+    "Normalize", "OneOf", "OpticalDistortion", "Pad", "PadObjects", "Perspective",
+    "PhotometricDistort", "Posterize", "RGBShift", "RandAugment", "RandomBBoxCrop", "RandomCrop",
+    "RandomErasing", "RandomFog", "RandomGamma", "RandomIoUCrop", "RandomRain", "RandomResizedCrop",
+    "RandomShadow", "Rectify", "Repeat", "Resize", "Rotate", "Rotate90", "Sharpen", "Slice",
+    "Solarize", "SomeOf", "ToTensor", "Transpose", "TrivialAugment", "WarpAffine", "When",
+    "ZoomOut",
 ]  # fmt: skip
 __all__ += list(_GENERATED)
 

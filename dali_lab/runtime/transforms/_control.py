@@ -7,9 +7,10 @@ from typing import Any
 
 from ..authoring.pending_nodes import blamed, new_draft
 from ..authoring.wires import Sample, Wire, sample_of
+from ..catalog.operators.keep_op import KEEP_IN_FRAME
 from ..catalog.operators.transform_op import P
 from ..catalog.params import Param
-from ..catalog.registry import spec_of
+from ..catalog.registry import register, spec_of
 from ..catalog.spec import NodeSpec
 from ..errors import GraphError
 from ..graph.distributions import Bernoulli, Choice, Distribution, Subset, Uniform, checked_weights
@@ -23,6 +24,8 @@ MAX_REPEATS = 100
 MAX_NESTING = 64
 _TIMES = Param("times", "int", per_sample=True, low=0, high=MAX_REPEATS)
 _SETTINGS = NodeSpec(op="a transform", group="", doc="", params=(P, _TIMES))
+
+register(KEEP_IN_FRAME)
 
 
 class _Control(Transform):
@@ -235,6 +238,27 @@ class When(_Control):
         then = applied(self._args["then"], sample)
         otherwise = self._args.get("otherwise")
         return self._when(condition, then, applied(otherwise, sample) if otherwise else sample)
+
+
+class KeepInFrame(_Control):
+    """Draws a geometric step, or a `Compose` of them, again until no object leaves the frame.
+    If none of the `tries` succeeds, the sample stays as it was. A try costs no pixels."""
+
+    _stem = "keep_in_frame"
+
+    def __init__(
+        self, step: Step, tries: int = 10, *, p: Any = 1.0, name: str | None = None
+    ) -> None:
+        super().__init__(p, name, step=step, tries=tries)
+
+    def _checked(self, **args: Any) -> dict[str, Any]:
+        tries = checked_early(KEEP_IN_FRAME, "tries", args["tries"])
+        is_usual = tries == KEEP_IN_FRAME.param("tries").default
+        return {"step": _steps([args["step"]])[0], "tries": None if is_usual else tries}
+
+    def _always(self, sample: Sample) -> Sample:
+        args = {"sample": sample, "step": applied(self._args["step"], sample)}
+        return sample_of("T.KeepInFrame", args | {"tries": self._args.get("tries")}, name=self.name)
 
 
 def _steps(given: Any) -> tuple[Step, ...]:

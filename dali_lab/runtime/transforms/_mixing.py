@@ -8,7 +8,7 @@ from ..catalog.operators.transform_op import Use
 from ..catalog.params import Param
 from ..catalog.stages import Arg, Beta, Extent, Let, Redraws, Stage, Uniforms
 from ..catalog.types import TRACKED_COVER, SampleType
-from ..data.schema import SOURCE_FIELDS
+from ..data.schema import SOURCE_FIELDS, TEXT
 from ..errors import GraphError
 from ..geometry import mixing, tiles
 from ..graph.distributions import Uniform
@@ -38,6 +38,7 @@ def _mixed(use: Use) -> SampleType:
         )
     _refuse(use, sample.named("matrix"), "its records each have their own")
     unknown = [n for n in sample.named("other") if n not in {"labels", *_ABOUT_THE_RECORD}]
+    unknown = [name for name in unknown if sample.fields[name].dtype != TEXT]
     _refuse(use, unknown, "its name does not start with image_, depth_, mask_ or object_")
     return sample.with_mixed_labels() if sample.has_image_label() else sample
 

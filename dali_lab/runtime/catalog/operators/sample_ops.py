@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from ...data.opening import resolve
 from ...data.readers.keypoint_pairs import order_of_pairs
-from ...data.schema import SOURCE_FIELDS
+from ...data.schema import SOURCE_FIELDS, TEXT
+from ...data.texts import text_fields
 from ...errors import GraphError, did_you_mean
 from ...graph.distributions import Expression, Uniform
 from ...graph.model import OUTPUT
@@ -14,10 +15,18 @@ from ...graph.values import Ref, Value
 from ..arguments import TypeOf, check_value
 from ..params import Param
 from ..spec import Args, NodeSpec, tensor_type, type_of_draw
-from ..types import TRACKED_ROWS, SampleType, TensorType, Type, in_field_order, sample_ports
+from ..types import (
+    TRACKED_ROWS,
+    SampleType,
+    TensorType,
+    Type,
+    as_frame,
+    in_field_order,
+    sample_ports,
+)
 
 GROUP = "Data"
-DEFAULT_FIELDS = ("image", "boxes", "labels", "quads", "keypoints")
+DEFAULT_FIELDS = ("image", "boxes", "labels", "quads", "keypoints", "object_frame", "object_track")
 _RANKS = {"image": 3, "boxes": 2, "quads": 3, "keypoints": 3, "mask": 2, "masks": 3, "matrix": 2}
 
 
@@ -31,7 +40,15 @@ def sample_type(value: Value, type_of: TypeOf) -> SampleType:
 class ReadOp(NodeSpec):
     def infer(self, args: Args, type_of: TypeOf) -> dict[str, Type]:  # noqa: ARG002
         records = resolve(args["data"])._table
-        offered = {name: TensorType(x.dtype, x.rank, "") for name, x in records.fields.items()}
+        if records.form.record_name == "video":
+            raise GraphError(
+                "its records are whole videos. Read data.clips(16), or another length."
+            )
+        # In a pipeline, one number stands for all of a record's captions.
+        offered = {
+            name: TensorType(x.dtype, x.is_per_object * x.rank if x.dtype == TEXT else x.rank, "")
+            for name, x in records.fields.items()
+        }
         offered |= {
             name: replace(found, layout="HWC", few_channels=name == "image")
             for name, found in offered.items()
@@ -45,6 +62,13 @@ class ReadOp(NodeSpec):
         offered |= {k: TensorType(*v, "") for k, v in SOURCE_FIELDS.items() if k not in offered}
         offered.setdefault("sources", TensorType("int64", 1, ""))
         usual = [*DEFAULT_FIELDS, *(["mask"] if records.form.mask_ids == "labels" else [])]
+        # Files may have text beside their labels that a trainer has no use for.
+        if (
+            "labels" not in offered
+            or records.form.cut_into == "objects"
+            or args["data"].is_in_memory
+        ):
+            usual += text_fields(records)
         wanted = args.get("fields", tuple(name for name in usual if name in offered))
         wanted = (wanted,) if isinstance(wanted, str) else wanted
         for name in wanted:
@@ -65,6 +89,7 @@ class ReadOp(NodeSpec):
             ignore_index=form.ignore_index,
             mask_fill=form.mask_fill,
             void=next((label for label in voids if label is not None), None),
+            frames=form.frames if "image" in fields else 0,
         )
         return sample_ports(sample)
 
@@ -83,6 +108,10 @@ class PackOp(NodeSpec):
         if owner := _owner_of("mask", args, type_of):
             ignored = owner.ignore_index
             base = replace(base, ignore_index=ignored, mask_fill=owner.mask_fill, void=owner.void)
+        if "image" in given:
+            frames = (_owner_of("image", args, type_of) or base).frames
+            base = replace(base, frames=frames if given["image"].ndim in {None, 4} else 0)
+            given |= {"image": as_frame(given["image"])} if base.frames else {}
         if "flip_pairs" in args:
             base = replace(base, flip_order=_flip_order(args["flip_pairs"]), flip_pairs_known=True)
         return sample_ports(packed(base, given))

@@ -8,7 +8,7 @@ from ...graph.values import Value, Vector, is_number_pair
 from ..arguments import TypeOf
 from ..params import Param
 from ..spec import Args, NodeSpec
-from ..stages import Mix, Move, Pick, Stage, Warp
+from ..stages import Mix, Move, PasteObjects, Pick, Stage, Warp
 from ..types import RASTERS, SampleType, TensorType, Type, in_field_order, sample_ports
 from ..whites import with_levels_of
 from .control_ops import merge_types
@@ -136,6 +136,8 @@ class TransformOp(NodeSpec):
         stages = list(flattened(self.plan(use)))
         if any(isinstance(stage, Warp | Mix) for stage in stages):
             _check_ranks(use, "picture", "mask", "depth")
+        if any(isinstance(stage, Mix) for stage in stages):
+            _check_mixable(use.sample, stages)
         if any(isinstance(stage, Warp) for stage in stages):
             _check_movable(use)
         if any(isinstance(x, Move) and (x.mirrors or "reflect" in x.border) for x in stages):
@@ -172,8 +174,19 @@ def _check_ranks(use: Use, *roles: str) -> None:
         if found.ndim not in {None, rank}:
             raise GraphError(
                 f"the field {name!r} has rank {found.ndim}, and its name stands for one {shape}. "
-                "Give each frame a field of that shape, or leave it out with targets=[...]."
+                "Read frames with data.clips, give each a field of that shape, or leave it out "
+                "with targets=[...]."
             )
+
+
+def _check_mixable(sample: SampleType, stages: list[Stage]) -> None:
+    if "object_track" in sample.fields:
+        raise GraphError(
+            "the track ids of its partners would be mistaken for the sample's own. Leave "
+            "object_track out of dl.read's fields."
+        )
+    if sample.frames and any(isinstance(stage, PasteObjects) for stage in stages):
+        raise GraphError("it would paste an object of one frame into all the frames of a clip.")
 
 
 def _check_mirrorable(use: Use) -> None:

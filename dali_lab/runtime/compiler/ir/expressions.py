@@ -145,9 +145,9 @@ SOURCE, DEVICE = Name("source"), Name("device")
 
 # Runtime modules whose functions use only the NumPy-or-DALI helpers, so their results stay planned.
 _PLANNED_MODULES = {
-    "array_ops", "borders", "checks", "choices", "cropping", "displacement", "draws", "lenses",
-    "mixing", "objects", "outlines", "photometric", "policies", "random_windows", "regions", "rows",
-    "sizing", "steps", "targets", "tensors", "tiles", "turning",
+    "array_ops", "borders", "checks", "choices", "cropping", "displacement", "draws", "framing",
+    "lenses", "mixing", "objects", "outlines", "photometric", "policies", "random_windows",
+    "regions", "rows", "sizing", "steps", "targets", "tensors", "tiles", "turning",
 }  # fmt: skip
 # Functions in those modules that always call DALI, even on planned inputs.
 _DALI_ONLY = {

@@ -93,7 +93,7 @@ def drawn(
     dtype = param.tensor_dtype if param.tensor_dtype in DALI_DTYPES else natural.dtype
     head: tuple[Expression, Expression] = (SOURCE, ctx.own_key(key))
     if isinstance(draw, Random) and draw.per:
-        head = (replace(call("source.batches"), stays_planned=True), Literal(key))
+        head = (replace(call("source.batches"), stays_planned=True), Literal(ctx.attempt + key))
         ctx.batch_draws.append(ctx.code.node)
     shaped = {"shape": literal(shape)} if shape else {}
 

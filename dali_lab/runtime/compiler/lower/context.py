@@ -64,6 +64,7 @@ class Tap:
     section: str
     name: str
     fixed: Value = None
+    is_text: bool = False
 
 
 @dataclass
@@ -99,20 +100,33 @@ class Context:
     """The total number of conditions in the `if` statements that enclose the current code."""
     record: Variable | None = None
     """What `dl.read` gives."""
+    frames: int = 0
+    """How many frames the records have, if they are clips."""
+    attempt: str = ""
+    """Tells apart the draws of each try of a `KeepInFrame`."""
 
     def own_key(self, key: str) -> Literal:
         """The key of a draw or a seed, which differs for each partner."""
-        return Literal("".join(f"{node}[{place}] " for node, place in self.path) + key)
+        return Literal(
+            "".join(f"{node}[{place}] " for node, place in self.path) + self.attempt + key
+        )
 
     def watches(self, node: str, section: str) -> bool:
         return section in (self.watch or {}).get(node, ())
 
     def tap(
-        self, node: str, section: str, name: str, code: Expression | None, fixed: Value = None
+        self,
+        node: str,
+        section: str,
+        name: str,
+        code: Expression | None,
+        fixed: Value = None,
+        *,
+        is_text: bool = False,
     ) -> None:
         if self.watches(node, section):
             self.code.make((), call("tap", Literal(len(self.taps)), code or Literal(None)))
-            self.taps.append(Tap(node, section, name, fixed))
+            self.taps.append(Tap(node, section, name, fixed, is_text))
 
 
 def is_stored(tensor: Tensor, name: str = "image") -> bool:

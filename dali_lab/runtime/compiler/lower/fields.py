@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ...catalog.types import RASTERS, SampleType, TensorType
+from ...catalog.types import RASTERS, SampleType, TensorType, as_clip
 from ...data.schema import OUTLINES, PER_OBJECT
 from ...geometry import mixing, objects, steps
 from ...geometry.outlines import fit_to_outlines, shown_rows
 from ...ops.drawing import fit_to_masks
+from ...ops.frames import stack_frames
 from ...plan import rows
 from ..ir.expressions import SOURCE, Attribute, Expression, Items, Literal, Name, call
 from ..ir.literals import literal
@@ -35,6 +36,16 @@ def field_of(ctx: Context, state: SampleState, name: str, *, as_output: bool = F
     result = _field(ctx, state, name, as_output=as_output)
     ctx.code.node = asking
     return replace(result, type=state.type.fields[name])
+
+
+def port_of(ctx: Context, state: SampleState, name: str, *, as_output: bool = False) -> Tensor:
+    """A field as a wire or an output has it, which for a clip's image is all its frames."""
+    field = field_of(ctx, state, name, as_output=as_output)
+    if name != "image" or not state.type.frames:
+        return field
+    clip = as_clip(field.type)
+    code = call(stack_frames, field.code, layout=Literal(clip.layout or ""))
+    return Tensor(ctx.code.let(f"{state.owner}_clip", code, field.device), clip, field.device)
 
 
 def _field(ctx: Context, state: SampleState, name: str, *, as_output: bool) -> Tensor:

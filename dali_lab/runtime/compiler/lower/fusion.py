@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 from ...data.schema import Kind
 from ...ops import regions, resampling
@@ -83,10 +84,15 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     is_window = all(step.is_window for step in steps) and image.type.dtype != "int32"
     pixels, extent = image.code, track.extent
     crops = is_alone and any(step.traits.cuts and not step.traits.reveals for step in steps)
-    if is_stored(image) and crops and not any(x.traits.projective or x.border for x in steps):
+    is_detail = any(step.traits.is_detail for step in steps)
+    # A perspective other than the detail's own may put a corner of the canvas past the horizon.
+    is_flat = not any(x.border or (x.traits.projective and not x.traits.is_detail) for x in steps)
+    is_flat &= not any(x.traits.reveals for x in _after_perspective(steps))
+    if is_stored(image) and is_flat and (crops or (is_alone and is_detail)):
         assert isinstance(image.code, RecordField)
         reach = {"reach": Literal(3)} if set(sampling) - {NEAREST, NO_ANTIALIAS} else {}
-        region = call(_REGIONS[is_window], image.code.owner, view, **reach if is_window else {})
+        find = regions.detail_region if is_detail else _REGIONS[is_window]
+        region = call(find, image.code.owner, view, **reach if is_window else {})
         hints = [f"{owner}_region{part}" for part in ("", "_extent", "_view")]
         pixels, extent, view = ctx.code.let_many(hints, region, "gpu")
     if is_window:
@@ -108,6 +114,7 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
     keeps_pixels = any(step.border == "reflect_101" for step in steps)
     if not (sampling or keeps_pixels) and any(step.traits.shrinks for step in steps):
         ctx.conditionals = True
+        options |= {"is_detail": Literal(True)} if is_detail else {}
         code = call(resampling.warp_antialiased, pixels, extent, view, **options)
     elif "border" in options:
         ctx.conditionals = True
@@ -117,6 +124,10 @@ def _picture(ctx: Context, hint: str, owner: str, track: Track) -> Expression:
         code = call(resampling.warp, pixels, view, **options)
     filled = _filled(ctx, hint, owner, code, track, {i: fills[i] for i in masked})
     return ctx.code.let(hint, filled, "gpu")
+
+
+def _after_perspective(steps: Sequence[Pending]) -> list[Pending]:
+    return list(dropwhile(lambda step: not step.traits.projective, steps))[1:]
 
 
 def _border(ctx: Context, owner: str, track: Track) -> dict[str, Expression]:

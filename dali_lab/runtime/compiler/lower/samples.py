@@ -8,6 +8,7 @@ from ...catalog.stages import Traits
 from ...catalog.types import SampleType
 from ...data.schema import IMAGE_EXTENT
 from ...geometry import steps as runtime
+from ...ops.frames import of_first_frame
 from ..ir.expressions import Attribute, Expression, Literal, Name, Operator, RecordField, call
 from .context import Context, Tensor
 
@@ -107,6 +108,8 @@ def extent_of(ctx: Context, owner: str, image: Tensor, *, stacked: bool = False)
     """`stacked` is for masks [N, H, W]."""
     if isinstance(image.code, RecordField) and image.code.name == "image":
         return RecordField(image.code.owner, IMAGE_EXTENT, in_plan=True)
+    if ctx.frames:
+        image = replace(image, code=call(of_first_frame, image.code))
     if image.type.layout == "CHW" or stacked:
         shape = call(Attribute(image.code, "shape"), dtype=Name("types.FLOAT"))
         last_two = Operator(":", (Literal(None), Literal(0), Literal(-1)))

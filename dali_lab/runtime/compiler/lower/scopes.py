@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from ...catalog.analysis import Analysis
 from ...catalog.operators.control_ops import ChoiceOp
+from ...catalog.operators.keep_op import KeepOp
 from ...catalog.registry import spec_of
 from ...catalog.spec import type_of_value
 from ...catalog.types import TensorType
@@ -29,6 +30,7 @@ def by_branch(
         spec = spec_of(node.op)
         lazy = isinstance(spec, ChoiceOp) and is_typed(analysis, node, spec)
         options = spec.options(node.args) if isinstance(spec, ChoiceOp) and lazy else []
+        options = ["step"] if isinstance(spec, KeepOp) else options
         for key, ref in node.wires():
             path = paths[node.name] + (((node.name, key),) if key in options else ())
             paths[ref.node] = _common(paths.get(ref.node, path), path)

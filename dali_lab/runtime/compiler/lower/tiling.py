@@ -49,6 +49,7 @@ class _Tiling:
         if not (
             (self.type.dtype, self.type.channels, len(images)) == ("uint8", None, len(tiles))
             and _is_plain_warp(steps)
+            and not ctx.frames
             and not any(step.traits.projective or step.traits.has_extra_images for step in steps)
             and ctx.code.is_planned(*places, *(step.code for step in steps))
         ):

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...catalog.stages import Traits
 from ...catalog.types import TRACKED_ROWS, SampleType
 from ...data.schema import IMAGE_EXTENT, OUTLINES, PER_OBJECT, PLANNED_FIELDS, SOURCE_FIELDS
+from ...data.texts import text_fields
 from ...feeding import partners
 from ...geometry.outlines import place_outlines
+from ...geometry.steps import still_step
 from ...ops.drawing import draw_class_map
 from ...plan.rows import row_numbers
 from ...plan.tensors import as_tensor
@@ -16,7 +19,7 @@ from ..ir.literals import literal
 from ..lower.context import Context, Tensor
 from ..lower.fields import with_fields
 from ..lower.outlines import outline_track
-from ..lower.samples import SampleState, Track
+from ..lower.samples import Pending, SampleState, Track
 
 
 def stored_fields(found: SampleType, records: Any) -> list[str]:
@@ -40,8 +43,8 @@ def lower_read(
     """`recent` names the graph's nodes that take recent partners."""
     stored = stored_fields(found, records)
     ctx.record = record = _record(ctx, name, stored, recent, on_gpu=on_gpu)
-    ctx.classes = records.classes
-    planned = {"index", OUTLINES, *PLANNED_FIELDS}
+    ctx.classes, ctx.frames = records.classes, records.form.frames
+    planned = {"index", OUTLINES, *PLANNED_FIELDS, *text_fields(records)}
     planned |= {"sources", *SOURCE_FIELDS} - records.fields.keys()
     read = {each: RecordField(record, each, in_plan=each in planned) for each in stored}
     tensors = {
@@ -69,7 +72,19 @@ def lower_read(
         lead = next((read[each] for each in found.named(*PER_OBJECT) if each in read), None)
         numbers = ctx.code.let(TRACKED_ROWS, call(row_numbers, lead or tracks["masks"].base.code))
         tensors[TRACKED_ROWS] = Tensor(numbers, found.fields[TRACKED_ROWS])
-    return with_fields(ctx, name, None, tensors, found).with_tracks(tracks)
+    state = with_fields(ctx, name, None, tensors, found).with_tracks(tracks)
+    return _cut(ctx, state) if records.form.cut_into == "tiles" and OUTLINES in tracks else state
+
+
+def _cut(ctx: Context, state: SampleState) -> SampleState:
+    """The table chose a tile's objects by their boxes. This lets their outlines decide too."""
+    extent = state.tracks[OUTLINES].extent
+    still = ctx.code.let(f"{state.owner}_tile", call(still_step, extent))
+    cut = Pending(still, Traits(cuts=True), ctx.code.depth)
+    names = [*state.type.named("boxes", "points"), *state.outline_tracks()]
+    return state.with_tracks(
+        {x: replace(state.tracks[x], steps=(cut,), extent=extent) for x in names}
+    )
 
 
 def _record(

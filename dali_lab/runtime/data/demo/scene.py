@@ -68,7 +68,7 @@ def draw_scenes(street: int) -> Iterator[tuple[int, Image.Image, list[dict[str, 
             car.draw(light)
             outline = _annotation(CAR, car.parts, car.box[[[0, 1], [2, 1], [2, 3], [0, 3]]])
             objects.append(outline | {"keypoints": _flat(car.keypoints())})
-            objects.append(_annotation(PLATE, [car.plate], car.plate))
+            objects.append(_annotation(PLATE, [car.plate], car.plate) | {"text": car.number})
         yield index, canvas.finish(), objects
 
 

@@ -8,7 +8,7 @@ from ...cache import cache_folder, locked
 from ...errors import DataError
 from ...graph.textfile import reason
 
-DEMO_FOLDER = "demo-1"
+DEMO_FOLDER = "demo-2"
 """The number changes with the drawing, so that older pictures are not reused."""
 SCENES = 200
 

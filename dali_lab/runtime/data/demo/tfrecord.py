@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ...cache import write_cache_file
+from ...cache import cache_folder, write_cache_file
 from ...errors import DataError
 from ..formats.coco import CocoRecords
 from ..formats.tfrecord import TFRECORD_FEATURES
@@ -15,7 +15,7 @@ _RECORDS = 32
 
 def demo_tfrecord() -> Path:
     """The path of some demo scenes in the TensorFlow Object Detection layout, made on first use."""
-    path = demo_file().with_name("streets.tfrecord")
+    path = cache_folder() / "demo-1/streets.tfrecord"  # Stored graphs have this path.
     if not path.exists():
         records = CocoRecords(demo_file())
         content = b"".join(encode_record(_features(records, n)) for n in range(_RECORDS))

@@ -1,0 +1,54 @@
+"""Brings the frames of video clips into a pipeline. PyAV decodes them, or on a GPU DALI."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from nvidia.dali import fn, pipeline_def
+from nvidia.dali.data_node import DataNode
+
+from ..data.schema import IMAGE_DATA
+from ..data.video_frames import Frames
+from ..devices import decoder_device, to_device
+from .decoder import as_batch
+
+
+def dali_decodes(records: Any) -> bool:
+    """Whether DALI's decoder can take every video of the data. A preview has them decoded."""
+    readers = (getattr(store, "reader", None) for store in records.stores)
+    return records.form.is_video and all(each and each.suits_gpu() for each in readers)
+
+
+def _for_dali(clip: Frames) -> tuple[bytes, Any]:
+    return clip.source.read(), clip.numbers.astype(np.int32)
+
+
+def _decoded(files: DataNode, numbers: DataNode, device: str) -> DataNode:
+    return fn.decoders.video(files, frames=numbers, device=decoder_device(device))
+
+
+def video_frames(reading: Any, device: str) -> list[DataNode]:
+    """A tensor for each frame of the clips."""
+    records, frames = reading.records, range(reading.records.form.frames)
+
+    def fed(part: int, layout: str) -> DataNode:
+        return reading.plan.feed(lambda x: as_batch([y[part] for y in loaded(x)], layout), layout)
+
+    if device == "gpu" and not reading.source.decoding.on_host and dali_decodes(records):
+        loaded = reading.loaded(IMAGE_DATA, _for_dali)
+        clips = _decoded(fed(0, ""), fed(1, ""), device)
+        return [clips[number] for number in frames]
+    loaded = reading.loaded(IMAGE_DATA, lambda x: x.each() if isinstance(x, Frames) else x)
+    return [to_device(fed(number, "HWC"), device) for number in frames]
+
+
+def decoded_by_dali(clips: Sequence[Frames], device: str, device_id: int | None) -> list[Any]:
+    """Each clip as [F, H, W, 3], to be compared with PyAV's."""
+
+    @pipeline_def(batch_size=len(clips), num_threads=2, device_id=device_id, prefetch_queue_depth=1)
+    def decoding() -> DataNode:
+        return _decoded(fn.external_source(name="files"), fn.external_source(name="at"), device)
+
+    files, numbers = zip(*map(_for_dali, clips), strict=True)
+    (batch,) = decoding().run(files=as_batch(files, ""), at=as_batch(numbers, ""))
+    return [np.array(each) for each in batch.as_cpu()]
