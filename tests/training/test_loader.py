@@ -151,8 +151,8 @@ def test_set_epoch_keeps_a_loaded_place(make, stop, left):
     second.load_state_dict(first.state_dict())
     second.set_epoch(0)
     assert len(list(second)) == left
-    with pytest.raises(ValueError, match="batch_size=3, not 4"):
-        make(4).load_state_dict(first.state_dict())
+    with pytest.raises(ValueError, match="shuffle=True, not False"):
+        make(shuffle=False).load_state_dict(first.state_dict())
 
 
 def test_the_rank_decides_the_shard(make, monkeypatch):
@@ -252,18 +252,13 @@ def test_a_state_from_the_end_of_an_epoch_continues_on_more_ranks(make, last_bat
     assert sorted(seen) == list(range(10))
 
 
-def test_a_state_from_within_an_epoch_needs_the_same_ranks(make, monkeypatch):
+def test_a_state_may_be_loaded_before_the_ranks_start(make, monkeypatch):
     before = make(2, shard_id=1, num_shards=2, last_batch="pad")
     rest = iter(before)
     next(rest)
     state = before.state_dict()
-    with pytest.raises(ValueError, match=r"num_shards=2, not 5\. .* only between two epochs"):
-        make(2, shard_id=0, num_shards=5).load_state_dict(state)
-    alone, early = make(2), make(2)
-    for loader in (alone, early):
-        loader.load_state_dict(state)
-    with pytest.raises(ValueError, match="num_shards=2, not 1"):
-        list(alone)
+    early = make(2)
+    early.load_state_dict(state)
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert_same_batches(early, rest)

@@ -93,7 +93,9 @@ class PartnerReading(Reading):
 
     def indices_for(self, samples: Samples) -> Numbers:
         seed, count = self.source.seed, len(self.records)
-        return partner_indices(samples, self.path, seed, count, self.recent)
+        indices = partner_indices(samples, self.path, seed, count, self.recent)
+        usable: Samples = self.source.usable(samples._replace(indices=indices))
+        return usable.indices
 
     def partners(self, samples: Samples, *flags: NDArray[np.bool_]) -> Samples:
         indices = self.indices_for(samples)

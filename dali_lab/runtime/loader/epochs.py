@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from ..data.table import Table
+from ..plan.schedule import Numbers
 from .batches import BatchForm
 from .collating import PlannedOutput
 from .pipelines import Pipelines
 from .prefetching import Prefetcher
 from .ranks import choose_shard
+from .resuming import VERSIONS, check_state, is_finished, is_within_epoch, rest_of_epoch
+from .roster import indices_now, roster_of
 from .shards import EpochShare
 from .spec import PipelineSpec
 
@@ -61,6 +64,7 @@ class Loader:
         cache_size: int | None = None,
         hw_decoder_load: float | None = None,
         verify: bool = True,
+        max_bad: float | None = None,
         **options: Any,
     ) -> None:
         """Iterates dicts of tensors, one epoch a pass. "auto" goes by the rank.
@@ -70,12 +74,16 @@ class Loader:
         "detr" for the batches of those trainers, or a function that gets each batch of
         lists. annotations="gpu" puts them on the images' device. first_label=1 numbers
         the classes from 1, as `loader.classes` then shows. On a GPU, verify first
-        compares a few samples with the CPU's. The rest is as for `build`.
+        compares a few samples with the CPU's. If the data was opened with on_error="skip",
+        others replace the records that go bad, up to the share max_bad: by default 1%, or
+        10 records. The rest is as for `build`.
         """
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
         if last_batch not in ("auto", "partial", "shorten", "drop", "pad"):
             raise ValueError(f"last_batch is auto, partial, shorten, drop or pad: {last_batch!r}")
+        if max_bad is not None and not 0 <= max_bad < 1:
+            raise ValueError(f"max_bad is a share of the records, below 1, not {max_bad}.")
         classes = records.classes if records else {}
         form = BatchForm(spec, classes, framework, collate, annotations, first_label)
         decoding = {
@@ -84,9 +92,11 @@ class Loader:
             "hw_decoder_load": hw_decoder_load,
         }
         self._pipelines = Pipelines(
-            form, records, device, device_id, num_threads, decoding, verify, options
+            form, records, device, device_id, num_threads, decoding, verify, max_bad, options
         )
-        self._spec, self._records = spec, records
+        self._spec = spec
+        self._roster: Mapping[str, Any] | None = None
+        """The records that the run began with, if it may lose some."""
         self._seed, self._shuffle = seed, shuffle
         self._batch_size, self._last_batch = batch_size, last_batch
         self._shard_options = shard_id, num_shards
@@ -102,6 +112,10 @@ class Loader:
             choose_shard(shard_id, num_shards, is_final=False)
         else:
             self._share(is_final=False)
+
+    @property
+    def _records(self) -> Table | None:
+        return self._pipelines.records
 
     @property
     def classes(self) -> dict[int, str]:
@@ -147,31 +161,56 @@ class Loader:
         if self._next.state:
             return dict(self._next.state)
         epoch, step = self._position
-        data = self._records.fingerprint() if self._records else None
-        settings = self._settings(self._latest if step and self._latest else self._share())
-        return {"version": 1, "epoch": epoch, "step": step, **settings, "data": data}
+        records, share = self._records, (self._latest if step else None) or self._share()
+        state = {
+            "version": 1,
+            "epoch": epoch,
+            "seed": self._seed,
+            "shuffle": self._shuffle,
+            **share.leg(step)._asdict(),
+            "samples": share.total,
+            "data": records.fingerprint() if records else None,
+        }
+        if share.earlier:
+            state |= {"version": 2, "earlier": [leg._asdict() for leg in share.earlier]}
+        if records and self._pipelines.bad:
+            state["records"] = self._roster = self._roster or roster_of(records)
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The next pass gives the batches that would have followed the saved one. A
-        state from between two epochs may be of another number of shards."""
-        if state.get("version") != 1:
+        """The next pass gives the batches that would have followed the saved one. With
+        another number of shards or another batch size, it gives the same samples."""
+        if state.get("version") not in VERSIONS:
             raise ValueError("This is not the state of a loader of this version.")
-        share = self._share(state, is_final=False)
+        share, indices = self._share(state, is_final=False), self._indices_now(state)
+        if indices is not None:
+            share = share._replace(total=len(indices))
         # The distributed ranks may not have started yet. In that case the number of
         # shards is checked when iteration begins.
         later = share.shards == 1 < state["num_shards"] and self._shard_options[1] == "auto"
-        self._check_state({**state, "step": 0} if later else state, share)
-        saved = state.get("data")
-        if saved and self._records and saved != self._records.fingerprint():
-            raise ValueError(
-                "The state was saved with other images, or with these in another "
-                "order, so the loader cannot continue with the same samples. To go on "
-                "with this data, leave the state out and call set_epoch."
-            )
-        self._seed = state["seed"]
+        check_state({**state, "step": 0} if later else state, share, self._shuffle)
+        if indices is not None:
+            self._pipelines.renumber(indices)
+        self._seed, self._roster = state["seed"], state.get("records", self._roster)
         self._position = (state["epoch"], state["step"])
-        epoch = state["epoch"] + self._is_finished(state, share)
-        self._next = NextPass(epoch, dict(state))
+        self._next = NextPass(state["epoch"] + is_finished(state, share), dict(state))
+
+    def _indices_now(self, state: Mapping[str, Any]) -> Numbers | None:
+        """If the data has lost records since the state was saved, the index that each of the
+        state's records has now, or -1. Raises if the data differs in any other way."""
+        records, roster = self._records, state.get("records")
+        if records is None or (roster and roster == self._roster):
+            return None
+        if roster and (indices := indices_now(roster, records)) is not None:
+            return indices if len(indices) > len(records) else None
+        if not roster and state.get("data") in (None, records.fingerprint()):
+            return None
+        counts = f"has samples={state['samples']}, not {len(records)}. It "
+        raise ValueError(
+            f"The state {counts * (state['samples'] != len(records))}was saved with other "
+            "images, or with these in another order, so the loader cannot continue with the same "
+            "samples. To go on with this data, leave the state out and call set_epoch."
+        )
 
     def __len__(self) -> int:
         return self._share().steps()
@@ -179,7 +218,11 @@ class Loader:
     def __iter__(self) -> Iterator[Any]:
         pipelines, share = self._pipelines, self._share()
         collator = pipelines.use_device()
-        epoch, first = self._next.epoch, self._first_step(share)
+        (epoch, state), first = self._next, 0
+        if state:
+            check_state(state, share, self._shuffle)
+        if state and epoch == state["epoch"]:
+            share, first = rest_of_epoch(state, share)
         self._next = NextPass(epoch + 1)
         self._position, self._latest = (epoch, first), share
         pipelines.drop_stale_index(FILES_CHECKED_EACH_EPOCH)
@@ -193,20 +236,20 @@ class Loader:
                 self._position = (epoch, step + 1)
                 real = taken.stop if share.marks_padding else None
                 pads = share.last_batch == "pad"
-                yield collator.batch(outputs, range(size) if pads else taken, real)
+                yield collator.batch(outputs, range(size) if pads else taken or range(1), real)
 
     def _counted_parts(
         self, order: tuple[EpochShare, int, bool, int], first: int
     ) -> Iterator[Part]:
         """A stateful pipeline has to run through the steps before the `first` too."""
         share, pipelines = order[0], self._pipelines
-        own = pipelines.build(*order) if self._spec.stateful else None
+        own = pipelines.stateful_outputs(*order) if self._spec.stateful else None
         made, outputs = -1, {}
         for step in range(0 if own else first, share.steps()):
             number, taken = share.part_at(step)
             if number != made:
                 made = number
-                outputs = own.next_outputs() if own else pipelines.outputs_at(*order, number)
+                outputs = next(own) if own else pipelines.outputs_at(*order, number)
             yield step, outputs, taken, share.batch_size
 
     def _streamed_parts(self, own: Prefetcher, share: EpochShare) -> Iterator[Part]:
@@ -222,15 +265,6 @@ class Loader:
                 real = min(size, end - step * share.batch_size)
             if share.last_batch != "drop" or real == share.batch_size:
                 yield step, outputs, range(real), size
-
-    def _first_step(self, share: EpochShare) -> int:
-        """Where the next pass starts, which is past 0 only for a loaded state."""
-        if not (state := self._next.state):
-            return 0
-        self._check_state(state, share)
-        if self._next.epoch != state["epoch"] or not state["step"]:
-            return 0
-        return share.most_steps() if self._is_finished(state, share) else state["step"]
 
     def _share(self, state: Mapping[str, Any] | None = None, is_final: bool = True) -> EpochShare:
         """Until it `is_final`, a trainer may yet start the ranks."""
@@ -257,8 +291,8 @@ class Loader:
 
     def _resumes(self, state: Mapping[str, Any], share: EpochShare) -> bool:
         """Whether the state lies within an epoch of these shards."""
-        steps = share._replace(last_batch=state["last_batch"]).most_steps()
-        return state["num_shards"] == share.shards > 1 and 0 < state["step"] < steps
+        same = (state["num_shards"], state["batch_size"]) == (share.shards, share.batch_size)
+        return same and share.shards > 1 and is_within_epoch(state, share)
 
     def _count_samples(self, shards: int) -> int | None:
         if self._records is not None:
@@ -273,38 +307,3 @@ class Loader:
         if shards not in self._reader_sizes:
             self._reader_sizes[shards] = self._pipelines.reader_size(shards)
         return self._reader_sizes[shards]
-
-    def _settings(self, share: EpochShare) -> dict[str, Any]:
-        return {
-            "seed": self._seed,
-            "shuffle": self._shuffle,
-            "batch_size": share.batch_size,
-            "num_shards": share.shards,
-            "last_batch": share.last_batch,
-            "samples": share.total,
-        }
-
-    def _is_finished(self, state: Mapping[str, Any], share: EpochShare) -> bool:
-        """Whether the state's epoch has no batch left."""
-        saved = share._replace(
-            shards=state["num_shards"],
-            batch_size=state["batch_size"],
-            last_batch=state["last_batch"],
-        )
-        steps = saved.steps if saved == share else saved.most_steps
-        return share.total is not None and state["step"] >= steps()
-
-    def _check_state(self, state: Mapping[str, Any], share: EpochShare) -> None:
-        free = {"seed"}
-        if not state["step"] or self._is_finished(state, share):
-            free.add("last_batch")
-        if state["num_shards"] != share.shards:
-            if state["step"] and not self._is_finished(state, share):
-                raise ValueError(
-                    f"The state has num_shards={state['num_shards']}, not "
-                    f"{share.shards}. That can change only between two epochs."
-                )
-            free |= {"num_shards", "batch_size", "last_batch"}
-        for key, value in self._settings(share).items():
-            if key not in free and state[key] != value:
-                raise ValueError(f"The state has {key}={state[key]}, not {value}.")

@@ -22,6 +22,7 @@ from ..plan.planned import Planned
 from ..plan.rows import row_count
 from ..plan.schedule import Samples, Schedule, stable_hash
 from .collating import PlannedOutput, padded_output, padding_value
+from .replacing import BadRecords
 from .shards import EpochShare
 
 
@@ -64,11 +65,12 @@ class LoaderSource(Source):
         steps: int | None,
         delivery: Delivery,
         share: EpochShare,
+        bad: BadRecords | None,
         *arguments: Any,
     ) -> None:
         super().__init__(self.samples_of, *arguments)
         self.samples_at, self.steps, self.delivery = samples_at, steps, delivery
-        self.share, self.mask_shrink = share, delivery.mask_shrink
+        self.share, self.bad, self.mask_shrink = share, bad, delivery.mask_shrink
         self.ends: list[int] = []
         self.filled: list[FilledBatches] = []
         self.given, self.origin = 0, (0, self.first_epoch, 0)
@@ -84,7 +86,20 @@ class LoaderSource(Source):
 
     def samples_of(self, number: int, _resets: int) -> Samples:
         epoch, step = self.position_of(number)
-        return self.samples_at(step, epoch)
+        return self.samples_in(epoch, step)
+
+    def samples_in(self, epoch: int, step: int) -> Samples:
+        samples, bad = self.samples_at(step, epoch), self.bad
+        return bad.replaced_in_shard(samples, self.seed, self.num_shards) if bad else samples
+
+    def usable(self, samples: Samples) -> Samples:
+        return self.bad.replaced(samples, self.seed) if self.bad else samples
+
+    def batches_from(self, epoch: int, step: int) -> Iterator[Samples]:
+        """The samples of a batch, and of those that DALI may have begun after it."""
+        for ahead in range(step, step + (self.in_flight.maxlen or 1)):
+            epochs, own = divmod(ahead, self.steps) if self.steps else (0, ahead)
+            yield self.samples_in(epoch + epochs, own)
 
     def next_batch(self, _info: types.BatchInfo | None = None) -> PlannedBatch:
         """Returns the next batch. If planning fails, DALI gets the last good batch

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,8 @@ and how often it has been reset."""
 
 # A shuffle of fewer records takes under two milliseconds.
 LONG_SHUFFLE = 2**14
+HASHED_AT_ONCE = 2**16
+"""The steps of a hash of this many records stay within the processor's cache."""
 
 
 def stable_hash(*parts: object) -> int:
@@ -64,13 +66,43 @@ def uniform_numbers(
     return [numbers[:, end - counts[n] : end] for n, end in enumerate(ends.tolist())]
 
 
-@lru_cache(3)
-def shuffled_records(count: int, epoch: int, seed: int) -> tuple[Numbers, Numbers]:
+def shuffle_keys(records: Numbers, epoch: int, seed: int) -> NDArray[np.uint64]:
+    """The records' first `uniform_numbers`, as the upper 53 bits of whole numbers."""
+    state = splitmix64(np.array([stable_hash(seed)], np.uint64), np.array([epoch]))
+    return np.asarray(splitmix64(splitmix64(state, records), np.zeros(1, np.int64)) >> 11 << 11)
+
+
+def shuffled_order(count: int, epoch: int, seed: int) -> Numbers:
+    """The records in the order of their keys.
+
+    Each record's index takes the lower bits of its key, and these numbers are sorted in place. That
+    takes a tenth of the time of an argsort, and no memory besides the result.
+    """
+    low, packed = np.uint64(2 ** count.bit_length() - 1), np.empty(count, np.uint64)
+    starts = range(0, count, HASHED_AT_ONCE)
+    for start in starts:
+        records = np.arange(start, min(start + HASHED_AT_ONCE, count))
+        keys = shuffle_keys(records, epoch, seed)
+        packed[start : start + len(records)] = keys & ~low | records.view(np.uint64)
+    packed.sort()
+    tied = [np.zeros(0, np.int64)]
+    for start in starts:
+        run = packed[start : start + HASHED_AT_ONCE + 1]
+        tied.append(start + np.flatnonzero(run[1:] ^ run[:-1] <= low))
+    packed &= low
+    order, firsts = packed.view(np.int64), np.concatenate(tied)
+    # The few records whose upper bits are equal are sorted again by their whole keys.
+    records = order[places := np.union1d(firsts, firsts + 1)]
+    order[places] = records[np.lexsort((records, shuffle_keys(records, epoch, seed)))]
+    return order
+
+
+@lru_cache(2)
+def shuffled_records(count: int, epoch: int, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """The record at each place of an epoch's shuffle, and the place of each record."""
-    records, places = np.arange(count), np.empty(count, np.int64)
-    (keys,) = uniform_numbers([stable_hash(seed)], [1], samples_in(records, epoch))
-    order = np.argsort(keys[:, 0], kind="stable")
-    places[order] = records
+    order = shuffled_order(count, epoch, seed).astype(np.int32 if count < 2**31 else np.int64)
+    places = np.empty_like(order)
+    places[order] = np.arange(count, dtype=order.dtype)
     return order, places
 
 
@@ -78,8 +110,18 @@ def shard_order(
     count: int, epoch: int, seed: int, shuffle: bool, shard_id: int, num_shards: int
 ) -> Numbers:
     """A shard's records in one epoch. Together the shards have each record once."""
-    order = shuffled_records(count, epoch, seed)[0] if shuffle else np.arange(count)
-    return order[shard_id::num_shards].copy()
+    return records_at(range(shard_id, count, num_shards), count, epoch, seed, shuffle)
+
+
+def records_at(places: Sequence[int], count: int, epoch: int, seed: int, shuffle: bool) -> Numbers:
+    """The records at some places of an epoch's order."""
+    if not isinstance(places, range):
+        return records_at(range(count), count, epoch, seed, shuffle)[list(places)]
+    start, stop, step = places.start, places.stop, places.step
+    if not shuffle:
+        return np.arange(start, stop, step)
+    order = shuffled_order(count, epoch, seed)
+    return order if len(places) == count else order[start:stop:step].copy()
 
 
 def epoch_orders(
@@ -154,5 +196,18 @@ def padded_epochs(
         order = order_in(epoch) if shard_id < count else np.zeros(1, np.int64)
         indices = order[(step * batch_size + places) % len(order)]
         return samples_in(indices, epoch, step)
+
+    return batch
+
+
+def padded_rest(
+    places: Sequence[int], count: int, batch_size: int, seed: int, shuffle: bool, steps_before: int
+) -> Schedule:
+    """As `padded_epochs`, for a shard's places in an epoch that other shards began."""
+    order_in = lru_cache(2)(lambda epoch: records_at(places or [0], count, epoch, seed, shuffle))
+
+    def batch(step: int, epoch: int) -> Samples:
+        indices = order_in(epoch).take(step * batch_size + np.arange(batch_size), mode="wrap")
+        return samples_in(indices, epoch, steps_before + step)
 
     return batch
