@@ -28,7 +28,7 @@ plugin = typer.Typer(help="Starts and compiles C++ operators.", no_args_is_help=
 app.add_typer(plugin, name="plugin")
 
 GraphFile = Annotated[Path, typer.Argument(help="A .dalilab file, or an exported module.")]
-Trust = Annotated[bool, typer.Option("--trust", help="Run the custom operators in the file.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Run its operators, and contact its URLs.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Device = Annotated[str, typer.Option(help="auto, cpu or gpu.")]
 WithGpu = Annotated[bool, typer.Option("--gpu", help="With a CUDA back end, which needs nvcc.")]
@@ -91,12 +91,12 @@ def preview(
 
 @app.command()
 def check(
-    path: Annotated[Path, typer.Argument(help="A data set, or a graph.")],
-    images: Annotated[Path | None, typer.Option(help="The images' folder.")] = None,
+    path: Annotated[str, typer.Argument(help="A data set, or a graph.")],
+    images: Annotated[str | None, typer.Option(help="The images' folder.")] = None,
     split: Annotated[str | None, typer.Option(help="Such as train or val.")] = None,
     format: Annotated[str | None, typer.Option(help="If it is not detected.")] = None,
-    classes: Annotated[Path | None, typer.Option(help="A file of names, or a label map.")] = None,
-    masks: Annotated[Path | None, typer.Option(help="The masks' folder.")] = None,
+    classes: Annotated[str | None, typer.Option(help="A file of names, or a label map.")] = None,
+    masks: Annotated[str | None, typer.Option(help="The masks' folder.")] = None,
     encoding: Annotated[str | None, typer.Option(help="That of the text files.")] = None,
     native_pixels: Annotated[
         bool, typer.Option("--native-pixels", help="Keep depth and bands.")
@@ -112,7 +112,7 @@ def check(
     with _reporting_mistakes(), warnings.catch_warnings():
         # Opening warns of what the list below has in full.
         warnings.filterwarnings("ignore", message=r".*(\(\d+ in all\)$|: skipped \d+ of )")
-        if path.suffix not in {".dalilab", ".py"}:
+        if Path(path).suffix not in {".dalilab", ".py"}:
             data = open_dataset(
                 path,
                 images=images,

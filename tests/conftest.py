@@ -8,6 +8,8 @@ import pytest
 # Kept between runs, so that the demo data is drawn once, but apart from the user's own cache.
 os.environ.setdefault("DALI_LAB_CACHE", str(Path(tempfile.gettempdir(), "dali-lab-test-cache")))
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+# botocore must never look for credentials at a cloud's metadata address.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # The tests run side by side, and PyTorch's threads spin while they wait for a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 

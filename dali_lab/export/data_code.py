@@ -42,11 +42,12 @@ class DataCode:
 
     def parameters(self) -> dict[str, str]:
         """Maps each data parameter of `build` and `loader` to its annotation and default."""
+        remote = {"storage_options": "dict | None = None"} if self._ref.urls() else {}
         if self._ref.is_in_memory:
-            return {"data": "object"}
+            return {"data": "object", **remote}
         names = ["images", "split", "masks"] if self._leaves[0].masks else ["images", "split"]
         own = dict.fromkeys(names if len(self._leaves) == 1 else [], "str | None = None")
-        return {"data": "object = None", **own}
+        return {"data": "object = None", **own, **remote}
 
     def open_data(self) -> Iterator[str]:
         leaves = self._leaves
@@ -102,6 +103,7 @@ class DataCode:
     def _part(self, number: int) -> str:
         leaf, data = self._leaves[number], f"data[{number}]"
         own = {"split": self._constant("split", number)} if leaf.split else {}
+        own |= {"storage_options": "storage_options"} if leaf.urls() else {}
         if not leaf.is_in_memory:
             folders = [name for name in self._paths(number) if name != "data"]
             own |= {x: f"{self._found(x, number)} if {data} is None else None" for x in folders}

@@ -8,7 +8,7 @@ from pathlib import Path
 from dali_lab.runtime.compiler.ir.expressions import PathLiteral
 from dali_lab.runtime.compiler.ir.operations import Function
 from dali_lab.runtime.contents import runtime_digest
-from dali_lab.runtime.graph.values import plain_path
+from dali_lab.runtime.graph.values import is_url, plain_path
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Destination:
 
     def portable(self, data: str) -> str:
         """Relative to the export if it lies in the export's Git repository, or below its folder."""
-        if self.path is None:
+        if self.path is None or is_url(data):
             return data
         folder = Path(plain_path(self.path.parent))
         roots = (each for each in (folder, *folder.parents) if os.path.exists(each / ".git"))  # noqa: PTH110

@@ -13,10 +13,14 @@ from .dataset import Dataset
 from .deriving import as_data_error
 from .detect import possible_formats
 from .formats.registry import format_named
-from .opening import open_dataset
+from .formats.tables import naming_columns
+from .opening import as_columns, open_dataset
 from .options import options_of
+from .places import check_access, named_places, opening_errors
 from .problems import find_problems
 from .storage.files import Problem
+from .storage.paths import as_path
+from .storage.remote.access import decoded
 
 CHECKED_RECORDS = 100
 _NO_SUCH_SPLIT = "?"
@@ -33,12 +37,16 @@ class Choices:
     """Why there is no data, which may be that a choice is still open."""
 
 
-def choices_for(path: Path, given: Mapping[str, Any]) -> Choices:
-    """With the arguments that are `given` so far."""
+def choices_for(path: Path | str, given: Mapping[str, Any]) -> Choices:
+    """With the arguments that are `given` so far. Text may be a URL."""
     found = Choices()
     try:
-        with warnings.catch_warnings(action="ignore"):
-            found.formats = _formats(path, given)
+        with warnings.catch_warnings(action="ignore"), opening_errors():
+            given_places = path, given.get("images") or None
+            place, images, *_ = named_places(given.get("storage_options"), *given_places)
+            check_access(root := as_path(decoded(place)))
+            with naming_columns(as_columns(given.get("columns"))):
+                found.formats = _formats(root, {**given, "images": images and decoded(images)})
             kind = given.get("format") or found.formats[0]
             found.options = options_of(kind)
             found.splits = _splits(path, {**given, "format": kind})
@@ -81,7 +89,7 @@ def _formats(path: Path, given: Mapping[str, Any]) -> list[str]:
     )
 
 
-def _splits(path: Path, given: Mapping[str, Any]) -> list[str]:
+def _splits(path: Path | str, given: Mapping[str, Any]) -> list[str]:
     """Each reader lists its splits when it is asked for one that it lacks."""
     try:
         open_dataset(path, **{**given, "split": _NO_SUCH_SPLIT})

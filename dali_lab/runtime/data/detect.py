@@ -1,10 +1,12 @@
 """Works out the format of a file or a folder, by asking each format."""
 
 import re
+from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
 
 from ..errors import DataError, did_you_mean
+from ..graph.values import is_http
 from .formats.registry import Listing, formats
 from .formats.tables import NAMED_COLUMNS
 from .storage.caching import kept_file, load, save, watched
@@ -27,14 +29,19 @@ def possible_formats(path: Path, images: str | None = None) -> list[str]:
     """At least one."""
     if path.is_dir():
         kept = load(file := kept_file(f"formats {path} {images} {NAMED_COLUMNS.get()}"))
-        if not (kept and kept.stamps.are_current()):
+        if not (kept and kept.stamps.are_current(remote="all")):
             kept = watched(lambda: (_of_folder(path, images), {}))
             if kept.facts["files"] >= _LARGE_FOLDER:
                 save(file, kept)
         return list(kept.facts["formats"])
     if path.is_file() or re.search(r"[*?[{]|@\d+$", str(path)):
         return [_of_file(path, file_head(path) if path.is_file() else b"")]
-    near = [file.name for file in islice(path.parent.glob("*"), 1000)]
+    near = []
+    with suppress(OSError):
+        near = [file.name for file in islice(path.parent.iterdir(), 1000)]
+    if is_http(path) and not (path.suffix or near):
+        hint = "If the server lists no folders, pass the annotation file or the shards"
+        raise DataError(f"{path}: does not exist. {hint}.")
     raise DataError(f"{path}: does not exist.{did_you_mean(path.name, near)}")
 
 

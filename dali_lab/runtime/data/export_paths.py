@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from ..errors import DataError
+from ..graph.values import is_url
 from .demo import demo_file
 
 
@@ -24,7 +25,9 @@ def find_data(path: str, name: str, module_file: str = "") -> str:
     """Returns the environment variable if it is set, and else `path`, which may be
     relative to the module's folder."""
     variable = data_variable(name, module_file)
-    found = os.environ.get(variable) or beside_module(path, module_file)
+    found = os.environ.get(variable) or (path if is_url(path) else beside_module(path, module_file))
+    if is_url(found):
+        return found
     is_pattern = re.search(r"[*?{@\[]", found)
     if not is_pattern and not Path(found).exists():
         raise DataError(

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from importlib import import_module
 from typing import Any
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef
+from ..graph.values import is_url
 from .dataset import Dataset
 from .keeping import key_of
-from .opening import absolute_path, from_items, from_records, open_anew, resolve
+from .opening import from_items, from_records, open_anew, resolve
+from .places import named_places, opening_errors, trust_places
+from .storage.remote.access import decoded, trust
 from .store import cached_index
 
 
@@ -18,7 +22,15 @@ def given_dataset(data: Any, classes: Mapping[int, str]) -> Dataset | None:
         return None
     if classes and not data.classes.items() <= classes.items():
         raise DataError("The data has other classes. Open it with classes=CLASSES.")
-    return data if isinstance(data, Dataset) else resolve(_own_reference(data._ref))
+    if isinstance(data, Dataset):
+        return data
+    # The runtime that opened it holds the secrets of its URLs.
+    theirs = import_module(".storage.remote.access", type(data).__module__.rpartition(".")[0])
+    for url in data._ref.urls():
+        trust(*theirs.access_to(theirs.decoded(url))[1])
+        trust(url)
+    trust_places(ref := _own_reference(data._ref))
+    return resolve(ref)
 
 
 def _own_reference(ref: Any) -> DataRef:
@@ -36,6 +48,7 @@ def open_as(
     split: Any = None,
     masks: Any = None,
     layout: dict[str, str] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Dataset:
     """Opens `data` in a known format, with its classes mapped to these by name."""
@@ -48,12 +61,16 @@ def open_as(
     if format == "items":
         is_pair = isinstance(data, tuple) and len(data) == 2 and callable(data[1])
         return from_items(data if is_pair else (data, None), options)
-    images, masks = (None if each is None else absolute_path(each) for each in (images, masks))
+    given_places = data, images, masks, options.get("index")
+    path, images, masks, place = named_places(storage_options, *given_places)
+    # An export of remote data may be given a local copy of it.
+    place = options["index"] = place if any(map(is_url, (path, images, masks))) else None
     split = None if split is None else str(split)
-    ref = DataRef(format, absolute_path(data), images, split, options, masks=masks, layout=layout)
+    ref = DataRef(format, path, images, split, options, masks=masks, layout=layout)
     # If the data has these classes by itself, the index that dali_lab built for it serves here too.
     own = replace(ref, options={name: x for name, x in options.items() if name != "classes"})
-    index = cached_index(key_of(own), layout)
+    with opening_errors():
+        index = cached_index(key_of(own), layout, place and decoded(place))
     return open_anew(own if index and dict(index.facts["classes"]) == classes else ref)
 
 

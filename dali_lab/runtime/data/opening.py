@@ -5,28 +5,30 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef, digest_of
-from ..graph.values import plain_path
 from .dataset import Dataset
 from .demo import demo_file
 from .deriving import as_data_error, derived_table
 from .detect import detect_format
-from .formats.registry import format_named
+from .formats.registry import Format, format_named
 from .formats.tables import naming_columns
 from .formats.tfrecord import read_label_map
 from .keeping import kept, key_of
 from .options import check_encoding, check_options
+from .places import check_access, named_places, opening_errors, untrusted_places
 from .readers.classes import ClassNames, class_table
 from .readers.in_memory import MemoryRecords
 from .readers.items import ItemRecords
 from .readers.reader import Reader
 from .storage.files import PathName, read_lines, reading_text_as
+from .storage.paths import as_path, is_url
+from .storage.publishing import shared
+from .storage.remote.access import decoded, untrusted_message
 from .store import Store
 from .table import Table
 
@@ -52,11 +54,14 @@ def open_dataset(
     flip_pairs: Iterable[Sequence[int]] | None = None,
     encoding: str | None = None,
     pixels: Literal["rgb", "native"] = "rgb",
+    storage_options: Mapping[str, Any] | None = None,
+    index: PathName | None = None,
 ) -> Dataset:
     """Opens annotated images, in whichever format they are.
 
     Args:
-        path: An annotation file, the data set's folder, or a pattern of shards.
+        path: An annotation file, the data set's folder, or a pattern of shards. It may be a URL,
+            such as "s3://bucket/pets" or "https://host/train-{00..99}.tar".
         images: The images' folder, if it is not near the annotations.
         split: Such as "train" or "val", where there are several.
         format: "coco", "voc", "yolo", "yolo-obb", "yolo-seg", "dota", "tfrecord", "webdataset",
@@ -82,6 +87,10 @@ def open_dataset(
             data says. An empty list says that the keypoints have no sides.
         encoding: That of the annotations' text, such as "shift_jis".
         pixels: "native" keeps the files' depth and channels, in place of 8-bit RGB.
+        storage_options: For the URL's file system in fsspec, such as an endpoint or a key. They
+            are kept in this process only.
+        index: A folder or a URL at which the index of remote data is published, so that other
+            machines neither list the data nor index it again.
     """
     if not isinstance(features, Mapping | None):
         raise DataError(f'features needs a dict, such as {{"image": "jpeg"}}, not {features!r}.')
@@ -92,7 +101,7 @@ def open_dataset(
         "difficult": difficult,
         "frame": frame,
         "features": features and dict(features),
-        "columns": _as_columns(columns),
+        "columns": as_columns(columns),
         "box_format": box_format,
         "label_map": _as_pairs(label_map),
         "ignore_index": ignore_index.item()
@@ -102,19 +111,35 @@ def open_dataset(
         "encoding": encoding,
         "pixels": pixels,
     }
-    path = absolute_path(path)
-    images, masks = (None if each is None else absolute_path(each) for each in (images, masks))
+    path, images, masks, options["index"] = named_places(
+        storage_options, path, images, masks, index
+    )
     check_encoding(encoding)
-    with as_data_error(), reading_text_as(encoding), naming_columns(options["columns"]):
+    with opening_errors(), reading_text_as(encoding), naming_columns(options["columns"]):
         named = str(format).lower() if format is not None else "masks" if masks else None
-        found, implied = format_named(named or detect_format(Path(path), images))
-        found = found.for_path(Path(path))
+        found, implied = _format_of(path, images, named, options)
         if classes is not None:
-            options["classes"] = _as_json(_class_names(classes))
+            options["classes"] = _as_json(_class_names(classes, storage_options))
     if "contiguous_labels" not in found.options():  # Its labels count from 0 as it is.
         del options["contiguous_labels"]
     split = None if split is None else str(split)
     return open_anew(DataRef(found.name, path, images, split, {**options, **implied}, masks=masks))
+
+
+def _format_of(
+    path: str, images: str | None, named: str | None, options: dict[str, Any]
+) -> tuple[Format, Mapping[str, Any]]:
+    """Finding it out may list the data, so the answer is published with the index."""
+    root, place = as_path(decoded(path)), _place_of_index(options, [path, images])
+
+    def detect() -> tuple[Any, Any]:
+        check_access(root)
+        name = named or detect_format(root, images and decoded(images))
+        return [name, format_named(name)[0].for_path(root).name], {}
+
+    key = f"format {path} {images} {named} {options['columns']}"
+    name, variant = shared(place, key, detect).facts if place else detect()[0]
+    return format_named(variant)[0], format_named(name)[1]
 
 
 def from_records(
@@ -193,7 +218,7 @@ def open_anew(ref: DataRef) -> Dataset:
     if ref.parts:
         parts = list(map(resolve, ref.parts))
         return Dataset(ref, derived_table(ref, [part._table for part in parts]), resolve)
-    with as_data_error():
+    with opening_errors():
         store = _store_in_memory(ref) if ref.is_in_memory else _store_of_files(ref)
     is_guessed = store.layout and ref.format != "demo"
     return Dataset(
@@ -216,29 +241,41 @@ def _store_in_memory(ref: DataRef) -> Store:
 def _store_of_files(ref: DataRef) -> Store:
     if ref.format == "demo":
         ref = replace(ref, format="coco", path=str(demo_file()))
-    check_options(ref, format_named(ref.format)[0].options())
+    check_options(ref, [*format_named(ref.format)[0].options(), "index"])
     if ref.path is None:
         raise DataError(f"{ref.format} data needs a path.")
-    return Store(partial(_reader_of, ref), key_of(ref), ref.layout)
+    for url in untrusted_places(ref):
+        raise DataError(untrusted_message(url))
+    place = _place_of_index(ref.options, ref.urls())
+    return Store(partial(_reader_of, ref), key_of(ref), ref.layout, ref.urls(), place)
+
+
+def _place_of_index(options: Mapping[str, Any], paths: Iterable[str | None]) -> str | None:
+    if (place := options.get("index")) and not any(map(is_url, paths)):
+        raise DataError("index= is for data at a URL. Share a local index through DALI_LAB_CACHE.")
+    return place and decoded(place)
 
 
 def _reader_of(ref: DataRef) -> Reader:
-    given = {"images": ref.images, "split": ref.split, "layout": ref.layout, **ref.options}
-    given |= {"masks": ref.masks} if ref.masks else {}
+    path, images, masks = (x and decoded(x) for x in (ref.path, ref.images, ref.masks))
+    given = {"images": images, "split": ref.split, "layout": ref.layout, **ref.options}
+    given |= {"masks": masks} if masks else {}
+    given.pop("index", None)
+    check_access(as_path(path or ""))
     with as_data_error(), reading_text_as(ref.options.get("encoding")):
-        return format_named(ref.format)[0].reader(ref.path, **given)
+        return format_named(ref.format)[0].reader(path, **given)
 
 
 def _own(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
-def _class_names(classes: ClassNames | PathName) -> ClassNames:
+def _class_names(classes: ClassNames | PathName, storage_options: Any) -> ClassNames:
     if not isinstance(classes, Iterable | os.PathLike):
         raise DataError(f"classes needs a list of names, a dict or a file, not {classes!r}.")
     if not isinstance(classes, str | os.PathLike):
         return classes
-    file = Path(absolute_path(classes))
+    file = as_path(decoded(named_places(storage_options if is_url(classes) else None, classes)[0]))
     if file.suffix == ".pbtxt":
         return read_label_map(file)
     return [line for _, line in read_lines(file)]
@@ -248,17 +285,7 @@ def _as_json(classes: ClassNames) -> dict[str, str]:
     return {str(label): name for label, name in class_table(classes).items()}
 
 
-def absolute_path(path: PathName) -> str:
-    if not isinstance(path, str | os.PathLike):
-        hint = "For dicts in memory, use dl.from_records."
-        raise DataError(f"Expected a path, not a {type(path).__name__}. {hint}")
-    # Not `resolve`: images are often found beside a link, and not beside its target.
-    if "\0" in str(path):
-        raise DataError(f"{str(path)!r} is no file's name.")
-    return plain_path(os.path.expanduser(path))  # noqa: PTH111 ("~a" may be a file)
-
-
-def _as_columns(columns: Any) -> dict[str, Any] | None:
+def as_columns(columns: Any) -> dict[str, Any] | None:
     """As JSON can hold them."""
     if columns is None:
         return None

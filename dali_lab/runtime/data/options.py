@@ -7,6 +7,7 @@ from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef
+from ..validation import complaint
 from .formats.registry import format_named
 from .readers.classes import whole_number
 from .readers.mask_coding import MASK_IDS
@@ -21,7 +22,7 @@ _LABEL_MAP: TypeAdapter[Any] = TypeAdapter(
 _FLAG, _TEXT, _NAMES = TypeAdapter(bool), TypeAdapter(str), TypeAdapter(dict[str, str] | None)
 _OPTIONS: dict[str, TypeAdapter[Any]] = {
     **dict.fromkeys(("contiguous_labels", "crowds", "difficult"), _FLAG),
-    **dict.fromkeys(("on_error", "frame", "pixels", "encoding", "box_format"), _TEXT),
+    **dict.fromkeys(("on_error", "frame", "pixels", "encoding", "box_format", "index"), _TEXT),
     "ignore_index": TypeAdapter(_Label),
     "label_map": _LABEL_MAP,
     "task": TypeAdapter(Literal["obb", "segment"]),
@@ -79,7 +80,7 @@ def check_options(ref: DataRef, known: Collection[str]) -> None:
                     "label_map needs a dict to whole numbers, either from ids up to 65535 or from "
                     "(r, g, b) colours."
                 ) from None
-            raise DataError(f"{name}={value!r}: {error.errors()[0]['msg']}.") from None
+            raise DataError(complaint(error, name)) from None
     check_encoding(ref.options.get("encoding"))
     # With "1" and "01" both allowed, one name would silently replace the other.
     for label in ref.options.get("classes") or ():

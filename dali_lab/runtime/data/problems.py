@@ -13,8 +13,8 @@ def find_problems(records: Reader, rows: Sequence[int] | None = None) -> list[Pr
     """Of these entries, or of all. A place with a fatal fault gets no lesser one."""
     problems = [*records.set_problems, *records.unread]
     rows = range(len(records.names)) if rows is None else rows
-    for row in with_progress(rows, "Checking", unit=" images"):
-        found = records.check(row)
+    checked = records.for_each(records.check, rows)
+    for found in with_progress(checked, "Checking", total=len(rows), unit=" images"):
         fatal = {problem.place for problem in found if problem.fatal}
         problems += [problem for problem in found if problem.fatal or problem.place not in fatal]
     return problems + _similar_classes(records)

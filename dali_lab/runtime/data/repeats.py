@@ -14,8 +14,10 @@ from ..columns import Columns
 from ..plan.schedule import Numbers
 from .rows import Span, encoded_image, span_in
 from .schema import IMAGE_DATA
-from .storage.caching import cached
 from .storage.parallel import in_runs
+from .storage.paths import is_url
+from .storage.publishing import shared
+from .storage.threads import in_threads
 from .store import Store
 from .table import Table
 
@@ -51,22 +53,25 @@ def _sketches(store: Store) -> Any:
     stamps = zlib.crc32(index.stamps.stamps.data, index.facts["opening"])
     if not store.key:
         return work(range(store.count))
-    return cached(f"sketches {store.key}", compare, stamps.__eq__).columns["sketches"]
+    return shared(store.place, f"sketches {store.key}", compare, stamps.__eq__).columns["sketches"]
 
 
 def _sketches_of_run(store: Store, rows: range) -> list[int]:
-    columns, sketches = store.look_up(np.array(rows), ["image"]), [0] * len(rows)
-    for place, data in enumerate(columns[IMAGE_DATA]):
-        with suppress(OSError):
-            if data is None:
-                path, offset, size = span_in(columns, "image", place)
-                length = min(SKETCH_BYTES, size - size // 2)
-                middle = Span(path, offset + size // 2, length).read()
-            else:
-                size = len(image := encoded_image(columns, place))
-                middle = image[size // 2 :][:SKETCH_BYTES]
-            sketches[place] = size % 2**31 << 32 | zlib.crc32(middle)
-    return sketches
+    sketch = partial(_sketch, store.look_up(np.array(rows), ["image"]))
+    return [*(in_threads if store.schema.form.is_remote else map)(sketch, range(len(rows)))]
+
+
+def _sketch(columns: Columns, place: int) -> int:
+    with suppress(OSError):
+        if columns[IMAGE_DATA][place] is None:
+            path, offset, size, version = span_in(columns, "image", place)
+            length = min(SKETCH_BYTES, size - size // 2)
+            middle = Span(path, offset + size // 2, length, version).read()
+        else:
+            size = len(image := encoded_image(columns, place))
+            middle = image[size // 2 :][:SKETCH_BYTES]
+        return size % 2**31 << 32 | zlib.crc32(middle)
+    return 0
 
 
 def _content(store: Store, row: int) -> Hashable:
@@ -81,8 +86,8 @@ def _place(store: Store, row: int) -> Hashable:
     """Where an image is kept, whichever data set it was reached through."""
     if store.schema.form.is_fetched:
         return row
-    path, offset, _ = span_in(store.look_up(np.array([row]), ["image"]), "image", 0)
-    return (os.path.realpath(path), offset) if path else (id(store), row)
+    path, offset, *_ = span_in(store.look_up(np.array([row]), ["image"]), "image", 0)
+    return (path if is_url(path) else os.path.realpath(path), offset) if path else (id(store), row)
 
 
 def _merged(

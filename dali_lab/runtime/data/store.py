@@ -3,9 +3,12 @@
 import os
 import warnings
 import zlib
-from collections.abc import Callable, Collection
+from collections import deque
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from stat import S_ISREG
 from typing import Any
 
 import numpy as np
@@ -33,7 +36,10 @@ from .schema import (
 )
 from .storage.caching import Kept, cached, kept_file, load, watched
 from .storage.parallel import in_runs
-from .storage.watching import Stamps, watch, watching
+from .storage.publishing import published, shared
+from .storage.remote.access import trust
+from .storage.threads import for_each_file
+from .storage.watching import Look, Stamps, status_of, watch, watching
 
 _EXTRAS = [(), (OUTLINES, MASK_FILE), (OUTLINES, MASK_FILE, "polygons")]
 """What each level of index holds beyond the images' places, the planned fields and text. Higher
@@ -48,10 +54,17 @@ class Store:
     reader is opened only when something needs it."""
 
     def __init__(
-        self, open_reader: Callable[[], Reader], key: str = "", layout: Any = None
+        self,
+        open_reader: Callable[[], Reader],
+        key: str = "",
+        layout: Any = None,
+        urls: Sequence[str] = (),
+        place: str | None = None,
     ) -> None:
-        """An index is used only if it was made with the same `layout`, if one is given."""
-        self._open_reader, self.key = open_reader, key
+        """An index is used only if it was made with the same `layout`, if one is given. `urls` are
+        those of remote data, and `place` is where its index is published."""
+        self._open_reader, self.key, self._urls, self.place = open_reader, key, urls, place
+        self._keeps_index = False
         self._reader: Reader | None = None
         self._index: Kept | None = None
         self._names: Any = None
@@ -59,7 +72,7 @@ class Store:
         """Whether the data has been found to have other records or classes now."""
         self.version = 0
         """It counts the times that the files were found to have changed."""
-        if kept := cached_index(key, layout):
+        if kept := cached_index(key, layout, place):
             self._take_facts_of(kept)
         else:
             self._reader = reader = self._opened()
@@ -75,7 +88,7 @@ class Store:
             columns[_NAME],
         )
         self._opening, self.skips = _opening_stamps(index), facts["skips"]
-        self.sources = Stamps.of_paths(facts["sources"])
+        self.sources = self._stamps_of(facts["sources"])
         self.schema = Schema(
             facts["storage"],
             {name: Field(*each) for name, each in facts["fields"].items()},
@@ -94,18 +107,40 @@ class Store:
             vars(self) | {"_index": None} | ({"_reader": None, "_names": None} if self.key else {})
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Whoever sent it was allowed to reach these places. Their secrets are not sent."""
+        vars(self).update(state)
+        for url in (*self._urls, *([self.place] if self.place else [])):
+            trust(url)
+
+    def _stamps_of(self, sources: Sequence[Any]) -> Stamps:
+        """Remote ones have the stamps that they had when the data was opened, which takes no
+        request."""
+        local = Stamps.of_paths(x for x in sources if os.fspath(x).startswith("/"))
+        if not self._urls:
+            return local
+        remote = self._opening.where(np.isin(self._opening.files, as_text_array(sources)))
+        return Stamps(
+            *map(np.concatenate, zip(local, remote.where(remote.are_remote()), strict=True))
+        )
+
+    def has_cached_index(self) -> bool:
+        """Whether a loader would start without reading every record. It makes no request."""
+        return bool(self._index or cached_index(self.key, remote="changed"))
+
     def _opened(self) -> Reader:
         with watching() as stamps:
             reader = self._open_reader()
-            for source in reader.sources:
-                watch(source)
+            if self._urls:
+                reader.become_remote()
+            deque(for_each_file(watch, reader.sources), maxlen=0)
             opening = _digest(Stamps.of(stamps))
             if reader.on_error == "skip":
                 check = partial(_first_faults, reader, opening)
                 found = cached(f"faults {self.key}", check, lambda x: x["opening"] == opening)
                 reader.skip({row: (file, text) for row, file, text in found.facts["faults"]})
         self._opening = Stamps.of(stamps)
-        self.sources = Stamps.of_paths(reader.sources[:_MOST_WATCHED])
+        self.sources = self._stamps_of(reader.sources[:_MOST_WATCHED])
         return reader
 
     @property
@@ -142,6 +177,7 @@ class Store:
         """As `read`, from the index."""
         index = self.index_for(fields).columns
         names = [x for name in fields for x in COLUMNS_OF.get(name, [name]) if x in index]
+        names += [x.replace(" file", " version") for x in names if x.endswith(" file")]
         found = taken({x: index[x] for x in (IMAGE_EXTENT, PROBLEMS, FATAL, *names)}, rows)
         if "image" in fields and IMAGE_DATA not in found:
             found[IMAGE_DATA] = as_object_array([None] * len(rows))
@@ -165,9 +201,10 @@ class Store:
             _ = self.reader  # Opening it renews the stamps, or raises.
         opening = _digest(self._opening)
         levels = [n for n in range(level, len(_EXTRAS)) if _index_file(self.key, n).exists()]
-        level = levels[0] if levels else level
+        level = levels[0] if levels and not self.place else level
         build = partial(self._built, level)
-        return cached(f"index {level} {self.key}", build, lambda x: x["opening"] == opening)
+        key = f"index {level} {self.key}"
+        return shared(self.place, key, build, lambda x: x["opening"] == opening)
 
     def _built(self, level: int) -> tuple[Any, Columns]:
         reader, schema = self.reader, self.schema
@@ -195,18 +232,48 @@ class Store:
 
     def drop_stale_index(self, most_files: int | None = None) -> None:
         """With `most_files`, only a random sample of that many files is compared."""
-        if self._index and not (
-            self._index.stamps.are_current(most_files) and self._opening.are_current(most_files)
-        ):
-            self._index, self.version = None, self.version + 1
-            self._reader = None if self.key else self._reader
+        if not self._index or self._keeps_index:
+            return
+        stale = chain(*(x.stale_files(most_files) for x in (self._index.stamps, self._opening)))
+        if not (first := next(stale, None)):
+            return
+        if self.skips and self.key and self._outlasts(self._index, [first, *stale]):
+            self.has_changed = True
+            return
+        self._index, self.version = None, self.version + 1
+        self._reader = None if self.key else self._reader
+
+    def _outlasts(self, index: Kept, stale: list[str]) -> bool:
+        """With on_error="skip", a run goes on with its index when files are lost, and when the
+        annotations are edited so that its records would be other ones."""
+        statuses = {path: status_of(path) for path in stale}
+        files = as_text_array(x for x, own in statuses.items() if own and S_ISREG(own.st_mode))
+        for name in index.columns.keys() & {"image file", "mask file"}:
+            files = files[~np.isin(files, index.columns[name])]
+        if not len(files):
+            return True
+        before, self._reader = dict(vars(self)), None
+        try:
+            _ = self.reader
+        except DataError:
+            vars(self).update(before, _keeps_index=True)
+            message = f"{os.fsdecode(files[0])} has changed. Running loaders do not use the edits."
+            warnings.warn(message, stacklevel=2)
+        return self._keeps_index
 
 
-def cached_index(key: str, layout: Any = None) -> Kept | None:
+def cached_index(
+    key: str, layout: Any = None, place: str | None = None, remote: Look = "all"
+) -> Kept | None:
     """An index whose data would be opened alike now. Its records may have changed."""
     for level in range(len(_EXTRAS)) if key else ():
-        kept = load(_index_file(key, level))
-        if kept and layout in (None, kept.facts["layout"]) and _opening_stamps(kept).are_current():
+        kept = published(place, f"index {level} {key}") if place else load(_index_file(key, level))
+        is_alike = kept and layout in (None, kept.facts["layout"])
+        if (
+            kept
+            and is_alike
+            and _opening_stamps(kept).are_current(remote="some" if place else remote)
+        ):
             return kept
     return None
 
@@ -224,7 +291,8 @@ def _digest(stamps: Stamps) -> int:
 
 
 def _index_part(reader: Reader, fields: set[str], in_files: bool, rows: range) -> Columns:
-    columns = tabulate(reader, fields, rows) | {_NAME: as_text_array(map(reader.file, rows))}
+    columns = tabulate(reader, fields, rows, keeps_fetched=False)
+    columns |= {_NAME: as_text_array(map(reader.file, rows))}
     if in_files:
         del columns[IMAGE_DATA]
     return columns
@@ -234,7 +302,8 @@ def _first_faults(reader: Reader, opening: int) -> tuple[Any, Columns]:
     """Finds the entries that cannot be read, which takes decoding every image."""
 
     def faults_in(rows: range) -> list[tuple[int, str, str]]:
-        found = ((row, [each for each in reader.check(row) if each.fatal]) for row in rows)
+        checked = zip(rows, reader.for_each(reader.check, rows), strict=True)
+        found = ((row, [each for each in problems if each.fatal]) for row, problems in checked)
         return [(row, own[0].file, str(own[0])) for row, own in found if own]
 
     runs = in_runs(faults_in, len(reader.names), "Checking")

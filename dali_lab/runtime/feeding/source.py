@@ -22,6 +22,7 @@ from ..plan.planned import Planned
 from ..plan.schedule import Samples, Schedule, samples_in, stable_hash, uniform_numbers
 from .background import Background
 from .decoding import Decoding
+from .fetching_ahead import FetchingAhead
 from .outline_table import OutlineTable
 from .pooled import PooledImages
 from .reading import Reading, Record
@@ -64,6 +65,8 @@ class Source:
         self.is_pooled = bool(self.decoding.cache and can_pool)
         """Whether images come through the pool, and not from a decoder in the graph."""
         self.background, self.outlines = Background(), OutlineTable()
+        is_fetchable = records and records.form.is_remote and records.storage == "bytes"
+        self.fetching = FetchingAhead(self) if is_fetchable else None
         self.images: dict[str, PooledImages] = {}
         self.in_flight: deque[PlannedBatch] = deque(maxlen=1)
         """The latest batches, which DALI may still be working on."""
@@ -89,6 +92,8 @@ class Source:
         """Raises if a sample of this batch has a bad record, or fails a check."""
         if (number, resets) not in self.ahead:
             self.plan_ahead(number, resets)
+        if self.fetching:
+            self.fetching.advance(number, resets)
         batch = self.ahead.pop((number, resets))
         for reading in self.readings:
             reading.report_problems(batch)
@@ -180,6 +185,8 @@ class Source:
         a cycle, which Python may not collect for a long time."""
         if source := reference():
             source.background.close()
+            if source.fetching:
+                source.fetching.close()
             for batch in (*source.ahead.values(), *source.in_flight):
                 batch.prepared.clear()
             for images in source.images.values():

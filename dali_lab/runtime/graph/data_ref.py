@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .values import plain_path
+from .values import is_url, plain_path
 
 _DEFAULT_OPTIONS = {
     "classes": None,
@@ -25,6 +25,7 @@ _DEFAULT_OPTIONS = {
     "flip_pairs": None,
     "encoding": None,
     "pixels": "rgb",
+    "index": None,
 }
 """The defaults of `dl.open_dataset`, which this layer may not import. A test compares the two."""
 
@@ -34,8 +35,9 @@ class DataRef:
     """Enough to open a data set again, here or in an exported module.
 
     `format` is "demo", "records", "items", a file format, or the way in which the data set is made
-    of its `parts`, such as "slice". Paths are absolute. `options` holds the reader's further
-    keyword arguments as JSON values. `records` holds the dicts of `dl.from_records`, whose values
+    of its `parts`, such as "slice". Paths are absolute, or are URLs without their secrets.
+    `options` holds the reader's further keyword arguments as JSON values.
+    `records` holds the dicts of `dl.from_records`, whose values
     are arrays (of `str` objects for text), bytes, numbers or (for `image`) an absolute path.
     """
 
@@ -65,9 +67,16 @@ class DataRef:
         object.__setattr__(self, "options", changed)
 
     def with_paths(self, change: Callable[[str], str]) -> "DataRef":
-        own = {name: getattr(self, name) for name in ("path", "images", "masks")}
+        """URLs stay as they are."""
+        own = {
+            x: getattr(self, x) for x in ("path", "images", "masks") if not is_url(getattr(self, x))
+        }
         paths: dict[str, Any] = {name: change(path) for name, path in own.items() if path}
         return replace(self, **paths, parts=tuple(part.with_paths(change) for part in self.parts))
+
+    def urls(self) -> list[str]:
+        paths = (x for leaf in self.leaves() for x in (leaf.path, leaf.images, leaf.masks))
+        return list(dict.fromkeys(path for path in paths if path and is_url(path)))
 
     def leaves(self) -> list["DataRef"]:
         """The data sets of one format that it is made of."""

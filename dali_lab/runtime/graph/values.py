@@ -1,6 +1,7 @@
 """What an argument of a node can hold, besides numbers, text, tuples and distributions."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -58,6 +59,33 @@ class FilePath:
     """An absolute path. A graph file holds it relative to itself."""
 
     path: str
+
+
+_URL = re.compile(r"(?i)[a-z][a-z0-9+.-]+://")
+
+
+def is_url(path: Any) -> bool:
+    return bool(_URL.match(str(path)))
+
+
+def is_http(path: Any) -> bool:
+    return str(path).startswith(("http://", "https://"))
+
+
+def without_secrets(place: str) -> str:
+    """A URL in one spelling, without its password and without the query that signs it."""
+    if not is_url(place):
+        return place
+    scheme, _, rest = place.partition("://")
+    is_web = is_http(start := f"{scheme.lower()}://")
+    host, slash, path = (re.split(r"[?#]", rest)[0] if is_web else rest).partition("/")
+    user, _, bare = host.rpartition("@")
+    # In abfs://container@account, the name before the "@" is a part of the address.
+    return start + f"{bare if is_web or ':' in user else host}{slash}{path}".rstrip("/")
+
+
+def has_secret(url: str) -> bool:
+    return without_secrets(url).lower() != url.rstrip("/").lower()
 
 
 def plain_path(path: str | os.PathLike[str]) -> str:

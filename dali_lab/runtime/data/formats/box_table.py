@@ -14,6 +14,7 @@ from ..readers.reader import Reader
 from ..readers.texts import text_array
 from ..storage.cells import flag_in, is_missing
 from ..storage.files import PathName, bad_data, decode_text, find_files, parse_number, text_head
+from ..storage.paths import as_path
 from ..storage.splits import all_splits
 from .label_table import find_label_tables, label_header
 from .registry import Format
@@ -105,7 +106,7 @@ class CsvRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         with naming_columns(columns):
-            self.read(Path(path).absolute(), images, split, classes, contiguous_labels)
+            self.read(as_path(path), images, split, classes, contiguous_labels)
 
     def read(
         self,

@@ -19,6 +19,7 @@ from ..readers.reader import Reader
 from ..readers.shapes import SHAPE_FIELDS, draw_shapes, outline_of_shape
 from ..readers.texts import text_array
 from ..storage.files import PathName, bad_data, file_head, find_files, only_file
+from ..storage.paths import as_path, local_copy
 from ..storage.splits import all_splits
 from ..storage.watching import stamp_of, watch
 from .coco_table import coco_categories, load_coco
@@ -63,7 +64,7 @@ class CocoRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
+        root = as_path(path)
         self.path = self.annotation_file(
             root,
             lambda: only_file(root, find_coco_files(root), split, "COCO JSON file"),
@@ -186,7 +187,7 @@ class CocoRecords(Reader):
         if stamp_of(watch(self.path)) != self.facts["stamp"]:
             raise bad_data(self.path, "has changed since it was opened")
         shapes, spans = [], self.columns["span"][objects].tolist()
-        with self.path.open("rb", buffering=0) as file:
+        with local_copy(self.path).open("rb", buffering=0) as file:
             for (start, end), place in zip(spans, self.columns["place"][objects], strict=True):
                 text = os.pread(file.fileno(), end - start, start)
                 try:

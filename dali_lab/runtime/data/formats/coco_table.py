@@ -4,7 +4,7 @@ import json
 import mmap
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from ..storage.files import (
     read_limited,
     text_of,
 )
+from ..storage.paths import is_url, local_copy
 from ..storage.watching import stamp_of, watch
 from .coco_text import (
     DOCUMENT_KEYS,
@@ -53,7 +54,7 @@ UNREAD_KEYS = frozenset({"obb", "poly", "rbbox", "rbox", "segments_info"})
 
 def without_segmentations(path: Path) -> Iterator[bytes]:
     """The file in pieces, with "@span" in place of each segmentation."""
-    with path.open("rb") as file:
+    with local_copy(path).open("rb") as file:
         start, piece = 0, b""
         while block := file.read(_BLOCK_BYTES):
             piece += block
@@ -243,12 +244,24 @@ def read_coco(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return facts | {"stamp": stamp}, columns
 
 
+@contextmanager
+def _searchable(path: Path) -> Iterator[bytes | mmap.mmap]:
+    """Of a remote file only the two ends, where the categories usually are."""
+    with path.open("rb") as file:
+        if is_url(path):
+            head = file.read(COCO_CACHE_BYTES)
+            file.seek(-COCO_CACHE_BYTES, 2)
+            yield head + b"\0" + file.read()
+        else:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                yield data
+
+
 def coco_categories(path: Path) -> list[dict[str, Any]]:
     """Those of another split. A large file is not parsed for the sake of this list."""
     if (watch(path) or path.stat()).st_size > COCO_CACHE_BYTES:
         with (
-            path.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+            _searchable(path) as data,
             suppress(ValueError, TypeError, LookupError, RecursionError),
         ):
             start = data.rfind(b'"categories"')

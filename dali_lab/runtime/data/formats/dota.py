@@ -26,7 +26,9 @@ from ..storage.files import (
 )
 from ..storage.pairing import files_for_images, unclear_pairing
 from ..storage.parallel import with_progress
+from ..storage.paths import as_path
 from ..storage.splits import all_splits
+from ..storage.threads import for_each_file
 from .registry import SAMPLED_FILES, Format, Listing
 from .tables import classes_of_cells
 from .unpaired import misnamed_images
@@ -47,12 +49,15 @@ def dota_class(words: list[str]) -> tuple[str, bool]:
 
 
 def names_in_dota_files(files: Iterable[Path]) -> Counter[str]:
-    names = Counter[str]()
-    for file in with_progress(files, "Finding classes"):
+    def names_in(file: Path) -> list[str]:
         with suppress(DataError):
-            lines = [words for _, words in dota_lines(file) if words[0][-1].isdigit()]
-            names.update(dota_class(words)[0] for words in lines)
-    return names
+            return [dota_class(x)[0] for _, x in dota_lines(file) if x[0][-1].isdigit()]
+        return []
+
+    found = for_each_file(names_in, files := list(files))
+    return Counter(
+        x for own in with_progress(found, "Finding classes", total=len(files)) for x in own
+    )
 
 
 class DotaRecords(Reader):
@@ -68,8 +73,8 @@ class DotaRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root, self.difficult = Path(path).absolute(), difficult
-        folder = Path(images).absolute() if images else root
+        root, self.difficult = as_path(path), difficult
+        folder = as_path(images) if images else root
         if not (every := find_files(folder, IMAGE_SUFFIXES)) and not images:
             every = find_files(folder := root.parent / "images", IMAGE_SUFFIXES)
         if not every:

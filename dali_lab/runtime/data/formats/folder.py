@@ -1,7 +1,7 @@
 """Folders of images: flat, or one for each class."""
 
-import os
 import re
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +9,19 @@ from ..readers.classes import ClassNames, labels_by_name, named_classes
 from ..readers.entries import Entry
 from ..readers.reader import Reader
 from ..storage.files import (
-    HIDDEN_NAMES,
     IMAGE_SUFFIXES,
     SPLIT_WORD,
     PathName,
     bad_data,
     folders_of_split,
     list_files,
+    list_folders,
     suffix_of,
     text_head,
 )
+from ..storage.paths import as_path, is_url
 from ..storage.splits import all_splits
-from ..storage.watching import watch
+from ..storage.threads import for_each_file
 from .registry import Format, Listing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".txt")
@@ -44,16 +45,14 @@ def unread_annotations(files: list[Path], names: set[str]) -> list[Path]:
 def class_folders(split: Path) -> list[str]:
     """The folders of a split that hold images. They are not listed in full, since a
     training split may be huge. A lone one such as "unknown" holds unlabelled images."""
-    watch(split)
-    names = [
-        name
-        for name in next(os.walk(split), ("", [], []))[1]
-        if not name.startswith(HIDDEN_NAMES) and holds_an_image(split / name)
-    ]
+    names = list_folders(split)
+    names = [*compress(names, for_each_file(holds_an_image, [split / name for name in names]))]
     return [] if len(names) == 1 and NO_CLASS_FOLDER.fullmatch(names[0]) else names
 
 
 def holds_an_image(folder: Path) -> bool:
+    if is_url(folder):
+        return any(names for _, names in list_files(folder, IMAGE_SUFFIXES))
     files = (file for file in folder.rglob("*") if not file.name.startswith("."))
     return any(file.suffix.lower() in IMAGE_SUFFIXES for file in files)
 
@@ -70,7 +69,7 @@ class FolderRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(images or path).absolute()
+        root = as_path(images or path)
         if not root.exists():
             raise bad_data(root, "does not exist")
         is_one = root.is_file()
@@ -97,7 +96,7 @@ class FolderRecords(Reader):
                     self.leave_out(first.with_name(name), "is in no class's folder; left out")
             firsts = list(filter(self.kind, firsts))
             # All splits count, so that they agree on the labels.
-            splits = all_splits(Path(*firsts[0].parts[: self.depth]))
+            splits = all_splits(type(root)(*firsts[0].parts[: self.depth]))
             kinds = {*map(self.kind, firsts), *(x for each in splits for x in class_folders(each))}
             self.classes = named_classes(kinds, classes)
             self.fields["labels"] = ("int32", 0)
@@ -106,7 +105,7 @@ class FolderRecords(Reader):
             self.leave_out(file, "names some of the images, but is not read")
         # The images of a split may lie below several folders, such as "a/train" and "b/train".
         self.tops = [
-            x for each in firsts for x in [Path(*each.parts[: self.depth])] * len(runs[each])
+            x for each in firsts for x in [type(root)(*each.parts[: self.depth])] * len(runs[each])
         ]
         starts = {each: "".join(f"{x}/" for x in each.parts[self.depth : -1]) for each in firsts}
         self.start(root, [start + name for each, start in starts.items() for name in runs[each]])

@@ -16,6 +16,7 @@ from ..readers.reader import Reader
 from ..readers.texts import is_named_for_text, text_array
 from ..storage.files import PathName, bad_data, find_files, split_named_in, text_head
 from ..storage.locate import UPLOAD_PREFIX, image_stem
+from ..storage.paths import as_path
 from ..storage.splits import all_splits
 from .folder import IMAGE_FOLDER, folder_names
 from .label_cells import LABEL_COLUMNS, LabelCells, holds_flags, is_aside
@@ -182,7 +183,7 @@ class LabelRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         with naming_columns(columns):
-            self.read(Path(path).absolute(), images, split, classes, contiguous_labels)
+            self.read(as_path(path), images, split, classes, contiguous_labels)
 
     def read(
         self,

@@ -25,6 +25,7 @@ from ..storage.files import (
 )
 from ..storage.locate import is_file
 from ..storage.pairing import files_for_images, unclear_pairing
+from ..storage.paths import as_path
 from ..storage.splits import all_splits
 from ..storage.watching import watch
 from .folder import IMAGE_FOLDER, folder_names
@@ -115,8 +116,8 @@ class MaskRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
-        folder = Path(images).absolute() if images else root
+        root = as_path(path)
+        folder = as_path(images) if images else root
         every, mask_files = self.find_images_and_masks(root, folder, masks)
         self.mask_files = masks_for_images(every, mask_files)
         if not self.mask_files:
@@ -137,7 +138,7 @@ class MaskRecords(Reader):
         files = find_files(folder, IMAGE_SUFFIXES)
         images, found = images_and_masks(folder, files)
         if masks is not None or folder != root:
-            top = root if masks is None else Path(masks).absolute()
+            top = root if masks is None else as_path(masks)
             given = find_files(top, IMAGE_SUFFIXES)
             _, named = images_and_masks(top, given)
             if masks is None or folder.is_relative_to(top):
@@ -227,8 +228,8 @@ def has_masks(listing: Listing) -> bool:
     have few colours and are named like the images."""
     root, files, _, image_folder = listing
     images, masks = images_and_masks(root, files)
-    if image_folder and not Path(image_folder).is_relative_to(root):
-        images, masks = find_files(Path(image_folder), IMAGE_SUFFIXES), masks or files
+    if image_folder and not as_path(image_folder).is_relative_to(root):
+        images, masks = find_files(as_path(image_folder), IMAGE_SUFFIXES), masks or files
     named = any(IMAGE_FOLDER.fullmatch(x) for x in folder_names(root, images))
     if not (images and masks):
         return False

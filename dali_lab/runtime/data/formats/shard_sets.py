@@ -8,6 +8,8 @@ from ..readers.reader import Reader
 from ..storage.files import find_files
 from ..storage.splits import shard_family
 
+SHARDS_AT_ONCE = 8
+"""So many remote shards are surveyed at a time, each with a block of 8 MiB."""
 SHARD_OF_COUNT = re.compile(r"(.*?)(\d+)([-_]of[-_](\d+).*)")
 NUMBERED_SHARD = re.compile(r"(.*?)(0\d+)(\.\D+|)")
 

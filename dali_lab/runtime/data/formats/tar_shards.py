@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...columns import Columns, as_text_array
+from ...errors import DataError
 from ..readers.texts import text_field_name, text_rank
 from ..rows import Span
 from ..storage.caching import Kept, cached
@@ -23,11 +24,16 @@ from ..storage.files import (
     text_of,
 )
 from ..storage.locate import is_file
+from ..storage.paths import as_path
+from ..storage.threads import for_each_file
 from ..storage.watching import watch
+from .tar_headers import TAR_ERRORS, tar_members
 
 MEMBER_ROLES = ("image", "mask", "json", "cls")
 MOST_SHARDS = 10**6
 MOST_LABEL_BYTES = 1024
+_LOOKED_INTO = {"png": 26, "cls": MOST_LABEL_BYTES, "json": 2**14}
+"""How much of such a member is kept while the shard is passed through."""
 
 
 def expanded_braces(pattern: str) -> list[str]:
@@ -51,9 +57,10 @@ def find_shards(root: Path, split: str | None) -> list[Path]:
     if root.is_dir():
         files = find_files(root, {".tar"}, depth=2)
     elif root.exists() or "{" in str(root):
-        files = [root] if root.exists() else list(map(Path, expanded_braces(str(root))))
-        if missing := [file for file in files if not is_file(file)]:
-            raise bad_data(missing[0], "does not exist")
+        files = [root] if root.exists() else list(map(as_path, expanded_braces(str(root))))
+        for file, exists in zip(files, for_each_file(is_file, files), strict=True):
+            if not exists:
+                raise bad_data(file, "does not exist")
     else:
         files = [x for x in find_files(root.parent, depth=0) if x.match(root.name)]
     if not files:
@@ -83,15 +90,21 @@ class ShardSurvey:
         self.faults: dict[str, str] = {}
         self.unread, self.end = set[str](), 0
         self.notes: list[str] = []
+        self.version = Span(str(path), 0, 0).pinned().version
+        self.held: dict[Span, bytes] = {}
+        """The starts of the members that the survey looks into."""
         try:
-            with tarfile.open(path, "r:") as shard:
-                for member in shard:
+            with path.open("rb") as self.file:
+                for member in tar_members(self.file, path):
                     self.add(member)
-        except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
+        except DataError:
+            raise
+        except TAR_ERRORS as error:
             if not self.samples:
                 raise bad_data(path, f"is no uncompressed tar file ({error})") from None
+        left = min(max(self.size - self.end, 0), 512)
         # Python's reader ends without an error at a header that is cut or damaged.
-        if (rest := Span(str(path), min(self.end, self.size), 512).read()) != bytes(512):
+        if (rest := Span(str(path), self.end, left, self.version).read()) != bytes(512):
             fault = f"is damaged after byte {self.end:,}" if rest else "has no end mark"
             self.notes.append(f"{fault}, so it is probably cut short. Fetch it again")
 
@@ -108,12 +121,15 @@ class ShardSurvey:
         members = self.samples.setdefault(key, {})
         if not member.isreg() or member.issparse():
             self.faults[key] = f"its member {name} is a link or a special file"
-        elif member.offset_data + member.size > self.size or member.size < 0:
+        elif member.offset_data + member.size > self.size:
             self.faults[key] = f"its member {name} is cut short"
         elif extension in members:
             self.faults[key] = f"it has two members called {name}"
         else:
-            members[extension] = Span(str(self.path), member.offset_data, member.size)
+            members[extension] = span = Span(str(self.path), member.offset_data, member.size)
+            if size := _LOOKED_INTO.get(extension.lower(), 0):
+                self.file.seek(span.offset)
+                self.held[span] = self.file.read(min(size, span.size))
 
     def roles_of(self, key: str) -> dict[str, Span]:
         """Maps each role to its tar member. If a sample has two images and no named
@@ -121,11 +137,16 @@ class ShardSurvey:
         members = self.samples[key]
         roles = {extension: member_role(extension) for extension in members}
         if sorted(roles.values()).count("image") == 2 and "mask" not in roles.values():
-            head = members["png"]._replace(size=26).read() if "png" in members else b""
+            head = self.held[members["png"]] if "png" in members else b""
             roles |= {"png": "mask"} if head[25:] in (b"\0", b"\3") else {}
         if len(set(roles.values())) < len(roles):
             self.faults[key] = f"it has several images, masks or texts: {', '.join(roles)}"
         return {role: members[extension] for extension, role in roles.items()}
+
+    def json_of(self, span: Span | None) -> dict[str, Any]:
+        if span and len(self.held[span]) == span.size:
+            return json_in(text_in(span, self.held[span]))
+        return json_in(text_in(check_text_size(span), span.read())) if span else {}
 
     def facts_and_columns(self) -> tuple[Any, Columns]:
         spans = np.full((len(self.samples), len(MEMBER_ROLES), 2), -1, np.int64)
@@ -136,23 +157,22 @@ class ShardSurvey:
             found = self.roles_of(key)
             for role, span in found.items():
                 if role in MEMBER_ROLES:
-                    spans[place, MEMBER_ROLES.index(role)] = span[1:]
+                    spans[place, MEMBER_ROLES.index(role)] = span[1:3]
                     continue
                 if role not in texts:
                     texts[role] = np.full((len(self.samples), 2), -1, np.int64)
-                texts[role][place] = span[1:]
-            text = found.get("cls")
-            size = min(text.size, MOST_LABEL_BYTES) if text else 0
-            label = text._replace(size=size).read() if text else b""
+                texts[role][place] = span[1:3]
+            label = self.held[found["cls"]] if "cls" in found else b""
             labels.append(text_of(self.path, label, f"sample {key}").strip())
             with suppress(ValueError, TypeError, RecursionError):
-                for name, value in json_member(found.get("json")).items():
+                for name, value in self.json_of(found.get("json")).items():
                     if name not in JSON_FIELDS and value is not None:
                         ranks[name] = highest_rank(ranks.get(name), text_rank(name, [value]))
                     if name not in shapes or (value and not np.prod(shapes[name])):
                         shapes[name] = np.shape(value) if name in JSON_FIELDS else ()
                     names.update(np.ravel(value).tolist() if name in ("label", "labels") else ())
-        facts = {"unread": sorted(self.unread), "notes": self.notes, "json": shapes}
+        facts: dict[str, Any] = {"unread": sorted(self.unread), "notes": self.notes, "json": shapes}
+        facts["version"] = self.version
         return facts | {"labels": list(names), "text ranks": ranks}, {
             **texts,
             "keys": as_text_array(self.samples),
@@ -170,15 +190,19 @@ def highest_rank(*ranks: int | None) -> int | None:
 JSON_FIELDS = ("boxes", "labels", "label", "quads", "keypoints", "crowd", "difficult")
 
 
-def text_member(span: Span) -> str:
-    """Without the line end that an editor puts after the last line."""
+def check_text_size(span: Span) -> Span:
     if span.size > MAX_TEXT_BYTES:
         raise ValueError(f"it is over the limit of {MAX_TEXT_BYTES >> 20} MiB")
-    return text_of(span.path, span.read()).replace("\r\n", "\n").rstrip("\n")
+    return span
 
 
-def json_member(span: Span | None) -> dict[str, Any]:
-    found = json.loads(text_member(span)) if span else {}
+def text_in(span: Span, data: bytes) -> str:
+    """Without the line end that an editor puts after the last line."""
+    return text_of(span.path, data).replace("\r\n", "\n").rstrip("\n")
+
+
+def json_in(text: str) -> dict[str, Any]:
+    found = json.loads(text)
     if isinstance(found, dict):
         return found
     raise ValueError("it holds no object")

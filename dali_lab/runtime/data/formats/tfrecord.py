@@ -1,6 +1,5 @@
 """TFRecord files in the layout of the TensorFlow Object Detection API."""
 
-import glob
 import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -15,12 +14,21 @@ from ..readers.entries import UNREAD_ANGLE, Entry
 from ..readers.mask_images import decode_mask
 from ..readers.reader import Reader
 from ..rows import Span
-from ..storage.files import PathName, bad_data, files_of_split, find_files, read_lines
+from ..storage.files import (
+    PathName,
+    bad_data,
+    files_matching,
+    files_of_split,
+    find_files,
+    read_lines,
+)
+from ..storage.paths import as_path
 from ..storage.splits import shards_by_split
+from ..storage.threads import for_each_file
 from ..storage.watching import watch
 from .protos import message_classes
 from .registry import Format, Listing
-from .shard_sets import check_no_shard_is_missing
+from .shard_sets import SHARDS_AT_ONCE, check_no_shard_is_missing
 from .tfrecord_io import (
     TFRECORD_HEAD,
     feature_text,
@@ -57,7 +65,7 @@ def find_tfrecords(root: Path, split: str | None) -> list[Path]:
         files = [f for f in find_files(root, depth=2) if TFRECORD_NAME.search(f.name)]
     elif not root.exists():
         pattern = re.sub(r"@(\d+)$", lambda m: f"-*-of-{int(m[1]):05}", str(root))
-        found = sorted(map(Path, glob.glob(pattern)))  # noqa: PTH207
+        found = files_matching(as_path(pattern))
         others = (".idx", ".index", ".pbtxt", ".csv", ".json", ".txt")
         files = [f for f in found if f.is_file() and f.suffix not in others]
     else:
@@ -101,7 +109,7 @@ class TfRecords(Reader):
     ) -> None:
         super().__init__(**checks)
         self.form = self.form._replace(indexed=True)
-        root = Path(path).absolute()
+        root = as_path(path)
         if images is not None:
             raise bad_data(root, "a TFRecord file holds its images. Omit images=.")
         self.features = TFRECORD_FEATURES | dict(features or {})
@@ -111,9 +119,9 @@ class TfRecords(Reader):
         self.dropped = [x for x, kept in (("crowd", crowds), ("difficult", difficult)) if not kept]
         files = find_tfrecords(root, split)
         check_no_shard_is_missing(self, root, files)
-        surveys = [survey_tfrecord(file, self.features) for file in files]
+        surveys = self.surveys_of(files)
         self.places = [
-            (file, place, span)
+            (file, place, Span(str(file), *span, survey["version"]))
             for file, survey in zip(files, surveys, strict=True)
             for place, span in enumerate(survey["spans"])
         ]
@@ -147,6 +155,9 @@ class TfRecords(Reader):
             self.ids = [whole_number(x) for survey in surveys for x in survey["ids"]]
         self.start(root, [name for survey in surveys for name in survey["names"]])
 
+    def surveys_of(self, files: list[Path]) -> list[Any]:
+        return [*for_each_file(lambda x: survey_tfrecord(x, self.features), files, SHARDS_AT_ONCE)]
+
     def name_classes(
         self,
         files: list[Path],
@@ -159,7 +170,7 @@ class TfRecords(Reader):
         for shards in shards_by_split(files) if classes is None else ():
             self.sources += shards
             with suppress(DataError):  # It says so when it is opened itself.
-                found = [survey_tfrecord(file, self.features) for file in shards]
+                found = self.surveys_of(shards)
                 splits.append(self.classes_in(shards[0], found, lambda *_: None))
         self.classes, self.labels = relabel(own, classes, contiguous, splits)
         self.labels |= labels_by_name(self.classes)
@@ -196,7 +207,7 @@ class TfRecords(Reader):
     def entry(self, row: int) -> Entry:
         file, place, span = self.places[row]
         watch(file)
-        data = read_record(file, place, span)
+        data = read_record(span, place)
         example = parse_example(file, place, data, {*self.features.values(), *self.angles})
         values = {role: example.get(name, []) for role, name in self.features.items()}
         entry = Entry(f"{file}, record {place}", b"", relative=not self.whole_image)
@@ -226,8 +237,8 @@ class TfRecords(Reader):
                 entry.size = float(values["height"][0]), float(values["width"][0])
         except (TypeError, ValueError, OverflowError):
             raise bad_data(entry.source, "a feature has the wrong type") from None
-        offset = span[0] + TFRECORD_HEAD + data.find(entry.image)
-        entry.place_of_image = Span(str(file), offset, len(entry.image))
+        offset = span.offset + TFRECORD_HEAD + data.find(entry.image)
+        entry.place_of_image = span._replace(offset=offset, size=len(entry.image))
         kept = [n for n in range(count) if not any(flags[f][n] for f in self.dropped)]
         entry.place = lambda n: f"object {kept[n]}"
         entry.label([keys[n] for n in kept if keys], self.labels)
@@ -246,7 +257,9 @@ class TfRecords(Reader):
 
 
 def is_tfrecord(path: Path, head: bytes) -> bool:
-    is_pattern = not path.is_file() and ".tar" not in path.name
+    is_pattern = not path.is_file() and not re.search(
+        r"\.(tar|parquet|pq|arrow|feather)", path.name
+    )
     is_named = bool(TFRECORD_NAME.search(path.name.removesuffix(".gz")))
     return is_pattern or is_named or tfrecord_length(head) is not None
 

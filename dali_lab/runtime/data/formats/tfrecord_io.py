@@ -1,9 +1,8 @@
 """The TFRecord container and the tf.train.Example message, without TensorFlow."""
 
-import os
 import struct
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from ...cache import cache_file, write_cache_file
 from ...errors import DataError
+from ..rows import Span
 from ..storage.caching import cached
 from ..storage.files import PathName, bad_data, file_stamp, text_of
 from ..storage.parallel import with_progress
@@ -20,6 +20,7 @@ from .protos import message_classes
 # A record is its length, a checksum of that, the data, and a checksum of the data.
 TFRECORD_HEAD = 12
 TFRECORD_TAIL = 4
+_LONG_RECORD = 2**24
 
 
 def tfrecord_checksum(data: bytes) -> int:
@@ -37,36 +38,39 @@ def tfrecord_length(head: bytes) -> int | None:
     return int(length) if tfrecord_checksum(head[:8]) == checksum else None
 
 
-def tfrecord_spans(path: Path) -> list[tuple[int, int]]:
-    """Each record's offset and size. What follows any damage is one last span."""
-    spans, at, end = [], 0, path.stat().st_size
-    with path.open("rb", buffering=0) as file:
+def framed_records(path: Path) -> Iterator[tuple[tuple[int, int], bytes]]:
+    """Each record's offset and size, and its bytes. What follows any damage is one last record,
+    which has none."""
+    at, end = 0, path.stat().st_size
+    with path.open("rb") as file:
         while at < end:
-            head = os.pread(file.fileno(), TFRECORD_HEAD, at)
-            length = tfrecord_length(head)
+            length = tfrecord_length(head := file.read(TFRECORD_HEAD))
             if length is None and not at:
                 packed = head[:1] in (b"\x1f", b"\x78")
                 fault = "is compressed; unpack it" if packed else "is not a TFRecord file"
                 raise bad_data(path, fault)
-            size = end if length is None else TFRECORD_HEAD + length + TFRECORD_TAIL
-            spans.append((at, min(size, end - at)))
+            size = TFRECORD_HEAD + (end if length is None else length) + TFRECORD_TAIL
+            is_whole = at + size <= end
+            yield (at, min(size, end - at)), head + file.read(size - len(head)) if is_whole else b""
             at += size
-    return spans
 
 
-def read_record(path: Path, place: int, span: tuple[int, int]) -> bytes:
-    with path.open("rb") as file:
-        file.seek(span[0])
-        head = file.read(TFRECORD_HEAD)
-        length = span[1] - TFRECORD_HEAD - TFRECORD_TAIL
-        data = file.read(length) if tfrecord_length(head) == length else None
-        checksum = int.from_bytes(file.read(TFRECORD_TAIL), "little")
-    if data is None or len(data) != length:
+def content_of(framed: bytes, path: PathName, place: int) -> bytes:
+    data, checksum = framed[TFRECORD_HEAD:-TFRECORD_TAIL], framed[-TFRECORD_TAIL:]
+    if tfrecord_length(framed) != len(framed) - TFRECORD_HEAD - TFRECORD_TAIL:
         raise bad_data(path, "the file is cut short or damaged here", f"record {place}")
-    if tfrecord_checksum(data) != checksum:
+    if tfrecord_checksum(data) != int.from_bytes(checksum, "little"):
         message = "its checksum does not match, so it is damaged"
         raise bad_data(path, message, f"record {place}")
     return data
+
+
+def read_record(span: Span, place: int) -> bytes:
+    """The rest of a damaged file may be huge, so a long record's head is read first."""
+    is_long = span.size > _LONG_RECORD
+    length = tfrecord_length(span._replace(size=TFRECORD_HEAD).read()) if is_long else None
+    is_damaged = is_long and length != span.size - TFRECORD_HEAD - TFRECORD_TAIL
+    return content_of(b"" if is_damaged else span.read(), span.path, place)
 
 
 def tfrecord_index(path: PathName) -> str:
@@ -74,11 +78,10 @@ def tfrecord_index(path: PathName) -> str:
     file = Path(path).absolute()
     index = cache_file(f"checked index {file} {file_stamp(file)}", ".idx")
     if not index.exists():
-        spans = tfrecord_spans(file)
-        # DALI's reader notices no damage.
-        for place, span in enumerate(with_progress(spans, f"Checking {file.name}")):
-            read_record(file, place, span)
-        lines = [f"{offset} {size}\n" for offset, size in spans]
+        lines, records = [], with_progress(framed_records(file), f"Checking {file.name}")
+        for place, ((offset, size), framed) in enumerate(records):
+            content_of(framed, file, place)  # DALI's reader notices no damage.
+            lines.append(f"{offset} {size}\n")
         try:
             write_cache_file(index, "".join(lines).encode())
         except OSError as error:
@@ -150,14 +153,17 @@ def survey_tfrecord(path: Path, features: dict[str, str]) -> Any:
 
 def _survey(path: Path, features: dict[str, str]) -> dict[str, Any]:
     watch(path)
-    spans, names, seen, classes = tfrecord_spans(path), [], set[str](), {}
+    version = Span(str(path), 0, 0).pinned().version
+    spans, names, seen, classes = [], [], set[str](), {}
     ids = []
     roles = ("filename", "source_id", "label", "text", "image_label", "image_text")
     wanted = {features[role] for role in roles}
-    for place, span in enumerate(with_progress(spans, f"Indexing {path.name}")):
+    records = with_progress(framed_records(path), f"Indexing {path.name}")
+    for place, (span, framed) in enumerate(records):
+        spans.append(span)
         example = {}
         with suppress(DataError):
-            example = parse_example(path, place, read_record(path, place, span), wanted)
+            example = parse_example(path, place, content_of(framed, path, place), wanted)
         seen.update(example)
         name, own_id, *lists = (
             [feature_text(path, v) for v in example.get(features[r], ())] for r in roles
@@ -167,6 +173,7 @@ def _survey(path: Path, features: dict[str, str]) -> dict[str, Any]:
         for scope, (labels, texts) in enumerate((lists[:2], lists[2:])):
             classes.update(dict.fromkeys((scope, *p) for p in zip_longest(labels, texts)))
     return {
+        "version": version,
         "spans": spans,
         "names": names,
         "ids": ids,

@@ -29,6 +29,7 @@ from ..storage.files import (
     choose_split,
     find_files,
     folders_of_split,
+    list_folders,
     read_limited,
     read_listing,
     text_head,
@@ -36,7 +37,9 @@ from ..storage.files import (
 from ..storage.locate import ImageFolder, is_file, locate_images
 from ..storage.pairing import files_for_images, unclear_pairing
 from ..storage.parallel import with_progress
+from ..storage.paths import as_path
 from ..storage.splits import all_splits
+from ..storage.threads import for_each_file
 from ..storage.watching import watch_for
 from .registry import SAMPLED_FILES, Format, Listing
 from .voc_xml import parse_voc, voc_angle, voc_shape, xml_numbers, xml_text
@@ -47,7 +50,9 @@ def find_voc_files(root: Path, split: str | None) -> tuple[list[Path], list[Path
     if root.suffix.lower() == ".xml" and root.is_file():
         return folders_of_split(root.parent, [root], split), [root]
     lists = [root] if root.is_file() else []
-    trees = [p.parent for p in (*root.glob("ImageSets"), *root.glob("*/ImageSets"))]
+    trees = [
+        x for x in (root, *(root / x for x in list_folders(root))) if (x / "ImageSets").exists()
+    ]
     if len(trees) > 1:
         names = ", ".join(sorted(tree.name for tree in trees))
         raise bad_data(root, f"holds several: {names}. Pass the path of one.")
@@ -117,7 +122,7 @@ class VocRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
+        root = as_path(path)
         self.files, every = find_voc_files(root, split)
         if not self.files:
             raise bad_data(root, "holds no XML files" if root.exists() else "does not exist")
@@ -149,16 +154,22 @@ class VocRecords(Reader):
     def survey(self, files: list[Path], find_names: bool) -> set[str]:
         """Gives the class names, and notes which kinds of shape there are."""
         names, unread = set[str](), {}
-        for file in with_progress(files, "Reading annotations"):
+
+        def objects_in(file: Path) -> list[Any]:
             with suppress(ValueError):
-                data = read_limited(file, MAX_TEXT_BYTES).replace(b"\0", b"")
+                data = b"" if find_names else read_limited(file, MAX_TEXT_BYTES).replace(b"\0", b"")
                 if find_names or re.search(rb"rotation|robndbox|polygon", data):
-                    objects = parse_voc(file).findall("object")
-                    names.update(xml_text(each, "name") for each in objects)
-                    if any(x.findall("polygon") and x.findall("bndbox") for x in objects):
-                        unread[file] = "its polygons are read only as boxes"
-                    if any(map(voc_angle, objects)):
-                        self.offer("quads")
+                    return parse_voc(file).findall("object")
+            return []
+
+        found = for_each_file(objects_in, files)
+        for file, objects in zip(with_progress(files, "Reading annotations"), found, strict=True):
+            names.update(xml_text(each, "name") for each in objects)
+            if any(x.findall("polygon") and x.findall("bndbox") for x in objects):
+                unread[file] = "its polygons are read only as boxes"
+            with suppress(ValueError):
+                if any(map(voc_angle, objects)):
+                    self.offer("quads")
         for file, message in list(unread.items())[:1]:
             self.leave_out(file, message)
         return names - {""}
@@ -237,10 +248,10 @@ class VocRecords(Reader):
     def check_filename(self, entry: Entry, name: str) -> None:
         """Reports a <filename> that is of another image than the file's own name. It is
         merely stale if that image has an XML file of its own."""
-        image = Path(entry.image)
+        image = as_path(entry.image)
         named = image.parent / name.replace("\\", "/").rpartition("/")[2]
         if named != image and is_file(named) and is_file(image):
-            is_stale = is_file(Path(entry.source).with_stem(named.stem))
+            is_stale = is_file(as_path(entry.source).with_stem(named.stem))
             message = f"is read as {image.name}'s, though it names {named.name}"
             if named.stem == image.stem:
                 entry.image = str(named)
@@ -253,7 +264,7 @@ class VocRecords(Reader):
     def rasterize(self, entry: Entry, size: tuple[int, int], fields: Collection[str]) -> None:
         asked = {"mask" if name == MASK_FILE else name for name in fields}
         for name in self.fields.keys() & {"mask", "masks"} & asked:
-            if not is_file(file := self.mask_file(Path(entry.source), name)):
+            if not is_file(file := self.mask_file(as_path(entry.source), name)):
                 hint = "A split such as 'Segmentation/train' lists the images with one."
                 raise bad_data(file, f"the mask is missing. {hint}")
             if name == "mask":

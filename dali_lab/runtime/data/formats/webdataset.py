@@ -1,7 +1,6 @@
 """WebDataset: tar shards in which a sample's files differ only by extension."""
 
 import os
-import tarfile
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
@@ -19,23 +18,27 @@ from ..readers.keypoint_pairs import order_of_names
 from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_over
 from ..readers.reader import Reader
 from ..readers.texts import text_field_name, text_of_record
-from ..rows import Span
+from ..rows import Span, read_spans
 from ..schema import MASK_FILE
 from ..storage.caching import Kept
 from ..storage.files import IMAGE_SUFFIXES, PathName, bad_data
 from ..storage.parallel import with_progress
+from ..storage.paths import as_path
 from ..storage.splits import shards_by_split
+from ..storage.threads import for_each_file
 from ..storage.watching import watch
 from .registry import SAMPLED_FILES, Format, Listing
-from .shard_sets import check_no_shard_is_missing
+from .shard_sets import SHARDS_AT_ONCE, check_no_shard_is_missing
+from .tar_headers import TAR_ERRORS, tar_members
 from .tar_shards import (
     JSON_FIELDS,
     MEMBER_ROLES,
+    check_text_size,
     find_shards,
     highest_rank,
-    json_member,
+    json_in,
     survey_shard,
-    text_member,
+    text_in,
 )
 
 
@@ -56,12 +59,14 @@ class WebRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
+        root = as_path(path)
         if images is not None:
             raise bad_data(root, "a shard holds its images. Omit images=.")
         self.shards = find_shards(root, split)
         check_no_shard_is_missing(self, root, self.shards)
-        surveys = [survey_shard(x) for x in with_progress(self.shards, "Indexing shards")]
+        found = for_each_file(survey_shard, self.shards, SHARDS_AT_ONCE)
+        surveys = list(with_progress(found, "Indexing shards", total=len(self.shards)))
+        self.versions = [survey.facts["version"] for survey in surveys]
         self.sources = [self.shards[0].parent, *self.shards]
         self.form = self.form._replace(indexed=True)
         self.keys, self.spans, self.image_labels, self.faults = (
@@ -144,12 +149,16 @@ class WebRecords(Reader):
         splits = shards_by_split(self.shards) if classes is None else []
         others = sorted({shard for each in splits for shard in each} - {*self.shards})
         self.sources += others
-        for shard in with_progress(others, "Finding classes"):
-            with suppress(DataError):  # It says so when it is opened itself.
-                keys |= self.keys_in(survey_shard(shard))
+        found = for_each_file(self.keys_of_shard, others, SHARDS_AT_ONCE)
+        keys.update(*with_progress(found, "Finding classes", total=len(others)))
         if keys:
             own = {key: str(key) for key in keys}
             self.classes, self.labels = relabel(own, classes, contiguous)
+
+    def keys_of_shard(self, shard: Path) -> set[Any]:
+        with suppress(DataError):  # It says so when it is opened itself.
+            return self.keys_in(survey_shard(shard))
+        return set()
 
     def keys_in(self, survey: Kept) -> set[Any]:
         written = list(survey.facts["labels"])
@@ -161,35 +170,41 @@ class WebRecords(Reader):
         return self.span_at(row, self.spans[row, MEMBER_ROLES.index(role)])
 
     def span_at(self, row: int, place: Any) -> Span | None:
-        offset, size = place.tolist()
-        return None if offset < 0 else Span(str(self.shards[self.owners[row]]), offset, size)
+        (offset, size), shard = place.tolist(), self.owners[row]
+        if offset < 0:
+            return None
+        return Span(str(self.shards[shard]), offset, size, self.versions[shard])
 
     def entry(self, row: int) -> Entry:
         watch(shard := self.shards[self.owners[row]])
         source, image = f"{shard}, sample {self.names[row]}", self.member(row, "image")
         if self.faults[row] or not image:
             raise bad_data(source, os.fsdecode(self.faults[row]) or "it has no image")
+        members = {name: self.span_at(row, each[row]) for name, each in self.text_spans.items()}
+        members[".json"] = self.member(row, "json")
         try:
-            entry = Entry(source, image.read(), place_of_image=image)
-            given = json_member(self.member(row, "json"))
+            spans = {name: check_text_size(span) for name, span in members.items() if span}
+            data, *contents = read_spans([image, *spans.values()])
+            texts = dict(zip(spans, map(text_in, spans.values(), contents), strict=True))
+            entry, given = (
+                Entry(source, data, place_of_image=image),
+                json_in(texts.pop(".json", "{}")),
+            )
             self.add_values(entry, given, os.fsdecode(self.image_labels[row]))
-            self.add_texts(entry, given, row)
-        except (ValueError, TypeError, RecursionError) as error:
-            raise bad_data(source, f"its annotations are unreadable: {error}") from None
+            self.add_texts(entry, texts | {x: given.get(key) for key, x in self.text_keys.items()})
         except OSError as error:
             raise bad_data(source, f"cannot be read ({error.strerror})") from None
+        except (ValueError, TypeError, RecursionError) as error:
+            raise bad_data(source, f"its annotations are unreadable: {error}") from None
         entry.shapes = self.member(row, "mask")
         return entry
 
-    def add_texts(self, entry: Entry, given: dict[str, Any], row: int) -> None:
+    def add_texts(self, entry: Entry, texts: dict[str, Any]) -> None:
         values = entry.values
         count = len(values.get("boxes", values.get("keypoints", ())))
-        texts = {name: given.get(key) for key, name in self.text_keys.items()}
-        for name, spans in self.text_spans.items():
-            texts[name] = text_member(span) if (span := self.span_at(row, spans[row])) else ""
-        for name, text in texts.items():
+        for name, rank in self.text_ranks.items():
             try:
-                values[name] = text_of_record(name, text, self.fields[name][1], count)
+                values[name] = text_of_record(name, texts.get(name), rank, count)
             except ValueError as error:
                 raise ValueError(f"{name!r} {error}") from None
 
@@ -234,9 +249,11 @@ def is_plain_archive(tar: Path) -> bool:
     """Whether it is a packed folder and no shard: its first files are no images, or are images in
     folders with no annotations beside them."""
     try:
-        with tarfile.open(tar, "r:") as shard:
-            names = [member.name for member in islice(shard, SAMPLED_FILES) if member.isreg()]
-    except (tarfile.TarError, ValueError):
+        with tar.open("rb") as file:
+            names = [x.name for x in islice(tar_members(file, tar), SAMPLED_FILES) if x.isreg()]
+    except DataError:
+        raise
+    except TAR_ERRORS:
         return True
     paths = [Path(name) for name in names]
     keys = {(path.parent, path.name.partition(".")[0]) for path in paths}

@@ -26,6 +26,7 @@ from ..storage.files import (
 )
 from ..storage.locate import ImageFolder, is_file, is_folder
 from ..storage.pairing import files_for_images, unclear_pairing
+from ..storage.paths import as_path
 from .registry import Format
 from .unpaired import misnamed_images
 from .yolo_detection import has_yolo
@@ -56,6 +57,7 @@ from .yolo_lines import (
 YOLO_SAMPLE_FILES = 200
 # An edit of one of this many label files opens the set again. The index watches all.
 MOST_WATCHED_LABELS = 2000
+MOST_CLASSES = 100_000
 
 
 def label_files_in(root: Path, split: str | None) -> list[Path]:
@@ -70,7 +72,7 @@ def images_named(names: list[str], folder: Path, every: list[Path]) -> list[Path
     paired = files_for_images(paths, every, lambda file: file.name)
     lookup = ImageFolder(folder, names)
     return [
-        paired[path][0] if len(paired.get(path, ())) == 1 else Path(lookup.find(name))
+        paired[path][0] if len(paired.get(path, ())) == 1 else as_path(lookup.find(name))
         for name, path in zip(names, paths, strict=True)
     ]
 
@@ -91,7 +93,7 @@ class YoloRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
+        root = as_path(path)
         if not root.exists():
             raise bad_data(root, "does not exist")
         settings, file = yolo_settings(root)
@@ -100,7 +102,7 @@ class YoloRecords(Reader):
         if images is None:
             self.images = yolo_images(root, settings, file, split)
         else:
-            self.find_in(Path(images).absolute(), root, settings, file, split)
+            self.find_in(as_path(images), root, settings, file, split)
         file = file and class_list_of_split(file, self.images)
         folders = {image.parent: image for image in self.images}
         label_folders = [yolo_label_files(image)[0].parent for image in folders.values()]
@@ -227,7 +229,9 @@ class YoloRecords(Reader):
         if names or classes is not None:
             return class_table(names or classes or ())
         if "nc" in settings:
-            return {key: str(key) for key in range(min(int(settings["nc"]), 10**6))}
+            if (count := int(settings["nc"])) > MOST_CLASSES:
+                raise ValueError(f"nc is {count:,}, and the limit is {MOST_CLASSES:,} classes")
+            return {key: str(key) for key in range(count)}
         keys = {whole_number(words[0]) for words in object_lines(self.all_label_files)}
         return {key: str(key) for key in keys if isinstance(key, int) and key >= 0}
 

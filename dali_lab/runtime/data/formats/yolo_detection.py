@@ -6,6 +6,7 @@ from itertools import islice
 from ..readers.class_lists import CLASS_LISTS
 from ..storage.files import text_head
 from ..storage.locate import is_file
+from ..storage.threads import for_each_file
 from .dota import is_in_dota_folder
 from .registry import SAMPLED_FILES, Listing
 from .yolo_labels import is_no_label_file
@@ -27,7 +28,7 @@ def has_yolo(listing: Listing) -> bool:
     # The labels of a folder such as images/train are outside it.
     texts += [yolo_label_files(image)[0] for image in images[:: len(images) // SAMPLED_FILES + 1]]
     texts = [file for file in texts if not is_in_dota_folder(file)]
-    heads = [text_head(f) for f in islice(filter(is_file, texts), SAMPLED_FILES)]
+    heads = [*for_each_file(text_head, [*islice(filter(is_file, texts), SAMPLED_FILES)])]
     if any(re.search(r"(?m)^\s*\d+(\.0*)?([\s,;]+[-+\d.eE]+){4,}\s*$", h[:2000]) for h in heads):
         return True
     return has_names and bool(heads) and not "".join(heads).strip()

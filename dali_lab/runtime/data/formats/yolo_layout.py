@@ -23,6 +23,7 @@ from ..storage.files import (
     split_named_in,
 )
 from ..storage.locate import drops_too_much
+from ..storage.paths import as_path
 from ..storage.watching import watch_for
 from ..storage.yaml_text import load_yaml
 
@@ -203,7 +204,7 @@ def yolo_images(
         return images
     images = find_files(root, IMAGE_SUFFIXES)
     if not images and "labels" in root.parts:
-        root = Path("/images/".join(f"{root}/".rsplit("/labels/", 1)))
+        root = as_path("/images/".join(f"{root}/".rsplit("/labels/", 1)))
         images = find_files(root, IMAGE_SUFFIXES)
     return folders_of_split(root, images, split)
 
@@ -212,4 +213,4 @@ def yolo_label_files(image: Path) -> list[Path]:
     """Where an image's labels may be: in the matching labels folder, or beside it."""
     beside = image.parent / f"{image.stem}.txt"
     matching = re.sub(r"(?i)(.*)/(JPEG)?images/", r"\1/labels/", str(beside))
-    return [Path(matching), beside, image.parent / "labels" / beside.name]
+    return [type(image)(matching), beside, image.parent / "labels" / beside.name]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ...errors import DataError
 from ..readers.classes import whole_number
 from ..readers.keypoint_pairs import order_of_pairs
 from ..storage.files import read_lines
+from ..storage.threads import for_each_file
 
 
 def yolo_lines(file: Path | None) -> list[tuple[int, list[str]]]:
@@ -26,10 +28,13 @@ def yolo_lines(file: Path | None) -> list[tuple[int, list[str]]]:
 
 def object_lines(files: Iterable[Path]) -> Iterator[list[str]]:
     """The words of each line that starts with a class."""
-    for file in files:
+
+    def lines_of(file: Path) -> list[list[str]]:
         with suppress(DataError):  # Reading its record says so.
-            lines = (words for _, words in yolo_lines(file))
-            yield from (x for x in lines if isinstance(whole_number(x[0]), int))
+            return [x for _, x in yolo_lines(file) if isinstance(whole_number(x[0]), int)]
+        return []
+
+    return chain.from_iterable(for_each_file(lines_of, list(files)))
 
 
 def looks_like_keypoints(lines: list[list[str]]) -> bool:

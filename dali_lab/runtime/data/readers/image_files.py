@@ -6,6 +6,7 @@ import numpy as np
 
 from ...errors import DataError
 from ..storage.files import bad_data
+from ..storage.paths import is_url
 from .deep_images import is_crushed_by_8_bits
 from .entries import Entry
 from .images import ImageHeader, converted_copy, image_header, upright_png, whole_file
@@ -31,6 +32,9 @@ class RgbImages:
             return ImageHeader(entry.image.shape[0], entry.image.shape[1])
         entry.file = file = entry.image if isinstance(entry.image, str) else entry.source
         try:
+            if isinstance(entry.image, str) and is_url(entry.image):
+                entry.place_of_image = whole_file(entry.image)
+                entry.image = entry.place_of_image.read()
             header = self.header(entry.image, thorough)
             self.check_nothing_is_lost(entry, header)
             if header.needs_copy:

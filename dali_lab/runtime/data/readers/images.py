@@ -8,12 +8,14 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...cache import cache_file, write_cache_file
 from ..rows import Span
+from ..storage.failures import cannot_write
 from ..storage.files import file_stamp
+from ..storage.paths import as_path, is_url
+from ..storage.publishing import PLACE, publish
 from ..storage.watching import watch
 
 # The largest aerial images in DOTA have about 800 million.
@@ -92,11 +94,16 @@ def png_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader | None:
     return ImageHeader(height, width, is_deep=data[24:25] == b"\x10") if plain else None
 
 
+def fetched_if_remote(image: str | bytes) -> str | bytes:
+    return whole_file(image).read() if isinstance(image, str) and is_url(image) else image
+
+
 @contextmanager
 def opened_image(source: str | bytes, kinds: Sequence[str] = IMAGE_KINDS) -> Iterator[Any]:
     """With Pillow, whose many errors for a bad file all become a ValueError."""
     from PIL import Image, UnidentifiedImageError
 
+    source = fetched_if_remote(source)
     file = io.BytesIO(source) if isinstance(source, bytes) else source
     try:
         with Image.open(file, formats=list(kinds)) as image:
@@ -156,7 +163,7 @@ def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
     Raises OSError for a file that cannot be opened, and ValueError for a bad one.
     """
     data: bytes | mmap.mmap
-    if isinstance(image, str):
+    if isinstance(image := fetched_if_remote(image), str):
         watch(image)
         handle = os.open(image, os.O_RDONLY)
         try:
@@ -211,13 +218,22 @@ def converted_copy(
     source: Span, how: str, convert: Callable[[bytes], bytes], suffix: str = ".png"
 ) -> str:
     """The path of a copy in the cache folder. `how` tells the conversions apart."""
-    stamp = file_stamp(Path(source.path))
-    copy = cache_file(f"{source} {stamp} {how}", suffix)
+    stamp = file_stamp(as_path(source.path))
+    copy = cache_file(f"{source[:3]} {stamp} {how}", suffix)
     if not copy.exists():
-        write_cache_file(copy, convert(source.read()))
-    return str(copy)
+        converted = convert(source.read())
+        try:
+            write_cache_file(copy, converted)
+        except OSError as error:
+            raise cannot_write(error) from None
+    if not (place := PLACE.get()):
+        return str(copy)
+    # Other machines that use the index need the copy too.
+    publish(copy, target := f"{place}/copies/{copy.name}")
+    return target
 
 
 def whole_file(path: str) -> Span:
     """Raises FileNotFoundError if there is none."""
-    return Span(path, 0, (watch(path) or Path(path).stat()).st_size)
+    status = watch(path) or as_path(path).stat()
+    return Span(path, 0, status.st_size, status.st_mtime_ns if is_url(path) else 0)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...errors import DataError
 from ..schema import TEXT
 from ..storage.files import bad_data
+from ..storage.paths import is_url
 from .background import VOID_ID, are_class_ids, with_background
 from .classes import ClassNames, class_table, labels_by_name, named_classes
 from .deep_images import loses_its_levels
@@ -50,6 +51,8 @@ def pixels_of_pillow(image: Any) -> NDArray[Any]:
 def tidy_image(image: Any) -> Any:
     """An absolute path, bytes, or an RGB array of uint8 or float32."""
     if isinstance(image, str | os.PathLike):
+        if is_url(image):
+            raise ValueError("is a URL. Give its bytes, or open its folder with dl.open_dataset")
         return str(Path(image).expanduser().absolute())
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..storage.watching import watch
 from .frames import upright_planes
-from .images import MAX_PIXELS, ImageHeader, image_header, opened_image
+from .images import MAX_PIXELS, ImageHeader, fetched_if_remote, image_header, opened_image
 
 NATIVE_TYPES = ("uint8", "uint16", "float32")
 """Those that DALI decodes. Any other becomes float32."""
@@ -24,7 +24,7 @@ CHANNELS_OF_MODES = {"1": 1, "L": 1, "LA": 2, "RGBA": 4, "I": 1, "I;16": 1, "I;1
 def tiff_bands(image: str | bytes) -> Iterator[list[Any]]:
     """The pages of a TIFF, without its previews. Empty for any other image, and for a
     TIFF whose samples are not levels, as with a palette."""
-    if isinstance(image, str):
+    if isinstance(image := fetched_if_remote(image), str):
         watch(image)
     with io.BytesIO(image) if isinstance(image, bytes) else Path(image).open("rb") as file:
         if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,13 @@ from typing import Any
 import numpy as np
 
 from ...errors import DataError
-from ..schema import IMAGE_EXTENT, MASK_FILE, OUTLINES, TEXT, DataForm, Field, Schema
+from ...graph.values import is_http
+from ..schema import IMAGE_DATA, IMAGE_EXTENT, MASK_FILE, OUTLINES, TEXT, DataForm, Field, Schema
+from ..storage.failures import LostFileError
 from ..storage.files import PathName, Problem, bad_data, reading_text_as
 from ..storage.locate import ImageFolder, is_file, locate_images
+from ..storage.paths import is_url
+from ..storage.threads import in_threads
 from ..storage.watching import watch
 from .background import VOID_ID, with_background
 from .checking import check_objects, check_stated_size, scale_to_pixels
@@ -55,6 +59,8 @@ class Reader:
     """Turns a format's entries into checked records, in upright pixels."""
 
     storage = "path"
+    reads_in_threads = True
+    """Whether several threads may read its records at once, which they do if those are remote."""
 
     def __init__(
         self,
@@ -192,8 +198,12 @@ class Reader:
     def guessed(self, what: str, root: Path, guess: Callable[[Path | None], Path]) -> Path:
         """A path of the layout. `guess` gets the one that was found before, if it still exists."""
         folder, known = root if root.is_dir() else root.parent, None
-        if what in self.layout and watch(path := os.path.normpath(folder / self.layout[what])):
-            known = Path(path)
+        if what in self.layout:
+            written = self.layout[what]
+            path = type(folder)(os.path.normpath(folder / written))
+            # The layout may come from a graph file, and must not lead to another host.
+            is_near = path.parts[:2] == folder.parts[:2] or not is_url(folder)
+            known = path if is_near and (watch(path) or is_http(path)) else None
         found = guess(known)
         self.layout[what] = os.path.relpath(found, folder)
         return found
@@ -285,12 +295,23 @@ class Reader:
             if name in fields and name != "image"
         }
         found["image"] = whole_file(image) if isinstance(image, str) else image
+        if entry.place_of_image and self.form.is_remote and isinstance(entry.image, bytes):
+            found[IMAGE_DATA] = entry.image
         found[IMAGE_EXTENT] = entry.extent
         if OUTLINES in fields:
             found[OUTLINES] = values[OUTLINES] if OUTLINES in values else given_outlines(values)
         if MASK_FILE in fields:
             found[MASK_FILE] = values[MASK_FILE]
         return found, problems
+
+    def for_each(self, work: Callable[[int], Any], rows: Iterable[int]) -> Iterator[Any]:
+        """As `map`, on threads if each record takes a request."""
+        return (in_threads if self.form.is_remote and self.reads_in_threads else map)(work, rows)
+
+    def become_remote(self) -> None:
+        """DALI cannot open a URL, so it is given the images' bytes."""
+        self.form = self.form._replace(is_remote=True)
+        self.storage = "bytes" if self.storage == "path" else self.storage
 
     def read_ahead(self, batches: Iterable[Any], fields: Collection[str]) -> None:
         """Tells the reader which batches come next, so that it can prefetch them."""
@@ -305,8 +326,11 @@ class Reader:
             with reading_text_as(self.encoding):
                 entry = self.entry(row)
                 self.convert(entry, self.prepare_image(entry, thorough), fields)
+        except LostFileError as error:
+            entry.problems.append(Problem(error.filename, "", str(error.strerror)))
         except DataError as error:
-            entry.problems.append(error.args[0])
+            is_placed = isinstance(problem := error.args[0], Problem)
+            entry.problems.append(problem if is_placed else Problem(entry.source, "", str(error)))
         return entry
 
     def prepare_image(self, entry: Entry, thorough: bool) -> ImageHeader:

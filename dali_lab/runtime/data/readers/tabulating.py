@@ -27,8 +27,18 @@ Records = Sequence[Mapping[str, Any]]
 """One that cannot be read is empty. It counts as an image of one pixel without objects."""
 
 
-def tabulate(reader: Reader, fields: Collection[str], rows: Sequence[int]) -> Columns:
-    results = [reader.record_and_problems(row, fields) for row in rows]
+def tabulate(
+    reader: Reader, fields: Collection[str], rows: Sequence[int], *, keeps_fetched: bool = True
+) -> Columns:
+    """With `keeps_fetched`, remote images come with their bytes, which reading had to fetch."""
+
+    def read(row: int) -> Any:
+        record, problems = reader.record_and_problems(row, fields)
+        if not keeps_fetched:
+            record.pop(IMAGE_DATA, None)
+        return record, problems
+
+    results = list(reader.for_each(read, rows))
     found, schema = [record for record, _ in results], reader.schema()
     problems = [each for _, own in results for each in own]
     counts = [len(own) for _, own in results]
@@ -62,12 +72,15 @@ def _span_columns(name: str, spans: Sequence[Any]) -> Columns:
         f"{name} file": as_text_array(each.path for each in spans),
         f"{name} offset": np.array([each.offset for each in spans], np.int64),
         f"{name} size": np.array([each.size for each in spans], np.int64),
+        f"{name} version": np.array([each.pinned().version for each in spans], np.int64),
     }
 
 
 def _image_columns(found: Records) -> Columns:
     images = [each.get("image") for each in found]
-    data = [None if isinstance(each, Span) else each for each in images]
+    data = [
+        x.get(IMAGE_DATA) if isinstance(x.get("image"), Span) else x.get("image") for x in found
+    ]
     return _span_columns("image", images) | {IMAGE_DATA: as_object_array(data)}
 
 

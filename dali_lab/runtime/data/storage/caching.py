@@ -16,11 +16,14 @@ import numpy as np
 from ...cache import cache_file, locked, new_cache_file
 from ...columns import Columns, Ragged
 from .files import TEXT_ENCODING
-from .watching import Stamps, watching
+from .watching import Stamps, stamp_of, status_of, watching
 
-VERSION = 5
+VERSION = 6
 """Exports of different releases share the cache folder. Raise this whenever what is kept changes
 its layout, or a reader gives another result for the same files."""
+
+_verified: dict[Path, int] = {}
+"""The stamp of each file whose checksum this process has compared."""
 
 
 class Kept(NamedTuple):
@@ -46,7 +49,11 @@ def cached(
 
     def current() -> Kept | None:
         kept = load(path)
-        return kept if kept and is_valid(kept.facts) and kept.stamps.are_current() else None
+        return (
+            kept
+            if kept and is_valid(kept.facts) and kept.stamps.are_current(remote="all")
+            else None
+        )
 
     if not (kept := current()):
         with locked(path.with_suffix(".lock")):
@@ -84,7 +91,7 @@ def save(path: Path, kept: Kept) -> Kept:
 
 def load(path: Path) -> Kept | None:
     """None if the file is missing or damaged. Its stamps may be out of date."""
-    if not path.exists():
+    if not (stamp := stamp_of(status_of(path))):
         return None
     import pyarrow as pa
 
@@ -95,8 +102,10 @@ def load(path: Path) -> Kept | None:
         batch.validate()
         about = batch.schema.metadata
         columns = {name: from_arrow(batch[name]).values for name in batch.schema.names}
-        if about[b"checksum"] != _checksum(about[b"facts"], *columns.values()):
-            return None
+        if _verified.get(path) != stamp:
+            if about[b"checksum"] != _checksum(about[b"facts"], *columns.values()):
+                return None
+            _verified[path] = stamp
         stamps = Stamps(columns.pop(" files"), columns.pop(" stamps"))
     except (OSError, ValueError, LookupError, TypeError, pa.ArrowException):
         return None

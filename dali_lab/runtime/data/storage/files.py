@@ -1,17 +1,22 @@
 """Finding and reading a data set's files."""
 
+import glob
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import DataError
+from .paths import as_path, is_url
+from .remote.statuses import folders_and_files
+from .threads import in_threads
 from .watching import watch
 
 # Objects365's JSON has about 5 GiB, and Open Images' CSV about 2.
@@ -134,11 +139,25 @@ def find_files(root: Path, suffixes: Collection[str] = (), depth: int = 16) -> l
     return [folder / name for folder, names in list_files(root, suffixes, depth) for name in names]
 
 
+def files_matching(pattern: Path) -> list[Path]:
+    """Those that a pattern with stars means, sorted."""
+    if not is_url(pattern):
+        return sorted(map(Path, glob.glob(str(pattern))))  # noqa: PTH207
+    top = next(x for x in pattern.parents if not re.search(r"[*?[]", str(x)) or len(x.parts) < 3)
+    below = pattern.relative_to(top)
+    found = find_files(top, depth=len(below.parts) - 1)
+    return [x for x in found if len(x.parts) == len(pattern.parts) and x.match(str(below))]
+
+
 def list_files(
     root: Path, suffixes: Collection[str] = (), depth: int = 16
 ) -> Iterator[tuple[Path, list[str]]]:
     """As `find_files`, in runs of names that share a folder. That is far faster than paths."""
-    watch(root)
+    if is_url(root):
+        yield from _list_remote_files(as_path(root), suffixes, depth)
+        return
+    if not watch(root):
+        return
     try:
         entries = sorted(os.scandir(root), key=attrgetter("name"))
     except (FileNotFoundError, NotADirectoryError):
@@ -154,6 +173,33 @@ def list_files(
         for entry in run if depth else ():
             if not (entry.is_symlink() and root.resolve().is_relative_to(Path(entry).resolve())):
                 yield from list_files(Path(entry), suffixes, depth - 1)
+
+
+def _list_remote_files(
+    root: Path, suffixes: Collection[str], depth: int
+) -> Iterator[tuple[Path, list[str]]]:
+    """The folders of one level are listed at the same time."""
+    watch(f"{root}/")
+    entries = [x for x in folders_and_files(str(root)) if not x[0].startswith(HIDDEN_NAMES)]
+    inner = [f"{root}/{name}" for name, is_folder in entries if is_folder and depth]
+    deque(in_threads(folders_and_files, inner), maxlen=0)
+    for are_folders, run in groupby(entries, itemgetter(1)):
+        names = [name for name, _ in run]
+        if not are_folders:
+            yield root, [name for name in names if not suffixes or suffix_of(name) in suffixes]
+        for name in names if are_folders and depth else ():
+            yield from _list_remote_files(root / name, suffixes, depth - 1)
+
+
+def list_folders(root: Path) -> list[str]:
+    """The names of the folders in it, without hidden ones."""
+    if is_url(root):
+        watch(f"{root}/")
+        names = [name for name, is_folder in folders_and_files(str(root)) if is_folder]
+    else:
+        watch(root)
+        names = next(os.walk(root), ("", [], []))[1]
+    return [name for name in names if not name.startswith(HIDDEN_NAMES)]
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -9,8 +9,10 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ...graph.values import is_http
 from .files import IMAGE_SUFFIXES, SPLIT_WORD, PathName, bad_data, find_files, split_named_in
-from .watching import watch, watch_for
+from .paths import as_path, is_url
+from .watching import status_of, watch
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 """Label Studio puts this before the name of a file that is uploaded to it."""
@@ -34,7 +36,16 @@ def is_file(path: PathName) -> bool:
 
 
 def is_folder(path: Path) -> bool:
-    return watch_for(path) and os.path.isdir(path)  # noqa: PTH112 (never raises)
+    status = status_of(path) or watch(path)
+    return status is not None and stat.S_ISDIR(status.st_mode)
+
+
+def may_hold(folder: Path, names: Sequence[str]) -> bool:
+    """A web server need not show its folders, so there the first few images are looked for."""
+    if is_folder(folder):
+        return True
+    some = names[:2] if is_http(folder) else ()
+    return any(is_file(folder / x) for name in some for x in {name, name.rpartition("/")[2]})
 
 
 def image_stem(name: str) -> str:
@@ -132,13 +143,13 @@ def locate_images(
 ) -> ImageFolder:
     """The folder near the annotation file `source` that holds most of `names`. If those
     are only a part of the data set's, `all_names` has the whole."""
-    if images is not None and not Path(images).is_dir():
+    if images is not None and not may_hold(as_path(images), names):
         raise bad_data(images, "is not a folder. Pass the images' folder as images=.")
     words = SPLIT_WORD.findall(f"{source.parent.name}/{source.name}".lower())
     splits = [*words[-1:], source.stem, source.stem.rpartition("_")[2], ""]
     above = [x.name.lower() in ("annotations", "labels") for x in source.parents[:4]]
     depth = above.index(True, 1) if any(above[1:]) else 0
-    roots = [Path(images).absolute()] if images else source.parents[: 2 + depth]
+    roots = [as_path(images)] if images else source.parents[: 2 + depth]
     paths = {
         root / folder / split: split
         for root in roots
@@ -146,7 +157,7 @@ def locate_images(
         for split in splits
     }
     sample = names[:: len(names) // 16 + 1]
-    folders = [ImageFolder(path, all_names or names) for path in paths if is_folder(path)]
+    folders = [ImageFolder(path, all_names or names) for path in paths if may_hold(path, names)]
     best, found = ImageFolder(roots[0]), list[str]()
     for folder in folders:
         if len(own := list(filter(is_file, map(folder.find, sample)))) > len(found):
@@ -171,4 +182,6 @@ def locate_images(
 def is_other_image(found: Sequence[str], others: Sequence[str]) -> bool:
     """Whether two folders have files of the same names, which are not the same."""
     same_names = [Path(x).name for x in found] == [Path(x).name for x in others]
+    if same_names and is_url(found[0]):
+        return as_path(found[0]).read_bytes() != as_path(others[0]).read_bytes()
     return same_names and not filecmp.cmp(found[0], others[0], shallow=False)

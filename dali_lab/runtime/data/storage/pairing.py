@@ -1,7 +1,7 @@
 """Pairs each image with the file of the same name that annotates it."""
 
-import os
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from .files import split_named_in
@@ -13,7 +13,8 @@ def telling_folders(images: Sequence[Path], others: Sequence[Path]) -> dict[Path
     """For each file's folder, those of its parts that the other side has too. Where
     both sides are in splits, a split always counts."""
     sides = [{file.parent for file in files} for files in (images, others)]
-    depth = len(Path(os.path.commonpath([*sides[0], *sides[1]])).parts)
+    levels = zip(*(folder.parts for folder in sides[0] | sides[1]), strict=False)
+    depth = len([*takewhile(lambda names: len({*names}) == 1, levels)])
     parts = {
         folder: [split_named_in([x]) or x.lower() for x in folder.parts[depth:]]
         for folder in sides[0] | sides[1]

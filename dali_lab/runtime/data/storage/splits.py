@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from .files import SPLIT_WORD, find_files
+from .paths import is_url
 from .watching import watch_for
 
 SPLIT_SPELLINGS = (
@@ -35,7 +36,9 @@ def in_case_of(model: str, word: str) -> str:
 def all_splits(path: Path) -> list[Path]:
     """The path and those that differ from it only by a split, such as `val/labels.csv`
     for `train/labels.csv`. Each of them gives the same list."""
-    top = path.parents[min(3, len(path.parents) - 1)] if path.parents else path
+    # A bucket or a host whose name has "train" in it is no split.
+    parents = [x for x in path.parents if is_url(x) or not is_url(path)]
+    top = parents[:4][-1] if parents else path
     pieces = SPLIT_IN_NAME.split(str(path.relative_to(top)))
     if len(pieces) == 1:
         return [path]

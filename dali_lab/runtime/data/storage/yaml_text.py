@@ -4,6 +4,7 @@ from typing import Any
 
 MAX_YAML_DEPTH = 256
 MAX_ALIASED_VALUES = 100_000
+_CHARACTERS_OF_A_VALUE = 100
 
 
 def load_yaml(text: str, all_text: bool = False) -> Any:
@@ -29,7 +30,12 @@ def check_yaml_events(events: Any) -> None:
         if tag and (not tag.startswith("tag:yaml.org") or "python" in tag):
             raise ValueError(f"has the YAML tag {tag}; tags are never run")
         count, written = count + 1, written + 1
-        if isinstance(event, yaml.AliasEvent):
+        if isinstance(event, yaml.ScalarEvent):
+            # Each alias of a long text is another copy of it, once it is printed or joined.
+            length = len(event.value) // _CHARACTERS_OF_A_VALUE
+            count, written = count + length, written + length
+            sizes[event.anchor or ""] = length
+        elif isinstance(event, yaml.AliasEvent):
             count += sizes.get(event.anchor or "", 0)
         elif isinstance(event, yaml.CollectionStartEvent):
             unclosed.append((event.anchor or "", count))
@@ -40,4 +46,6 @@ def check_yaml_events(events: Any) -> None:
         if len(unclosed) > MAX_YAML_DEPTH:
             raise ValueError(f"is nested deeper than {MAX_YAML_DEPTH} levels")
         if count - written > MAX_ALIASED_VALUES:
-            raise ValueError(f"has aliases for more than {MAX_ALIASED_VALUES:,} values")
+            raise ValueError(
+                f"has aliases for more than {MAX_ALIASED_VALUES:,} values, or 10 MB of text"
+            )
