@@ -5,7 +5,16 @@ import subprocess
 import sys
 
 TUNABLE_PARTS = ("speed", "mosaic", "decodes", "plan", "masks")
-CPU_PARTS = (*TUNABLE_PARTS, "switching", "host", "layouts", "parsers", "growth", "editor")
+CPU_PARTS = (
+    *TUNABLE_PARTS,
+    "switching",
+    "derived",
+    "host",
+    "layouts",
+    "parsers",
+    "growth",
+    "editor",
+)
 GPU_PARTS = ("gpu", "gpu_yolo")
 
 

@@ -24,6 +24,7 @@ assert {gain is None for gain in gains} == {True, False}
     "08_train_yolo": "assert losses[-1] < losses[0], losses",
     "09_from_albumentations": "assert batch['image'].shape == (16, 320, 320, 3)",
     "10_from_torchvision": "assert batch['image'].shape == (16, 3, 224, 224)",
+    "11_reading_plates": "assert strings == [train[n]['object_text'][0] for n in batch['index']]",
     "07_export_and_train": "assert errors['with'] < 0.6 * errors['without'], errors",
 }
 

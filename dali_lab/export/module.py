@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +14,7 @@ from dali_lab.export.data_code import DataCode
 from dali_lab.export.destination import Destination, note_on_moving, readers_folder
 from dali_lab.export.formatting import WIDTH, with_imports
 from dali_lab.export.python_code import CodeWriter
+from dali_lab.runtime import ops
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.catalog.operators.custom_op import FACTORY, PythonOp
 from dali_lab.runtime.catalog.params import Param
@@ -21,6 +23,7 @@ from dali_lab.runtime.catalog.types import SampleType
 from dali_lab.runtime.compiler.ir.names import PYTHON_NAMES, Namer, stem_of
 from dali_lab.runtime.compiler.ir.printer import call_text
 from dali_lab.runtime.compiler.lowering import Program
+from dali_lab.runtime.data.opening import resolve
 from dali_lab.runtime.data.requirements import packages_for
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.graph.data_ref import DataRef
@@ -154,10 +157,19 @@ def with_listed_fields(analysis: Analysis, node: Node) -> Node:
     return replace(node, args={**node.args, "fields": tuple(sample.fields)})
 
 
+def _may_call_opencv(program: Program) -> bool:
+    modules = {getattr(name.value, "__module__", "") for name in program.function.names()}
+    ours = (sys.modules[each] for each in modules if each and each.startswith(ops.__name__))
+    has_tiles = program.data and resolve(program.data)._table.form.cut_into == "tiles"
+    return bool(has_tiles) or any("import cv2" in inspect.getsource(each) for each in ours)
+
+
 def _docstring(
     program: Program, data: DataCode | None, destination: Destination, *, has_files: bool
 ) -> str:
-    packages = packages_for(program.data)
+    packages = [*packages_for(program.data)]
+    if _may_call_opencv(program):
+        packages.append("OpenCV")
     notes = [destination.requirements(packages)]
     if program.partners:
         notes.append("On a GPU, a mosaic is fastest with CuPy.")

@@ -14,7 +14,7 @@ def write_runtime(folder: Path, *, overwrite: bool) -> None:
     try:
         if not folder.exists():
             _write_whole(folder)
-        wrong = [name for name in runtime_files() if not _is_intact(folder, name)]
+        wrong = [name for name in runtime_files() if not is_intact(folder, name)]
         if not overwrite and (edited := [x for x in wrong if (folder / x).exists()]):
             raise LabError(
                 f"{folder / edited[0]} was written or edited by hand. Export elsewhere, or pass "
@@ -41,7 +41,7 @@ def _write_whole(folder: Path) -> None:
                 raise
 
 
-def _is_intact(folder: Path, name: str) -> bool:
+def is_intact(folder: Path, name: str) -> bool:
     ours = runtime_files()[name]
     try:
         theirs = (folder / name).read_bytes()

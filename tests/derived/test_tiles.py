@@ -159,7 +159,7 @@ def test_keep_empty_and_further_steps():
     assert len(data.tiles(40, 0).objects()) == 1
     with pytest.raises(dl.DataError, match="these records are tiles"):
         data.tiles(100).tiles(10)
-    with pytest.raises(dl.DataError, match="overlap=1"):
+    with pytest.raises(dl.DataError, match="overlap must be"):
         data.tiles(100, overlap=1)
 
 

@@ -321,3 +321,11 @@ def test_dali_s_own_readers_have_no_partners(tmp_path):
     graph = dl.Graph(T.Mosaic(9)(dl.Sample(image=dl.fn.decoders.image(encoded))))
     with pytest.raises(dl.GraphError, match=r"mosaic: .*dl\.read"):
         graph.run()
+
+
+def test_a_wired_map_with_a_layout_mixes_in_a_branch():
+    images = [np.full((20, 30, 3), 10 * number, np.uint8) for number in range(8)]
+    sample = dl.read(dl.from_records([{"image": each} for each in images]))
+    sample = sample.replace(depth=sample.image[:, :, 0] * 1.0)
+    batch = dl.Graph(T.CutMix(1, p=0.5)(sample)).run()
+    np.testing.assert_array_equal(batch["depth"], np.array(batch["image"])[..., 0])

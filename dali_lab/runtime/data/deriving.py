@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import DataError
 from ..graph.data_ref import DataRef
+from ..validation import complaint
 from . import clips, joining, objects, subsets, tiling
 from .table import Table
 
@@ -87,9 +88,7 @@ def _deriver_of(ref: DataRef) -> Callable[..., Table]:
     try:
         model.model_validate(ref.options)
     except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        raise DataError(f"{name}={ref.options.get(name)!r:.60}: {first['msg']}.") from None
+        raise DataError(complaint(error)) from None
     if (weights := ref.options.get("weights")) is not None and len(weights) != len(ref.parts):
         raise DataError(f"There are {len(weights)} weights for {len(ref.parts)} data sets.")
     return function

@@ -70,11 +70,50 @@ def pose() -> Sample:
     )
 
 
+def plate_reading() -> Sample:
+    """Each plate, straightened by its corners, with its text."""
+    plates = demo_dataset().filter(classes=["plate"]).objects()
+    steps = [T.Rectify((64, 200), padding=1.1, jitter=0.03), T.MotionBlur(p=0.3), T.ToTensor()]
+    return T.Compose(steps)(read(plates, fields=["image", "quads", "object_text"]))
+
+
+def top_down_pose() -> Sample:
+    """A crop around each object, with its keypoints."""
+    cars = demo_dataset().filter(classes=["car"]).objects()
+    crop = T.CropToObject((192, 256), scale=(0.7, 1.3), shift=(-0.1, 0.1), rotate=(-30, 30))
+    return _ending(crop)(read(cars, fields=["image", "boxes", "labels", "keypoints"]))
+
+
+def aerial_tiles() -> Sample:
+    """Tiles of large images, with turned boxes, at any quarter turn."""
+    tiles = demo_dataset().tiles(256, min_visibility=0.5, keep_empty=0.1)
+    return _ending(T.Rotate90())(read(tiles, fields=["image", "boxes", "labels", "quads"]))
+
+
+def dino_crops() -> Sample:
+    """Two large and four small views of each image, for learning without labels."""
+    sample = read(demo_dataset(), fields=["image"])
+
+    def view(name: str, size: int, scale: tuple[float, float], blur: float) -> Sample:
+        return T.Compose([
+            T.RandomResizedCrop(size, scale=scale, sampling="torchvision"),
+            T.Flip(horizontal=True, p=0.5),
+            T.ColorTwist(brightness=(0.6, 1.4), contrast=(0.6, 1.4), saturation=(0.8, 1.2), p=0.8),
+            T.GaussianBlur(sigma=(0.1, 2), p=blur),
+        ])(sample, scope=name)  # fmt: skip
+
+    views = {"image_global": view("global_2", 224, (0.4, 1), 0.1).image}
+    views |= {
+        f"image_local_{n}": view(f"local_{n}", 96, (0.05, 0.4), 0.5).image for n in (1, 2, 3, 4)
+    }
+    return T.ToTensor()(view("global_1", 224, (0.4, 1), 1.0).replace(**views))
+
+
 def empty() -> Sample:
     """Just the data, wired to the output."""
     return read(demo_dataset())
 
 
-_OWN = (detection, classification, segmentation, pose)
-_RECIPES = (yolo, rtdetr, detr, large_scale_jitter, imagenet)
+_OWN = (detection, classification, segmentation, pose, top_down_pose, plate_reading, aerial_tiles)
+_RECIPES = (yolo, rtdetr, detr, large_scale_jitter, imagenet, dino_crops)
 TEMPLATES = {each.__name__: each for each in (*_OWN, *_RECIPES, empty)}

@@ -1,5 +1,7 @@
 /** The arguments of dl.open_dataset that apply to the chosen data. */
 
+import { DERIVING } from "./Derivation";
+
 export type Options = Record<string, string | boolean>;
 
 export interface Offer {
@@ -22,6 +24,8 @@ const TEXTS = {
   ignore_index: "such as 255",
   flip_pairs: "such as [(0, 1)]",
   encoding: "such as shift_jis",
+  columns: "such as {'labels': 'choice'}",
+  box_format: "such as xywh",
   features: "such as {'image': 'x'}",
 };
 const CHOICES = { pixels: ["native"], on_error: ["skip"], frame: ["stored"] };
@@ -48,7 +52,9 @@ export function DataOptions({ offer, options, onChange }: Props) {
       </label>
     );
   };
-  const further = Object.keys(options).some((name) => name !== "format" && name !== "split");
+  const further = Object.keys(options).some(
+    (name) => !["format", "split", ...DERIVING].includes(name),
+  );
   return (
     <>
       <div className="dl-options">

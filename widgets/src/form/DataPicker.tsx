@@ -5,6 +5,7 @@ import { useAnswer } from "../parts/hooks";
 import { FormDialog } from "../parts/Modal";
 import type { DataSource } from "../types";
 import { DataOptions, type Offer, type Options } from "./DataOptions";
+import { Derivation, derivationIn } from "./Derivation";
 
 interface Listing {
   folder: string;
@@ -25,7 +26,7 @@ function Findings({ found, onCheck }: { found: Description; onCheck(): void }) {
   if (found.large) {
     return (
       <button type="button" className="dl-link" onClick={onCheck}>
-        This is large. Look for its formats, splits and problems
+        This may take long. Look for its formats, splits and problems
       </button>
     );
   }
@@ -49,8 +50,11 @@ interface Props {
 
 export function DataPicker({ node, argument: key, source }: Props) {
   const editor = useEditor();
-  const [path, setPath] = useState(source?.path ?? "");
-  const [options, setOptions] = useState<Options>(source?.options ?? {});
+  const { path: ownPath, ...ownOptions } = source?.options ?? {};
+  const [path, setPath] = useState(String(source?.path ?? ownPath ?? ""));
+  const [options, setOptions] = useState<Options>(ownOptions);
+  const derivation = derivationIn(options);
+  const isDemo = source?.format === "demo" || ownPath === "";
   const [checked, setChecked] = useState<string | null>(null);
   const go = (target: string) => {
     // Other options may be what the user came to keep, as when the data has moved.
@@ -61,10 +65,11 @@ export function DataPicker({ node, argument: key, source }: Props) {
   const asked = path ? { path, options, thorough: checked === path } : null;
   const found = useAnswer<Description>("describe_data", asked);
   const { result: listing, error } = useAnswer<Listing>("browse", { path });
-  const open = () =>
-    editor.request("open_data", { node, key, path: path || listing?.folder, ...options });
+  // With no path, the dialog derives from the demo, or else opens the folder that it lists.
+  const unnamed = isDemo && Object.keys(derivation).length ? null : listing?.folder;
+  const open = () => editor.request("open_data", { node, key, path: path || unnamed, ...options });
   const openDemo = () =>
-    editor.run("open_data", { node, key, path: null }).then(() => editor.close());
+    editor.run("open_data", { node, key, path: null, ...derivation }).then(() => editor.close());
 
   const entry = (name: string, target: string, Icon: typeof File) => (
     <button key={name} type="button" aria-pressed={target === path} onClick={() => go(target)}>
@@ -74,7 +79,7 @@ export function DataPicker({ node, argument: key, source }: Props) {
   return (
     <FormDialog title="Choose data" className="dl-wide" verb="Open" onSubmit={open}>
       <label>
-        A data set's folder, or its annotation file
+        A data set's folder, its annotation file, or a URL
         <input
           aria-label="Path"
           placeholder={listing?.folder}
@@ -90,6 +95,7 @@ export function DataPicker({ node, argument: key, source }: Props) {
         {error && <p className="dl-error">{error}</p>}
       </div>
       <DataOptions offer={found.result} options={options} onChange={setOptions} />
+      <Derivation options={options} onChange={setOptions} />
       <div className="dl-findings" role="status" aria-busy={!!asked && !found.fresh}>
         {asked && !found.fresh && <p className="dl-muted">Looking…</p>}
         {asked && found.fresh && found.error && <p className="dl-error">{found.error}</p>}

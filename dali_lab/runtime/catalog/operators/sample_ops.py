@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...data.opening import resolve
 from ...data.readers.keypoint_pairs import order_of_pairs
-from ...data.schema import SOURCE_FIELDS, TEXT
+from ...data.schema import SOURCE_FIELDS, TEXT, kind_of
 from ...data.texts import text_fields
 from ...errors import GraphError, did_you_mean
 from ...graph.distributions import Expression, Uniform
@@ -161,6 +161,8 @@ def _as_field(name: str, found: TensorType) -> TensorType:
     found = replace(found, ndim=_RANKS.get(name, found.ndim), draw=None, channels=None)
     if name in {"boxes", "quads", "keypoints", "polygons", "matrix"}:
         return replace(found, dtype="float32")
+    if kind_of(name, found.ndim) in {"mask", "depth"} and found.layout:
+        return replace(found, layout="")  # Geometry gives maps none, and branches have to agree.
     if (
         (name == "image" or name.startswith("image_"))
         and found.layout == ""

@@ -1,0 +1,52 @@
+"""Objects, tiles and clips from the data picker, with no code."""
+
+from playwright.sync_api import expect
+
+from tests.browser.driver import eventually
+from tests.derived.videos import write_video
+
+SETUP = ""
+VIEWPORT = (1366, 768)
+
+
+def reads(notebook, data):
+    eventually(lambda: notebook.python(f"lab.graph == dl.Graph(dl.read({data}))"))
+
+
+def picker(editor):
+    editor.select("read")
+    editor.click("Choose data")
+
+
+def test_objects_and_then_tiles_of_the_demo(start, notebook):
+    editor = start("dl.Graph(dl.read(dl.demo_dataset()))")
+    picker(editor)
+    editor.choose("records", "objects")
+    editor.type("only_classes", "plate")
+    editor.click("Open")
+    reads(notebook, "dl.demo_dataset().filter(classes=['plate']).objects()")
+
+    picker(editor)
+    expect(editor.field("records")).to_have_value("objects")
+    editor.choose("records", "tiles")
+    editor.type("size", "0")
+    editor.click("Open")
+    expect(editor.find(".dl-dialog .dl-error")).to_contain_text("size")
+    editor.type("size", "300")
+    editor.click("Open")
+    reads(notebook, "dl.demo_dataset().filter(classes=['plate']).tiles(300)")
+
+
+def test_clips_of_videos(start, notebook):
+    write_video(notebook.root / "films/a.mp4")
+    editor = start("dl.Graph(dl.read(dl.demo_dataset()))")
+    picker(editor)
+    editor.click("films")
+    editor.choose("records", "clips")
+    editor.type("length", "8")
+    expect(editor.find(".dl-findings")).to_contain_text("5 clips in 1 video")
+    editor.page.screenshot(path="/tmp/w/s_picker.png")
+    editor.click("Open")
+    reads(notebook, "dl.open_dataset('films').clips(8)")
+    expect(editor.cell(4)).to_contain_text("a.mp4")
+    editor.page.screenshot(path="/tmp/w/s_clips.png")
