@@ -10,9 +10,10 @@ PIP_INDEX_URL ?= $(shell $(PYTHON) -m pip config get global.index-url 2>/dev/nul
 INSTALL = $(VENV)/bin/uv pip install --quiet \
 	$(addprefix --index-url=,$(PIP_INDEX_URL)) $(addprefix --find-links=,$(PIP_FIND_LINKS))
 PACKAGE := --python $(VENV) --editable . --reinstall-package dali-lab
+WEED := $(VENV)/seaweedfs/bin/weed
 SOURCES := pyproject.toml package-lock.json $(shell find widgets/src labextension/src -type f)
 
-.PHONY: lab test test-slow test-gpu test-wheel test-oldest fuzz bench
+.PHONY: lab test test-slow test-gpu test-wheel test-oldest fuzz bench seaweedfs
 .PHONY: lint lint-python lint-types lint-web images
 
 lab: $(VENV)/.package
@@ -22,6 +23,14 @@ lab: $(VENV)/.package
 test: $(VENV)/.tools
 	$(VENV)/bin/python -m compileall -q dali_lab
 	$(VENV)/bin/pytest -n 2 --dist loadgroup -m "not slow" $(ARGS)
+	@test -x $(WEED) -o -n "$$DALI_LAB_WEED$$(command -v weed)" || \
+		echo "The tests of S3 were skipped: SeaweedFS is missing. 'make seaweedfs' installs it."
+
+# The S3 server of the tests.
+seaweedfs: $(WEED)
+
+$(WEED): | $(VENV)/bin/uv
+	micromamba create --quiet --yes --prefix $(abspath $(VENV))/seaweedfs --channel conda-forge seaweedfs
 
 test-slow: $(VENV)/.tools
 	$(VENV)/bin/pytest -n 2 --dist loadgroup -m slow $(ARGS)

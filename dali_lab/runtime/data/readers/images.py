@@ -8,6 +8,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from ...cache import cache_file, write_cache_file
@@ -20,6 +21,10 @@ from ..storage.watching import watch
 
 # The largest aerial images in DOTA have about 800 million.
 MAX_PIXELS = 10**9
+
+MOST_DECODED_PIXELS = 8 * 10**7
+"""Pillow objects to larger images, so those are checked without decoding them."""
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 IMAGE_KINDS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 
@@ -99,14 +104,25 @@ def fetched_if_remote(image: str | bytes) -> str | bytes:
 
 
 @contextmanager
-def opened_image(source: str | bytes, kinds: Sequence[str] = IMAGE_KINDS) -> Iterator[Any]:
-    """With Pillow, whose many errors for a bad file all become a ValueError."""
-    from PIL import Image, UnidentifiedImageError
+def opened_image(
+    source: str | bytes | mmap.mmap,
+    kinds: Sequence[str] = IMAGE_KINDS,
+    *,
+    header_only: bool = False,
+) -> Iterator[Any]:
+    """With Pillow, whose many errors for a bad file all become a ValueError. With `header_only`,
+    a TIFF is not copied, and is spared Pillow's limit on pixels."""
+    from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
-    source = fetched_if_remote(source)
-    file = io.BytesIO(source) if isinstance(source, bytes) else source
+    source = source if isinstance(source, mmap.mmap) else fetched_if_remote(source)
+    is_tiff = header_only and source[:4] in TIFF_STARTS
+    is_mapped = is_tiff and isinstance(source, mmap.mmap)
+    file: Any = source if isinstance(source, str) or is_mapped else io.BytesIO(source[:])
+    opening: Any = (
+        TiffImagePlugin.TiffImageFile if is_tiff else partial(Image.open, formats=[*kinds])
+    )
     try:
-        with Image.open(file, formats=list(kinds)) as image:
+        with opening(file) as image:
             yield image
     except UnidentifiedImageError:
         hint = "If it is a TIFF of many bands, pass pixels='native'"
@@ -129,8 +145,21 @@ def bands_beyond_rgb(tiff: Any) -> int:
     return int(samples * pages) if pages > 1 or has_further else 0
 
 
-def pillow_header(data: bytes, thorough: bool) -> ImageHeader:
-    with opened_image(data) as image:
+def check_large_tiff(tiff: Any, file_size: int) -> None:
+    """Decoding it would take gigabytes, so this only looks whether its pieces are all there."""
+    if tiff.width * tiff.height > MAX_PIXELS:
+        raise ValueError(f"it is {tiff.height}x{tiff.width}; the limit is {MAX_PIXELS:,} pixels")
+    tags = tiff.tag_v2
+    starts, sizes = (tags.get(a) or tags.get(b, ()) for a, b in ((324, 273), (325, 279)))
+    if not starts or max(map(sum, zip(starts, sizes, strict=True))) > file_size:
+        raise ValueError("it is cut short")
+
+
+def pillow_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader:
+    with opened_image(data, header_only=True) as image:
+        if image.format == "TIFF" and image.width * image.height > MOST_DECODED_PIXELS:
+            check_large_tiff(image, len(data))
+            thorough = False
         turn = image.getexif().get(0x0112, 1)
         turn = turn if turn in range(1, 9) else 1
         width, height = image.size
@@ -186,9 +215,9 @@ def image_header(image: str | bytes, thorough: bool = False) -> ImageHeader:
         size = f"{header.height}x{header.width}"
         raise ValueError(f"it is {size}; the limit is 1 to {MAX_PIXELS:,} pixels")
     if header is None:
-        return pillow_header(data[:], thorough)
-    # Only decoding finds bad tables in a JPEG. Pillow objects to larger ones.
-    if thorough and data[:2] == b"\xff\xd8" and header.height * header.width < 8e7:
+        return pillow_header(data, thorough)
+    # Only decoding finds bad tables in a JPEG.
+    if thorough and data[:2] == b"\xff\xd8" and header.height * header.width < MOST_DECODED_PIXELS:
         with suppress(ImportError):
             pillow_header(data[:], thorough)
     return header

@@ -15,6 +15,7 @@ from ..storage.files import bad_data
 from .background import BACKGROUND_NAME, VOID_ID, are_class_ids, label_named
 from .class_lists import ClassList, Colour
 from .images import converted_copy, encoded_png, image_header, whole_file
+from .large_masks import LargeMask, is_large_mask
 from .mask_images import MaskImage, as_colours, mask_bytes, mask_image, without_jpeg_noise
 
 LabelMap = Sequence[Sequence[Any]]
@@ -78,7 +79,12 @@ class MaskCoding:
         greys = set[int]()
         for span in sample:
             with suppress(DataError):
-                pixels, palette, is_lossy = self.image(mask_bytes(span), span.path)
+                if is_large_mask(data := mask_bytes(span)):
+                    pixels, palette, is_lossy = self.typed(
+                        LargeMask(data, span.path).levels()[1], ""
+                    )
+                else:
+                    pixels, palette, is_lossy = self.image(data, span.path)
                 for index in levels_in(pixels) if palette is not None else ():
                     self.palette.setdefault(index, tuple(np.asarray(palette)[index]))
                 if palette is None and pixels.ndim == 2 and not is_lossy:
@@ -116,7 +122,9 @@ class MaskCoding:
         """The mask, with pixels of type uint8 or uint16."""
         key = label_named(BACKGROUND_NAME, self.names)
         clear = self.colours.get(-1 if key is None else key, (0, 0, 0))
-        image = mask_image(data, file, size, turn, clear)
+        return self.typed(mask_image(data, file, size, turn, clear), file)
+
+    def typed(self, image: MaskImage, file: str) -> MaskImage:
         pixels = image.pixels
         if pixels.dtype == bool:
             is_white = VOID_ID in self.declared or (255,) * 3 in self.colours.values()
@@ -227,13 +235,22 @@ class MaskCoding:
         is_plain = turn == 1 and is_upright_grey_png(data, size)
         if is_plain and not self.declared:
             return mask, data[24]
-        image = self.image(data, mask.path, size, turn)
+        large = LargeMask(data, mask.path, size) if turn == 1 and is_large_mask(data) else None
+        if large:
+            levels, image = large.levels()
+            image = self.typed(image, mask.path)
+        else:
+            image = self.image(data, mask.path, size, turn)
         ids = self.stored_ids(image, mask.path)
         if is_plain and np.array_equal(ids, image.pixels):
             return mask, data[24]
         ids = np.ascontiguousarray(ids, np.uint8 if ids.max() < 256 else np.uint16)
         how = f"mask {ids.shape} {zlib.crc32(ids.data)}"
-        copy = converted_copy(mask, how, lambda _: encoded_png(Image.fromarray(ids)))
+
+        def convert(_: bytes) -> bytes:
+            return large.with_ids(levels, ids[0]) if large else encoded_png(Image.fromarray(ids))
+
+        copy = converted_copy(mask, how, convert)
         return whole_file(copy), 8 * ids.itemsize
 
 

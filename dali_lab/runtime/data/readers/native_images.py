@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from ..storage.watching import watch
 from .frames import upright_planes
-from .images import MAX_PIXELS, ImageHeader, fetched_if_remote, image_header, opened_image
+from .images import (
+    MAX_PIXELS,
+    TIFF_STARTS,
+    ImageHeader,
+    fetched_if_remote,
+    image_header,
+    opened_image,
+)
 
 NATIVE_TYPES = ("uint8", "uint16", "float32")
 """Those that DALI decodes. Any other becomes float32."""
@@ -27,7 +34,7 @@ def tiff_bands(image: str | bytes) -> Iterator[list[Any]]:
     if isinstance(image := fetched_if_remote(image), str):
         watch(image)
     with io.BytesIO(image) if isinstance(image, bytes) else Path(image).open("rb") as file:
-        if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+        if file.read(4) not in TIFF_STARTS:
             yield []
             return
         import tifffile
