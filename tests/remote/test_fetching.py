@@ -77,6 +77,15 @@ def test_images_are_fetched_ahead_many_at_once(server, tmp_path):
     assert server.proxy.most_waiting > 8
 
 
+@pytest.mark.parametrize("is_signed", [True, False])
+def test_a_bucket_is_read_by_signed_urls_or_by_its_client(s3, tmp_path, is_signed):
+    options = s3.options | ({} if is_signed else {"requester_pays": True})
+    data = dl.open_dataset(s3.serve(write_noise(tmp_path)), storage_options=options)
+    assert len(checked_indices(loader_of(data))) == 24
+    reads = [line for line in s3.proxy.requests if ".png" in line]
+    assert {"X-Amz-Signature" in line for line in reads} == {is_signed}
+
+
 def test_fetching_ahead_stays_within_its_memory(web, tmp_path, monkeypatch):
     monkeypatch.setenv("DALI_LAB_FETCH_AHEAD", str(12 * IMAGE_BYTES))
     loader = loader_of(indexed(web, tmp_path, "files", 80), prefetch_queue_depth=1)

@@ -1,7 +1,10 @@
 """Every format gives from a URL what it gives from a disk."""
 
 import json
+import threading
 import uuid
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
 import numpy as np
@@ -86,6 +89,18 @@ def test_a_file_or_a_pattern_opens(server, tmp_path, kind, name):
     BOXES[kind](tmp_path)
     url = f"{server.serve(tmp_path)}/{name}"
     assert_boxes_fit_pixels(dl.open_dataset(url, storage_options=server.options))
+
+
+@pytest.mark.parametrize("kind", ["yolo", "webdataset"])
+def test_the_server_of_python_serves_though_it_has_no_ranges(tmp_path, kind):
+    BOXES[kind](tmp_path)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            assert_boxes_fit_pixels(dl.open_dataset(f"http://127.0.0.1:{server.server_port}/"))
+        finally:
+            server.shutdown()
 
 
 def test_any_other_file_system_serves(tmp_path):

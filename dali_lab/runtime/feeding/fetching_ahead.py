@@ -84,9 +84,12 @@ class FetchingAhead:
     def look_ahead(self, number: int, resets: int, size: int) -> None:
         """It adds many batches at a time, so that neighbours in a shard share a request."""
         source, first = self.source, max([number - 1, *self.expected]) + 1
+        if not source.readings:
+            return
         own = [each for each in source.readings if not each.path and each.is_indexed]
         fields = {"image", MASK_FILE}.intersection(name for each in own for name in each.stored)
-        most = max(min(MOST_SAMPLES_AHEAD // size, self.budget // self.batch_bytes), 2)
+        share = self.budget // len(source.readings)  # The rest is for the partners.
+        most = max(min(MOST_SAMPLES_AHEAD // size, share // self.batch_bytes), 2)
         if not fields or first - number > most // 2:
             return
         # A run that stops after a batch or two should not have fetched thousands of images.

@@ -7,9 +7,11 @@ import html
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from fsspec.asyn import sync
@@ -52,6 +54,12 @@ def status_in(headers: Mapping[str, str]) -> Status:
     return Status.of_file(int(size), headers.get("etag") or headers.get("last-modified"))
 
 
+@cache
+def proxy_for(scheme: str, host: str) -> str | None:
+    """From the usual variables. With `trust_env`, aiohttp would read them for each request."""
+    return None if proxy_bypass(host) else getproxies().get(scheme)
+
+
 def _encoded(url: str) -> str:
     scheme, _, rest = url.partition("://")
     host, slash, path = rest.partition("/")
@@ -75,11 +83,13 @@ class HttpServer:
 
     @asynccontextmanager
     async def get(self, url: str, **headers: str) -> AsyncIterator[aiohttp.ClientResponse]:
-        options = {"timeout": TIMEOUT, **self.files.kwargs}
+        signed = _signed(url)
+        proxy = proxy_for(signed.scheme, signed.host)
+        options = {"timeout": TIMEOUT, "proxy": proxy, **self.files.kwargs}
         options["headers"] = options.get("headers", {}) | headers | {"Accept-Encoding": "identity"}
         session = await self.files.set_session()
         try:
-            async with session.get(_signed(url), **options) as response:
+            async with session.get(signed, **options) as response:
                 raise_for_status(response.status)
                 yield response
         except (aiohttp.ClientSSLError, aiohttp.InvalidURL, aiohttp.TooManyRedirects) as error:

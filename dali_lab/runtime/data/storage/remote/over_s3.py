@@ -1,6 +1,8 @@
 """An S3 bucket, through the client that s3fs sets up from the user's options and credentials.
 
 The methods of s3fs drop the ETag of what they read, and cannot stop a listing after one page.
+The client's own GET costs as much Python as decoding a photo takes. So it only signs a URL, which
+aiohttp then fetches.
 """
 
 from collections.abc import Iterator
@@ -9,10 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+import fsspec
 from botocore import exceptions
+from cachetools import TTLCache
 from fsspec.asyn import sync
+from yarl import URL
 
-from .over_http import status_in
+from .over_http import TIMEOUT, proxy_for, raise_for_status, status_in
 from .protocol import (
     FOLDER,
     MOST_REQUESTS,
@@ -28,6 +33,7 @@ CONFIG = {
     "max_pool_connections": MOST_REQUESTS,
     "connect_timeout": TIMEOUT_SECONDS,
     "read_timeout": TIMEOUT_SECONDS,
+    "signature_version": "s3v4",
     "retries": {"total_max_attempts": 1},
 }
 """For botocore. The caller tries again, for all protocols alike."""
@@ -66,16 +72,24 @@ def _translating_errors() -> Iterator[None]:
 
 
 class S3Server:
-    def __init__(self, files: Any) -> None:
-        self.files = files
-        files.connect()
+    def __init__(self, files: Any, bucket: str) -> None:
+        self.files, self.bucket = files, bucket
+        with _translating_errors():
+            files.connect()
+            self.client = sync(files.loop, files.get_s3, bucket)
+            """It is for the bucket's own region."""
+        # The client alone knows these settings of the connection, and these headers.
+        own = {*files.client_kwargs, *files.config_kwargs} & {"verify", "proxies", "client_cert"}
+        self.reads_directly = not (own or files.s3_additional_kwargs or files.req_kw)
+        self.signed: TTLCache[str, URL] = TTLCache(4096, ttl=60)
+        """One signature serves for all the ranges of a shard."""
+        self.web = fsspec.filesystem("http")
 
-    def call(self, method: str, url: str, **arguments: Any) -> dict[str, Any]:
+    def call(self, method: str, **arguments: Any) -> dict[str, Any]:
         """The response, with its body read."""
-        bucket = url.split("/")[2]
+        client, bucket = self.client, self.bucket
 
         async def ask() -> dict[str, Any]:
-            client = await self.files.get_s3(bucket)
             model = client.meta.service_model.operation_model(
                 client.meta.method_to_api_mapping[method]
             )
@@ -95,9 +109,9 @@ class S3Server:
     def status(self, url: str) -> Status:
         if key := _key_of(url):
             with suppress(FileNotFoundError):
-                found = self.call("head_object", url, Key=key)
+                found = self.call("head_object", Key=key)
                 return status_in(found["ResponseMetadata"]["HTTPHeaders"])
-        page = self.call("list_objects_v2", url, Prefix=key and f"{key}/", MaxKeys=1)
+        page = self.call("list_objects_v2", Prefix=key and f"{key}/", MaxKeys=1)
         if key and not page.get("Contents"):
             raise FileNotFoundError
         return FOLDER
@@ -105,7 +119,7 @@ class S3Server:
     def page(self, url: str, token: str | None) -> tuple[Listing, str | None]:
         prefix = _key_of(f"{url}/")
         more = {"ContinuationToken": token} if token else {}
-        page = self.call("list_objects_v2", url, Prefix=prefix, Delimiter="/", **more)
+        page = self.call("list_objects_v2", Prefix=prefix, Delimiter="/", **more)
         found = {x["Prefix"][len(prefix) : -1]: FOLDER for x in page.get("CommonPrefixes", ())}
         for each in page.get("Contents", ()):
             found[each["Key"][len(prefix) :]] = Status.of_file(each["Size"], each.get("ETag"))
@@ -117,10 +131,29 @@ class S3Server:
         return None if token else found
 
     def read(self, url: str, start: int, size: int) -> tuple[bytes, Status]:
-        found = self.call(
-            "get_object", url, Key=_key_of(url), Range=f"bytes={start}-{start + size - 1}"
-        )
+        wanted = f"bytes={start}-{start + size - 1}"
+        with _translating_errors():
+            if self.reads_directly and (read := sync(self.files.loop, self.direct, url, wanted)):
+                return read[0], read[1]
+        found = self.call("get_object", Key=_key_of(url), Range=wanted)
+        self.reads_directly = False  # A bucket's policy, for one, may refuse signed URLs.
         return found["Body"], status_in(found["ResponseMetadata"]["HTTPHeaders"])
+
+    async def direct(self, url: str, wanted: str) -> tuple[bytes, Status] | None:
+        """None if the server refuses, in which case the client may find out why."""
+        if not (signed := self.signed.get(url)):
+            place = {"Bucket": self.bucket, "Key": _key_of(url)}
+            text = await self.client.generate_presigned_url("get_object", place)
+            self.signed[url] = signed = URL(text, encoded=True)
+        session = await self.web.set_session()
+        options = {"timeout": TIMEOUT, "allow_redirects": False, "auto_decompress": False}
+        options["proxy"] = proxy_for(signed.scheme, signed.host)
+        with suppress(aiohttp.ClientSSLError, DeniedError, UnusableError):
+            async with session.get(signed, headers={"Range": wanted}, **options) as response:
+                raise_for_status(response.status)
+                if response.status != 416:
+                    return await response.read(), status_in(response.headers)
+        return None
 
     def upload(self, file: Path, url: str) -> None:
         try:

@@ -39,7 +39,6 @@ def _connected(url: str, access: Access) -> Server:
     if is_http(url):
         from .over_http import HttpServer
 
-        options["client_kwargs"] = {"trust_env": True, **options.get("client_kwargs", {})}
         return HttpServer(fsspec.filesystem("http", **options))
     if url.startswith(("s3:", "s3a:")):
         fsspec.get_filesystem_class("s3")  # It says what to install.
@@ -47,7 +46,8 @@ def _connected(url: str, access: Access) -> Server:
 
         configured = fsspec.config.conf.get("s3", {}) | options
         options["config_kwargs"] = CONFIG | configured.get("config_kwargs", {})
-        return S3Server(fsspec.filesystem("s3", **options))
+        options["cache_regions"] = configured.get("cache_regions", True)
+        return S3Server(fsspec.filesystem("s3", **options), url.split("/")[2])
     from .over_fsspec import FsspecServer
 
     return FsspecServer(fsspec.url_to_fs(access.typed, **options)[0])
