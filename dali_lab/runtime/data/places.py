@@ -31,7 +31,7 @@ def named_places(
     urls = [each for each in given if each and is_url(each)]
     if storage_options and not urls:
         raise DataError("storage_options= is for data at a URL, such as s3://bucket/pets.")
-    places = []
+    places: list[Any] = []
     for each in given:
         # The options are those of one file system.
         is_own = each and urls and each.partition(":")[0] == urls[0].partition(":")[0]

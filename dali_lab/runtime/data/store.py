@@ -120,9 +120,7 @@ class Store:
         if not self._urls:
             return local
         remote = self._opening.where(np.isin(self._opening.files, as_text_array(sources)))
-        return Stamps(
-            *map(np.concatenate, zip(local, remote.where(remote.are_remote()), strict=True))
-        )
+        return local.joined(remote.where(remote.are_remote()))
 
     def has_cached_index(self) -> bool:
         """Whether a loader would start without reading every record. It makes no request."""

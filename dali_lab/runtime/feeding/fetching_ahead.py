@@ -108,7 +108,8 @@ class FetchingAhead:
     def want(self, batches: list[tuple[int, list[Part]]]) -> int:
         """Starts on as many of the batches as the budget allows, and gives their count. Of a first
         batch that is larger than the whole budget, it starts on a part."""
-        room, taken, seen = self.budget - self.fetcher.bytes, [], set[Part]()
+        room, seen = self.budget - self.fetcher.bytes, set[Part]()
+        taken: list[tuple[int, list[Part]]] = []
         for number, parts in batches:
             new = {part for part in parts if part not in self.fetcher.users} - seen
             if (needed := sum(part[2] for part in new)) > room:

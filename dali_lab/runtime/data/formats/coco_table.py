@@ -162,7 +162,7 @@ def coco_columns(document: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     has_angle = np.zeros(len(objects), bool)
     has_angle[doubtful] = [has_unread_angle(objects[n]) for n in doubtful.tolist()]
     boxes[:, 2:] += boxes[:, :2]
-    columns = {
+    columns: dict[str, Any] = {
         "place": places,
         "kind": np.array(kinds, int),
         "boxes": boxes,

@@ -1,6 +1,6 @@
 """The keys that a COCO file has beyond the standard's: text is read, and the rest is listed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ...columns import Ragged, text_column
@@ -57,7 +57,7 @@ def is_caption(annotation: dict[str, Any]) -> bool:
     return "caption" in annotation and "category_id" not in annotation and "bbox" not in annotation
 
 
-def captions_by_image(captions: Sequence[Any], owners: Sequence[int], images: int) -> Ragged:
+def captions_by_image(captions: Sequence[Any], owners: Iterable[int], images: int) -> Ragged:
     """`owners` has each caption's image, or -1."""
     lists: list[list[str]] = [[] for _ in range(images + 1)]
     for caption, owner in zip(captions, owners, strict=True):

@@ -181,7 +181,8 @@ def read_table(path: Path, find_header: Callable[[str], Header | None]) -> Table
     text = read_text_file(path, MAX_TABLE_BYTES).rstrip("\0\x1a")
     if not (header := find_header(text)):
         return None
-    rest, lines, count = io.StringIO(text, newline=None), [], len(header.names)
+    rest, count = io.StringIO(text, newline=None), len(header.names)
+    lines: list[tuple[int, list[str]]] = []
     for _ in range(header.line):
         next(rest)
     reader = csv.reader(rest, delimiter=header.delimiter, skipinitialspace=True)

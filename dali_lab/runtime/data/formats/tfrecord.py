@@ -121,9 +121,9 @@ class TfRecords(Reader):
         check_no_shard_is_missing(self, root, files)
         surveys = self.surveys_of(files)
         self.places = [
-            (file, place, Span(str(file), *span, survey["version"]))
+            (file, place, Span(str(file), offset, size, survey["version"]))
             for file, survey in zip(files, surveys, strict=True)
-            for place, span in enumerate(survey["spans"])
+            for place, (offset, size) in enumerate(survey["spans"])
         ]
         self.sources = [root, files[0].parent, *files]
         seen = {name for survey in surveys for name in survey["features"]}

@@ -52,7 +52,7 @@ class UrlPath(PosixPath):
     def iterdir(self) -> Generator[Self, None, None]:
         return (self / name for name in (listing_of(str(self)) if is_url(self) else ()))
 
-    def open(self, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def open(self, *_: Any, **__: Any) -> Any:
         """Always for reading bytes."""
         return io.BufferedReader(RemoteFile(str(self), self.stat()))
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from ...graph.values import is_url
 
 _THREADS = 32
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def in_threads(

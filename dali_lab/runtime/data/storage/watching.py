@@ -96,6 +96,9 @@ class Stamps(NamedTuple):
         flags[flags] = np.strings.find(self.files[flags], b"://") > 0
         return flags
 
+    def joined(self, other: "Stamps") -> "Stamps":
+        return Stamps(np.append(self.files, other.files), np.append(self.stamps, other.stamps))
+
     def where(self, flags: NDArray[np.bool_]) -> "Stamps":
         return Stamps(self.files[flags], self.stamps[flags])
 
@@ -115,7 +118,7 @@ class Stamps(NamedTuple):
             asked = asked.where(~np.strings.endswith(asked.files, b"/")).sample(_FEW_COMPARED)
         if changed:
             suspects = self.where(np.isin(self.files, as_text_array(list(changed))))
-            asked = Stamps(*map(np.concatenate, zip(suspects, asked, strict=True)))
+            asked = suspects.joined(asked)
         names = list(map(os.fsdecode, asked.files.tolist()))
         found = in_threads(asked_status if remote == "some" else status_of, names)
         for name, status, stamp in zip(names, found, asked.stamps.tolist(), strict=True):

@@ -14,7 +14,7 @@ _VERSION_KEYS = ("etag", "ETag", "generation", "blob_id", "sha", "mtime", "modif
 def _status_of(info: Mapping[str, Any]) -> Status:
     if info["type"] == "directory":
         return FOLDER
-    tag = next((info[key] for key in _VERSION_KEYS if info.get(key)), None)
+    tag: Any = next((info[key] for key in _VERSION_KEYS if info.get(key)), None)
     return Status.of_file(int(info["size"]), tag.timestamp() if hasattr(tag, "timestamp") else tag)
 
 
