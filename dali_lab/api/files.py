@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dali_lab.custom.trust import define_all
+from dali_lab.custom.trust import trusted
 from dali_lab.documents import edits, file
 from dali_lab.export import footer
 from dali_lab.export.destination import Destination
 from dali_lab.export.module import module_text
-from dali_lab.export.runtime_copy import write_runtime
+from dali_lab.export.runtime_copy import _is_intact, write_runtime
 from dali_lab.export.verify import verify_program
 from dali_lab.runtime.catalog.analysis import Analysis, analyse
 from dali_lab.runtime.compiler.lowering import lower
+from dali_lab.runtime.contents import runtime_files
 from dali_lab.runtime.data.dataset import Dataset
 from dali_lab.runtime.errors import GraphError, LabError
 from dali_lab.runtime.graph.model import Model
@@ -30,13 +31,26 @@ def export(analysis: Analysis, path: Path, *, runtime: str, overwrite: bool) -> 
     verify_program(program)
     module = module_text(analysis, program, destination)
     text = footer.with_footer(module, analysis.normalized(), path)
-    if not overwrite and (old := _text_in(path)).strip() and not footer.is_intact(old):
+    if not overwrite and _is_edited(path):
         raise LabError(
             f"{path} was written or edited by hand. Export elsewhere, or pass overwrite=True."
         )
     if not destination.installed:
         write_runtime(path.parent / destination.package, overwrite=overwrite)
     write_atomically(path, text)
+
+
+def edited_by_hand(destination: Destination) -> list[Path]:
+    """The files that an export replaces only with `overwrite`."""
+    assert destination.path
+    folder = destination.path.parent / destination.package
+    copied = [] if destination.installed else [x for x in runtime_files() if (folder / x).exists()]
+    edited = [folder / name for name in copied if not _is_intact(folder, name)]
+    return [destination.path, *edited] if _is_edited(destination.path) else edited
+
+
+def _is_edited(module: Path) -> bool:
+    return bool((text := _text_in(module)).strip()) and not footer.is_intact(text)
 
 
 def _text_in(path: Path) -> str:
@@ -50,7 +64,7 @@ def _text_in(path: Path) -> str:
 def read_model(path: Path, objects: Mapping[str, Any], *, trust: bool) -> Model:
     model = _from_export(path) if path.suffix == ".py" else file.load(path)
     if trust:
-        define_all(model)
+        model = trusted(model)
     for name, content in objects.items():
         node = model.node(name)
         held: dict[str, Any] = {

@@ -30,7 +30,7 @@ from dali_lab.runtime.graph.distributions import (
     Expression,
     Uniform,
 )
-from dali_lab.runtime.graph.model import OUTPUT, Node, free_name
+from dali_lab.runtime.graph.model import OUTPUT, Model, Node, free_name
 from dali_lab.runtime.graph.operators import SYMBOLS, spell
 from dali_lab.runtime.graph.values import Ref, Supplied, Value, Vector
 
@@ -47,6 +47,7 @@ def python_code(analysis: Analysis) -> str:
     nodes = bypassing.without(model, unsound).upstream([OUTPUT])
     left_out = [node.name for node in model.upstream([OUTPUT]) if node.name in unsound]
     lines = [f"# {x!r} is bypassed and could not run, so it is left out." for x in left_out]
+    lines += [f"# {x!r} feeds no output, so it is left out." for x in loose_nodes(model)]
     objects = {x.label for node in nodes for x in node.args.values() if isinstance(x, Supplied)}
     objects |= {node.op.partition(".")[2] for node in nodes if node.op.startswith("custom.")}
     writer = CodeWriter(analysis, nodes, objects)
@@ -59,6 +60,12 @@ def python_code(analysis: Analysis) -> str:
     if groups:
         lines.append(f"graph = graph.grouped({dict(groups)!r})")
     return with_imports("\n".join(lines), _IMPORTS)
+
+
+def loose_nodes(model: Model) -> list[str]:
+    """The nodes that feed no output, which neither code nor an export has."""
+    kept = {node.name for node in model.upstream([OUTPUT])}
+    return [name for name in model.nodes if name not in kept]
 
 
 class CodeWriter:

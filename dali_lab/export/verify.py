@@ -66,7 +66,7 @@ def _verify_function(
 ) -> tuple[list[Placed], list[str]]:
     # Only the graph is made, so the user's own objects need not be there, and are not touched.
     source = _TypedSource(records)
-    arguments: list[Any] = [source, "gpu", *(_StandIn() for _ in function.parameters)]
+    arguments: list[Any] = [source, "gpu", *(StandIn() for _ in function.parameters)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -80,7 +80,7 @@ def _verify_function(
     return placed, list(limit_violations(pipeline, source.types))
 
 
-class _StandIn:
+class StandIn:
     """Passes for a source, cycling or not, and for a function."""
 
     def __call__(self, *_: Any) -> None: ...

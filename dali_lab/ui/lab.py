@@ -13,7 +13,7 @@ import traitlets
 from anywidget import AnyWidget
 from IPython.display import display
 
-from dali_lab.api.graph import Graph
+from dali_lab.api.graph import Graph, load
 from dali_lab.runtime.catalog import registry
 from dali_lab.runtime.errors import GraphError, LabError
 from dali_lab.ui.canvas import palette
@@ -21,6 +21,7 @@ from dali_lab.ui.canvas.data_picker import DataPicker
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.canvas.graph_view import graph_view
 from dali_lab.ui.exporting import Exporting
+from dali_lab.ui.inserting import Inserting
 from dali_lab.ui.inspector.auditing import Auditing
 from dali_lab.ui.inspector.baseline import Baseline
 from dali_lab.ui.inspector.previews import Previews
@@ -30,7 +31,7 @@ from dali_lab.ui.inspector.snapshot import Snapshot
 from dali_lab.ui.messages import Outbox, commands_of, explain
 from dali_lab.ui.storage.autosave import Autosave
 from dali_lab.ui.storage.drafts import discard_drafts
-from dali_lab.ui.storage.locations import DocumentLocation, FileLocation, Location
+from dali_lab.ui.storage.locations import CellLocation, DocumentLocation, FileLocation, Location
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -48,7 +49,8 @@ class Lab(AnyWidget):
 
     Args:
         graph: The graph to start from, or the path of a `.dalilab` file to open or create.
-            Every edit is saved to that file. With neither, the editor offers templates.
+            Every edit is saved to that file. An exported module gives its graph, and is left as
+            it is. With none of these, the editor offers templates.
         indices, seed, epoch: The records to show, and their draws, as for `graph.run`.
 
     Attributes:
@@ -79,11 +81,13 @@ class Lab(AnyWidget):
         self._outbox = Outbox(self.send)
         self._tell = self._outbox.tell
         self._snapshot = None if isinstance(location, DocumentLocation) else Snapshot()
-        self._editing = editing = Editing(location.first, self._changed)
+        self._editing = editing = Editing(location.first, self._changed, self._notify)
         self._previews = Previews(editing.history.now, self._tell, self._settled)
         self._previews.sampling = sampling
         self._autosave = Autosave(location, editing, self._tell, self._lock)
-        parts = (editing, self._previews, self._autosave, Exporting(editing), DataPicker())
+        exporting = Exporting(editing, location, self._previews)
+        inserting = Inserting(self, editing, self._autosave)
+        parts = (editing, self._previews, self._autosave, exporting, inserting, DataPicker())
         self._baseline = baseline = Baseline(editing, self._previews, self._tell)
         audits = Auditing(self._previews, baseline, self._tell)
         measures = (baseline, audits, Profiling(self._previews, self._tell))
@@ -138,6 +142,9 @@ class Lab(AnyWidget):
         self._draw()
         self._publish()
 
+    def _notify(self, text: str) -> None:
+        self._tell("notice", text=text, bad=False)
+
     def _redefined(self, op: str) -> None:
         with self._lock:
             if any(node.op == op for node in self._editing.history.now.model.nodes.values()):
@@ -163,6 +170,7 @@ class Lab(AnyWidget):
         if change["new"] is not self._published:
             with self._lock:
                 self._editing.replace_graph(change["new"]._model)
+                self._autosave.note_assignment()
 
     def _ipython_display_(self) -> None:
         view, _ = self._repr_mimebundle_() or ({}, {})
@@ -189,9 +197,10 @@ def _location_of(given: object) -> Location:
     if isinstance(given, Location):
         return given
     if isinstance(given, str | os.PathLike):
-        return FileLocation(given)
+        is_export = Path(given).suffix == ".py"
+        return CellLocation(load(given)._model) if is_export else FileLocation(given)
     if given is None or isinstance(given, Graph):
-        return Location((given or Graph())._model)
+        return CellLocation((given or Graph())._model)
     raise GraphError(
         f"dl.Lab needs a dl.Graph or the path of a .dalilab file, not {given!r}. "
         "For a sample wire, write dl.Lab(dl.Graph(sample))."

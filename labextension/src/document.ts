@@ -19,6 +19,8 @@ const SAVE_PATIENCE_MILLISECONDS = 10000;
 /** For each file that Save As has just written, the file that it is a copy of. */
 const originals = new Map<string, string>();
 
+const documents = new Set<GraphDocument>();
+
 const discardedDrafts = (): string[] => JSON.parse(localStorage.getItem(DISCARDED) ?? "[]");
 
 export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
@@ -28,7 +30,7 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
   constructor(
     context: DocumentRegistry.Context,
     rendermime: IRenderMimeRegistry,
-    contents: Contents.IManager,
+    private readonly contents: Contents.IManager,
   ) {
     const model = new OutputAreaModel({ trusted: true });
     super({ context, content: new SimplifiedOutputArea({ model, rendermime }) });
@@ -36,7 +38,10 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     this.toolbar.hide();
     this.content.node.style.overflow = "auto";
     const session = context.sessionContext;
-    session.kernelPreference = { ...session.kernelPreference, autoStartDefault: true };
+    // A text editor that opened the file first has said that it wants no kernel.
+    const wanted = { canStart: true, shouldStart: true, autoStartDefault: true };
+    session.kernelPreference = { ...session.kernelPreference, ...wanted };
+    documents.add(this);
 
     onAnnounce(this.node, "document", ({ text, save }) => {
       this.known = text;
@@ -46,7 +51,7 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
       if (save) context.save();
     });
     onAnnounce(this.node, "start", () => renewKernel(session));
-    this.extendSaving(contents);
+    this.extendSaving();
     this.start(rendermime).catch((error) => this.say(`The editor did not start: ${error}`));
   }
 
@@ -56,8 +61,28 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
 
   /** JupyterLab closes a tab with unsaved edits only when the user discards them. */
   override dispose() {
-    if (!this.isDisposed && this.context.model.dirty) this.discardDraft();
+    if (!documents.delete(this)) return;
+    if (this.context.model.dirty) this.discardDraft();
+    // A tab with the file's text would keep the kernel, whose widgets cannot be shown again.
+    const isLast = ![...documents].some((each) => each.context === this.context);
+    if (isLast) this.context.sessionContext.shutdown().catch(() => undefined);
     super.dispose();
+  }
+
+  /** A tab without edits of its own shows what something else has saved to its file. */
+  protected override onAfterShow() {
+    const { context, contents } = this;
+    if (!this.editor || context.model.dirty) return;
+    contents.get(context.path, { type: "file", format: "text" }).then(
+      ({ content }) => content !== this.known && !context.model.dirty && context.revert(),
+      () => undefined, // Saving says that the file has gone.
+    );
+  }
+
+  /** Save As has written another document over this one's file. */
+  private async takeCopy() {
+    await this.context.revert();
+    if (originals.has(this.context.localPath)) this.load();
   }
 
   private discardDraft() {
@@ -66,13 +91,15 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
   }
 
   /** A save waits for the edits that are on their way, and Save As notes what it copied. */
-  private extendSaving(contents: Contents.IManager) {
-    const { context } = this;
+  private extendSaving() {
+    const { context, contents } = this;
     const [save, saveAs] = [context.save.bind(context), context.saveAs.bind(context)];
     const noteCopy = (_: unknown, { type, newValue }: Contents.IChangedArgs) => {
       const path = contents.localPath(newValue?.path ?? "");
       const isCopy = type === "save" && path.endsWith(".dalilab") && path !== context.localPath;
-      if (isCopy) originals.set(path, context.localPath);
+      if (!isCopy) return;
+      originals.set(path, context.localPath);
+      [...documents].find((each) => each.context.localPath === path)?.takeCopy();
     };
     context.save = async () => {
       const patience = new Promise((done) => setTimeout(done, SAVE_PATIENCE_MILLISECONDS));
@@ -92,6 +119,7 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     this.say("Starting the editor…");
     await context.ready;
     await session.ready;
+    if (!session.session && !this.isDisposed) await session.startKernel();
     await session.session?.kernel?.info;
     if (this.isDisposed) return;
     // The manager looks for saved widgets in the model's metadata, which only notebooks have.
@@ -139,11 +167,15 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
 
   /** After "Reload from Disk", or an edit of the same file as text. */
   private onText() {
-    const text = this.context.model.toString();
-    if (text === this.known) return;
-    this.known = text;
-    if (this.editor) this.tell("load_document", { text });
-    else this.launch();
+    if (this.context.model.toString() !== this.known) this.load();
+  }
+
+  private load() {
+    const { localPath: path, model } = this.context;
+    this.known = model.toString();
+    if (!this.editor) return this.launch();
+    this.tell("load_document", { text: this.known, copied_from: originals.get(path) });
+    originals.delete(path);
   }
 
   private tell(command: string, args?: object) {

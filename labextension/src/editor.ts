@@ -6,6 +6,7 @@ export interface Editor {
   /** Resolves once the kernel has answered every edit. */
   answered(): Promise<void>;
   disconnect(): void;
+  notify(text: string): void;
   get(): { connected: boolean; home: { draft: string } | null };
   set(state: { dialog: { kind: "save"; what: "module" } }): void;
 }
@@ -18,8 +19,8 @@ export function editorsIn(node: HTMLElement): Editor[] {
 interface Announcements {
   /** The file's text has changed. */
   document: { text: string; save: boolean };
-  /** The user asks for a cell with this code. */
-  cell: { text: string };
+  /** The user asks for a cell that builds the graph. */
+  cell: object;
   /** The user asks for a kernel. */
   start: object;
 }

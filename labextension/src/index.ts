@@ -11,6 +11,7 @@ import { IMainMenu } from "@jupyterlab/mainmenu";
 import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
 import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { LabIcon } from "@jupyterlab/ui-components";
+import { insertCells, insertGraph } from "./cells";
 import { type GraphDocument, GraphDocumentFactory } from "./document";
 import { editorsIn, onAnnounce } from "./editor";
 import { addKernelCommands, onKernelEnd } from "./kernels";
@@ -124,21 +125,16 @@ function addCommands(
     isEnabled,
     async execute() {
       const current = tracker.currentWidget;
-      const code = await current?.editor?.run<string>("code", { kind: "code" });
-      if (!current || !code) return;
+      const sources = await current?.editor?.run<string[]>("notebook_cells");
+      if (!current || !sources) return;
       const panel: NotebookPanel = await commands.execute("notebook:create-new", {
         cwd: PathExt.dirname(current.context.path),
         kernelName: current.context.sessionContext.session?.kernel?.name,
       });
       await panel.context.ready;
-      insertCells(panel, 0, code, "lab = dl.Lab(graph)\nlab");
+      insertCells(panel, 0, sources);
     },
   });
-}
-
-function insertCells(panel: NotebookPanel, at: number, ...sources: string[]) {
-  const cells = sources.map((source) => ({ cell_type: "code", source: source.trimEnd() }));
-  panel.model?.sharedModel.insertCells(at, cells);
 }
 
 const cells: JupyterFrontEndPlugin<void> = {
@@ -154,10 +150,9 @@ const cells: JupyterFrontEndPlugin<void> = {
         for (const editor of editorsIn(panel.node)) editor.disconnect();
       }),
     );
-    onAnnounce(document, "cell", ({ text: code }, from) => {
+    onAnnounce(document, "cell", (_, from) => {
       const panel = notebooks.find((each) => each.node.contains(from));
-      const at = panel?.content.widgets.findIndex((cell) => cell.node.contains(from)) ?? -1;
-      if (panel) insertCells(panel, at + 1, code);
+      if (panel) insertGraph(panel, from);
     });
   },
 };

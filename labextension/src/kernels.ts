@@ -40,13 +40,15 @@ export function onNewKernel(session: ISessionContext, known: string, listener: (
   session.disposed.connect(() => clearInterval(timer));
 }
 
-/** Restarts the session's kernel, or starts one if the server no longer has it. */
+/**
+ * Gives the session a new kernel. A restart would use the folder that the old one started in, and
+ * fails for good once that has been moved.
+ */
 export async function renewKernel(session: ISessionContext) {
-  await session.sessionManager.refreshRunning();
-  if (session.session?.kernel) await session.restartKernel();
-  // A restart also fails if it meets a shutdown that is under way.
-  await session.sessionManager.refreshRunning();
-  if (!session.session?.kernel) await session.startKernel();
+  const name = session.session?.kernel?.name;
+  // The server may have ended the session already, or be doing so now.
+  await session.shutdown().catch(() => session.sessionManager.refreshRunning());
+  await (name ? session.changeKernel({ name }) : session.startKernel());
 }
 
 /** Lets the Kernel menu work on the session that `current` gives, when it gives one. */

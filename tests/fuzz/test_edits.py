@@ -24,7 +24,7 @@ COMMON = [
 # As the tests are collected: those that run earlier define operators of their own.
 BUILT_IN = sorted(op for op in specs() if op not in {"read", "output"} and "custom." not in op)
 # These only read, or bring in the demo data, which takes long to draw.
-NOT_PLAYED = {"palette", "templates", "use_template", "copy", "trust"}
+NOT_PLAYED = {"palette", "templates", "use_template", "copy", "trust", "use_own_operators"}
 
 
 class Player:

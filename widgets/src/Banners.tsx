@@ -10,7 +10,7 @@ export function Banners() {
   const editor = useEditor();
   const home = useEditorState((state) => state.home);
   const connected = useEditorState((state) => state.connected);
-  const untrusted = useEditorState((state) => !!state.graph?.untrusted.length);
+  const untrusted = useEditorState((state) => state.graph?.untrusted) ?? [];
   const [draft, ...older] = home?.drafts ?? [];
   const action = (text: string, command: string, args: object) => (
     <button type="button" className="dl-button" onClick={() => editor.run(command, args)}>
@@ -33,16 +33,26 @@ export function Banners() {
   }
   return (
     <>
-      {home?.conflict && (
+      {home?.gone && (
+        <p className="dl-banner">
+          <span>{home.file} has been moved or deleted. Until you save, edits go to a draft.</span>
+          {action("Save it again", "resolve_conflict", { load: false })}
+        </p>
+      )}
+      {home?.conflict && !home.gone && (
         <p className="dl-banner">
           <span>{home.file} has changed on disk. Edits are not saved to it until you choose.</span>
           {action("Load the file", "resolve_conflict", { load: true })}
           {action("Keep the canvas", "resolve_conflict", { load: false })}
         </p>
       )}
-      {untrusted && (
+      {untrusted.length > 0 && (
         <p className="dl-banner">
-          <span>This graph came with code of its own, which does not run until you trust it.</span>
+          <span>
+            This graph came with code for {untrusted.map(({ op }) => op).join(", ")}, which does not
+            run until you trust it.
+          </span>
+          {untrusted.some(({ taken }) => taken) && action("Use my own", "use_own_operators", {})}
           <button
             type="button"
             className="dl-button"
@@ -78,7 +88,8 @@ export function Notice() {
   const editor = useEditor();
   const notice = useEditorState((state) => state.notice);
   useEffect(() => {
-    const timer = setTimeout(() => editor.set({ notice: null }), notice?.bad ? 15000 : 6000);
+    const lasts = notice?.bad ? 15000 : 5000 + 60 * (notice?.text.length ?? 0);
+    const timer = setTimeout(() => editor.set({ notice: null }), lasts);
     return () => clearTimeout(timer);
   }, [editor, notice]);
   return (

@@ -4,6 +4,7 @@ import { DataPicker } from "./form/DataPicker";
 import { Zoom } from "./inspector/Zoom";
 import { SHORTCUTS } from "./keys";
 import { FormDialog, Modal } from "./parts/Modal";
+import { SaveDialog } from "./SaveDialog";
 
 export function Dialogs() {
   const dialog = useEditorState((state) => state.dialog);
@@ -23,56 +24,6 @@ export function Dialogs() {
     default:
       return null;
   }
-}
-
-const WRITTEN = {
-  module: {
-    title: "Export the pipeline",
-    hint: "A short Python module, beside a copy of the runtime that lets it train without dali_lab.",
-    suffix: ".py",
-  },
-  graph: { title: "Save the graph", hint: "For dl.load and dl.Lab.", suffix: ".dalilab" },
-  code: { title: "Save the code", hint: "The code that builds this graph.", suffix: "_graph.py" },
-};
-
-function SaveDialog({ what }: { what: keyof typeof WRITTEN }) {
-  const editor = useEditor();
-  const { title, hint, suffix } = WRITTEN[what];
-  const stem = editor
-    .get()
-    .home?.file?.replace(/\.dalilab$/, "")
-    .replace(/\W/g, "_");
-  const [path, setPath] = useState(`${stem ?? "train_pipeline"}${suffix}`);
-  const [taken, setTaken] = useState<string | null>(null);
-  const [installed, setInstalled] = useState(false);
-  const overwrite = taken === path;
-
-  const write = async () => {
-    if (!(await editor.request<boolean>("write", { kind: what, path, overwrite, installed }))) {
-      setTaken(path);
-      throw new Error(`${path} exists already.`);
-    }
-    editor.notify(`Wrote ${path}`);
-  };
-  return (
-    <FormDialog title={title} verb={overwrite ? "Replace" : "Write"} onSubmit={write}>
-      <p className="dl-muted">{hint}</p>
-      <label>
-        File
-        <input required value={path} onChange={(event) => setPath(event.target.value)} />
-      </label>
-      {what === "module" && (
-        <label className="dl-flag">
-          <input
-            type="checkbox"
-            checked={installed}
-            onChange={(event) => setInstalled(event.target.checked)}
-          />
-          Import the runtime from dali_lab, and write no copy of it
-        </label>
-      )}
-    </FormDialog>
-  );
 }
 
 function WrapDialog({ how, nodes }: { how: "repeat" | "some_of"; nodes: string[] }) {
@@ -114,9 +65,10 @@ function TrustDialog() {
   return (
     <FormDialog title="The graph's code" className="dl-wide" verb="Trust and run" onSubmit={trust}>
       <p className="dl-muted">It runs in your kernel, and can do anything that you can.</p>
-      {codes.map(({ op, text }) => (
+      {codes.map(({ op, text, taken }) => (
         <Fragment key={op}>
           <strong>{op}</strong>
+          {taken && <p className="dl-muted">Your own operator of this name stays as it is.</p>}
           <pre className="dl-code dl-wrapped">{text}</pre>
         </Fragment>
       ))}

@@ -73,7 +73,7 @@ export function received(state: State, news: Py.News): Partial<State> {
     case "home":
       return { home: news };
     case "notice":
-      return { notice: { text: news.text, bad: true } };
+      return { notice: { text: news.text, bad: news.bad ?? true } };
     case "disconnected":
       return { connected: false, busy: false, auditing: false, profiling: false };
     case "catalog":

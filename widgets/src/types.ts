@@ -71,8 +71,8 @@ export interface Graph {
   branches: Branch[];
   /** The open groups, each after the one that it is in. */
   frames: { group: string; nodes: string[] }[];
-  /** Code that came with the file, and has not run. */
-  untrusted: { op: string; text: string }[];
+  /** Code that came with the file, and has not run. The kernel may have `taken` its name. */
+  untrusted: { op: string; text: string; taken: boolean }[];
   canUndo: boolean;
   canRedo: boolean;
 }
@@ -123,6 +123,8 @@ export interface Home {
   file: string | null;
   document: boolean;
   conflict: boolean;
+  /** The conflict is that the file has been removed. */
+  gone: boolean;
   fault: string;
   /** The file that holds this editor's unsaved edits. */
   draft: string;
@@ -136,7 +138,7 @@ export type News =
   | ({ kind: "graph" } & Graph)
   | ({ kind: "view" } & View)
   | ({ kind: "home" } & Home)
-  | { kind: "notice"; text: string }
+  | { kind: "notice"; text: string; bad?: boolean }
   | { kind: "document"; text: string; save: boolean }
   | { kind: "disconnected" }
   | { kind: "catalog" };

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from dali_lab.api.graph import Graph
-from dali_lab.custom.trust import define_all, untrusted
+from dali_lab.custom.trust import trusted, untrusted, with_own_operators
 from dali_lab.documents import edits, file, grouping, saving
 from dali_lab.runtime.catalog import bypassing
 from dali_lab.runtime.catalog.analysis import analyse
@@ -34,10 +34,12 @@ _STRUCTURES: dict[str, Callable[..., Model]] = {
 
 
 class Editing:
-    def __init__(self, model: Model, on_change: Callable[[bool], None]) -> None:
+    def __init__(
+        self, model: Model, on_change: Callable[[bool], None], notify: Callable[[str], None] = print
+    ) -> None:
         """`on_change` is told whether the change is the user's work, and so has to be kept."""
         self.history = History(Canvas(wiring.tidy(model)))
-        self._on_change = on_change
+        self._on_change, self._notify = on_change, notify
 
     @property
     def _model(self) -> Model:
@@ -65,7 +67,17 @@ class Editing:
         """Runs the code that came with the file. It has to be the code that the user saw."""
         if shown != [described(code) for code in untrusted(self._model).values()]:
             raise GraphError("The graph's code has changed. Read it again.")
-        define_all(self._model)
+        before = self._model.nodes
+        after = trusted(self._model).nodes
+        ops = {after[name].op: node.op for name, node in before.items() if after[name].op != node.op}
+        if ops:
+            self._commit(Model(after.values(), self._model.layout), work=False)
+            self._notify(" ".join(f"Your {y} stays, and the file's is {x}." for x, y in ops.items()))
+
+    @command
+    def use_own_operators(self) -> None:
+        """Uses the kernel's definitions in place of those of the same names in the file."""
+        self._commit(with_own_operators(self._model))
 
     def replace_graph(self, model: Model, *, work: bool = True) -> None:
         """Can be undone. If the same nodes come without places, they stay where they are."""

@@ -42,7 +42,10 @@ def graph_view(canvas: Canvas) -> dict[str, Any]:
             for node in nodes
         ],
         "wires": list(_wires(model, nodes, live)),
-        "untrusted": [{"op": op, "text": described(code)} for op, code in untrusted(model).items()],
+        "untrusted": [
+            {"op": op, "text": described(code), "taken": op in specs()}
+            for op, code in untrusted(model).items()
+        ],
         "branches": list(_branches(analysis)),
     }
     return with_groups(view, analysis)

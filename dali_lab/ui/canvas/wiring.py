@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from dali_lab.custom.trust import told_apart
 from dali_lab.documents import edits, grouping
 from dali_lab.runtime.catalog import bypassing
 from dali_lab.runtime.catalog.analysis import Analysis, analyse
@@ -125,7 +126,7 @@ def rename_field(model: Model, name: str, key: str, new_key: str) -> Model:
 def tidy(model: Model) -> Model:
     """Normalises the arguments and removes cycles through groups. Wires drawn from a guessed output
     port move to the real one."""
-    analysis = analyse(model)
+    analysis = analyse(model := told_apart(model))
 
     def real(ref: Ref) -> Ref:
         known = analysis.ports.get(ref.node)

@@ -1,9 +1,11 @@
 """Copies of unsaved canvas work, which outlive the kernel.
 
 Each editor writes a file of its own, so new edits never replace work that is yet to be recovered.
+A note beside it has the path that its owner, a notebook or a graph file, had at the time.
 """
 
 import hashlib
+import json
 import os
 import secrets
 from collections.abc import Collection, Iterator
@@ -12,19 +14,22 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from dali_lab.api import relocation
 from dali_lab.documents import file, saving
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.graph.model import Model
+from dali_lab.runtime.graph.textfile import write_atomically
 from dali_lab.ui.canvas.detaching import detached, outline
+from dali_lab.ui.storage.locations import Location
 
 _MOST_KEPT = 200
 _MOST_OFFERED = 5
 
 
 class Drafts:
-    def __init__(self, draft_keys: Collection[str]) -> None:
-        """The keys tell what the editor was opened on. Drafts of earlier editors share one."""
-        self._keys = _digests(draft_keys)
+    def __init__(self, location: Location) -> None:
+        """The drafts of earlier editors on this location share one of its keys."""
+        self._location, self._keys = location, _digests(location.draft_keys())
         self.own = self._named(secrets.token_hex(4))
 
     def _named(self, token: str) -> Path:
@@ -33,15 +38,22 @@ class Drafts:
     def write(self, model: Model) -> None:
         first = not os.path.exists(self.own)  # noqa: PTH110 (never raises)
         saving.save(detached(model), self.own)
+        write_atomically(_note(self.own), json.dumps(str(self._location.owner)))
         for path, _ in _newest_first()[_MOST_KEPT:] if first else ():
             _remove(path)
+
+    def load(self, draft: Path) -> Model:
+        """Data that has moved along with the owner is read at its new place."""
+        old, new = _owner_of(draft), self._location.owner
+        model = file.load(draft)
+        return relocation.rebased(model, old.parent, new.parent) if old else model
 
     def clear(self) -> None:
         _remove(self.own)
 
-    def relabel(self, draft_keys: Collection[str], others: Collection[Path]) -> None:
+    def relabel(self, others: Collection[Path]) -> None:
         """Renames this editor's draft and `others` after the graph's file is moved or saved."""
-        self._keys = _digests(draft_keys)
+        self._keys = _digests(self._location.draft_keys())
         for path in (self.own, *others):
             with suppress(OSError):
                 path.rename(self._named(_token(path)))
@@ -64,9 +76,11 @@ class Drafts:
 
     def _of_earlier_editors(self) -> Iterator[tuple[Path, float, str]]:
         for path, time in _newest_first():
-            if path != self.own and set(path.stem.split("-")) & set(self._keys):
+            if path == self.own or set(path.stem.split("-")).isdisjoint(self._keys):
+                continue
+            if (owner := _owner_of(path)) is None or self._location.owns(owner):
                 with suppress(GraphError):  # unreadable, so there is nothing to offer
-                    yield path, time, _content(file.load(path))
+                    yield path, time, _content(self.load(path))
 
 
 def discard_drafts(names: Collection[str]) -> None:
@@ -89,9 +103,20 @@ def _token(draft: Path) -> str:
     return draft.stem.rpartition("-")[2]
 
 
+def _note(draft: Path) -> Path:
+    return draft.with_name(f"{_token(draft)}.owner")
+
+
+def _owner_of(draft: Path) -> Path | None:
+    with suppress(OSError, ValueError):
+        return Path(json.loads(_note(draft).read_bytes()))
+    return None
+
+
 def _remove(draft: Path) -> None:
     with suppress(OSError):
         draft.unlink()
+        _note(draft).unlink()
 
 
 def _newest_first() -> list[tuple[Path, float]]:
@@ -103,5 +128,6 @@ def _newest_first() -> list[tuple[Path, float]]:
 
 
 def _content(model: Model) -> str:
-    places = sorted((key, round(x), round(y)) for key, (x, y) in model.layout.items())
+    places = [(key, round(x), round(y)) for key, (x, y) in sorted(model.layout.items())]
+    places = [each for each in places if each[0] in model.nodes]
     return f"{outline(model)} {places}"

@@ -1,7 +1,9 @@
 import { X } from "lucide-react";
 import { type ReactNode, type SubmitEvent, useEffect, useRef, useState } from "react";
 import { useEditor } from "../editor";
+import type { Remedy } from "../types";
 import { IconButton } from "./IconButton";
+import { RemedyButton } from "./RemedyButton";
 
 interface Props {
   title: string;
@@ -35,25 +37,23 @@ type FormProps = Props & { verb: string; onSubmit(): Promise<unknown> };
 /** Stays open, with the reason, if its action fails. */
 export function FormDialog({ verb, onSubmit, children, ...rest }: FormProps) {
   const editor = useEditor();
-  const [error, setError] = useState("");
+  const [error, setError] = useState<{ message: string; remedy?: Remedy } | null>(null);
   const [working, setWorking] = useState(false);
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
     setWorking(true);
     onSubmit()
-      .then(
-        () => editor.close(),
-        (failure) => setError(failure.message),
-      )
+      .then(() => editor.close(), setError)
       .finally(() => setWorking(false));
   };
   return (
     <Modal {...rest}>
       <form onSubmit={submit}>
         {children}
-        {error && <p className="dl-error">{error}</p>}
+        {error && <p className="dl-error">{error.message}</p>}
         <footer>
           {working && <span className="dl-spinner" />}
+          <RemedyButton remedy={error?.remedy} onMended={() => setError(null)} />
           <button type="button" className="dl-button" onClick={() => editor.close()}>
             Cancel
           </button>
