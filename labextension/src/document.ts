@@ -74,7 +74,8 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     const { context, contents } = this;
     if (!this.editor || context.model.dirty) return;
     contents.get(context.path, { type: "file", format: "text" }).then(
-      ({ content }) => content !== this.known && !context.model.dirty && context.revert(),
+      ({ content }) =>
+        content === this.known || context.model.dirty ? undefined : context.revert(),
       () => undefined, // Saving says that the file has gone.
     );
   }

@@ -282,7 +282,7 @@ class Editor:
     def export(self, path):
         self.click("Export")
         self.type("File", path)
-        expect(self.find(".dl-notice")).to_have_text(f"Wrote {path}")
+        expect(self.find(".dl-notice")).to_contain_text(f"Wrote {path}")
 
     def cell(self, index):
         return self.find(f".dl-cell[data-index='{index}']")

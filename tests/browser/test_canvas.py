@@ -67,6 +67,8 @@ def test_a_custom_operator_shows_up_follows_its_definition_and_needs_trust(noteb
     editor.click("Trust and run")
     expect(editor.find(".dl-banner")).to_have_count(0)
     assert shows(0.1)
+    start("chain(dim25.dimmed())").select("dimmed")
+    assert shows(0.25)
 
 
 def test_nodes_go_into_wires_and_chains_heal(notebook, start):

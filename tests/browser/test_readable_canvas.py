@@ -9,7 +9,7 @@ from tests.browser.test_documents import write_coco
 
 VIEWPORT = 1366, 768
 
-_PRINT_HEIGHT = """(names) => Math.min(...names.map((name) =>
+PRINT_HEIGHT = """(names) => Math.min(...names.map((name) =>
     parseFloat(getComputedStyle(name).fontSize)
     * name.getBoundingClientRect().height / name.offsetHeight))"""
 
@@ -19,7 +19,7 @@ def test_twenty_nodes_can_be_read_and_an_error_shows_at_any_zoom(start):
     editor = start("chain(T.Resize(64), *[flip, T.When(dl.Bernoulli(0.5), dim), gray] * 4, dim)")
     assert len(editor.names()) == 20
     assert editor.hidden_parts() == []
-    assert editor.find(".dl-node strong").evaluate_all(_PRINT_HEIGHT) >= 10
+    assert editor.find(".dl-node strong").evaluate_all(PRINT_HEIGHT) >= 10
 
     editor.node("read").get_by_label("Unpack the fields").dispatch_event("click")
     editor.settle()
@@ -106,10 +106,13 @@ def test_the_palette_knows_other_words_for_a_transform(start):
     editor = start("chain()")
     editor.click("Add node")
     words = {"mirror": "Flip", "A.ToGray": "Grayscale", "RandomRotation": "Rotate"}
+    words |= {"darker": "Brightness", "blurred": "Blur", "rotating images": "Rotate"}
+    words = {word: f"T.{name}" for word, name in words.items()}
+    words |= {"greater than": "math.gt", "above": "math.gt", "averaging": "fn.reductions.mean"}
     for word, name in words.items():
         editor.root.get_by_placeholder("Search nodes").fill(word)
         first = editor.find(".dl-palette [role=option]").first
-        expect(first).to_have_accessible_name(f"T.{name}")
+        expect(first).to_have_accessible_name(name)
 
 
 @pytest.mark.slow

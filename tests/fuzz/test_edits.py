@@ -132,6 +132,11 @@ class Player:
         param = self._rng.choice(self._params(name) or specs()["T.Rotate"].params)
         return name, self._mostly([param.name]), self._value(param)
 
+    def set_formula(self):
+        parts = ["epoch", "<", "*", "-", "3", "0.5", "Uniform(0, 1)", "not", "[1, 2]", self._node()]
+        text = " ".join(self._rng.choices(parts, k=self._rng.choice([1, 3, 3, 5])))
+        return *self._target(), self._mostly([text, "epoch < 3", "2 * Normal()"])
+
     def open_data(self):
         return (
             self._mostly(["read"], [self._node()]),

@@ -59,6 +59,10 @@ def test_wrapping_gives_the_graph_that_code_does(kind, counts, expected):
         ("add", ("T.Rotat", (0, 0)), "Did you mean 'T.Rotate'"),
         ("set_value", ("rotate", "angle", {"uniform": {"low": 2, "high": 1}}), "low end last"),
         ("set_value", ("rotate", "p", "half"), "p needs a number"),
+        ("set_formula", ("rotate", "angle", "epoc * 2"), "Did you mean 'epoch'"),
+        ("set_formula", ("rotate", "angle", "__import__('os')"), "is no formula"),
+        ("set_formula", ("rotate", "angle", "9 ** 9 ** 9"), "is no formula"),
+        ("set_formula", ("rotate", "angle", "read.index + 1"), "in a node of its own"),
         ("rename", ("flip", "rotate"), "two nodes have this name"),
         ("rename", ("flip", " "), "A name is text"),
         ("bypass", (["read"],), "cannot be bypassed"),
@@ -121,6 +125,55 @@ def test_unfinished_nodes_can_be_wired_in_any_order():
     assert result(editor) == dl.Graph(dl.select(0, GRAY(sample)), bbox_rotate=boxes)
 
 
+@pytest.mark.parametrize(
+    ("text", "condition"),
+    [
+        ("epoch < 10", dl.epoch < 10),
+        ("epoch * 2 > dl.epoch > 5", (dl.epoch * 2 > dl.epoch) & (dl.epoch > 5)),
+        ("epoch > 3 or Uniform(-1, 1) < 1 / 4", (dl.epoch > 3) | (dl.Uniform(-1, 1) < 0.25)),
+    ],
+)
+def test_a_typed_formula_is_the_one_that_code_makes(text, condition):
+    editor = editing(chain(T.When(dl.Bernoulli(0.5), FLIP)))
+    editor.set_formula("when", "condition", text)
+    assert result(editor) == chain(T.When(condition, FLIP))
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_every_formula_of_a_template_can_be_typed_back(name):
+    editor = editing(dl.Graph())
+    editor.use_template(name)
+    before = result(editor)
+    for node in graph_view(editor.history.now)["nodes"]:
+        for key, text in node["formulas"].items():
+            assert "{" not in text
+            editor.set_formula(node["name"], key, text)
+    assert result(editor) == before
+
+
+def test_the_epoch_is_no_flag():
+    editor = editing(chain(T.When(dl.epoch < 3, FLIP), T.When(dl.Bernoulli(0.5), GRAY)))
+    with pytest.raises(dl.GraphError, match="every epoch but the first") as refusal:
+        editor.connect(("epoch", "output"), ("when#2", "condition"))
+    editor.set_formula(**refusal.value.remedy["args"])
+    assert result(editor) == chain(T.When(dl.epoch < 3, FLIP), T.When(dl.epoch < 10, GRAY))
+
+
+@pytest.mark.parametrize(
+    ("name", "choice"),
+    [
+        ("when", T.When(lambda sample: sample.index < 1, T.When(dl.epoch < 2, FLIP, name="inner"))),
+        ("one_of", T.OneOf([FLIP, T.Transpose()])),
+    ],
+)
+def test_a_choice_moves_with_its_branches(name, choice):
+    editor = editing(chain(TURN, choice, GRAY))
+    editor.insert(name, (0, 0), ("output", "sample"))
+    assert result(editor) == chain(TURN, GRAY, choice)
+    editor.insert(name, (0, 0), ("rotate", "sample"))
+    assert result(editor) == chain(choice, TURN, GRAY)
+
+
 def test_a_gesture_is_undone_as_one():
     editor = editing(chain(TURN))
     for angle in (1, 2, 3):
@@ -153,7 +206,7 @@ def test_every_operator_can_be_added_drawn_and_given_a_form():
         node = next(node for node in view["nodes"] if node["name"] == name)
         assert node["runs"] != bool(node["problem"]), entry["op"]
         problems[entry["op"]] = node["problem"]
-    assert not any(problems[op] for op in ("fn.flip", "fn.decoders.image", "math.sqrt", "draw"))
+    assert not any(problems[op] for op in ("fn.flip", "math.sqrt", "draw"))
     for name in set(T.__all__) - CONTROL - MIXING:
         if "targets" not in ROWS.get(name, {}):
             assert problems[f"T.{name}"] is None

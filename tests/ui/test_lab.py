@@ -1,3 +1,4 @@
+import hashlib
 import os
 import subprocess
 import sys
@@ -11,7 +12,11 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.documents import file
 from dali_lab.ui.canvas.detaching import reattached
+from dali_lab.ui.inspector.sampling import Sampling
+from dali_lab.ui.readiness import check_ready
+from dali_lab.ui.storage.cells import Cell
 from dali_lab.ui.storage.drafts import Drafts
+from dali_lab.ui.storage.locations import CellLocation
 from tests.helpers import noise
 
 DATA = dl.from_records([{"image": noise(8, 8)}])
@@ -33,18 +38,96 @@ def test_edits_that_the_file_cannot_take_go_to_a_draft(tmp_path, drafts):
     PLAIN.save(path)
     lab.graph = GRAY
     assert dl.load(path) == PLAIN
-    assert [dl.load(draft) for draft in drafts.iterdir()] == [GRAY]
+    assert [dl.load(draft) for draft in drafts.glob("*.dalilab")] == [GRAY]
     lab.close()
 
 
-def test_a_draft_leaves_the_records_out_and_newer_edits_leave_it_alone():
-    Drafts(["cell"]).write(GRAY._model)
-    second = Drafts(["cell", "other code"])
-    second.write(PLAIN._model)
-    (draft,) = Drafts(["cell"]).earlier(PLAIN._model)
+def in_cell(notebook, cell="one"):
+    location = CellLocation(PLAIN._model)
+    location.cell = Cell(notebook, cell, "")
+    return Drafts(location)
+
+
+def test_a_draft_leaves_the_records_out_and_newer_edits_leave_it_alone(tmp_path):
+    notebook = tmp_path / "a.ipynb"
+    in_cell(notebook).write(GRAY._model)
+    in_cell(notebook).write(PLAIN._model)
+    (draft,) = in_cell(notebook).earlier(PLAIN._model)
     assert not file.load(draft).nodes["read"].args["data"].records
     assert reattached(file.load(draft), PLAIN._model).nodes["read"].args["data"].records
-    assert not Drafts(["another cell"]).earlier(PLAIN._model)
+    assert not in_cell(notebook, "another").earlier(PLAIN._model)
+
+
+def test_a_draft_moves_with_its_notebook_and_is_not_a_copys(tmp_path):
+    first, copy = tmp_path / "a.ipynb", tmp_path / "copy.ipynb"
+    for notebook in (first, copy):
+        notebook.write_text('{"cells": [{"id": "one"}]}')
+    in_cell(first).write(GRAY._model)
+    assert not in_cell(copy).earlier(PLAIN._model)
+    moved = first.rename(tmp_path / "b.ipynb")
+    first.write_text('{"cells": [{"id": "of a new notebook"}]}')
+    assert in_cell(moved).earlier(PLAIN._model)
+
+
+def test_a_draft_of_the_last_release_is_offered(tmp_path, drafts):
+    key = hashlib.sha256(f"{Path.cwd()} one".encode()).hexdigest()[:16]
+    GRAY.save(drafts / f"0123456789abcdef-{key}-00ff00ff.dalilab")
+    (draft,) = in_cell(tmp_path / "a.ipynb").earlier(PLAIN._model)
+    assert dl.load(draft) == GRAY
+
+
+def test_a_renamed_file_takes_the_edits_and_a_deleted_one_stays_away(tmp_path):
+    old, new = tmp_path / "flow.dalilab", tmp_path / "final.dalilab"
+    PLAIN.save(old)
+    lab = dl.Lab(old)
+    old.rename(new)
+    lab.graph = GRAY
+    assert (old.exists(), dl.load(new)) == (False, GRAY)
+    (tmp_path / ".Trash-0").mkdir()
+    trashed = new.rename(tmp_path / ".Trash-0" / new.name)
+    lab.graph = PLAIN
+    assert (new.exists(), dl.load(trashed)) == (False, GRAY)
+    lab._commands["resolve_conflict"](load=False)
+    assert dl.load(new) == PLAIN
+    lab.close()
+
+
+def test_an_export_opens_and_is_left_as_it_is(tmp_path):
+    graph = dl.Graph(T.Grayscale()(dl.read(dl.demo_dataset())))
+    graph.export(path := tmp_path / "export.py", runtime="installed")
+    text, lab = path.read_text(), dl.Lab(path)
+    assert lab.graph == graph
+    lab.graph = PLAIN
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("my-pipe.py", "my_pipe.py"), ("numpy.py", "numpy_pipeline.py"), ("class.py", "class_pip")],
+)
+def test_an_export_needs_a_name_that_imports(tmp_path, name, advice):
+    with pytest.raises(dl.LabError, match=f"Call it {advice}"):
+        dl.Lab(PLAIN)._commands["write"]("module", str(tmp_path / name), False, [])
+    assert not (tmp_path / name).exists()
+
+
+def test_an_edited_runtime_is_named_before_it_is_replaced(tmp_path):
+    GRAY.export(path := tmp_path / "gray.py")
+    (edited,) = tmp_path.glob("dali_lab_runtime_*/errors.py")
+    edited.write_text("MINE = 1\n")
+    write = dl.Lab(PLAIN)._commands["write"]
+    losses = write("module", str(path), False, ["gray.py exists already."])["losses"]
+    assert "errors.py was written or edited by hand" in losses[0]
+    assert edited.read_text() == "MINE = 1\n"
+
+
+def test_a_crop_that_only_a_late_branch_fails_is_found():
+    sides = [8] * 40 + [3] + [8] * 9
+    data = dl.from_records([{"image": noise(side, side)} for side in sides])
+    late = T.When(dl.epoch > 90, T.Compose([T.Flip(horizontal=True), T.Crop(crop=(4, 4))]))
+    graph = dl.Graph(T.Resize(2)(late(dl.read(data))))
+    with pytest.raises(dl.GraphError, match=r"^crop: .* 1 of 50 records, such as sample 40"):
+        check_ready(graph._analyse(), Sampling())
 
 
 def test_what_is_no_graph_is_refused():

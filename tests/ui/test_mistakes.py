@@ -74,6 +74,27 @@ def test_a_flat_folder_is_read_by_its_files(editor, tmp_path):
     )
 
 
+def test_the_list_of_a_flat_folder_goes_with_that_folder(editor, tmp_path):
+    editor.set_value("readers_file", "file_root", str(tmp_path / "cats"))
+    mend(editor, "readers_file", "needs a folder for each class")
+    editor.set_value("readers_file", "file_root", str(tmp_path))
+    assert not cards(editor)["readers_file"]["problem"]
+    editor.set_value("readers_file", "files", ["gone.png"])
+    mend(editor, "readers_file", "files lists gone.png")
+    assert "files" not in cards(editor)["readers_file"]["args"]
+
+
+def test_labels_in_a_resize_and_a_second_decoder_are_mended(editor):
+    editor.add("fn.resize", (0, 0), ("readers_file", "output_1"))
+    editor.set_value("resize", "size", "3x5")
+    mend(editor, "resize", "readers_file gives labels")
+    second = editor.add(
+        "fn.decoders.image", None, ("decoders_image", "output"), ("resize", "input")
+    )
+    mend(editor, second, "decoded already")
+    assert shape_from(editor, "resize") == (3, 5, 3)
+
+
 def test_a_tensor_is_packed_for_a_port_that_takes_a_sample():
     editor = editing(chain(FLIP))
     with pytest.raises(dl.GraphError, match="round port") as refusal:

@@ -182,7 +182,6 @@ export class Editor {
     if (!name) return;
     this.select([name]);
     if (source && (target || after)) this.placing.makeRoomFor(name);
-    this.refit();
   }
 
   async mend({ command, args }: Remedy) {
@@ -225,9 +224,7 @@ export class Editor {
 
   async paste(text = localStorage.getItem(CLIPBOARD), place = this.pointer) {
     const names = text && (await this.run<string[]>("paste", { text, place }));
-    if (!names) return;
-    this.select(names);
-    this.refit();
+    if (names) this.select(names);
   }
 
   async duplicate() {

@@ -138,9 +138,13 @@ export const nodeNamed = (state: State, name: string) =>
 export const cardOf = (state: State, name: string) =>
   state.graph?.nodes.find((node) => node.group?.members.includes(name))?.name ?? name;
 
+export const TALL_SHARE = 0.48;
+
 /** A graph that takes several rows gets more of the editor's height. */
-export const canvasShare = ({ share, graph, nodes }: State) =>
-  share ?? (nodes.length > 9 ? 0.46 : graph?.branches.length ? 0.42 : 0.34);
+export function canvasShare({ share, graph }: State) {
+  const tops = graph?.nodes.map(({ place }) => place?.[1] ?? 0) ?? [];
+  return share ?? (Math.max(...tops) - Math.min(...tops) > 120 ? TALL_SHARE : 0.36);
+}
 
 export const selectedNodes = (state: State) =>
   state.nodes.filter((each) => each.selected).map((each) => each.id);

@@ -25,6 +25,8 @@ export interface GraphNode {
   family: string;
   place: Place | null;
   args: Record<string, Value>;
+  /** As text that can be typed, for those that are not plain values. */
+  formulas: Record<string, string>;
   /** What its wired arguments were before they were wired. */
   former: Record<string, Value>;
   inputs: { key: string; label: string; kind: Kind | "wire" | "argument" }[];

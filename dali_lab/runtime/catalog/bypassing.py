@@ -41,6 +41,13 @@ def passed_through(model: Model, ref: Ref) -> Ref | None:
     return inputs[place] if place < len(inputs) else None
 
 
+def fork_of(model: Model, name: str) -> Ref | None:
+    """The sample that the branches of a choice node start from, if it is one and they have one."""
+    node = model.node(name)
+    is_choice = isinstance(specs().get(node.op), ChoiceOp)
+    return next(iter(_fork(model, _inputs(node))), None) if is_choice else None
+
+
 def _inputs(node: Node) -> list[Ref]:
     keys = ["sample"]
     if spec := specs().get(node.op):

@@ -12,19 +12,22 @@ from dali_lab.custom.trust import trusted, untrusted, with_own_operators
 from dali_lab.documents import edits, file, grouping, saving
 from dali_lab.runtime.catalog import bypassing
 from dali_lab.runtime.catalog.analysis import analyse
+from dali_lab.runtime.catalog.operators.sample_ops import DEFAULT_FIELDS
 from dali_lab.runtime.data.schema import SOURCE_FIELDS
 from dali_lab.runtime.errors import GraphError, did_you_mean
 from dali_lab.runtime.graph.encoding import decode
 from dali_lab.runtime.graph.model import OUTPUT, Model, checked_place
 from dali_lab.runtime.graph.values import refs
-from dali_lab.ui.canvas import control_flow, groups, palette, ports, splicing, wiring
+from dali_lab.ui.canvas import control_flow, formulas, groups, palette, ports, splicing, wiring
 from dali_lab.ui.canvas.data_picker import chosen_data
 from dali_lab.ui.canvas.detaching import detached, reattached
 from dali_lab.ui.canvas.graph_view import described
 from dali_lab.ui.canvas.groups import End
 from dali_lab.ui.canvas.history import Canvas, History
+from dali_lab.ui.canvas.mistakes import without_listing
 from dali_lab.ui.canvas.templates import TEMPLATES
 from dali_lab.ui.canvas.wiring import Place
+from dali_lab.ui.canvas.wording import note_on_fields
 from dali_lab.ui.messages import command
 
 _STRUCTURES: dict[str, Callable[..., Model]] = {
@@ -69,10 +72,14 @@ class Editing:
             raise GraphError("The graph's code has changed. Read it again.")
         before = self._model.nodes
         after = trusted(self._model).nodes
-        ops = {after[name].op: node.op for name, node in before.items() if after[name].op != node.op}
+        ops = {
+            after[name].op: node.op for name, node in before.items() if after[name].op != node.op
+        }
         if ops:
             self._commit(Model(after.values(), self._model.layout), work=False)
-            self._notify(" ".join(f"Your {y} stays, and the file's is {x}." for x, y in ops.items()))
+            self._notify(
+                " ".join(f"Your {y} stays, and the file's is {x}." for x, y in ops.items())
+            )
 
     @command
     def use_own_operators(self) -> None:
@@ -118,11 +125,24 @@ class Editing:
 
     @command
     def connect(self, source: End, target: End, instead: End | None = None) -> None:
-        """`instead` is where the wire ended until now."""
+        """`instead` is where the wire ended until now. A wire that fed a formula, and is drawn
+        again, brings that formula back."""
         is_moved = instead and tuple(instead) != tuple(target)
         dropped = groups.targets_at(self._model, instead) if instead and is_moved else []
-        model = splicing.connected(self._model, source, target)
+        model = self._with_formula(source, target) or splicing.connected(
+            self._model, source, target
+        )
         self._commit(wiring.disconnect(model, dropped, self.history.now.former))
+
+    def _with_formula(self, source: End, target: End) -> Model | None:
+        model, now = self._model, self.history.now
+        (name, key), *_ = groups.targets_at(model, target)
+        formula = now.set_aside.get((name, key), model.node(name).args.get(key))
+        wires = refs(formula) if formulas.hides_wires(formula) else []
+        is_whole = all(ref.node in model.nodes for ref in wires)
+        if is_whole and groups.source_at(now.analysis, source) in wires:
+            return wiring.set_value(model, name, key, formula)
+        return None
 
     @command
     def insert(self, node: str, place: Place, target: End) -> None:
@@ -147,17 +167,31 @@ class Editing:
     @command
     def set_value(self, node: str, key: str, value: Any, gesture: str | None = None) -> None:
         typed = wiring.as_typed(self._model.node(node), key, decode(value))
-        self._commit(wiring.set_value(self._model, node, key, typed), gesture)
+        model = wiring.set_value(self._model, node, key, typed)
+        self._commit(without_listing(self._model, model, node), gesture)
+
+    @command
+    def set_formula(self, node: str, key: str, text: str) -> None:
+        value, model = formulas.parsed(text, self._model)
+        self._commit(wiring.set_value(model, node, key, value))
 
     @command
     def open_data(self, node: str, key: str, path: str | None, **options: Any) -> None:
-        """Without a path, the demo data. Fields that the new data lacks are no longer asked for."""
-        data = chosen_data(path, options)
-        model = edits.set_arg(self._model, node, key, data._ref)
+        """Without a path, the demo data. Fields that it lacks are off until other data has them."""
+        data, now = chosen_data(path, options), self.history.now
+        model, lacking = edits.set_arg(self._model, node, key, data._ref), ()
         if isinstance(fields := model.node(node).args.get("fields"), tuple):
             offered = {*data._table.fields, "index", "matrix", "sources", *SOURCE_FIELDS}
-            model = edits.set_arg(model, node, "fields", tuple(f for f in fields if f in offered))
+            wanted = dict.fromkeys([*fields, *now.set_aside.get((node, "fields"), ())])
+            model = edits.set_arg(model, node, "fields", tuple(x for x in wanted if x in offered))
+            lacking = tuple(name for name in wanted if name not in offered)
         self._commit(model)
+        after = self.history.now
+        self.history.now = replace(after, set_aside={**after.set_aside, (node, "fields"): lacking})
+        old, new = (each.analysis.ports.get(node, {}) for each in (now, after))
+        off = [name for name in DEFAULT_FIELDS if name in data._table.fields and name not in new]
+        if new and (note := note_on_fields(old, new, off)):
+            self._notify(note)
 
     @command
     def rename(self, node: str, name: str) -> str:

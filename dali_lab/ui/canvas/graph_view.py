@@ -15,10 +15,11 @@ from dali_lab.runtime.data.opening import resolve
 from dali_lab.runtime.data.schema import SOURCE_FIELDS
 from dali_lab.runtime.errors import LabError
 from dali_lab.runtime.graph.data_ref import DataRef
+from dali_lab.runtime.graph.distributions import Distribution
 from dali_lab.runtime.graph.encoding import encode
 from dali_lab.runtime.graph.model import OUTPUT, Model, Node
-from dali_lab.runtime.graph.values import CODE, Code, Ref, Value
-from dali_lab.ui.canvas import ports
+from dali_lab.runtime.graph.values import CODE, Array, Code, Feature, Ref, Value, leaves
+from dali_lab.ui.canvas import formulas, ports
 from dali_lab.ui.canvas.data_picker import typed_arguments
 from dali_lab.ui.canvas.group_view import with_groups
 from dali_lab.ui.canvas.history import Canvas
@@ -89,6 +90,9 @@ def _node(canvas: Canvas, node: Node, used: set[str]) -> dict[str, Any]:
     inputs: dict[str, str] = {param.name: param.kind for param in ports.inputs_of(node)}
     for key, ref in node.wires():
         inputs.setdefault(key, "sample" if ref.port == "sample" else "argument")
+    for (owner, key), value in canvas.set_aside.items():
+        if owner == name and key not in node.args and formulas.hides_wires(value):
+            inputs.setdefault(key, "argument")  # Its wire can be drawn again.
     outputs: dict[str, Type | None] = {**ports.outputs_of(analysis, name)}
     outputs |= dict.fromkeys(sorted(used - outputs.keys()))
     packed = isinstance(outputs.get("sample"), SampleType)
@@ -99,8 +103,9 @@ def _node(canvas: Canvas, node: Node, used: set[str]) -> dict[str, Any]:
         "family": family_of(spec) if spec else "tensor",
         "place": canvas.model.layout.get(name),
         "args": {key: _value(value) for key, value in node.args.items() if key != CODE},
+        "formulas": {k: formulas.written(x) for k, x in node.args.items() if _has_formula(x)},
         "inputs": [
-            {"key": key, "label": input_label(node.op, key), "kind": kind}
+            {"key": key, "label": _input_label(node, key), "kind": kind}
             for key, kind in inputs.items()
         ],
         "former": {key: encode(x) for (owner, key), x in canvas.former.items() if owner == name},
@@ -124,6 +129,17 @@ def _node(canvas: Canvas, node: Node, used: set[str]) -> dict[str, Any]:
         "group": None,
         "permanent": name == OUTPUT,
     }
+
+
+def _has_formula(value: Value) -> bool:
+    """Plain values read the same in the browser, and the others have controls of their own."""
+    return any(isinstance(x, Distribution | Ref | Array | Feature) for x in leaves(value))
+
+
+def _input_label(node: Node, key: str) -> str:
+    """A port shows what is done to its wire."""
+    value = node.args.get(key)
+    return formulas.written(value) if formulas.hides_wires(value) else input_label(node.op, key)
 
 
 def _gives(analysis: Analysis, name: str) -> list[tuple[str, str]]:

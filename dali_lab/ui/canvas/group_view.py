@@ -83,6 +83,7 @@ def _card(analysis: Analysis, group: str, by_name: dict[str, View]) -> View:
         "place": model.layout[f"{group}/"],
         "args": {},
         "former": {},
+        "formulas": {},
         "inputs": [port(key) for key in groups.inputs_of(model, group)],
         "outputs": [{**port(key), "type": "", "tucked": False} for key in outputs],
         "problem": faulty and f"{faulty['name']}: {faulty['problem']}",

@@ -9,6 +9,7 @@ from dali_lab.runtime.catalog.bypassing import passed_through
 from dali_lab.runtime.graph.model import Model
 from dali_lab.runtime.graph.values import Value, refs
 from dali_lab.ui.canvas import groups, ports
+from dali_lab.ui.canvas.formulas import hides_wires
 from dali_lab.ui.canvas.mistakes import with_mistakes
 from dali_lab.ui.canvas.wiring import Former
 
@@ -19,6 +20,9 @@ _DEPTH = 200
 class Canvas:
     model: Model
     former: Former = field(default_factory=dict)
+    set_aside: Former = field(default_factory=dict)
+    """What an edit took from an argument on the side, and a later edit gives back: the formula of a
+    wire that was removed, or the fields that the chosen data lacks."""
 
     @cached_property
     def analysis(self) -> Analysis:
@@ -46,7 +50,20 @@ class Canvas:
                 old = self.model.nodes[name].args.get(key)
                 value = self.former.get((name, key)) if refs(old) else old
                 former |= {} if value is None else {(name, key): value}
-        return Canvas(model, former)
+        return Canvas(model, former, self._set_aside_for(model))
+
+    def _set_aside_for(self, model: Model) -> Former:
+        formulas = {
+            (node.name, key): value
+            for node in self.model.nodes.values()
+            for key, value in node.args.items()
+            if hides_wires(value)
+        }
+        return {
+            (name, key): value
+            for (name, key), value in {**self.set_aside, **formulas}.items()
+            if name in model.nodes and not refs(model.nodes[name].args.get(key))
+        }
 
 
 class History:

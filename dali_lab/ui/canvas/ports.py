@@ -2,15 +2,16 @@
 
 import re
 
-from dali_lab.runtime.catalog.analysis import Analysis
+from dali_lab.runtime.catalog.analysis import Analysis, analyse
 from dali_lab.runtime.catalog.bypassing import passed_through
 from dali_lab.runtime.catalog.params import Param
 from dali_lab.runtime.catalog.registry import spec_of, specs
 from dali_lab.runtime.catalog.spec import NodeSpec
 from dali_lab.runtime.catalog.types import SampleType, TensorType, Type
 from dali_lab.runtime.errors import GraphError
-from dali_lab.runtime.graph.model import OUTPUT, Node
+from dali_lab.runtime.graph.model import OUTPUT, Model, Node
 from dali_lab.runtime.graph.values import Ref, Value
+from dali_lab.ui.canvas.wording import DECODED, output_label
 
 NEW_FIELD = "*"
 """The port that gives a node one more named input."""
@@ -82,9 +83,17 @@ def checked(analysis: Analysis, name: str, key: str, value: Value) -> Value:
         raise GraphError(error.message, node=name) from None
 
 
-def field_name(node: Node, source: Ref) -> str:
-    """A name for a new named input, after the field or the node that feeds it."""
-    word = source.node if source.port.startswith("output") else source.port
+def field_name(model: Model, node: Node, source: Ref) -> str:
+    """A name for a new named input, after the field or the node that feeds it. In a sample the name
+    decides how transforms treat the field, so there it says what the wire carries."""
+    word = source.port
+    if node.op == "sample":
+        word = output_label(model.node(source.node).op, word)
+        found = outputs_of(analyse(model), source.node).get(source.port)
+        is_picture = isinstance(found, TensorType) and found.layout == "HWC"
+        lacks_image = node.args.keys().isdisjoint({"sample", "image"})
+        word = "image" if word == DECODED or (is_picture and lacks_image) else word
+    word = source.node if word.startswith("output") else word
     stem = name = re.sub(r"\W|^(?=\d)", "_", word)
     number = 1
     while name in node.args or name == "sample":

@@ -6,7 +6,7 @@ from dali_lab.runtime.catalog.analysis import analyse
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.graph.model import Model, redirect
 from dali_lab.runtime.graph.values import Ref
-from dali_lab.ui.canvas import groups, ports, wiring
+from dali_lab.ui.canvas import branching, groups, ports, wiring
 from dali_lab.ui.canvas.groups import End
 from dali_lab.ui.canvas.mistakes import check_kinds
 
@@ -55,10 +55,16 @@ def _main_output(model: Model, card: str) -> Ref:
 
 
 def moved(model: Model, card: str, target: End) -> Model:
-    """With the card taken out of its chain, and put into the wire to `target`."""
+    """With the card taken out of its chain, and put into the wire to `target`. A choice takes its
+    branches along."""
     inside, targets = groups.expanded(model, [card]), groups.targets_at(model, target)
-    if targets[0][0] in inside:
+    branched = [] if groups.group_named(model, card) else branching.with_branches(model, card)
+    if targets[0][0] in (branched or inside):
         raise GraphError("it cannot go into its own wire.", node=card)
+    if branched:
+        model, start = branching.moved_with_branches(model, card, targets)
+        home = groups.home_of(model, [groups.cards_of(model)[start.node]])
+        return grouping.moved_into(model, branched, groups.home_of(model, branched), home)
     healed = bypassing.without(model, inside)
     model = Model({**healed.nodes, **{n: model.nodes[n] for n in inside}}.values(), model.layout)
     source = model.node(targets[0][0]).args.get(targets[0][1])

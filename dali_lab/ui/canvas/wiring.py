@@ -65,7 +65,7 @@ def set_value(model: Model, name: str, key: str, value: Value) -> Model:
 
 def connect(model: Model, source: Ref, name: str, key: str) -> Model:
     if key == ports.NEW_FIELD:
-        key = ports.field_name(model.node(name), source)
+        key = ports.field_name(model, model.node(name), source)
     return set_value(model, name, key, source)
 
 

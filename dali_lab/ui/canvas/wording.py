@@ -1,6 +1,8 @@
 """The everyday words for operators and their ports, which DALI's schemas do not have."""
 
-ENCODED = "jpegs"
+from collections.abc import Collection
+
+ENCODED, DECODED = "jpegs", "images"
 
 _OUTPUTS = {
     **dict.fromkeys(
@@ -9,6 +11,8 @@ _OUTPUTS = {
     "readers.coco": (ENCODED, "boxes", "labels"),
     "io.file.read": (ENCODED,),
     "decoders.audio": ("audio", "rate"),
+    "bb_flip": ("boxes",),
+    "bbox_paste": ("boxes",),
     "bbox_rotate": ("boxes", "labels"),
     "box_encoder": ("boxes", "labels"),
     "random_bbox_crop": ("anchor", "shape", "boxes", "labels"),
@@ -17,7 +21,7 @@ _OUTPUTS = {
 }
 
 MAIN_ARGUMENTS = {
-    "fn.readers.file": ("file_root", "random_shuffle"),
+    "fn.readers.file": ("file_root", "files", "random_shuffle"),
     "fn.readers.coco": ("file_root", "annotations_file", "ltrb", "ratio", "random_shuffle"),
     "fn.readers.numpy": ("file_root", "random_shuffle"),
     "fn.readers.webdataset": ("paths", "ext", "random_shuffle"),
@@ -43,7 +47,7 @@ _ALIASES = {
     "AutoContrast": "stretch levels, RandomAutocontrast",
     "Blur": "box blur, mean filter",
     "BoxSafeCrop": "BBoxSafeRandomCrop, RandomSizedBBoxSafeCrop",
-    "Brightness": "darken, lighten, exposure",
+    "Brightness": "darken, lighten, dim, exposure",
     "BrightnessContrast": "darken, lighten, RandomBrightnessContrast",
     "Cast": "convert, dtype, ToDtype, ConvertImageDtype",
     "CoarseDropout": "cutout, hole, occlude, XYMasking",
@@ -60,7 +64,7 @@ _ALIASES = {
     "Flip": "mirror, upside down, HorizontalFlip, VerticalFlip, "
     "RandomHorizontalFlip, RandomVerticalFlip",
     "FormatBoxes": "yolo, xywh, cxcywh, ConvertBoundingBoxFormat",
-    "GaussianBlur": "blur, soften, smooth",
+    "GaussianBlur": "blur, soften, smooth, fuzzy",
     "GaussianNoise": "noise, grain",
     "Grayscale": "grey, greyscale, black and white, monochrome, ToGray, RandomGrayscale",
     "GridDistortion": "deform, distort",
@@ -77,7 +81,7 @@ _ALIASES = {
     "PhotometricDistort": "colour, color, ChannelShuffle, RandomPhotometricDistort",
     "RandomErasing": "cutout, hole, occlude, Erasing",
     "RandomResizedCrop": "zoom in, RandomSizedCrop",
-    "Resize": "scale, shrink, enlarge, LongestMaxSize, SmallestMaxSize, "
+    "Resize": "scale, shrink, enlarge, smaller, bigger, LongestMaxSize, SmallestMaxSize, "
     "RandomScale, RandomResize, ScaleJitter",
     "Rotate": "turn, spin, tilt, RandomRotation, SafeRotate",
     "Rotate90": "quarter turn, RandomRotate90",
@@ -91,16 +95,74 @@ _ALIASES = {
 }
 
 
+_TENSOR_ALIASES = {
+    "draw": "random, chance, epoch, schedule",
+    "read": "load, open, data set, source",
+    "sample": "pack, replace a field",
+    "select": "choose, switch, if, where",
+    "math.gt": "greater, above, more, larger, bigger, exceeds, over, compare, threshold, >",
+    "math.ge": "at least, greater or equal, above, compare, >=",
+    "math.lt": "less, below, smaller, fewer, under, compare, threshold, <",
+    "math.le": "at most, less or equal, below, compare, <=",
+    "math.eq": "equal, same, compare, ==",
+    "math.ne": "not equal, different, unequal, compare, !=",
+    "math.add": "plus, sum, +",
+    "math.sub": "subtract, minus, difference",
+    "math.mul": "multiply, times, product, *",
+    "math.div": "divide, division, ratio, quotient, /",
+    "math.floordiv": "divide, integer division, //",
+    "math.mod": "remainder, modulo, %",
+    "math.power": "exponent, square, **",
+    "math.neg": "negate, negative",
+    "math.bitand": "and, both, &",
+    "math.bitor": "or, either, |",
+    "math.bitnot": "not, ~",
+    "math.abs": "absolute, magnitude",
+    "math.sqrt": "square root",
+    "math.clamp": "clip, limit, bound",
+    "math.floor": "round down",
+    "math.ceil": "round up",
+    "math.min": "minimum, smaller of two",
+    "math.max": "maximum, larger of two",
+    "math.index": "element, item, channel, subscript",
+    "math.shape": "size, width, height, dimensions, length, count",
+    "fn.reductions.mean": "average",
+    "fn.reductions.sum": "total, add up, count",
+    "fn.reductions.max": "maximum, largest, highest, peak",
+    "fn.reductions.min": "minimum, smallest, lowest",
+    "fn.reductions.std_dev": "standard deviation, spread",
+    "fn.cat": "concatenate, join, append",
+    "fn.stack": "join, combine",
+    "fn.decoders.image": "decode, jpeg, png",
+    "fn.readers.file": "load, folder",
+    "fn.random.coin_flip": "chance, probability, bernoulli",
+}
+_BY_FOLDED_NAME = {name.lower(): words for name, words in _ALIASES.items()}
+
+
 def aliases_of(op: str) -> list[str]:
-    """Everyday words for a transform, and its names in Albumentations and torchvision."""
-    if op == "draw":
-        return ["random", "epoch", "schedule"]
-    return _ALIASES[op[2:]].split(", ") if op.startswith("T.") and op[2:] in _ALIASES else []
+    """Everyday words for an operator, and a transform's names in Albumentations and torchvision.
+    One of DALI's operators shares the everyday words of the transform of its name."""
+    family, _, name = op.partition(".")
+    words = _BY_FOLDED_NAME.get(name.replace("_", "").lower(), "") if family in {"T", "fn"} else ""
+    found = filter(None, _TENSOR_ALIASES.get(op, words).split(", "))
+    return [word for word in found if family != "fn" or word.islower()]
+
+
+def note_on_fields(before: Collection[str], now: Collection[str], off: Collection[str]) -> str:
+    """Says how other data has changed the fields that are read, and which of its own are off."""
+    lost, gained = [x for x in before if x not in now], [x for x in now if x not in before]
+    sentences = {
+        "This data has no {}, so the pipeline no longer gives that.": lost,
+        "The pipeline now also gives {}.": gained if before else [],
+        "The data also has {}, which you can switch on under fields.": off,
+    }
+    return " ".join(text.format(", ".join(names)) for text, names in sentences.items() if names)
 
 
 def output_label(op: str, port: str) -> str:
     path = op.removeprefix("fn.").removeprefix("experimental.")
-    labels = ("images",) if path.startswith("decoders.image") else _OUTPUTS.get(path, ())
+    labels = (DECODED,) if path.startswith("decoders.image") else _OUTPUTS.get(path, ())
     numbered = {f"output_{place}": label for place, label in enumerate(labels)}
     return numbered.get("output_0" if port == "output" else port, port)
 

@@ -37,7 +37,7 @@ class Cell:
         return notebook == self.notebook or (self.id not in ids and None not in ids)
 
     def leading_argument(self) -> str | None:
-        """The name `g`, if the cell begins with `dl.Lab(g)`. Then earlier cells decide what it is."""
+        """The name `g`, if the cell begins with `dl.Lab(g)`. Earlier cells then set it."""
         with suppress(SyntaxError, ValueError):
             match ast.parse(self.source).body:
                 case [ast.Assign(value=call) | ast.Expr(value=call), *_]:
@@ -53,7 +53,9 @@ def variables() -> dict[str, object]:
 
 def _name_given_to_lab(call: ast.expr) -> str | None:
     match call:
-        case ast.Call(func=ast.Attribute(attr="Lab") | ast.Name(id="Lab"), args=[ast.Name(id=name)]):
+        case ast.Call(
+            func=ast.Attribute(attr="Lab") | ast.Name(id="Lab"), args=[ast.Name(id=name)]
+        ):
             return name
     return None
 

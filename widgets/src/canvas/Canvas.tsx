@@ -1,4 +1,4 @@
-import { Background, ReactFlow, useViewport } from "@xyflow/react";
+import { Background, ReactFlow, useUpdateNodeInternals, useViewport } from "@xyflow/react";
 import { useEffect, useId, useLayoutEffect, useMemo, useState } from "react";
 import { useEditor, useEditorState } from "../editor";
 import { useSize } from "../parts/hooks";
@@ -77,12 +77,18 @@ export function Canvas() {
 
 /** Lets the style sheet keep names and errors at a size that can be read. */
 function ZoomForStyles() {
-  const { root } = useEditor();
+  const editor = useEditor();
+  const { root } = editor;
   const zoom = Math.min(useViewport().zoom, 1);
+  const isCompact = zoom < COMPACT_ZOOM;
+  const remeasure = useUpdateNodeInternals();
   useLayoutEffect(() => {
     const canvas = root.querySelector<HTMLElement>(".dl-canvas");
     canvas?.style.setProperty("--zoom", zoom.toFixed(2));
-    canvas?.setAttribute("data-compact", String(zoom < COMPACT_ZOOM));
   }, [root, zoom]);
+  useLayoutEffect(() => {
+    root.querySelector(".dl-canvas")?.setAttribute("data-compact", String(isCompact));
+    remeasure(editor.get().nodes.map((node) => node.id)); // The ports have moved.
+  }, [editor, root, remeasure, isCompact]);
   return null;
 }

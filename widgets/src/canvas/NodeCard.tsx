@@ -1,6 +1,6 @@
 import { Handle, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
 import { ChevronDown, ChevronUp, Layers, TriangleAlert } from "lucide-react";
-import { memo, useEffect, useRef } from "react";
+import { type CSSProperties, memo, useEffect, useRef } from "react";
 import { useShallow } from "zustand/shallow";
 import { useEditor, useEditorState } from "../editor";
 import { SceneView } from "../inspector/SceneView";
@@ -22,6 +22,7 @@ export const NodeCard = memo(
     });
     const error = node.bypassed ? null : (node.problem ?? failure ?? (fresh && card?.error));
     const pictured = node.permanent || node.outputs[0]?.kind === "sample";
+    const title = node.group?.name ?? node.name;
     const stale = !fresh || !!error || !node.runs;
     const status = node.bypassed ? "bypassed" : node.live ? null : "feeds no output";
 
@@ -35,7 +36,9 @@ export const NodeCard = memo(
         data-failed={!!error}
       >
         <header title={`${node.name} (${node.op})`}>
-          <strong className="dl-clip">{breakable(node.group?.name ?? node.name)}</strong>
+          <strong className="dl-clip" style={{ "--letters": title.length } as CSSProperties}>
+            {breakable(title)}
+          </strong>
           {error && <TriangleAlert className="dl-alarm" aria-label="It has an error" />}
           {node.group && <Layers aria-label="A group" />}
           {node.python && <small title="Runs Python, which holds up DALI's threads">Python</small>}
@@ -105,14 +108,13 @@ function Ports({ node, card }: { node: GraphNode; card: Card | undefined }) {
 
   const toggle = () =>
     editor.set((state) => ({
-      refits: state.refits + 1,
       unpacked: unpacked ? state.unpacked.filter((n) => n !== name) : [...state.unpacked, name],
     }));
   return (
     <div className="dl-ports">
       <div>
         {inputs.map(({ key, label, kind }) => (
-          <div key={key} className="dl-port" title={kind}>
+          <div key={key} className="dl-port" title={label === key ? kind : `${key}: ${label}`}>
             <Handle type="target" position={Position.Left} id={key} className={`dl-${kind}`} />
             <span className="dl-clip">{key === "*" ? "+ field" : label}</span>
             {typeof node.args[key] === "number" && <span>= {node.args[key]}</span>}

@@ -5,6 +5,7 @@ import { useAnswer, useDismiss } from "../parts/hooks";
 import type { Slot } from "../state";
 import type { PaletteEntry, Schema } from "../types";
 import { DRAGGED_OPERATOR } from "./gestures";
+import { matching } from "./search";
 
 export function Palette({ slot }: { slot: Slot }) {
   const editor = useEditor();
@@ -91,27 +92,6 @@ function destination(slot: Slot | null): string {
   if (from && to) return `Goes between ${from} and ${to}`;
   if (slot?.after) return `Goes after ${from}`;
   return from ? `Is fed by ${from}` : to ? `Feeds ${to}` : "Click to add, or drag onto a wire";
-}
-
-/** Exact names come first, then other words for the operator, then what only its docs mention. */
-function matching(entries: PaletteEntry[], query: string): PaletteEntry[] {
-  const fold = (text: string) => text.toLowerCase().replace(/[\s_-]/g, "");
-  const wanted = fold(query).replace(/^(a|v2|transforms)\./, "");
-  const rank = ({ op, group, summary, aliases }: PaletteEntry) => {
-    const names = [op, op.slice(op.lastIndexOf(".") + 1)].map(fold);
-    const others = aliases.map(fold);
-    const isTransform = op.startsWith("T.");
-    const has = (text: string) => text.includes(wanted);
-    return [
-      !wanted || (isTransform && names.includes(wanted)),
-      others.includes(wanted),
-      names.includes(wanted),
-      names.some(has),
-      others.some(has),
-      has(fold(group + summary)),
-    ].indexOf(true);
-  };
-  return entries.filter((entry) => rank(entry) >= 0).sort((a, b) => rank(a) - rank(b));
 }
 
 function Docs({ entry }: { entry: PaletteEntry }) {

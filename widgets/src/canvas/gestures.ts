@@ -5,6 +5,7 @@ import { useMemo, useRef, useState } from "react";
 import { useEditor } from "../editor";
 import { type FlowEdge, type FlowNode, nodeNamed, type Slot, selectedNodes } from "../state";
 import type { End, Kind, Place, Wire } from "../types";
+import { nearestWire } from "./aiming";
 import { WIDTH } from "./boxes";
 
 export const DRAGGED_OPERATOR = "application/x-dali-lab-operator";
@@ -33,9 +34,11 @@ export function useGestures() {
       return document.elementsFromPoint(x, y).flatMap((each) => each.closest(selector) ?? []);
     };
     const aim = (event: Pointed, suits = (_: Wire) => true) => {
-      const ids = under(event, ".react-flow__edge").map((each) => each.getAttribute("data-id"));
-      const edges = ids.flatMap((id) => editor.get().edges.find((edge) => edge.id === id) ?? []);
-      const aimedAt = edges.find(({ data }) => data && !data.wire.fixed && suits(data.wire))?.id;
+      const { x, y } = pointOf(event);
+      const open = editor
+        .get()
+        .edges.filter(({ data }) => data && !data.wire.fixed && suits(data.wire));
+      const aimedAt = nearestWire(x, y, open)?.id;
       if (aimedAt !== editor.get().aimedAt) editor.set({ aimedAt });
     };
     const takeAim = (): Slot | null => {
@@ -66,6 +69,13 @@ export function useGestures() {
       onNodeClick: (event, node) => {
         if (!event.ctrlKey && !event.metaKey && !event.shiftKey) editor.select([node.id]);
       },
+      onEdgeClick: (event) => {
+        if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+        aim(event);
+        const { aimedAt, edges } = editor.get();
+        const marked = edges.map((edge) => ({ ...edge, selected: edge.id === aimedAt }));
+        editor.set({ edges: marked, aimedAt: undefined });
+      },
       onKeyUp: (event) => {
         const moved = editor.get().nodes.filter((node) => node.selected);
         if (event.key.startsWith("Arrow")) editor.run("move", { places: placesOf(moved) });
@@ -74,10 +84,13 @@ export function useGestures() {
       onNodeDrag: (event, { id, data: { node } }, nodes) => {
         if (nodes.length > 1 || !node.inputs.length || node.permanent) return;
         const givesSample = node.outputs[0]?.kind === "sample";
+        const branches = editor.get().graph?.branches.filter(({ choice }) => choice === id) ?? [];
+        const moving = [id, ...branches.flatMap((branch) => branch.nodes)];
         aim(
           event,
           ({ source, target, port }) =>
-            ![source, target].includes(id) && (port === "sample") === givesSample,
+            ![source, target].some((end) => moving.includes(end)) &&
+            (port === "sample") === givesSample,
         );
       },
       onNodeDragStop: async (_, node, nodes) => {

@@ -1,4 +1,4 @@
-import { Graph, layout } from "@dagrejs/dagre";
+import { Graph, graphlib, layout } from "@dagrejs/dagre";
 import type { FlowEdge, FlowNode } from "../state";
 import type { Place } from "../types";
 import { type Box, boxOf, overlap, PITCH, WIDTH } from "./boxes";
@@ -6,41 +6,73 @@ import { type Box, boxOf, overlap, PITCH, WIDTH } from "./boxes";
 export type Size = { width: number; height: number };
 type Places = Map<string, Place>;
 
-export const FIT = { padding: { x: "20px", top: "32px", bottom: "12px" }, maxZoom: 1.1 } as const;
-const HEIGHT = 190;
+export const MARGIN = { x: 20, top: 28, bottom: 10 };
+export const FIT = {
+  padding: { x: `${MARGIN.x}px`, top: `${MARGIN.top}px`, bottom: `${MARGIN.bottom}px` },
+  maxZoom: 1.1,
+} as const;
+const [HEIGHT, BARE_HEIGHT] = [190, 86];
 const ROW_GAP = 40;
 /** Between the lines of a wrapped graph there is room for a wire and a frame's heading. */
 const LINE_GAP = 56;
 /** A graph that fits one line at this zoom is not wrapped. */
-const UNWRAPPED_ZOOM = 0.62;
+export const UNWRAPPED_ZOOM = 0.62;
 const LEAST_GAP = 16;
 
 /**
  * Left to right. The whole graph decides the columns. The rows come from the samples alone, which
- * keeps a chain straight, and the nodes of tensors go below them.
+ * keeps a chain straight, and the nodes of tensors go below them where their column has any.
  */
 export function arranged(nodes: FlowNode[], edges: FlowEdge[], room: Size): Record<string, Place> {
   const direct = edges.filter((edge) => !edge.data?.wire.skips);
   const chained = direct.some((edge) => edge.sourceHandle === "sample");
   const carriesSample = ({ data: { node } }: FlowNode) =>
     chained && (node.permanent || node.outputs[0]?.kind === "sample");
-  const columns = placed(nodes, direct);
+  const columns = columnsOf(nodes, direct);
   const places: Places = new Map();
   const floors = new Map<number, number>();
   for (const band of [nodes.filter(carriesSample), nodes.filter((node) => !carriesSample(node))]) {
-    const top = Math.max(0, ...floors.values());
-    const rows = placed(band, direct);
-    const rowOf = (node: FlowNode) => top + (rows.get(node.id)?.y ?? 0);
+    const rows = new Map(
+      partsOf(band, edges).flatMap((part) =>
+        [...placed(part, direct)].map(([id, { y }]) => [id, y]),
+      ),
+    );
+    const rowOf = (node: FlowNode) => rows.get(node.id) ?? 0;
     for (const node of band.sort((a, b) => rowOf(a) - rowOf(b))) {
-      const x = columns.get(node.id)?.x ?? 0;
+      const x = columns.get(node.id) ?? 0;
       const packed = chained && !carriesSample(node);
-      const y = Math.max(packed ? top : rowOf(node), floors.get(x) ?? 0);
+      const y = Math.max(packed ? 0 : rowOf(node), floors.get(x) ?? 0);
       floors.set(x, y + heightOf(node) + ROW_GAP);
       places.set(node.id, [x, y]);
     }
   }
   return Object.fromEntries(wrapped(nodes, places, room));
 }
+
+/** Parts that no wire joins stand side by side, since the canvas is wide and low. */
+function columnsOf(nodes: FlowNode[], edges: FlowEdge[]): Map<string, number> {
+  const columns = new Map<string, number>();
+  for (const part of partsOf(nodes, edges)) {
+    const left = Math.max(-PITCH, ...columns.values()) + PITCH;
+    for (const [name, { x }] of placed(part, edges)) columns.set(name, left + x);
+  }
+  return columns;
+}
+
+/** The sets of nodes that wires join. An output with nothing wired to it comes last. */
+function partsOf(nodes: FlowNode[], edges: FlowEdge[]): FlowNode[][] {
+  const graph = new Graph();
+  for (const { source, target } of edges) graph.setEdge(`_${source}`, `_${target}`);
+  for (const { id } of nodes) graph.setNode(`_${id}`);
+  const rank = (part: FlowNode[]) => (part.some(isOutput) ? (part.length > 1 ? -1 : 1) : 0);
+  return graphlib.alg
+    .components(graph)
+    .map((names) => nodes.filter(({ id }) => names.includes(`_${id}`)))
+    .filter((part) => part.length)
+    .sort((a, b) => rank(a) - rank(b));
+}
+
+const isOutput = (node: FlowNode) => node.data.node.permanent;
 
 /** Breaks the columns into lines, like text, at the length that can be shown largest. */
 function wrapped(nodes: FlowNode[], places: Places, room: Size): Places {
@@ -95,8 +127,11 @@ export function separated(nodes: FlowNode[], fixed?: string): Record<string, Pla
   return Object.fromEntries(moved);
 }
 
-/** A node grows when its thumbnail arrives, so it gets that room from the start. */
-const heightOf = (node: FlowNode) => Math.max(HEIGHT, node.measured?.height ?? 0);
+/** A node grows when its thumbnail arrives, so one with a picture gets that room from the start. */
+function heightOf({ measured, data: { node } }: FlowNode) {
+  const hasPicture = node.permanent || /^sample|HW/.test(node.outputs[0]?.type ?? "");
+  return Math.max(hasPicture ? HEIGHT : BARE_HEIGHT, measured?.height ?? 0);
+}
 
 function placed(nodes: FlowNode[], edges: FlowEdge[]) {
   const height = Math.max(HEIGHT, ...nodes.map(heightOf));

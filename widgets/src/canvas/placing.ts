@@ -1,11 +1,11 @@
 /** Decides where cards go, and tells Python. */
 
 import type { Editor } from "../editor";
-import { canvasShare } from "../state";
+import { TALL_SHARE } from "../state";
 import type { Place } from "../types";
-import { boxAround, boxOf, overlap, PITCH } from "./boxes";
+import { boxAround, boxOf, overlap, PITCH, union, WIDTH } from "./boxes";
 import { framesOf } from "./frames";
-import { arranged, separated } from "./layout";
+import { arranged, separated, UNWRAPPED_ZOOM } from "./layout";
 
 /** For an editor that is not on the page yet. */
 const USUAL_SIZE = { width: 1100, height: 620 };
@@ -22,10 +22,13 @@ export class Placing {
     const { clientWidth, clientHeight } = this.editor.root;
     const room = {
       width: clientWidth || USUAL_SIZE.width,
-      height: (clientHeight || USUAL_SIZE.height) * canvasShare(state),
+      height: (clientHeight || USUAL_SIZE.height) * (state.share ?? TALL_SHARE),
     };
-    this.steered = false;
+    const isWholly = command === "move" || state.nodes.every(({ data }) => !data.node.place);
     this.apply(arranged(state.nodes, state.edges, room), command);
+    if (!isWholly) return; // An edit leaves the view where it is.
+    this.steered = false;
+    this.editor.refit();
   }
 
   /** For a card that has gone into a chain. Places that the user chose are kept if possible. */
@@ -46,10 +49,11 @@ export class Placing {
     return moved;
   }
 
-  /** Below all the cards. */
+  /** Right of all the cards, or below them once they fill a line. */
   freePlace(): Place {
-    const boxes = this.editor.get().nodes.map(boxOf);
-    return [Math.min(...boxes.map((x) => x.left)), Math.max(...boxes.map((x) => x.bottom)) + 40];
+    const { left, top, right, bottom } = union(this.editor.get().nodes.map(boxOf));
+    const hasRoom = (right - left + PITCH) * UNWRAPPED_ZOOM < this.editor.root.clientWidth;
+    return hasRoom ? [right - WIDTH + PITCH, top] : [left, bottom + 40];
   }
 
   /** The innermost open group whose frame a new card at this place would lie in. */
@@ -66,7 +70,6 @@ export class Placing {
       return place ? { ...node, position: { x: place[0], y: place[1] } } : node;
     });
     this.editor.set({ nodes });
-    this.editor.refit();
     this.editor.run(command, { places });
   }
 }

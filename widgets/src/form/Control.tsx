@@ -3,7 +3,7 @@
 import { TextBox } from "../parts/TextBox";
 import type { End, Param, Value } from "../types";
 import { Slider } from "./Slider";
-import { bodyOf, isNumeric, modeOf, parsed, spanOf, tagOf, written } from "./values";
+import { bodyOf, isNumeric, modeOf, parsed, spanOf, written } from "./values";
 
 export interface ControlProps {
   param: Param;
@@ -18,8 +18,7 @@ export function Control(props: ControlProps) {
   if (mode === "fixed") return <Fixed {...props} />;
   if (mode === "wire") return <span className="dl-wired">{bodyOf<End>(value).join(" · ")}</span>;
   if (mode === "epoch") return <span className="dl-muted">The number of the epoch, from 0.</span>;
-  if (tagOf(value) === "supplied") return <code>{bodyOf<string>(value)}</code>;
-  if (mode === "other") return <Text {...props} />;
+  if (mode === "other") return <code>{bodyOf<string>(value)}</code>; // a Python object
 
   const body = bodyOf<Record<string, Value>>(value);
   const change = (parts: object, gesture?: string) =>
@@ -31,6 +30,14 @@ export function Control(props: ControlProps) {
       value={written(body[part])}
       onCommit={(text) => {
         const typed = parsed(part === "weights" ? { ...param, kind: "float" } : param, text, list);
+        if (mode === "uniform" && typeof typed === "number") {
+          // One end pushes the other along, as on the slider, so they can be typed in any order.
+          const [low, high] = [
+            Math.min(Number(body.low), typed),
+            Math.max(Number(body.high), typed),
+          ];
+          return change({ low, high, [part]: typed });
+        }
         return change({
           [part]: list && typed !== null && !Array.isArray(typed) ? [typed] : typed,
         });

@@ -2,9 +2,20 @@ import { FolderOpen, Layers, Lock, RotateCcw } from "lucide-react";
 import { useState } from "react";
 import { useEditor, useEditorState } from "../editor";
 import { IconButton } from "../parts/IconButton";
+import { TextBox } from "../parts/TextBox";
 import type { DataSource, GraphNode, Param, Value } from "../types";
 import { Control } from "./Control";
-import { bodyOf, converted, isRandom, MODES, type Mode, modeOf, modesFor, tagOf } from "./values";
+import {
+  asPython,
+  bodyOf,
+  converted,
+  isRandom,
+  MODES,
+  type Mode,
+  modeOf,
+  modesFor,
+  tagOf,
+} from "./values";
 
 interface Props {
   node: GraphNode;
@@ -20,25 +31,41 @@ export function Field({ node, param }: Props) {
   const exposed = useEditorState((state) => state.exposed.some(isThis));
   const unwired =
     (exposed || (param.kind === "tensor" && value === null)) && modeOf(value) !== "wire";
-  const mode = unwired ? "wire" : modeOf(value);
+  const [typing, setTyping] = useState(false);
+  const mode = unwired ? "wire" : typing ? "other" : modeOf(value);
   const modes = [...new Set([...modesFor(param), mode])];
 
-  const onChange = (next: Value, gesture?: string) =>
-    editor.request("set_value", { node: node.name, key, value: next, gesture }).then(
+  const set = (command: string, args: object) =>
+    editor.request(command, { node: node.name, key, ...args }).then(
       () => setError(""),
       (failure) => setError(failure.message.replace(`${node.name}: `, "")),
     );
+  const onChange = (next: Value, gesture?: string) => set("set_value", { value: next, gesture });
   const switchTo = (next: Mode) => {
     const others = editor.get().exposed.filter((end) => !isThis(end));
     editor.set({ exposed: next === "wire" ? [...others, [node.name, key]] : others });
-    if (next === "wire" || (next === modeOf(value) && value !== null)) return;
-    const own = modeOf(value) === "wire" ? (node.former[key] ?? param.default) : value;
+    setTyping(next === "other");
+    if (next === "wire" || next === "other" || (next === modeOf(value) && value !== null)) return;
+    const own = node.former[key] ?? (modeOf(value) === "wire" ? param.default : value);
     const suits = own !== null && modeOf(own) === next;
     onChange(suits ? own : converted(param, own, next));
   };
 
   if (param.kind === "data") return <DataField node={node} param={param} />;
-  const control = <Control param={param} value={value} onChange={onChange} />;
+  const formula = node.formulas[key] ?? asPython(value);
+  const control =
+    typing || (modeOf(value) === "other" && key in node.formulas) ? (
+      <TextBox
+        label={key}
+        className="dl-formula"
+        placeholder="epoch < 10"
+        title={formula}
+        value={formula}
+        onCommit={(text) => set("set_formula", { text })}
+      />
+    ) : (
+      <Control param={param} value={value} onChange={onChange} />
+    );
   const body = isRandom(mode) ? bodyOf<{ per?: string }>(value) : {};
   const inline = param.kind === "bool" && mode === "fixed" && !param.vector;
   return (

@@ -25,6 +25,7 @@ export function bodyOf<Body>(value: Value): Body {
 
 export function modeOf(value: Value): Mode {
   const tag = tagOf(value);
+  if (Array.isArray(value) && value.some((item) => modeOf(item) !== "fixed")) return "other";
   if (tag === null || tag === "path" || tag === "float") return "fixed";
   return tag in MODES ? (tag as Mode) : "other";
 }
@@ -36,9 +37,9 @@ export const isNumeric = (param: Param) => ["float", "int", "tensor", "draw"].in
 export function modesFor(param: Param): Mode[] {
   if (param.kind === "draw") return ["uniform", "normal", "bernoulli", "choice", "epoch"];
   if (!param.perSample) return ["fixed"];
-  if (param.kind === "bool") return ["fixed", "bernoulli", "wire"];
+  if (param.kind === "bool") return ["fixed", "bernoulli", "other", "wire"];
   if (!isNumeric(param)) return ["fixed", "choice", "wire"];
-  return ["fixed", "uniform", "normal", "choice", "wire"];
+  return ["fixed", "uniform", "normal", "choice", "other", "wire"];
 }
 
 function numbersIn(value: Value): number[] {
@@ -62,7 +63,7 @@ const round = (value: number) => Number(value.toPrecision(2));
 /** A value in another mode, as near to the present one as that mode allows. */
 export function converted(param: Param, value: Value, mode: Mode): Value {
   if (modeOf(param.suggested) === mode && mode !== "fixed") return param.suggested;
-  const present = modeOf(value) === "wire" ? null : value;
+  const present = ["wire", "other"].includes(modeOf(value)) ? null : value;
   const fixed = [present, param.default, param.suggested].find(
     (each) => each !== null && each !== undefined && modeOf(each) === "fixed",
   );
@@ -95,13 +96,17 @@ export function written(value: Value): string {
   if (value === null || value === undefined) return "";
   if (typeof value === "string") return value;
   if (tagOf(value) === "path" || tagOf(value) === "float") return bodyOf(value);
-  if (!Array.isArray(value)) return JSON.stringify(value);
+  if (!Array.isArray(value)) return String(value);
   return value
     .map((item) => (Array.isArray(item) ? `[${written(item)}]` : written(item)))
     .join(", ");
 }
 
-/** The reverse. What does not parse goes to Python as text, which says what it needs instead. */
+/** A plain value as a formula. */
+export const asPython = (value: Value) =>
+  typeof value === "boolean" ? (value ? "True" : "False") : written(value);
+
+/** The reverse of `written`. What does not parse goes to Python as text, which says what it needs instead. */
 export function parsed(param: Param, text: string, list = param.vector): Value {
   if (!text.trim()) return null;
   if (["str", "path", "enum"].includes(param.kind)) {

@@ -11,7 +11,11 @@ export function RemedyButton({ remedy, onMended }: Props) {
   const editor = useEditor();
   return (
     remedy && (
-      <button type="button" className="dl-button nodrag" onClick={() => editor.mend(remedy).then(onMended)}>
+      <button
+        type="button"
+        className="dl-button nodrag"
+        onClick={() => editor.mend(remedy).then(onMended)}
+      >
         {remedy.text}
       </button>
     )
