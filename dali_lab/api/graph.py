@@ -89,9 +89,8 @@ class Graph:
     ) -> Inspection:
         """One node's inputs, arguments and outputs for each of these records."""
         self._model.node(name)
-        selection = Selection(indices, seed, epoch, device, step)
-        report = probe(self._analyse(), selection, {name: SECTIONS})
-        return Inspection(report, name)
+        analysis, selection = self._analyse(), Selection(indices, seed, epoch, device, step)
+        return Inspection(probe(analysis, selection, {name: SECTIONS}), name, analysis)
 
     def audit(
         self,

@@ -20,6 +20,8 @@ const SAVE_PATIENCE_MILLISECONDS = 10000;
 const originals = new Map<string, string>();
 
 const documents = new Set<GraphDocument>();
+/** An editor that is opened again has to wait until the last one's kernel has ended. */
+const endings = new WeakMap<DocumentRegistry.Context, Promise<unknown>>();
 
 const discardedDrafts = (): string[] => JSON.parse(localStorage.getItem(DISCARDED) ?? "[]");
 
@@ -65,7 +67,8 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     if (this.context.model.dirty) this.discardDraft();
     // A tab with the file's text would keep the kernel, whose widgets cannot be shown again.
     const isLast = ![...documents].some((each) => each.context === this.context);
-    if (isLast) this.context.sessionContext.shutdown().catch(() => undefined);
+    if (isLast)
+      endings.set(this.context, Promise.allSettled([this.context.sessionContext.shutdown()]));
     super.dispose();
   }
 
@@ -120,6 +123,7 @@ export class GraphDocument extends DocumentWidget<SimplifiedOutputArea> {
     this.say("Starting the editor…");
     await context.ready;
     await session.ready;
+    await endings.get(context);
     if (!session.session && !this.isDisposed) await session.startKernel();
     await session.session?.kernel?.info;
     if (this.isDisposed) return;

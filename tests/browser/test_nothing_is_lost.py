@@ -69,11 +69,11 @@ def test_a_document_outlives_a_text_tab_a_moved_folder_and_save_as(jupyter):
     editor, page = jupyter.editor, jupyter.page
     text = page.locator(".jp-FileEditor")
     expect(text).to_contain_text("dali-lab")
-    jupyter.open("old/a.dalilab")
+    jupyter.command("docmanager:open", path="old/a.dalilab", factory="DALI Pipeline Editor")
     editor.show()
     page.evaluate("jupyterapp.shell.currentWidget.close()")
     expect(text).to_be_visible()
-    jupyter.open("old/a.dalilab")
+    jupyter.command("docmanager:open", path="old/a.dalilab", factory="DALI Pipeline Editor")
     editor.show()
     editor.select("rotate")
     editor.type("angle", 7)

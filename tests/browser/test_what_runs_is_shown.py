@@ -54,6 +54,7 @@ def test_a_node_lands_in_the_branch_that_it_is_dropped_on_and_moves_with_it(note
     )
     assert notebook.python(f"lab.graph == chain(dim, {choice})")
     assert editor.hidden_parts() == []
+    assert editor.output("flip")[1] < editor.output("grayscale")[1]  # as their ports are
 
 
 def test_a_readers_boxes_follow_a_flip(notebook, start):
@@ -84,7 +85,6 @@ def test_fields_that_data_lacks_are_named_and_come_back(notebook, start):
     for name, note in (("plain", "has no keypoints"), ("posed", "now also gives keypoints")):
         editor.click("Choose data")
         editor.type("Path", notebook.root / name)
-        editor.click("Open")
         expect(editor.find(".dl-notice")).to_contain_text(note)
     assert notebook.python("lab.graph.run([0])['keypoints'][0].tolist()") == [[[15, 25, 2]]]
 

@@ -15,6 +15,7 @@ from tests.transforms.test_grid import CONTROL, MIXING, ROWS
 
 DATA = dl.from_records([{"image": noise(8, 8), "boxes": [(1, 1, 4, 4)], "labels": [1]}])
 FLIP, GRAY, TURN = T.Flip(horizontal=True), T.Grayscale(), T.Rotate(angle=(-15, 15))
+NEEDS_MORE = {"CropNonEmptyMask", "Rectify"}  # than the boxes that DATA has
 
 
 def chain(*steps):
@@ -207,7 +208,7 @@ def test_every_operator_can_be_added_drawn_and_given_a_form():
         assert node["runs"] != bool(node["problem"]), entry["op"]
         problems[entry["op"]] = node["problem"]
     assert not any(problems[op] for op in ("fn.flip", "math.sqrt", "draw"))
-    for name in set(T.__all__) - CONTROL - MIXING:
+    for name in set(T.__all__) - CONTROL - MIXING - NEEDS_MORE:
         if "targets" not in ROWS.get(name, {}):
             assert problems[f"T.{name}"] is None
 

@@ -16,7 +16,7 @@ export function Dialogs() {
     case "data":
       return <DataPicker node={dialog.node} argument={dialog.key} source={dialog.source} />;
     case "zoom":
-      return <Zoom index={dialog.index} before={dialog.before} />;
+      return <Zoom {...dialog} />;
     case "trust":
       return <TrustDialog />;
     case "keys":

@@ -37,6 +37,7 @@ function SaveForm({ kind, last }: { kind: Kind; last: Settings }) {
     ask([]);
   };
   const write = async () => {
+    editor.set({ notice: null });
     const accepted = replacing ? losses : [];
     const outcome = await editor.request<Outcome>("write", { kind, ...settings, accepted });
     if (outcome.note) return editor.notify(outcome.note);

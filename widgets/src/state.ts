@@ -24,7 +24,7 @@ export type Dialog =
   | { kind: "save"; what: "module" | "graph" | "code" }
   | { kind: "wrap"; how: "repeat" | "some_of"; nodes: string[] }
   | { kind: "data"; node: string; key: string; source: Py.DataSource | undefined }
-  | { kind: "zoom"; index: number; before: boolean }
+  | ({ kind: "zoom" } & Py.Zoomed)
   | { kind: "keys" | "trust" };
 
 export const initial = {

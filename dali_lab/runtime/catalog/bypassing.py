@@ -42,10 +42,9 @@ def passed_through(model: Model, ref: Ref) -> Ref | None:
 
 
 def fork_of(model: Model, name: str) -> Ref | None:
-    """The sample that the branches of a choice node start from, if it is one and they have one."""
-    node = model.node(name)
-    is_choice = isinstance(specs().get(node.op), ChoiceOp)
-    return next(iter(_fork(model, _inputs(node))), None) if is_choice else None
+    """The sample that a node's branches start from, if it has several and they share one."""
+    inputs = _inputs(model.node(name))
+    return next(iter(_fork(model, inputs)), None) if inputs[1:] else None
 
 
 def _inputs(node: Node) -> list[Ref]:

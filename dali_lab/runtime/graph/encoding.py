@@ -194,6 +194,8 @@ def _encode_field(item: Any, base: Path | None) -> Any:
     if isinstance(item, bytes):
         return {"bytes": base64.b64encode(item).decode()}
     array = np.asarray(item)
+    if array.dtype == object:
+        return {"text": array.tolist()}
     if array.size <= _LISTED_ITEMS:
         return encode(Array.of(array))
     packed = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
@@ -204,6 +206,10 @@ def _decode_field(data: Any, base: Path | None) -> Any:
     match data:
         case {"bytes": text}:
             return base64.b64decode(text)
+        case {"text": str() as text}:
+            return np.array(text, object)
+        case {"text": list(texts)} if all(isinstance(each, str) for each in texts):
+            return np.array(texts, object)
         case {"packed": {"dtype": dtype, "shape": shape, "zlib": text}}:
             size = math.prod(shape) * _numeric(dtype).itemsize
             content = zlib.decompressobj().decompress(base64.b64decode(text), size + 1)

@@ -6,14 +6,12 @@ import { type Box, boxOf } from "./boxes";
 import { FrameLayer } from "./FrameLayer";
 import { useGestures } from "./gestures";
 import { NodeCard } from "./NodeCard";
-import { useViewportKeeping } from "./viewport";
+import { COMPACT_ZOOM, useViewportKeeping } from "./viewport";
 import { Obstacles, WirePath } from "./WirePath";
 
 const NODE_TYPES = { card: NodeCard };
 const EDGE_TYPES = { wire: WirePath };
 const ADD_TO_SELECTION = ["Control", "Meta"];
-/** Below this zoom a card's small print cannot be read, and makes way for a larger name. */
-const COMPACT_ZOOM = 0.72;
 
 export function Canvas() {
   const editor = useEditor();

@@ -35,7 +35,8 @@ function BranchHeading({ choice, option }: Branch) {
   return (
     <>
       <span className="dl-clip">
-        {choice}: {option}
+        <span className="dl-choice">{choice}: </span>
+        {option}
       </span>
       {counted && (
         <b>

@@ -24,7 +24,7 @@ const LEAST_GAP = 16;
  * keeps a chain straight, and the nodes of tensors go below them where their column has any.
  */
 export function arranged(nodes: FlowNode[], edges: FlowEdge[], room: Size): Record<string, Place> {
-  const direct = edges.filter((edge) => !edge.data?.wire.skips);
+  const direct = inPortOrder(nodes, edges).filter((edge) => !edge.data?.wire.skips);
   const chained = direct.some((edge) => edge.sourceHandle === "sample");
   const carriesSample = ({ data: { node } }: FlowNode) =>
     chained && (node.permanent || node.outputs[0]?.kind === "sample");
@@ -47,6 +47,19 @@ export function arranged(nodes: FlowNode[], edges: FlowEdge[], room: Size): Reco
     }
   }
   return Object.fromEntries(wrapped(nodes, places, room));
+}
+
+/** All the wires of a card's first branch come before those of its second, so they do not cross. */
+function inPortOrder(nodes: FlowNode[], edges: FlowEdge[]): FlowEdge[] {
+  const waiting = new Map(nodes.map(({ id, data }) => [id, data.node.inputs]));
+  const behind = (name: string): FlowEdge[] => {
+    const ports = waiting.get(name) ?? [];
+    waiting.delete(name);
+    return ports
+      .flatMap(({ key }) => edges.filter((e) => e.target === name && e.targetHandle === key))
+      .flatMap((edge) => [...behind(edge.source), edge]);
+  };
+  return nodes.toReversed().flatMap(({ id }) => behind(id));
 }
 
 /** Parts that no wire joins stand side by side, since the canvas is wide and low. */

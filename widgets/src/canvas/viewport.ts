@@ -6,6 +6,8 @@ import { useEditor, useEditorState } from "../editor";
 import { type Box, boxOf, contains, overlap, union } from "./boxes";
 import { FIT, MARGIN, type Size } from "./layout";
 
+/** Below this zoom a card's small print cannot be read, and makes way for a larger name. */
+export const COMPACT_ZOOM = 0.72;
 /** Below this zoom a thumbnail is a speck, and not worth computing. */
 const THUMBNAIL_ZOOM = 0.25;
 /** A graph whose names could not be read if it were shown whole is shown in part. */
@@ -64,10 +66,13 @@ export function useViewportKeeping({ width, height }: Size, boxes: Box[]) {
         seen.current.occasion !== occasion,
         boxes.length > seen.current.count,
       ];
-      const fitsWhole = zoomFor(all, { width, height }) >= LEAST_WHOLE_ZOOM;
+      const [now, best] = [flow.getZoom(), zoomFor(all, { width, height })];
+      const fitsWhole = best >= LEAST_WHOLE_ZOOM;
+      const isNeedlesslySmall = now < COMPACT_ZOOM && best > 1.2 * now;
       seen.current = { occasion, count: boxes.length };
       if (!editor.placing.steered) {
-        if (isNew) await flow.fitView({ ...FIT, minZoom: fitsWhole ? 0.02 : PARTIAL_ZOOM });
+        if (isNew || (fitsWhole && isNeedlesslySmall))
+          await flow.fitView({ ...FIT, minZoom: fitsWhole ? 0.02 : PARTIAL_ZOOM });
         else if (fitsWhole) await reveal(all);
       }
       const chosen = editor.get().nodes.filter((node) => node.selected);
