@@ -12,7 +12,7 @@ from dali_lab.documents import edits, file
 from dali_lab.export import footer
 from dali_lab.export.destination import Destination
 from dali_lab.export.module import module_text
-from dali_lab.export.runtime_copy import _is_intact, write_runtime
+from dali_lab.export.runtime_copy import is_intact, write_runtime
 from dali_lab.export.verify import verify_program
 from dali_lab.runtime.catalog.analysis import Analysis, analyse
 from dali_lab.runtime.compiler.lowering import lower
@@ -45,7 +45,7 @@ def edited_by_hand(destination: Destination) -> list[Path]:
     assert destination.path
     folder = destination.path.parent / destination.package
     copied = [] if destination.installed else [x for x in runtime_files() if (folder / x).exists()]
-    edited = [folder / name for name in copied if not _is_intact(folder, name)]
+    edited = [folder / name for name in copied if not is_intact(folder, name)]
     return [destination.path, *edited] if _is_edited(destination.path) else edited
 
 

@@ -167,7 +167,8 @@ def load(path: PathLike, *, objects: Mapping[str, Any] | None = None, trust: boo
     """The graph in a `.dalilab` file, or in an exported module, which is not run.
 
     `objects` gives, by node name, what no file holds: the Python source or function of a node,
-    or a data set for `read`. Custom operators in the file run only with `trust`.
+    or a data set for `read`. Only with `trust` do the file's custom operators run, and is data
+    at its URLs read.
     """
     if os.path.isdir(source := _path(path)):  # noqa: PTH112 (Path.is_dir can raise)
         raise GraphError(

@@ -1,5 +1,5 @@
-"""Code that came with a graph file. None of it runs before the user trusts the file, and it never
-replaces an operator that this process has already."""
+"""Code and URLs that came with a graph file. Nothing runs or is contacted before the user trusts
+the file, and its code never replaces an operator that this process has already."""
 
 import filecmp
 from collections.abc import Callable, Iterator
@@ -12,7 +12,9 @@ from dali_lab.custom.sources import renamed
 from dali_lab.runtime.authoring.signatures import spec_for
 from dali_lab.runtime.catalog.operators.custom_op import Captured, PluginOp, defined
 from dali_lab.runtime.catalog.registry import register, specs
+from dali_lab.runtime.data.places import trust_places, untrusted_places
 from dali_lab.runtime.errors import GraphError
+from dali_lab.runtime.graph.data_ref import DataRef
 from dali_lab.runtime.graph.model import Model, Node
 from dali_lab.runtime.graph.values import CODE, Code
 
@@ -23,8 +25,16 @@ def untrusted(model: Model) -> dict[str, Code]:
     return {op: code for op, code in carried.items() if not _is_defined(op, code)}
 
 
+def untrusted_data(model: Model) -> list[str]:
+    """The places that would be contacted or written to."""
+    return list(dict.fromkeys(place for ref in _data_of(model) for place in untrusted_places(ref)))
+
+
 def trusted(model: Model) -> Model:
-    """Runs the graph's code. An operator whose name is taken gets another, such as `blur_2`."""
+    """Allows the graph's places and runs its code. An operator whose name is taken gets another,
+    such as `blur_2`."""
+    for ref in _data_of(model):
+        trust_places(ref)
     model = _renaming(model, lambda node: node.op in specs())
     for op, code in untrusted(model).items():
         try:
@@ -74,6 +84,12 @@ def _renaming(model: Model, clashes: Callable[[Node], bool]) -> Model:
         return replace(node, op=op, args={**node.args, CODE: code})
 
     return _with_nodes(model, apart)
+
+
+def _data_of(model: Model) -> list[DataRef]:
+    return [
+        x for node in model.nodes.values() for x in node.args.values() if isinstance(x, DataRef)
+    ]
 
 
 def _with_nodes(model: Model, change: Callable[[Node], Node]) -> Model:

@@ -16,7 +16,6 @@ from dali_lab.runtime.compiler.ir.operations import Function
 from dali_lab.runtime.compiler.loading import BEFORE_NODE, PipelineFactory
 from dali_lab.runtime.compiler.lowering import Program
 from dali_lab.runtime.data.opening import resolve
-from dali_lab.runtime.data.store import cached_index
 from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.feeding.source import MOST_SAMPLES_PLANNED, Source
 from dali_lab.runtime.plan.schedule import Samples, endless_stream, samples_in
@@ -44,7 +43,7 @@ def check_records(program: Program) -> Findings:
         return Findings()
     table = resolve(program.data)._table
     is_small = len(table) <= _MOST_INDEXED and not table.form.is_remote
-    if is_small or all(cached_index(store.key) for store in table.stores):
+    if is_small or all(store.has_cached_index() for store in table.stores):
         table.version(MOST_SAMPLES_PLANNED)  # This drops an index whose files have changed.
         table = table.indexed()
     # A plugin is never loaded here: it could not be loaded again once it had been rebuilt.

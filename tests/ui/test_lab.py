@@ -11,7 +11,10 @@ from nbclient import NotebookClient
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.documents import file
+from dali_lab.runtime.graph.data_ref import DataRef
+from dali_lab.runtime.graph.model import Model, Node
 from dali_lab.ui.canvas.detaching import reattached
+from dali_lab.ui.canvas.graph_view import graph_view
 from dali_lab.ui.inspector.sampling import Sampling
 from dali_lab.ui.readiness import check_ready
 from dali_lab.ui.storage.cells import Cell
@@ -128,6 +131,20 @@ def test_a_crop_that_only_a_late_branch_fails_is_found():
     graph = dl.Graph(T.Resize(2)(late(dl.read(data))))
     with pytest.raises(dl.GraphError, match=r"^crop: .* 1 of 50 records, such as sample 40"):
         check_ready(graph._analyse(), Sampling())
+
+
+def test_a_url_is_saved_as_it_is_and_waits_for_trust(tmp_path):
+    path, url = tmp_path / "remote.dalilab", f"memory://{tmp_path.name}/pets"
+    file.save(Model([Node("read", "read", {"data": DataRef("folder", url)})]), path)
+    assert f'"{url}"' in path.read_text()
+    lab = dl.Lab(path)
+    view = graph_view(lab._editing.history.now)
+    assert view["untrustedData"] == [url]
+    assert any("only if you trust" in (node["problem"] or "") for node in view["nodes"])
+    lab._commands["trust"]([url])
+    view = graph_view(lab._editing.history.now)
+    assert not any("if you trust" in (node["problem"] or "") for node in view["nodes"])
+    lab.close()
 
 
 def test_what_is_no_graph_is_refused():

@@ -11,6 +11,7 @@ export function Banners() {
   const home = useEditorState((state) => state.home);
   const connected = useEditorState((state) => state.connected);
   const untrusted = useEditorState((state) => state.graph?.untrusted) ?? [];
+  const places = useEditorState((state) => state.graph?.untrustedData) ?? [];
   const [draft, ...older] = home?.drafts ?? [];
   const action = (text: string, command: string, args: object) => (
     <button type="button" className="dl-button" onClick={() => editor.run(command, args)}>
@@ -46,11 +47,12 @@ export function Banners() {
           {action("Keep the canvas", "resolve_conflict", { load: false })}
         </p>
       )}
-      {untrusted.length > 0 && (
+      {untrusted.length + places.length > 0 && (
         <p className="dl-banner">
           <span>
-            This graph came with code for {untrusted.map(({ op }) => op).join(", ")}, which does not
-            run until you trust it.
+            {untrusted.length > 0 &&
+              `This graph came with code for ${untrusted.map(({ op }) => op).join(", ")}, which does not run until you trust it. `}
+            {places.length > 0 && `It uses ${places.join(", ")} only once you trust it.`}
           </span>
           {untrusted.some(({ taken }) => taken) && action("Use my own", "use_own_operators", {})}
           <button
@@ -58,7 +60,7 @@ export function Banners() {
             className="dl-button"
             onClick={() => editor.set({ dialog: { kind: "trust" } })}
           >
-            Read the code
+            {untrusted.length ? "Read the code" : "Review"}
           </button>
         </p>
       )}

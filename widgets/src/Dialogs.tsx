@@ -61,10 +61,19 @@ function WrapDialog({ how, nodes }: { how: "repeat" | "some_of"; nodes: string[]
 function TrustDialog() {
   const editor = useEditor();
   const codes = useEditorState((state) => state.graph?.untrusted) ?? [];
-  const trust = () => editor.request("trust", { shown: codes.map((code) => code.text) });
+  const places = useEditorState((state) => state.graph?.untrustedData) ?? [];
+  const trust = () =>
+    editor.request("trust", { shown: [...codes.map((code) => code.text), ...places] });
   return (
-    <FormDialog title="The graph's code" className="dl-wide" verb="Trust and run" onSubmit={trust}>
-      <p className="dl-muted">It runs in your kernel, and can do anything that you can.</p>
+    <FormDialog title="Trust this graph" className="dl-wide" verb="Trust and run" onSubmit={trust}>
+      {places.map((place) => (
+        <p key={place} className="dl-wrapped">
+          It uses <strong>{place}</strong>, with any credentials that this machine has for it.
+        </p>
+      ))}
+      {codes.length > 0 && (
+        <p className="dl-muted">Its code runs in your kernel, and can do anything that you can.</p>
+      )}
       {codes.map(({ op, text, taken }) => (
         <Fragment key={op}>
           <strong>{op}</strong>

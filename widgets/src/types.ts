@@ -75,6 +75,8 @@ export interface Graph {
   frames: { group: string; nodes: string[] }[];
   /** Code that came with the file, and has not run. The kernel may have `taken` its name. */
   untrusted: { op: string; text: string; taken: boolean }[];
+  /** URLs that came with the file, and have not been contacted. */
+  untrustedData: string[];
   canUndo: boolean;
   canRedo: boolean;
 }

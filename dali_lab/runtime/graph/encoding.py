@@ -25,7 +25,7 @@ from .distributions import (
 )
 from .model import SURROGATE
 from .operators import SYMBOLS, UNARY
-from .values import Array, Feature, FilePath, Ref, Supplied, Value, plain_path
+from .values import Array, Feature, FilePath, Ref, Supplied, Value, has_secret, is_url, plain_path
 
 _DISTRIBUTIONS = {
     kind.__name__.lower(): kind for kind in (Uniform, Normal, Bernoulli, Choice, Subset, Epoch)
@@ -154,7 +154,7 @@ def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
     body: dict[str, Any] = {"format": ref.format}
     for key, path in (("path", ref.path), ("images", ref.images), ("masks", ref.masks)):
         if path is not None:
-            body[key] = encode(FilePath(path), base)["path"]
+            body[key] = path if is_url(path) else encode(FilePath(path), base)["path"]
     body |= {"split": ref.split, "options": ref.options, "digest": ref.digest}
     body["layout"] = ref.layout
     body["parts"] = [_encode_data(part, base) for part in ref.parts]
@@ -166,9 +166,7 @@ def _encode_data(ref: DataRef, base: Path | None) -> dict[str, Any]:
 
 def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
     paths: dict[str, Any] = {
-        key: _decode({"path": body[key]}, base).path
-        for key in ("path", "images", "masks")
-        if key in body
+        key: _decode_place(body[key], base) for key in ("path", "images", "masks") if key in body
     }
     records = tuple(
         {key: _decode_field(item, base) for key, item in record.items()}
@@ -186,6 +184,14 @@ def _decode_data(body: dict[str, Any], base: Path | None) -> DataRef:
     if records:  # which may have been edited, or have moved
         paths["digest"] = digest_of(records)
     return DataRef(**(body | paths))
+
+
+def _decode_place(text: Any, base: Path | None) -> str:
+    if not (isinstance(text, str) and is_url(text)):
+        return str(_decode({"path": text}, base).path)
+    if has_secret(text) or "\0" in text:
+        raise GraphError("the data's URL has a query or a password, which no file may hold.")
+    return text
 
 
 def _encode_field(item: Any, base: Path | None) -> Any:

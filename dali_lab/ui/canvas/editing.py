@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from dali_lab.api.graph import Graph
-from dali_lab.custom.trust import trusted, untrusted, with_own_operators
+from dali_lab.custom.trust import trusted, untrusted, untrusted_data, with_own_operators
 from dali_lab.documents import edits, file, grouping, saving
 from dali_lab.runtime.catalog import bypassing
 from dali_lab.runtime.catalog.analysis import analyse
@@ -67,19 +67,20 @@ class Editing:
 
     @command
     def trust(self, shown: list[str]) -> None:
-        """Runs the code that came with the file. It has to be the code that the user saw."""
-        if shown != [described(code) for code in untrusted(self._model).values()]:
+        """Runs the code that came with the file, and allows its URLs. They have to be those that
+        the user saw."""
+        before, places = self._model, untrusted_data(self._model)
+        if shown != [*map(described, untrusted(before).values()), *places]:
             raise GraphError("The graph's code has changed. Read it again.")
-        before = self._model.nodes
-        after = trusted(self._model).nodes
-        ops = {
-            after[name].op: node.op for name, node in before.items() if after[name].op != node.op
-        }
-        if ops:
-            self._commit(Model(after.values(), self._model.layout), work=False)
-            self._notify(
-                " ".join(f"Your {y} stays, and the file's is {x}." for x, y in ops.items())
-            )
+        after = trusted(before)
+        names = {after.nodes[name].op: node.op for name, node in before.nodes.items()}
+        notes = [
+            f"Your {old} stays, and the file's is {op}." for op, old in names.items() if op != old
+        ]
+        if notes or places:
+            self._commit(after, work=False)
+        if notes:
+            self._notify(" ".join(notes))
 
     @command
     def use_own_operators(self) -> None:

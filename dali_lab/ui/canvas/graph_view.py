@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dali_lab.custom.trust import untrusted
+from dali_lab.custom.trust import untrusted, untrusted_data
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.catalog.bypassing import passed_through
 from dali_lab.runtime.catalog.registry import specs
@@ -47,6 +47,7 @@ def graph_view(canvas: Canvas) -> dict[str, Any]:
             {"op": op, "text": described(code), "taken": op in specs()}
             for op, code in untrusted(model).items()
         ],
+        "untrustedData": untrusted_data(model),
         "branches": list(_branches(analysis)),
     }
     return with_groups(view, analysis)
