@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from tests.browser.driver import eventually
 from tests.derived.videos import write_video
 
-SETUP = ""
+SETUP = "data = dl.demo_dataset()"
 VIEWPORT = (1366, 768)
 
 

@@ -2,12 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from dali_lab.runtime.columns import Columns, as_object_array, taken
-from dali_lab.runtime.data.schema import Schema
+from dali_lab.runtime.data.lazy_pixels import LazyPixels
+from dali_lab.runtime.data.rows import Span
+from dali_lab.runtime.data.schema import IMAGE_DATA, Schema
 from dali_lab.runtime.data.table import Table
+from dali_lab.runtime.graph.values import is_url
 from dali_lab.runtime.plan.schedule import Numbers
 
 
@@ -30,9 +34,8 @@ class Excerpt:
         schema = replace(schema, form=form, mask_labels=None)
         names = list(map(table.file, indices.tolist()))
         columns = table.rows(indices, fields)
-        if "mask" in columns:  # A tile's is only read now.
-            masks = [each if each is None else np.asarray(each) for each in columns["mask"]]
-            columns["mask"] = as_object_array(masks)
+        for name in columns.keys() & {"mask", IMAGE_DATA}:
+            columns[name] = as_object_array([_for_worker(name, each) for each in columns[name]])
         return cls(schema, len(table), indices, columns, names)
 
     def name(self, row: int) -> str:
@@ -40,3 +43,12 @@ class Excerpt:
 
     def read(self, rows: Numbers, _fields: Collection[str]) -> Columns:
         return taken(self.columns, self.indices.searchsorted(rows))
+
+
+def _for_worker(name: str, item: Any) -> Any:
+    """The worker reads a tile's or a clip's image itself, unless that is remote, since the worker
+    has no credentials."""
+    if not isinstance(item, LazyPixels):
+        return item
+    is_remote = isinstance(item.source, Span) and is_url(item.source.path)
+    return item.read() if is_remote or name != IMAGE_DATA else item

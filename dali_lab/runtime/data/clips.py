@@ -15,21 +15,22 @@ from ..columns import Columns, Ragged, as_object_array, ranges_of
 from ..errors import DataError, counted
 from ..plan.schedule import Numbers
 from .changes import Change
-from .lazy_pixels import with_images
+from .lazy_pixels import source_in, with_images
 from .object_rows import check_is_whole, has_object_rows, place_fields
-from .rows import span_in, unreadable
+from .rows import unreadable
 from .schema import COLUMNS_OF, FATAL, IMAGE_DATA, IMAGE_EXTENT, PROBLEMS, Field
 from .subsets import watching_choice
 from .table import Part, Table
 from .video_frames import Frames
 
 FRAME = "object_frame"
+_OF_IMAGE = {*COLUMNS_OF["image"], "image version"}
 _FRAME_NUMBER = re.compile(r"(.*?)(\d{1,18})(\D*)", re.DOTALL)
 
 
 def frame_columns(number: int, columns: Columns) -> Columns:
     """The columns of clips of images, as if each clip's image were that frame of it."""
-    return columns | {name: columns[f"{name} {number}"] for name in COLUMNS_OF["image"]}
+    return columns | {name: columns[f"{name} {number}"] for name in columns.keys() & _OF_IMAGE}
 
 
 class ImageRuns(Change):
@@ -50,7 +51,7 @@ class ImageRuns(Change):
                 clips[name] = Ragged(column.offsets[::length], column.values)
             else:
                 clips[name] = as_object_array([*map(_joined, column.reshape(-1, length))])
-        for name in columns.keys() & COLUMNS_OF["image"]:
+        for name in columns.keys() & _OF_IMAGE:
             clips |= {f"{name} {n}": columns[name].take(firsts + n, 0) for n in range(length)}
         for lead in [name for name in place_fields(self.fields)[:1] if name in columns]:
             numbers = (columns[lead].owners() % length).astype(np.int32)
@@ -74,7 +75,7 @@ class VideoRuns(Change):
         reader, clips = self.part.store.reader, []
         videos = self.part.first_rows(self.sources[rows, 0]).tolist()
         for place, (video, is_bad) in enumerate(zip(videos, unreadable(columns), strict=True)):
-            given = span_in(columns, "image", place), reader.file(video), reader.video(video)
+            given = source_in(columns, place), reader.file(video), reader.video(video)
             clips.append(None if is_bad else Frames(*given, self.frames[rows[place]]))
         return with_images(columns, clips)
 

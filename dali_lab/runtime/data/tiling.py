@@ -13,7 +13,7 @@ from ..columns import Columns, Ragged, as_object_array
 from ..errors import DataError
 from ..plan.schedule import Numbers
 from .changes import Change
-from .lazy_pixels import with_images
+from .lazy_pixels import source_in, with_images
 from .object_rows import check_is_whole, place_fields, with_objects
 from .readers.entries import enclosing_boxes
 from .rows import span_in, unreadable
@@ -128,7 +128,7 @@ class Tiling(Change):
         def image(place: int) -> Any:
             if isinstance(data := columns[IMAGE_DATA][place], np.ndarray):
                 return _cut(data, boxes[place])
-            source = span_in(columns, "image", place) if data is None else data
+            source = source_in(columns, place)
             return window(place, source, channels=self.channels, dtype=self.fields["image"].dtype)
 
         for name in columns.keys() & self.fields.keys():

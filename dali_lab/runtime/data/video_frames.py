@@ -4,7 +4,6 @@ A frame's number is its rank by the time at which it is shown. That holds with B
 stored out of order, and with a rate that varies.
 """
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,9 +14,8 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..plan.schedule import Numbers
-from .lazy_pixels import LazyPixels
+from .lazy_pixels import LazyPixels, opened
 from .rows import Span
-from .storage.watching import status_of
 
 CONTAINERS = "mov,mp4,matroska,webm,avi"
 """FFmpeg's other formats include playlists, which would have it open further files and URLs."""
@@ -41,13 +39,12 @@ class Video(NamedTuple):
 
 
 @contextmanager
-def _stream_of(file: Span) -> Iterator[Any]:
+def _stream_of(file: Span | bytes) -> Iterator[Any]:
     """Every error for a bad file becomes a ValueError."""
     import av
 
-    given = file.path if status_of(file.path) else io.BytesIO(file.read())
     try:
-        with av.open(given, "r", options={"format_whitelist": CONTAINERS}) as container:
+        with av.open(opened(file), "r", options={"format_whitelist": CONTAINERS}) as container:
             if not container.streams.video:
                 raise ValueError("it has no video stream")
             container.streams.video[0].codec_context.thread_count = 1
@@ -86,7 +83,6 @@ def survey_video(file: Span) -> Video:
 class Frames(LazyPixels):
     """A clip, as uint8 [F, H, W, 3]."""
 
-    source: Span
     video: Video
     numbers: Numbers
 

@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from ..cache import cache_file, cache_folder, locked, new_cache_file
 from ..errors import DataError
-from .lazy_pixels import LazyPixels
+from .lazy_pixels import LazyPixels, opened
 from .rows import Span
+from .storage.failures import LostFileError, cannot_write
 from .storage.watching import stamp_of, status_of
 
 COPIES = "decoded"
@@ -65,13 +66,18 @@ class Window(LazyPixels):
         if image.get_typeof("tile-width") or (right - left, bottom - top) == self.extent:
             return _array_of(image, left, top, right - left, bottom - top)
         with locked(copy.with_suffix(".lock")):
-            if not copy.exists():
-                _write_copy(self._opened("sequential"), copy)
+            try:
+                if not copy.exists():
+                    _write_copy(self._opened("sequential"), copy)
+            except LostFileError:
+                raise
+            except OSError as error:
+                raise cannot_write(error) from None
         return self._stored()
 
     def _copy_path(self) -> Path:
         if isinstance(source := self.source, Span):
-            identity = f"{source} {stamp_of(status_of(source.path))}"
+            identity = f"{source} {source.version or stamp_of(status_of(source.path))}"
         else:
             identity = hashlib.blake2b(source).hexdigest()
         file = cache_file(f"{identity} {self.channels} {self.labels is None}", ".npy")
@@ -81,16 +87,14 @@ class Window(LazyPixels):
         """An image of libvips, which decodes only what is asked of it."""
         import pyvips
 
-        source, options = self.source, {"access": access, "fail_on": "truncated"}
-        status = status_of(source.path) if isinstance(source, Span) else None
-        if isinstance(source, Span) and status and status.st_size == source.size:
-            # Unlike `new_from_file`, this takes no part of the name for an option.
-            image = pyvips.Image.new_from_source(
-                pyvips.Source.new_from_file(source.path), "", **options
-            )
+        # Unlike `new_from_file`, a source takes no part of a file's name for an option.
+        if isinstance(file := opened(self.source), str):
+            source = pyvips.Source.new_from_file(file)
         else:
-            data = source.read() if isinstance(source, Span) else source
-            image = pyvips.Image.new_from_buffer(data, "", **options)
+            source = pyvips.SourceCustom()
+            source.on_read(file.read)
+            source.on_seek(file.seek)
+        image = pyvips.Image.new_from_source(source, "", access=access, fail_on="truncated")
         if image.get_typeof("orientation") and image.get("orientation") > 1:
             image = image.autorot() if access == "random" else self._opened("random")
         if (image.width, image.height) != self.extent:

@@ -20,7 +20,8 @@ def dali_decodes(records: Any) -> bool:
 
 
 def _for_dali(clip: Frames) -> tuple[bytes, Any]:
-    return clip.source.read(), clip.numbers.astype(np.int32)
+    file = clip.source if isinstance(clip.source, bytes) else clip.source.read()
+    return file, clip.numbers.astype(np.int32)
 
 
 def _decoded(files: DataNode, numbers: DataNode, device: str) -> DataNode:

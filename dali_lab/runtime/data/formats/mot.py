@@ -19,9 +19,11 @@ from ..storage.files import (
     bad_data,
     find_files,
     folders_of_split,
+    list_folders,
     read_lines,
 )
 from ..storage.locate import is_file
+from ..storage.paths import as_path
 from ..storage.splits import all_splits
 from .registry import Format, Listing
 
@@ -81,7 +83,7 @@ class MotRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
+        root = as_path(path)
         if images is not None:
             raise bad_data(root, f"each sequence has its frames in {FRAMES}. Omit images=")
         self.files = folders_of_split(root, _frames_below(root), split)
@@ -104,7 +106,7 @@ class MotRecords(Reader):
                 report(sequence / TRACKS, fault, f"line {row[0]:.0f}")
         # All splits count, so that they agree on the labels.
         splits = {x for each in labelled for x in all_splits(each.parent) if root in each.parents}
-        others = {x.parents[1] for each in splits for x in each.glob(f"*/{TRACKS}")} - {*frames}
+        others = {each / name for each in splits for name in list_folders(each)} - {*frames}
         every = self.tracks | {sequence: tracks_of(sequence) for sequence in sorted(others)}
         own = {k: v for each in every.items() for k, v in class_names(*each).items()}
         self.classes, self.labels = relabel(own, classes, contiguous_labels) if own else ({}, {})

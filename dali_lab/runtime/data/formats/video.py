@@ -15,6 +15,7 @@ from ..readers.reader import Reader
 from ..storage.caching import cached
 from ..storage.files import PathName, bad_data, find_files, folders_of_split, split_named_in
 from ..storage.parallel import in_runs
+from ..storage.paths import as_path
 from ..storage.splits import all_splits
 from ..video_frames import Video, survey_video
 from .folder import unread_annotations
@@ -60,7 +61,7 @@ class VideoRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(images or path).absolute()
+        root = as_path(images or path)
         if self.pixels != "rgb":
             raise bad_data(root, "videos are read as RGB. Omit pixels=")
         listed = [root] if root.is_file() else find_files(root)
