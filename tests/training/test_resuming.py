@@ -100,6 +100,38 @@ def test_any_two_changes_leave_exactly_the_places_that_were_not_taken(last_batch
         check(total, (), [])
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_finishes_the_epoch_or_is_refused(graph, tmp_path):
+    lightning, torch = map(pytest.importorskip, ("lightning", "torch"))
+    seen = []
+
+    class Task(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.zeros(1))
+
+        def training_step(self, batch):
+            seen.extend(batch["index"].tolist())
+            return self.weight.sum()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    def fit(size, checkpoint=None, **options):
+        options |= {"logger": False, "enable_progress_bar": False, "default_root_dir": tmp_path}
+        trainer = lightning.Trainer(accelerator="cpu", max_epochs=1, **options)
+        trainer.fit(Task(), graph.loader(size, device="cpu"), ckpt_path=checkpoint)
+
+    saving = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, "saved", every_n_train_steps=3)
+    fit(4, max_steps=4, callbacks=[saving])
+    del seen[12:]
+    with pytest.raises(ValueError, match="Lightning would end it after 3"):
+        fit(7, tmp_path / "saved.ckpt")
+    fit(2, tmp_path / "saved.ckpt")
+    assert sorted(seen) == list(range(COUNT))
+
+
 def test_dalis_own_readers_keep_their_shards_within_an_epoch(tmp_path):
     files = [f"{number}.png" for number in range(7)]
     for file in files:

@@ -11,7 +11,14 @@ from .collating import PlannedOutput
 from .pipelines import Pipelines
 from .prefetching import Prefetcher
 from .ranks import choose_shard
-from .resuming import VERSIONS, check_state, is_finished, is_within_epoch, rest_of_epoch
+from .resuming import (
+    VERSIONS,
+    check_state,
+    check_steps_suffice,
+    is_finished,
+    is_within_epoch,
+    rest_of_epoch,
+)
 from .roster import indices_now, roster_of
 from .shards import EpochShare
 from .spec import PipelineSpec
@@ -37,9 +44,6 @@ class Loader:
     processes after the loader was made. One pipeline serves all epochs, unless it is
     stateful.
     """
-
-    batch_sampler = None
-    """Lightning reads this of any loader that has a `sampler`."""
 
     def __init__(
         self,
@@ -105,6 +109,7 @@ class Loader:
         self._latest: EpochShare | None = None
         """The share of the latest pass."""
         self._next = NextPass(0)
+        self._steps_are_counted = False
         self._reader_sizes: dict[int, int | None] = {}
         # Validate the options now. For a GPU-only graph, only check the shard, because
         # counting its samples would initialise CUDA.
@@ -147,6 +152,12 @@ class Loader:
     def sampler(self) -> Self:
         """Where Lightning, and loops written for a DataLoader, look for `set_epoch`."""
         return self
+
+    @property
+    def batch_sampler(self) -> None:
+        """Lightning reads this of any loader that has a `sampler`. That tells the loader that its
+        caller ends an epoch after `len()` steps, counted from the epoch's start."""
+        self._steps_are_counted = True
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the epoch of the next pass. A loaded state of that epoch still holds."""
@@ -223,6 +234,8 @@ class Loader:
             check_state(state, share, self._shuffle)
         if state and epoch == state["epoch"]:
             share, first = rest_of_epoch(state, share)
+        if self._steps_are_counted and share.earlier:
+            check_steps_suffice(share)
         self._next = NextPass(epoch + 1)
         self._position, self._latest = (epoch, first), share
         pipelines.drop_stale_index(FILES_CHECKED_EACH_EPOCH)

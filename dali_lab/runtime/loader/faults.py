@@ -1,15 +1,19 @@
 """Finds out which records made a pipeline fail, since DALI's errors do not say."""
 
 import errno
-import os
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..columns import Columns
-from ..data.rows import encoded_image, report_problems, span_in
+from ..data.clips import frame_columns
+from ..data.lazy_pixels import LazyPixels
+from ..data.rows import Span, report_problems, span_in
 from ..data.schema import IMAGE_DATA, MASK_FILE
+from ..data.storage.failures import LostFileError
+from ..data.storage.paths import is_url
+from ..data.storage.watching import status_of
 from ..errors import DataError
 from ..feeding.decoder import Decoder
 from ..feeding.source import Source
@@ -22,8 +26,10 @@ FAULTS_OF_A_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EACCES, err
 class Fault(NamedTuple):
     record: int
     message: str
-    file: str = ""
-    """A file that is missing or cut short, which may hold further records."""
+    image: object = None
+    """What tells the bad image from others. Its tiles, objects or clips share it."""
+    shard: str = ""
+    """A file of many records that is missing or cut short."""
     size: int = 0
     """How many bytes that file still has."""
 
@@ -56,37 +62,60 @@ class Inspector:
             columns = self.records.rows(np.array([index]), fields)
             report_problems(columns, range(1), only_fatal=True)
         except DataError as error:
-            return Fault(index, str(error))
-        for name, field in (("image", "image"), ("mask", MASK_FILE)):
-            if field in fields and (fault := self.fault_of_pixels(index, columns, name)):
-                return fault
+            return Fault(index, str(error), str(error))
+        for name, stored in self.pixels_in(columns, fields):
+            source = stored.source if isinstance(stored, LazyPixels) else stored
+            span = source if isinstance(source, Span) else None
+            try:
+                if not (reason := self.damage_of(stored, span)):
+                    continue
+                size = None
+            except OSError as error:
+                if not isinstance(error, LostFileError) and error.errno not in FAULTS_OF_A_FILE:
+                    raise
+                reason, size = f"cannot be read: {error.strerror}", size_left(span)
+            message = f"the {name} of record {index} ({self.records.file(index)}) {reason}"
+            if span is None:
+                return Fault(index, message, message)
+            shard = span.path if span.offset and size is not None else ""
+            return Fault(index, f"{span.path}: {message}", span, shard, size or 0)
         return None
 
-    def fault_of_pixels(self, index: int, columns: Columns, name: str) -> Fault | None:
-        in_memory = columns[IMAGE_DATA][0] if name == "image" else None
-        if isinstance(in_memory, np.ndarray):
-            return None
-        span = span_in(columns, name, 0)
-        record = f"the {name} of record {index} ({self.records.file(index)})"
-        where = f"{span.path}: {record}" if in_memory is None else record
-        try:
-            if in_memory is None:
-                size = os.stat(span.path).st_size  # noqa: PTH116
-                if size < span.offset + span.size:
-                    return Fault(index, f"{where} is cut short", span.path, size)
-                if self.records.storage == "path" and size != span.size:
-                    return Fault(index, f"{where} has changed since it was indexed")
-            data = encoded_image(columns, 0) if name == "image" else span.read()
-        except FileNotFoundError:
-            return Fault(index, f"{where} is missing", span.path)
-        except OSError as error:
-            if error.errno not in FAULTS_OF_A_FILE:
+    def pixels_in(self, columns: Columns, fields: set[str]) -> Iterator[tuple[str, Any]]:
+        """The record's image or frames, and its mask: as spans, bytes, arrays or lazy pixels."""
+        form = self.records.form
+        if "image" in fields:
+            frames = range(0 if form.is_video else form.frames)
+            for own in [frame_columns(number, columns) for number in frames] or [columns]:
+                data = own[IMAGE_DATA][0]
+                yield "image", span_in(own, "image", 0) if data is None else data
+        if MASK_FILE in fields:
+            yield "mask", span_in(columns, "mask", 0)
+        elif "mask" in fields:
+            yield "mask", columns["mask"][0]
+
+    def damage_of(self, stored: Any, span: Span | None) -> str:
+        """Empty if it can be decoded. Raises OSError if it cannot be read."""
+        if isinstance(stored, LazyPixels):
+            try:
+                stored.read()
+            except LostFileError:
                 raise
-            return Fault(index, f"{where} cannot be read ({error.strerror})")
-        try:
-            self.decoder.tensors_of([data])
-        except RuntimeError as error:
-            if "memory" in str(error).lower():
-                return None
-            return Fault(index, f"{where} cannot be decoded, so it is probably damaged")
-        return None
+            except DataError as error:
+                return f"cannot be read: {str(error).removesuffix('.')}"
+        elif isinstance(stored, Span | bytes):
+            data = span.read() if span else stored
+            if span and self.records.storage == "path" and size_left(span) != span.size:
+                return "has changed since it was indexed"
+            try:
+                self.decoder.tensors_of([data])
+            except RuntimeError as error:
+                if "memory" not in str(error).lower():
+                    return "cannot be decoded, so it is probably damaged"
+        return ""
+
+
+def size_left(span: Span | None) -> int:
+    """A remote file is gone, or is of another version, so none of it is left."""
+    status = None if span is None or is_url(span.path) else status_of(span.path)
+    return status.st_size if status else 0

@@ -1,6 +1,5 @@
 """Puts other records in the place of those that go bad during a run."""
 
-import os
 import warnings
 from collections.abc import Iterable
 
@@ -33,8 +32,9 @@ class BadRecords:
         self.indices: Numbers = np.zeros(0, np.int64)
         self.first = ""
         """The first fault."""
-        self.sizes: dict[bytes, int] = {}
+        self.sizes: dict[str, int] = {}
         """How many bytes are left of each file of several records that is missing or cut short."""
+        self.reported: set[object] = set()
         self.by_epoch: dict[int, set[int]] = {}
         """Those that were among the shard's own samples, in the latest epochs."""
 
@@ -46,13 +46,13 @@ class BadRecords:
         new = [x for x in faults if self.skips(x.record) and x.record not in self.indices]
         for fault in new:
             self.note([fault.record], fault.message)
-            file, message = os.fsencode(fault.file), f"{fault.message}. Another takes its place."
-            if fault.file and self.records.storage != "path":
-                if self.sizes.get(file) == fault.size:
-                    continue
-                self.sizes[file] = fault.size
-                message = f"{fault.message}. Other records replace all that the file has lost."
-            warnings.warn(message, stacklevel=2)
+            remedy = "Another record takes its place."
+            if fault.shard:
+                self.sizes[fault.shard] = fault.size
+                remedy = "Other records take the places of all that the file has lost."
+            if (key := fault.shard or fault.image) not in self.reported:
+                self.reported.add(key)
+                warnings.warn(f"{fault.message.removesuffix('.')}. {remedy}", stacklevel=2)
         return bool(new)
 
     def note(self, indices: Numbers | list[int], fault: str) -> None:
@@ -64,7 +64,7 @@ class BadRecords:
             columns = self.records.rows(indices, ["image"])
             for place, index in enumerate(indices.tolist()):
                 span = span_in(columns, "image", place)
-                size = self.sizes.get(os.fsencode(span.path))
+                size = self.sizes.get(span.path)
                 if size is not None and size < span.offset + span.size and self.skips(index):
                     self.note([index], "")
         return np.flatnonzero(np.isin(indices, self.indices))

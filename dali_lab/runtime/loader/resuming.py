@@ -60,3 +60,15 @@ def check_state(state: State, share: EpochShare, shuffle: bool) -> None:
                 f"The state has {key}={state[key]}, not {value}. Without dl.read, that can "
                 "change only between two epochs."
             )
+
+
+def check_steps_suffice(rest: EpochShare) -> None:
+    """For a trainer that ends an epoch by its own count of steps."""
+    needed = sum(leg.step for leg in rest.earlier) + rest.most_steps()
+    if needed > (whole := rest._replace(earlier=()).most_steps()):
+        shards, size = rest.earlier[-1][:2]
+        raise ValueError(
+            f"The state has num_shards={shards} and batch_size={size}, so its epoch now takes "
+            f"{needed} steps in all. Lightning would end it after {whole}, and lose records. "
+            "Resume with those settings, or from a checkpoint at the end of an epoch."
+        )
