@@ -14,6 +14,7 @@ import numpy as np
 from ...cache import cache_file, locked, new_cache_file
 from ...errors import DataError
 from ..storage.files import file_stamp
+from .embedded_files import writing_to_cache
 from .parquet_columns import VIEWED, Column, columns_in
 
 _ROWS_A_BATCH = 1024
@@ -38,7 +39,11 @@ def arrow_view(data: Any) -> str:
     with locked(folder.with_suffix(".lock")):
         if not path.exists():
             table = viewed_table(data, MappedFiles(files))
-            with new_cache_file(path) as file, pa.ipc.new_file(file, table.schema) as writer:
+            with (
+                writing_to_cache(),
+                new_cache_file(path) as file,
+                pa.ipc.new_file(file, table.schema) as writer,
+            ):
                 writer.write_table(table, _ROWS_A_BATCH)
     return str(path)
 

@@ -18,11 +18,13 @@ from ..readers.shapes import SHAPE_FIELDS, draw_shapes
 from ..readers.texts import text_of_record
 from ..rows import Span
 from ..schema import MASK_FILE
+from ..storage.failures import LostFileError
 from ..storage.files import PathName, bad_data, choose_split
+from ..storage.paths import as_path
 from .box_formats import BOX_FORMATS, SampledBoxes, as_corners, box_format_of
 from .parquet_columns import Column, Roles, columns_in, has_images
 from .parquet_files import SUFFIXES, find_tables, opened_tables, other_splits
-from .parquet_rows import RowNames, Rows, whole_column
+from .parquet_rows import RowNames, Rows, distinct_values, whole_column
 from .registry import Format, Listing
 from .row_groups import ARROW_MAGIC, PARQUET_MAGIC, grouped_file
 from .tables import NAMED_COLUMNS, is_split_name
@@ -48,14 +50,14 @@ class ParquetRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
-        root = Path(path).absolute()
+        root = as_path(path)
         if box_format not in (None, *BOX_FORMATS):
             raise DataError(f"box_format is one of {', '.join(BOX_FORMATS)}, not {box_format!r}.")
         paths, split_left = find_tables(root, split)
         self.files, found = opened_tables(self, root, paths)
         self.roles = roles = Roles(self.files[0].path, found, columns or {})
         self.table, self.crowds = Rows(self.files, roles.read()), crowds
-        self.folder = None if images is None else Path(images)
+        self.folder = None if images is None else as_path(images)
         self.sources = [paths[0].parent, *paths]
         self.form = self.form._replace(indexed=True)
         self.chosen = self.rows_of_split(root, split, split_left)
@@ -109,16 +111,15 @@ class ParquetRecords(Reader):
         keys = set[Any]()
         for file in files:
             with suppress(DataError):  # Reading its rows says so.
-                keys.update(*(own.unique().to_pylist() for own in whole_column([file], column)))
-        return {class_key(key) for key in keys if key is not None}
+                keys.update(distinct_values(file, column))
+        return {class_key(key) for key in keys}
 
     def is_unlabelled(self, column: Column) -> bool:
         """As the test split of a competition is."""
         if self.roles.boxes or column.depth:
             return False
         with suppress(DataError):
-            pieces = whole_column(self.files, column)
-            return all({*own.unique().to_pylist()} <= {-1, None} for own in pieces)
+            return all(distinct_values(file, column) in ([], [-1]) for file in self.files)
         return False
 
     def check_no_flags(self, column: Column, classes: Mapping[Any, str]) -> None:
@@ -233,6 +234,8 @@ class ParquetRecords(Reader):
             entry = Entry(source, image.read(), place_of_image=image)
             entry.mask = self.span(row, "mask") if "mask" in self.roles.of else None
             self.add_values(entry, cells)
+        except LostFileError as error:
+            raise bad_data(source, str(error)) from None
         except DataError:
             raise
         except (ValueError, TypeError) as error:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from ...errors import DataError
 from ..readers.reader import Reader
-from ..storage.files import bad_data, files_of_split, find_files
+from ..storage.files import bad_data, files_matching, files_of_split, find_files
 from ..storage.locate import is_file
 from ..storage.parallel import with_progress
+from ..storage.paths import as_path
 from ..storage.splits import shards_by_split
+from ..storage.threads import for_each_file
 from .parquet_columns import Column, columns_in
 from .row_groups import GroupedFile, grouped_file
 from .shard_sets import check_no_shard_is_missing
@@ -25,11 +27,11 @@ def find_tables(root: Path, split: str | None) -> tuple[list[Path], str | None]:
         # The names of the results that `datasets` keeps beside a data set begin with "cache-".
         files = [x for x in find_files(root, SUFFIXES, 4) if not x.name.startswith("cache-")]
     elif root.exists() or "{" in str(root):
-        files = [root] if root.exists() else list(map(Path, expanded_braces(str(root))))
+        files = [root] if root.exists() else list(map(as_path, expanded_braces(str(root))))
         for file in [file for file in files if not is_file(file)]:
             raise bad_data(file, "does not exist")
     else:
-        files = [x for x in find_files(root.parent, depth=0) if x.match(root.name)]
+        files = files_matching(root)
     if not files:
         raise bad_data(root, "no Parquet or Arrow file is found")
     if not (split or root.is_dir()):
@@ -57,20 +59,27 @@ def check_one_subset(root: Path, files: Sequence[Path]) -> None:
         raise bad_data(root, f"has several splits. Pass {choices}")
 
 
+def _opened(path: Path) -> GroupedFile | DataError:
+    try:
+        return grouped_file(path)
+    except DataError as error:
+        return error
+
+
 def opened_tables(
     reader: Reader, root: Path, paths: Sequence[Path]
 ) -> tuple[list[GroupedFile], list[Column]]:
     """The files that can be read, and the columns that all of them have."""
     if any("-of-" in path.name for path in paths):
         check_no_shard_is_missing(reader, root, paths)
-    files = []
-    for path in with_progress(paths, "Opening tables"):
-        try:
-            files.append(grouped_file(path))
-        except DataError as error:
-            if len(paths) == 1:
-                raise
-            reader.refuse(path, error.args[0].message)
+    files, found = [], for_each_file(_opened, paths)
+    for file in with_progress(found, "Opening tables", total=len(paths)):
+        if isinstance(file, GroupedFile):
+            files.append(file)
+        elif len(paths) == 1:
+            raise file
+        else:
+            reader.refuse(file.args[0].file, file.args[0].message)
     if not (files := [file for file in files if sum(file.counts)]):
         raise bad_data(root, "holds no images")
     columns = columns_in(files[0].schema)

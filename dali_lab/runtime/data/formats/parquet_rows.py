@@ -1,5 +1,7 @@
 """The rows of several Parquet or Arrow files, as one sequence."""
 
+import os
+import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -9,10 +11,13 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from ...columns import Columns
 from ...errors import DataError
 from ..readers.images import whole_file
 from ..rows import Span
+from ..storage.caching import cached
 from ..storage.files import bad_data
+from ..storage.paths import is_url
 from .embedded_files import EmbeddedFiles
 from .parquet_columns import VIEWED, Column
 from .row_groups import GroupedFile
@@ -33,12 +38,10 @@ class Rows:
         names += [f"{x.name}.path" for x in columns if "path" in x.fields]
         self.names = list(dict.fromkeys(names))
         self.kept: LRUCache[Any, Any] = LRUCache(_MOST_KEPT)
+        self.lock, self.process = threading.RLock(), os.getpid()
 
     def __len__(self) -> int:
         return self.starts[-1]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"kept": LRUCache(_MOST_KEPT)}
 
     def place(self, row: int) -> tuple[GroupedFile, int, int]:
         """The row's file, its group there, and its place in that group."""
@@ -52,12 +55,14 @@ class Rows:
 
     def keeping(self, key: Any, make: Callable[[], Any]) -> Any:
         """A damaged row group is not read again for each of its rows."""
-        if (found := self.kept.get(key)) is None:
-            try:
-                found = make()
-            except DataError as error:
-                found = error
-            with suppress(KeyError):  # Another thread may have made room at the same time.
+        if self.process != os.getpid():  # The lock may have been held at the fork.
+            self.lock, self.process = threading.RLock(), os.getpid()
+        with self.lock:
+            if (found := self.kept.get(key)) is None:
+                try:
+                    found = make()
+                except DataError as error:
+                    found = error
                 self.kept[key] = found
         if isinstance(found, DataError):
             raise found.with_traceback(None)
@@ -88,18 +93,23 @@ class Rows:
         if column.fields == VIEWED:
             cell = column.value(self.cells(row))
             if cell and cell["size"]:
+                if is_url(file.path) or is_url(cell["file"]):
+                    raise ValueError(f"its {column.name} is only a place on another machine")
                 whole_file(cell["file"])  # which watches it
                 return Span(cell["file"], cell["offset"], cell["size"])
         elif column.kind == "file":
             keys = (*column.keys, "bytes") if column.fields else column.keys
             embedded = self.keeping((file, group, keys), lambda: EmbeddedFiles(file, group, keys))
             if span := embedded.span(place):
-                return Span(*span)
+                return span
         if not (written := self.written_path(row, column)):
             return None
         if "://" in written:
             raise ValueError(f"its {column.name} is only a link. Download the images first")
-        return whole_file(str((folder or file.path.parent) / written.replace("\\", "/")))
+        folder, name = folder or file.path.parent, written.replace("\\", "/")
+        if is_url(folder) and (name.startswith("/") or ".." in name.split("/")):
+            raise ValueError(f"its {column.name} lies outside the data's folder: {name}")
+        return whole_file(str(folder / name))
 
 
 class RowNames(Sequence[str]):
@@ -131,3 +141,13 @@ def whole_column(files: Sequence[GroupedFile], column: Column) -> Iterator[Any]:
             is_struct = pa.types.is_struct(values.type)
             values = pc.struct_field(values, keys.pop(0)) if is_struct else pc.list_flatten(values)
         yield values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+
+
+def distinct_values(file: GroupedFile, column: Column) -> list[Any]:
+    """Of a column of whole numbers or text, without None."""
+
+    def scan() -> tuple[Any, Columns]:
+        found = {x for own in whole_column([file], column) for x in own.unique().to_pylist()}
+        return sorted(found - {None}), {}
+
+    return list(cached(f"values {file.path} {column.keys}", scan).facts)

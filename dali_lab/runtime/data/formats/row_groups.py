@@ -8,7 +8,10 @@ from typing import Any
 from ...columns import Columns
 from ...errors import DataError
 from ..storage.caching import cached
+from ..storage.failures import LostFileError
 from ..storage.files import bad_data
+from ..storage.paths import is_url
+from ..storage.threads import in_threads
 from ..storage.watching import watch
 
 PARQUET_MAGIC, ARROW_MAGIC, STREAM_MAGIC = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
@@ -39,13 +42,19 @@ class GroupedFile:
 
     def read_all(self, name: str) -> Iterator[Any]:
         """One column, in pieces."""
-        return (self.read(group, [name])[name] for group in range(len(self.counts)))
+        groups = range(len(self.counts))
+        each = in_threads if is_url(self.path) else map
+        return each(lambda group: self.read(group, [name])[name], groups)
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
         import pyarrow as pa
 
-        with self.naming_errors(), pa.memory_map(str(self.path)) as file:
+        is_remote = is_url(path := self.path)
+        with (
+            self.naming_errors(),
+            path.open("rb") if is_remote else pa.memory_map(str(path)) as file,
+        ):
             yield file
 
     @contextmanager
@@ -55,6 +64,8 @@ class GroupedFile:
         watch(self.path)
         try:
             yield
+        except LostFileError as error:
+            raise bad_data(self.path, str(error.strerror)) from None
         except (DataError, MemoryError):
             raise
         except FileNotFoundError:
