@@ -27,7 +27,7 @@ def test_a_filter_follows_edited_labels(tmp_path):
     loader = graph.loader(1, framework="numpy", device="cpu")
     assert len(list(loader)) == 1
     label(tmp_path, 0, 1, 1)
-    with pytest.raises(ValueError, match="would choose other records"):
+    with pytest.raises(ValueError, match="would give other records"):
         list(loader)
     assert len(sets.epoch_of(graph)["image"]) == 2
     again = data.filter(classes=[1], min_objects=1)

@@ -25,6 +25,7 @@ _DEFAULT_OPTIONS = {
     "flip_pairs": None,
     "encoding": None,
     "pixels": "rgb",
+    "storage_options": None,
     "index": None,
 }
 """The defaults of `dl.open_dataset`, which this layer may not import. A test compares the two."""

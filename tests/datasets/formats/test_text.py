@@ -1,5 +1,7 @@
 """Text is read from every format that can hold it, from its files and from the index alike."""
 
+import csv
+import io
 import json
 
 import numpy as np
@@ -149,6 +151,23 @@ def test_columns_opens_the_choices_of_label_studio(tmp_path):
         dl.open_dataset(path, columns={"labels": "choise"})
     with pytest.raises(dl.DataError, match="columns needs a dict of names"):
         dl.open_dataset(path, columns=["choice"])
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_the_rectangles_of_label_studio_are_boxes(tmp_path, rotation):
+    size = {"original_width": 30, "original_height": 20, "rectanglelabels": ["car"]}
+    regions = [{"x": 50, "y": 25, "width": 20, "height": 50, "rotation": rotation} | size] * 2
+    rows = [["id", "image", "label", "transcription"], [1, "/data/upload/1/0a1b2c3d-a.jpg"]]
+    rows[1] += [json.dumps(regions), '["AB", "007"]']
+    csv.writer(text := io.StringIO()).writerows([*rows, [2, "b.jpg", "", ""]])
+    table_with(tmp_path, text.getvalue())
+    data = dl.open_dataset(tmp_path)
+    assert (data.classes, len(data[1]["boxes"])) == ({0: "car"}, 0)
+    assert data[0]["boxes"].tolist() == [[5, 5, 15, 11] if rotation else [15, 5, 21, 15]] * 2
+    assert ("quads" in data[0]) == bool(rotation)
+    assert "not read: 'id', 'transcription'" in messages(data)
+    data = dl.open_dataset(tmp_path, columns={"boxes": "label", "object_text": "transcription"})
+    assert texts(data, "object_text", 1) == [["AB", "007"], []]
 
 
 @pytest.mark.parametrize("make", [dl.from_records, dl.from_dataset])

@@ -4,31 +4,27 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ..readers.classes import ClassNames
 from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes
-from ..readers.reader import Reader
 from ..readers.texts import text_array
 from ..storage.cells import flag_in, is_missing
-from ..storage.files import PathName, bad_data, decode_text, find_files, parse_number, text_head
-from ..storage.paths import as_path
+from ..storage.files import bad_data, decode_text, find_files, parse_number, text_head
 from ..storage.splits import all_splits
+from .label_studio import regions_header, with_a_row_for_each_region
 from .label_table import find_label_tables, label_header
 from .registry import Format
+from .table_reader import Given, TableReader
 from .table_text import text_columns, text_roles, texts_in_rows
 from .tables import (
     CSV_CORNERS,
     CSV_QUAD,
     Header,
-    NamedColumns,
     Row,
     Table,
     check_named_columns,
     classes_of_cells,
-    naming_columns,
     possible_headers,
     read_table,
     rows_by_image,
@@ -44,6 +40,16 @@ SHARE_OF_IMAGE = re.compile(r"0?[.,].*|0|1([.,]0\d*)?|.*[eE]-\d+|1([.,]0*)?[eE]\
 
 
 def find_csv_header(text: str) -> Header | None:
+    return regions_header(text) or plain_header(text)
+
+
+def read_boxes(path: Path) -> Table | None:
+    if regions_header(text_head(path)) and (table := read_table(path, regions_header)):
+        return with_a_row_for_each_region(table)
+    return read_table(path, plain_header)
+
+
+def plain_header(text: str) -> Header | None:
     for header in filter(None, map(with_named_columns, possible_headers(text))):
         columns = header.roles()
         if columns.keys() >= {"filename", *CSV_CORNERS}:
@@ -91,36 +97,16 @@ def are_shares(rows: list[Row]) -> bool:
     return 2 * sum(bool(SHARE_OF_IMAGE.fullmatch(end)) for end in ends) > len(ends)
 
 
-class CsvRecords(Reader):
+class CsvRecords(TableReader):
     """A row without corners stands for an image without objects."""
 
-    def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        contiguous_labels: bool = False,
-        columns: NamedColumns | None = None,
-        **checks: Any,
-    ) -> None:
-        super().__init__(**checks)
-        with naming_columns(columns):
-            self.read(as_path(path), images, split, classes, contiguous_labels)
-
-    def read(
-        self,
-        root: Path,
-        images: PathName | None,
-        split: str | None,
-        classes: ClassNames | None,
-        contiguous_labels: bool,
-    ) -> None:
+    def read(self, root: Path, given: Given) -> None:
+        images, split, classes, contiguous_labels = given
         self.path = self.annotation_file(
             root,
             lambda: table_of_split(root, find_csv_files(root), split, "CSV file of boxes"),
         )
-        if not (table := read_table(self.path, find_csv_header)):
+        if not (table := read_boxes(self.path)):
             check_named_columns(self.path)
             needed = "filename, class, xmin, ymin, xmax and ymax. Name others with columns="
             raise bad_data(self.path, f"has no header that names the columns {needed}")
@@ -129,7 +115,7 @@ class CsvRecords(Reader):
         texts = text_columns(table, {column, *columns.values()}, per_object=True)
         rows, read = box_rows(table, texts), {column, *columns.values(), *texts.values()}
         names = [name for n, name in enumerate(table.header.names) if name and n not in read]
-        self.list_unread(self.path, "columns", names)
+        self.list_unread(self.path, "columns", [*names, *table.header.dropped])
         self.delimiter, self.relative = table.header.delimiter, are_shares(rows)
         self.report_unread(rows)
         self.groups = rows_by_image(rows_of_split(root, table, rows, column, split))
@@ -138,7 +124,7 @@ class CsvRecords(Reader):
         # All splits count, so that they agree on the labels.
         splits = all_splits(self.path) if classes is None else [self.path]
         self.sources = [root, self.folder.path, *splits]
-        others = (read_table(x, find_csv_header) for x in splits if x != self.path)
+        others = (read_boxes(x) for x in splits if x != self.path)
         cells = Counter[str]()
         for each in (rows, *(box_rows(other) for other in others if other)):
             cells.update(row.get("class", "") for _, row in each if "xmin" in row)

@@ -5,32 +5,29 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...errors import DataError
 from ..readers.classes import ClassNames, class_table
 from ..readers.entries import Entry
-from ..readers.reader import Reader
 from ..readers.texts import is_named_for_text, text_array
-from ..storage.files import PathName, bad_data, find_files, split_named_in, text_head
+from ..storage.files import bad_data, find_files, split_named_in, text_head
 from ..storage.locate import UPLOAD_PREFIX, image_stem
-from ..storage.paths import as_path
 from ..storage.splits import all_splits
 from .folder import IMAGE_FOLDER, folder_names
 from .label_cells import LABEL_COLUMNS, LabelCells, holds_flags, is_aside
 from .registry import Format, Listing
+from .table_reader import Given, TableReader
 from .table_text import text_columns, text_roles, texts_in_rows
 from .tables import (
     Header,
-    NamedColumns,
     Row,
     Table,
     check_named_columns,
     classes_of_cells,
     columns_of,
-    naming_columns,
     plain_column,
     possible_headers,
     read_table,
@@ -168,31 +165,11 @@ def labels_in(rows: list[Row]) -> list[str]:
     return list(dict.fromkeys(x for _, row in rows for x in row["class"].splitlines()))
 
 
-class LabelRecords(Reader):
+class LabelRecords(TableReader):
     """`labels` is a number, or a 0 or a 1 for each class if any image has several."""
 
-    def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        contiguous_labels: bool = False,
-        columns: NamedColumns | None = None,
-        **checks: Any,
-    ) -> None:
-        super().__init__(**checks)
-        with naming_columns(columns):
-            self.read(as_path(path), images, split, classes, contiguous_labels)
-
-    def read(
-        self,
-        root: Path,
-        images: PathName | None,
-        split: str | None,
-        classes: ClassNames | None,
-        contiguous_labels: bool,
-    ) -> None:
+    def read(self, root: Path, given: Given) -> None:
+        images, split, classes, contiguous_labels = given
         self.path = self.annotation_file(
             root,
             lambda: table_of_split(root, find_label_tables(root), split, "table of labels"),

@@ -107,6 +107,8 @@ class Header(NamedTuple):
     """The place of each role that `columns=` names."""
     texts: Mapping[str, int] = {}
     """The place of each text field that it names."""
+    dropped: Sequence[str] = ()
+    """The file's columns that this table lacks, if it was made of another."""
 
     def roles(self, names: Sequence[str] = ()) -> dict[str, int]:
         """The place of each column that has a role, going by these names or else by its own."""
