@@ -200,7 +200,11 @@ def test_a_damaged_file_is_explained(graph, tmp_path, damage, message):
     [
         ("read", {"data": {"data": {"format": "coco"}}}, "needs a path"),
         ("read", {"data": {"data": {"format": "demo", "options": {"path": "a"}}}}, "not apply"),
-        ("read", {"data": {"data": {"format": "demo", "options": {"classes": 3}}}}, "classes=3"),
+        (
+            "read",
+            {"data": {"data": {"format": "demo", "options": {"classes": 3}}}},
+            "classes must be a dict",
+        ),
         *[
             (
                 "read",
