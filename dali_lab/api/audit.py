@@ -10,14 +10,8 @@ from tqdm.auto import tqdm
 
 from dali_lab.api.results import html_table, text_table
 from dali_lab.preview.process.job_builder import Selection
-from dali_lab.preview.report.survey import (
-    DEFAULT_COUNT,
-    Finding,
-    Objects,
-    pixel_shares,
-    spread,
-    survey,
-)
+from dali_lab.preview.report.accounts import Objects
+from dali_lab.preview.report.survey import DEFAULT_COUNT, Finding, pixel_shares, spread, survey
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.errors import RunError
 
@@ -32,10 +26,11 @@ class Audit:
     Attributes:
         indices: The records.
         args: By node and argument, the per-sample values; NaN where a sample skipped the node.
+        steps: How often each (node, step name) of a policy was drawn.
         image_sizes: "before" and "after" the graph, as (height, width).
         box_sizes: The same for boxes.
-        lost: How many objects each (node, class name) lost.
-        gained: How many objects each (node, class name) brought in from partners.
+        lost: How many objects each (node, class name) lost, those of partners included.
+        gained: How many objects each (node, class name) got from partners, or made by mirroring.
         clipped: How many boxes each (node, class name) brought to the edge of the frame.
         empty: Whether the sample comes out with no objects.
         fill: The share of each image that is fill; NaN where that cannot be followed.
@@ -50,12 +45,13 @@ class Audit:
         for node, name in dict.fromkeys(key for each in found for key in each.args):
             values = [each.args.get((node, name), np.nan) for each in found]
             self.args.setdefault(node, {})[name] = np.array(values, float)
+        self.steps = Counter((key[0], x) for each in found for key, x in each.steps.items())
         self.image_sizes = self._sides(lambda seen: [seen.size])
         self.box_sizes = self._sides(lambda s: (s.boxes[:, 2:] - s.boxes[:, :2])[:, ::-1])
         self.lost = Counter(event for each in found for event in each.lost)
         self.gained = Counter(event for each in found for event in each.gained)
         self.clipped = Counter(event for each in found for event in each.clipped)
-        self.empty = np.array([not (each.after and len(each.after.boxes)) for each in found])
+        self.empty = np.array([not (each.after and each.after.names) for each in found])
         self.fill = np.array([each.fill for each in found], float)
         self.pixel_shares = {side: pixel_shares(found, side) for side in ("before", "after")}
         self.lost_classes = Counter(name for each in found for name in each.lost_classes())
@@ -85,10 +81,12 @@ class Audit:
     def _measures(self) -> dict[str, tuple[float, str]]:
         """The main numbers, each with its format."""
         found: dict[str, tuple[float, str]] = {"samples": (len(self.indices), ",")}
-        before, gained, lost = len(self.box_sizes["before"]), self.gained.total(), self.lost.total()
+        before = sum(len(each.before.names) for each in self._findings if each.before)
+        gained, lost = self.gained.total(), self.lost.total()
         if before + gained:
             found |= {"objects": (before, ",")} | ({"gained": (gained, ",")} if gained else {})
-            found |= {"lost": (lost, ","), "share lost": (lost / (before + gained), ".1%")}
+            found |= {"kept": (before + gained - lost, ","), "lost": (lost, ",")}
+            found["share lost"] = lost / (before + gained), ".1%"
             found |= {
                 "clipped": (self.clipped.total(), ","),
                 "empty images": (self.empty.mean(), ".1%"),
@@ -104,6 +102,8 @@ class Audit:
         rows = [["measure", "value"], *map(list, self._headlines().items())]
         events = {"gained": self.gained, "lost": self.lost, "clipped": self.clipped}
         for verb, counts in events.items():
+            totals = Counter(node for node, _ in counts.elements())
+            rows += [[f"{node}: {verb} in all", f"{count:,}"] for node, count in totals.items()]
             rows += [
                 [f"{node}: {name} {verb}", f"{count:,}"]
                 for (node, name), count in counts.most_common(10)
@@ -114,10 +114,15 @@ class Audit:
             rows.append(
                 [f"pixels: {name}", f"{shares}, lost from {self.lost_classes[name]} images"]
             )
+        rows += [
+            [f"{node}: {step} drawn", f"{n:,}"] for (node, step), n in self.steps.most_common()
+        ]
+        named = {key for each in self._findings for key in each.steps}
         return rows + [
             [f"{node}: {name}", f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}"]
             for node, args in self.args.items()
             for name, values in args.items()
+            if (node, name) not in named
         ]
 
     def _repr_html_(self) -> str:

@@ -1,8 +1,8 @@
-"""Draws an audit with Bokeh. Each bar's row in its data source lists the samples behind it."""
+"""Draws an audit with Bokeh. Each bar's row in its data source has the samples behind it, and the
+node that it is about. The source's name is that of its series, such as "A"."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,20 @@ from bokeh.models import ColumnDataSource, LayoutDOM, Row
 from bokeh.plotting import figure
 
 from dali_lab.preview.report.survey import Finding, pixel_shares
+from dali_lab.runtime.graph.model import OUTPUT
 
 Points = Sequence[tuple[float, int]]
 """Each value, with the index of the sample that it comes from."""
+Runs = Mapping[str, Sequence[Finding]]
+Bar = tuple[str, str]
+"""A bar's node and its label."""
+
+NO_SAMPLE = -1
+"""The index of a finding whose sample cannot be shown."""
 
 _BINS = 20
 _MOST_BARS = 8
+_HEIGHT, _BAR_HEIGHT, _MARGINS = 170, 13, 60
 # These read on a light page and on a dark one, so that the plots need no theme.
 _INK = "#858c99"
 _COLOURS = {
@@ -37,18 +45,13 @@ def draw_audit(findings: Sequence[Finding], baseline: Sequence[Finding] = ()) ->
     )
 
 
-def _plots(findings: Sequence[Finding], baseline: Sequence[Finding]) -> Iterator[figure]:
+def _plots(findings: Sequence[Finding], baseline: Sequence[Finding]) -> Iterator[LayoutDOM]:
     runs = {"A": baseline, "B": findings} if baseline else {"": findings}
-    for verb, (name, run) in product(("gained", "lost", "clipped"), runs.items()):
-        if events := [(": ".join(event), f.index) for f in run for event in getattr(f, verb)]:
-            yield _ranking(
-                f"Objects {verb}" + (f" in {name}" if name else ""), events, _COLOURS[verb]
-            )
-    for name, run in runs.items():
-        if events := [(lost, f.index) for f in run for lost in f.lost_classes()]:
-            yield _ranking(
-                "Classes lost" + (f" in {name}" if name else ""), events, _COLOURS["lost"]
-            )
+    for verb in ("lost", "gained", "clipped"):
+        yield from _events(verb, runs)
+    yield from _rankings(
+        "Classes lost", runs, lambda f: [(OUTPUT, x) for x in f.lost_classes()], "lost", _MOST_BARS
+    )
 
     compared = {side: (findings, side) for side in ("before", "after")}
     compared = {name: (run, "after") for name, run in runs.items()} if baseline else compared
@@ -78,13 +81,36 @@ def _plots(findings: Sequence[Finding], baseline: Sequence[Finding]) -> Iterator
         fills = {name: [(100 * (f.fill or 0), f.index) for f in run] for name, run in runs.items()}
         yield _histogram("Fill, % of the image", fills)
 
-    for key in dict.fromkeys(key for f in findings for key in f.args):
+    steps = dict.fromkeys(key for f in (*findings, *baseline) for key in f.steps)
+    for policy in dict.fromkeys(node for node, _ in steps):
+        yield from _steps(policy, runs)
+    for key in dict.fromkeys(key for f in findings for key in f.args if key not in steps):
         drawn = {
             name: [(f.args[key], f.index) for f in run if np.isfinite(f.args.get(key, np.nan))]
             for name, run in runs.items()
         }
         if any(drawn.values()):
-            yield _histogram(": ".join(key), drawn)
+            yield _histogram(": ".join(key), drawn, key[0])
+
+
+def _events(verb: str, runs: Runs) -> Iterator[LayoutDOM]:
+    """The total of each node, and then its commonest classes."""
+
+    def totals(finding: Finding) -> list[Bar]:
+        return [(node, node) for node, _ in getattr(finding, verb)]
+
+    def classes(finding: Finding) -> list[Bar]:
+        return [(node, f"{node}: {name}") for node, name in getattr(finding, verb)]
+
+    yield from _rankings(f"Objects {verb} at each node", runs, totals, verb)
+    yield from _rankings(f"Objects {verb} by class", runs, classes, verb, _MOST_BARS)
+
+
+def _steps(policy: str, runs: Runs) -> Iterator[LayoutDOM]:
+    def steps(finding: Finding) -> list[Bar]:
+        return [(node, step) for (node, _), step in finding.steps.items() if node == policy]
+
+    return _rankings(f"{policy}: steps", runs, steps, "steps")
 
 
 def _shares(compared: Mapping[str, tuple[Sequence[Finding], str]]) -> figure:
@@ -92,7 +118,8 @@ def _shares(compared: Mapping[str, tuple[Sequence[Finding], str]]) -> figure:
     classes = list(dict.fromkeys(x for each in shares.values() for x in each))[:_MOST_BARS]
     plot = _figure("Pixels of each class, %", tools="tap", y_range=classes[::-1])
     for offset, (name, (run, side)) in zip((0.2, -0.2), compared.items(), strict=True):
-        source = _source([[f.index for f in run if x in f.pixels.get(side, ())] for x in classes])
+        bars = [[f.index for f in run if x in f.pixels.get(side, ())] for x in classes]
+        source = _source(name, bars, [OUTPUT] * len(bars))
         source.data["count"] = [round(100 * shares[name].get(x, 0), 2) for x in classes]
         source.data["name"] = [(x, offset) for x in classes]
         colour = _COLOURS.get(name, _ACCENT)
@@ -105,7 +132,7 @@ def _shares(compared: Mapping[str, tuple[Sequence[Finding], str]]) -> figure:
     return plot
 
 
-def _histogram(title: str, series: Mapping[str, Points]) -> figure:
+def _histogram(title: str, series: Mapping[str, Points], node: str = OUTPUT) -> figure:
     values = np.array([value for points in series.values() for value, _ in points], float)
     low, high = values.min(), values.max()
     whole = (values == np.rint(values)).all() and high - low <= 2 * _BINS
@@ -120,7 +147,7 @@ def _histogram(title: str, series: Mapping[str, Points]) -> figure:
         left = edges[:-1] + (edges[1] - edges[0]) * 0.05 + number * width
         legend: dict[str, Any] = {"legend_label": name} if len(series) > 1 else {}
         plot.quad(
-            source=_source(bins, left=left, right=left + width),
+            source=_source(name, bins, [node] * len(bins), left=left, right=left + width),
             left="left", right="right", top="count", bottom=0,
             fill_color=_COLOURS.get(name, _ACCENT), line_color=None, **legend,
         )  # fmt: skip
@@ -141,27 +168,55 @@ def _style_legend(plot: figure, location: str) -> None:
         )  # fmt: skip
 
 
-def _ranking(title: str, events: Sequence[tuple[str, int]], colour: str) -> figure:
-    top = dict(Counter(event for event, _ in events).most_common(_MOST_BARS))
-    bars: dict[str, list[int]] = defaultdict(list, {event: [] for event in top})
-    for event, index in events:
-        bars[event if event in top else "others"].append(index)
-    plot = _figure(title, tools="tap", y_range=list(bars)[::-1])
-    source = _source(list(bars.values()), name=list(bars))
-    plot.hbar(source=source, y="name", right="count", height=0.7, color=colour)
-    plot.x_range.update(start=0)
-    plot.ygrid.visible = False
-    return plot
+def _rankings(
+    title: str,
+    runs: Runs,
+    bars_of: Callable[[Finding], list[Bar]],
+    kind: str,
+    most: int | None = None,
+) -> Iterator[LayoutDOM]:
+    """A plot for each run, side by side and on one scale, with the `most` longest bars of all."""
+    samples: dict[str, dict[Bar, list[int]]] = {name: defaultdict(list) for name in runs}
+    totals: Counter[Bar] = Counter()
+    for name, run in runs.items():
+        for finding in run:
+            for bar in bars_of(finding):
+                samples[name][bar].append(finding.index)
+                totals[bar] += 1
+    if not (top := [bar for bar, _ in totals.most_common(most)]):
+        return
+    nodes, labels = map(list, zip(*top, strict=True))
+    longest = max(len(each) for bars in samples.values() for each in bars.values())
+    part = f", top {len(top)} of {len(totals)}" if len(top) < len(totals) else ""
+    height = max(_HEIGHT, _BAR_HEIGHT * len(top) + _MARGINS)
+    plots: list[Any] = []
+    for name, bars in samples.items():
+        ranges = {"x_range": (0, 1.2 * longest), "y_range": labels[::-1]}
+        plot = _figure(f"{name}: " * bool(name) + title + part, height, tools="tap", **ranges)
+        source = _source(name, [bars[bar] for bar in top], nodes, name=labels)
+        colour, thickness = _COLOURS.get(kind, _ACCENT), min(0.7, 0.2 * len(top))
+        plot.hbar(source=source, y="name", right="count", height=thickness, color=colour)
+        source.data["text"] = [f"{count:,}" for count in source.data["count"]]
+        plot.text(
+            source=source, x="count", y="name", text="text", x_offset=3,
+            text_baseline="middle", text_color=_INK, text_font_size="10px",
+        )  # fmt: skip
+        plot.ygrid.visible = False
+        plots.append(plot)
+    yield Row(children=plots) if plots[1:] else plots[0]
 
 
-def _source(bars: list[list[int]], **columns: Any) -> ColumnDataSource:
-    samples = [sorted(set(bar)) for bar in bars]
-    return ColumnDataSource({**columns, "count": list(map(len, bars)), "samples": samples})
+def _source(
+    series: str, bars: list[list[int]], nodes: list[str], /, **columns: Any
+) -> ColumnDataSource:
+    samples = [sorted(set(bar) - {NO_SAMPLE}) for bar in bars]
+    data = {**columns, "count": list(map(len, bars)), "samples": samples, "node": nodes}
+    return ColumnDataSource(data, name=series)
 
 
-def _figure(title: str, **options: Any) -> figure:
+def _figure(title: str, height: int = _HEIGHT, **options: Any) -> figure:
     plot = figure(
-        title=title, width=310, height=170, toolbar_location=None, tooltips="@count",
+        title=title, width=310, height=height, toolbar_location=None, tooltips="@count",
         background_fill_alpha=0, border_fill_alpha=0, outline_line_alpha=0, **options,
     )  # fmt: skip
     assert isinstance(plot.title, Model)

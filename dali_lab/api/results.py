@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dali_lab.preview.report.choices import arguments_of
 from dali_lab.preview.report.probe import Report
 from dali_lab.preview.report.scenes import scenes_at
-from dali_lab.preview.report.wording import describe
+from dali_lab.preview.report.wording import class_shares, describe, is_text
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.errors import did_you_mean
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Batch(Mapping[str, list[np.ndarray]]):
-    """Each output's arrays, one for each sample: `batch["boxes"][i]`."""
+    """Each output's arrays, one for each sample: `batch["boxes"][i]`. Text is `str`."""
 
     def __init__(self, analysis: Analysis, report: Report, node: str) -> None:
         self._analysis, self._report, self._node = analysis, report, node
@@ -28,7 +29,8 @@ class Batch(Mapping[str, list[np.ndarray]]):
         if name not in self._columns:
             hint = did_you_mean(str(name), self._columns)
             raise KeyError(f"The batch has no {name!r}.{hint} Its keys are {', '.join(self)}.")
-        return [np.asarray(value) for value in self._columns[name].values]
+        arrays = map(np.asarray, self._columns[name].values)
+        return [array[()] if is_text(array) else array for array in arrays]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._columns)
@@ -53,16 +55,18 @@ class Batch(Mapping[str, list[np.ndarray]]):
 
 class Inspection:
     """One node at work. `inputs`, `args` and `outputs` each map a name to one value for each
-    sample, which is None where the sample did not go through the node."""
+    sample, which is None where the sample did not go through the node. A policy's step is a number
+    that has a `name`."""
 
-    def __init__(self, report: Report, node: str, analysis: Analysis | None = None) -> None:
-        self._analysis, self._report, self._node = analysis, report, node
+    def __init__(self, report: Report, node: str, analysis: Analysis) -> None:
+        self._report, self._node = report, node
+        inputs, outputs = (
+            {name: column.values for name, column in report.nodes[node][section].items()}
+            for section in ("inputs", "outputs")
+        )
         self.inputs, self.args, self.outputs = (
-            {
-                name: [_unboxed(value) for value in column.values]
-                for name, column in report.nodes[node][section].items()
-            }
-            for section in ("inputs", "args", "outputs")
+            {name: list(map(_unboxed, values)) for name, values in section.items()}
+            for section in (inputs, arguments_of(analysis, report, node), outputs)
         )
 
     def _table(self) -> list[list[str]]:
@@ -73,12 +77,13 @@ class Inspection:
             ]
         }
         for prefix, section in (("in: ", self.inputs), ("", self.args), ("out: ", self.outputs)):
-            shown = {
-                name: values for name, values in section.items() if name != "index" or not prefix
-            }
-            columns |= {
-                prefix + name: list(map(describe, values)) for name, values in shown.items()
-            }
+            for name, values in section.items():
+                is_label = name.rpartition(".")[2] == "labels"
+                if name != "index" or not prefix:
+                    columns[prefix + name] = [
+                        (is_label and class_shares(each, report.classes)) or describe(each)
+                        for each in values
+                    ]
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
     def _repr_html_(self) -> str:

@@ -44,7 +44,8 @@ def test_overlays_lie_on_their_pixels_and_can_be_switched_off(start):
     box = in_pixels(cell.locator("[data-object='0'] rect"), cell.locator(".dl-picture"), 200)
     np.testing.assert_allclose(box, (150, 20, 190, 60), atol=1.5)
     covered = editor.pixels(cell, ".dl-regions", channels=4)[40, [170, 30], 3]
-    assert covered.tolist() == [255, 0]
+    assert covered.tolist() == [255, 255]  # 0 is a class too
+    assert len({*map(tuple, editor.pixels(cell, ".dl-regions")[40, [170, 30]])}) == 2
     assert sorted(cell.locator(".dl-tag").all_text_contents()) == ["<b>car</b>", "<img src=x>"]
     expect(editor.find("img:not([src^='data:image/'])")).to_have_count(0)
 
@@ -151,13 +152,12 @@ def test_the_table_sorts_and_the_samples_can_be_chosen(start):
         seen.add(editor.column("argument angle")[0])
     assert len(seen) == 3
     editor.type("Seed", "many")
-    expect(editor.find(".dl-notice")).to_contain_text("seed: Input should be a valid integer")
+    expect(editor.find(".dl-notice")).to_contain_text("seed must be a whole number")
     for label, value in (("Seed", 0), ("Epoch", 0), ("Batch size", 8), ("Go to", 0)):
         editor.type(label, value)
     assert editor.column("argument angle")[0] == first[2]
     editor.tab("Batch")
     editor.cell(2).get_by_label("Pin").click()
-    editor.click("Dismiss")
 
 
 def test_an_audit_counts_and_its_bars_lead_to_the_samples(start):
@@ -172,6 +172,7 @@ def test_an_audit_counts_and_its_bars_lead_to_the_samples(start):
     expect(editor.find(".dl-position")).to_contain_text("of 10")
     editor.settle()
     assert editor.indices() == list(range(0, 24, 3))
+    expect(editor.find(".dl-batch")).to_have_attribute("data-node", "crop")
     editor.click("From the audit")
     assert editor.indices() == list(range(8))
 
@@ -268,13 +269,14 @@ def test_the_code_pane_is_live_and_hands_its_code_over(notebook, start):
     assert notebook.python("graph == lab.graph", code)
 
     editor.click("Exported module")
-    expect(editor.find(".dl-code")).to_contain_text("@pipeline_def")
+    expect(editor.find(".dl-code")).to_contain_text("def loader(")
     (notebook.root / "taken.py").write_text("mine")
     editor.click("Save")
     editor.type("File", "taken.py")
     assert (notebook.root / "taken.py").read_text() == "mine"
-    editor.click("Replace")
-    assert "@pipeline_def" in (notebook.root / "taken.py").read_text()
+    editor.field("Replace it").check()
+    editor.click("Write")
+    assert "def loader(" in (notebook.root / "taken.py").read_text()
 
     editor.click("dali_lab code")
     editor.click("Insert as cell")

@@ -1,15 +1,18 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from bokeh.models import ColumnDataSource
 
 import dali_lab as dl
 from dali_lab import transforms as T
+from dali_lab.api.audit_plots import draw_audit
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.process.worker import shared_pool
 from dali_lab.runtime.catalog.types import TRACKED_ROWS
+from dali_lab.runtime.transforms._policies import STEPS
 from dali_lab.ui.inspector.batch_view import inspect_node
 from tests.helpers import flat, reference_recipe
-from tests.transforms.painted import read_painted
 
 # Within the left half, across its edge, and outside it.
 BOXES = [(10, 20, 50, 60), (80, 10, 130, 30), (150, 30, 180, 90)]
@@ -21,6 +24,10 @@ LEFT_HALF = T.Crop(crop=(100, 100), crop_pos_x=0)
 
 def audit(*steps, **options):
     return dl.Graph(T.Compose(steps)(dl.read(DATA))).audit(**options)
+
+
+def bars_of(plot):
+    return plot.select_one({"type": ColumnDataSource}).data
 
 
 @pytest.mark.parametrize(
@@ -62,13 +69,54 @@ def test_objects_are_followed_after_their_boxes_were_replaced():
     found = audit(
         lambda s: s.replace(boxes=s.boxes[1:], labels=s.labels[1:]), LEFT_HALF, indices=[0]
     )
-    assert found.lost == {("crop", "sign"): 1}
+    assert found.lost == {("sample", "car"): 1, ("crop", "sign"): 1}
 
 
 def test_bars_list_their_samples():
     found = audit(T.When(lambda s: s.index % 7 == 0, LEFT_HALF))
-    lost = found.plot().children[0].select_one({"type": ColumnDataSource}).data
-    assert (lost["name"], lost["samples"]) == (["crop: sign"], [list(range(0, 59, 7))])
+    for plot, name in zip(found.plot().children, ["crop", "crop: sign"], strict=False):
+        lost = bars_of(plot)
+        assert (lost["name"], lost["node"]) == ([name], ["crop"])
+        assert lost["samples"] == [list(range(0, 59, 7))]
+
+
+def test_many_classes_leave_the_total_to_their_node_and_a_and_b_share_a_scale():
+    record = {"image": flat(100, 200), "boxes": [BOXES[2]] * 12, "labels": range(12)}
+    sample = dl.read(dl.from_records([record] * 4))
+    a = dl.Graph(T.When(lambda s: s.index < 1, LEFT_HALF)(sample)).audit()
+    b = dl.Graph(LEFT_HALF(sample)).audit()
+    assert ["crop: lost in all", "48"] in b._table()
+    rows = draw_audit(b._findings, a._findings).children[:2]
+    (of_a, of_b), (_, by_class) = (row.children for row in rows)
+    assert (bars_of(of_a)["count"], bars_of(of_b)["count"]) == ([12], [48])
+    assert of_a.x_range.end == of_b.x_range.end > 48
+    assert by_class.title.text == "B: Objects lost by class, top 8 of 12"
+    assert bars_of(by_class)["count"] == [4] * 8
+
+
+def test_ignored_pixels_are_no_class_that_can_be_lost():
+    mask = np.zeros((100, 200), np.uint8)
+    mask[:, 150:], mask[:50, 150:] = 255, 1
+    data = dl.from_records([{"image": flat(100, 200), "mask": mask}], classes=["road", "car"])
+    found = dl.Graph(LEFT_HALF(dl.read(data, ["image", "mask"]))).audit()
+    assert found.pixel_shares["before"] == {"road": 0.75, "car": 0.125, "ignored": 0.125}
+    assert found.lost_classes == {"car": 1}
+
+
+def test_a_policys_steps_have_their_names():
+    others = [step for step in STEPS if step not in {"solarize", "identity"}]
+    policy = T.RandAugment(n=1, m=30, excluded=others)
+    graph = dl.Graph(policy(dl.read(dl.from_records([{"image": flat(8, 8, 200)}] * 12))))
+    seen = graph.inspect("rand_augment", range(12))
+    names = ["identity" if image[0, 0, 0] == 200 else "solarize" for image in seen.outputs["image"]]
+    assert len(set(names)) == 2
+    assert [step.name for step in seen.args["step_1"]] == names
+    assert [
+        line.split().count(x) for line, x in zip(repr(seen).splitlines()[1:], names, strict=True)
+    ] == [1] * 12
+    found = graph.audit()
+    assert found.steps == Counter(("rand_augment", name) for name in names)
+    assert set(bars_of(found.plot().children[-1])["name"]) == set(names)
 
 
 def test_a_failure_names_the_sample():
@@ -85,7 +133,8 @@ def test_following_objects_changes_nothing_that_the_inspector_shows():
         inspect_node(graph._analyse(), "output", Selection(), shared_pool()),
         graph.run(),
     )
-    for place, scene in enumerate(shown.after):
+    for place in range(8):
+        scene = shown.shown(place).after
         assert len(scene.values[TRACKED_ROWS]) == len(batch["boxes"][place])
         for name in batch:
             np.testing.assert_array_equal(scene.values[name], batch[name][place], strict=True)
@@ -98,12 +147,3 @@ def test_raw_operators_report_their_draws_and_shapes():
     assert set(angles) == {0, 90}
     assert found.args["rotate"]["angle"].tolist() == angles.tolist()
     assert found.args["output"]["turned.shape[0]"].tolist() == np.where(angles, 200, 100).tolist()
-
-
-def test_objects_that_mixing_gains_and_loses_add_up():
-    steps = [T.Mosaic(100, p=0.7), T.RandomCrop(40), T.CutMix(1), T.FilterBoxes(min_side=5)]
-    graph = dl.Graph(T.Compose(steps)(read_painted(fields=["image", "boxes", "labels"])))
-    audit = graph.audit(range(8))
-    assert {node for node, _ in audit.gained} == {"mosaic", "cut_mix"}
-    left = sum(map(len, graph.run()["boxes"]))
-    assert 7 * 3 + audit.gained.total() - audit.lost.total() == left

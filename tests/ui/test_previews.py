@@ -9,6 +9,8 @@ from PIL import Image
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.ui.canvas.editing import Editing
+from dali_lab.ui.inspector.auditing import Auditing
+from dali_lab.ui.inspector.baseline import Baseline
 from dali_lab.ui.inspector.previews import Previews
 from tests.helpers import flat
 
@@ -38,9 +40,30 @@ def test_a_node_with_a_card_is_shown_and_then_held_for_the_zoom():
         while (item := next_of("ahead", "batch"))[0] == "ahead":
             assert_half_as_bright(item[1])
         assert_half_as_bright(item[1])
-        assert previews.pixel(0, 3, 3) == ["100"] * 3
+        assert previews.pixel(3, 3, index=0)["values"] == ["100"] * 3
     finally:
         previews.close()
+
+
+def test_a_new_editor_on_the_same_graph_recalls_its_audit():
+    sample = dl.read(dl.from_records([{"image": flat(16, 16, 200)}] * 3))
+    news = SimpleQueue()
+
+    def send(kind, **content):
+        if kind == "audit":
+            news.put(content["headlines"][0])
+
+    def auditing(angle):
+        editing = Editing(dl.Graph(T.Rotate(angle=angle)(sample))._model, lambda _: None)
+        previews = Previews(editing.history.now, send, lambda: None)
+        return Auditing(previews, Baseline(editing, previews, send), send)
+
+    auditing(5).audit(2)
+    assert news.get(timeout=120) == {"name": "samples", "value": "2"}
+    auditing(6).recall_audit()
+    assert news.empty()
+    auditing(5).recall_audit()
+    assert news.get_nowait() == {"name": "samples", "value": "2"}
 
 
 def assert_half_as_bright(batch):

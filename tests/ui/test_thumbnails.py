@@ -27,12 +27,14 @@ def test_a_card_of_a_large_image_keeps_its_true_size():
     from dali_lab import transforms as T
     from dali_lab.preview.process.job_builder import Selection
     from dali_lab.preview.process.worker import shared_pool
+    from dali_lab.preview.report.accounts import span_of
     from dali_lab.ui.inspector.cards import make_cards
 
     record = {"image": np.zeros((900, 1500, 3), np.uint8), "boxes": [(300, 90, 600, 450)]}
     steps = T.Compose([T.ToTensor(), T.FormatBoxes(relative=True)])
     analysis = dl.Graph(steps(dl.read(dl.from_records([record]))))._analyse()
-    (cards,) = make_cards(analysis, ["format_boxes"], Selection(), 0, shared_pool())
+    spans = {"format_boxes": span_of(analysis, "format_boxes")}
+    (cards,) = make_cards(analysis, spans, Selection(), 0, shared_pool())
     scene = cards["format_boxes"]["scene"]
     assert cards["format_boxes"]["shape"].split("\N{MULTIPLICATION SIGN}") == ["3", "900", "1500"]
     assert (scene["height"], scene["width"]) == (900, 1500)

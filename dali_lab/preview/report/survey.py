@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from dali_lab.documents import edits
 from dali_lab.preview.process.job import Runner
 from dali_lab.preview.process.job_builder import Selection
+from dali_lab.preview.report.accounts import Objects, Span, account_of
+from dali_lab.preview.report.choices import arguments_of
 from dali_lab.preview.report.probe import Report, probe
-from dali_lab.preview.report.scenes import pixel_boxes
-from dali_lab.preview.report.tracking import identities, loss_reason, tracked
+from dali_lab.preview.report.scenes import BACKGROUND, IGNORED, mask_class
+from dali_lab.preview.report.tracking import tracked
 from dali_lab.runtime.catalog.analysis import Analysis, analyse
 from dali_lab.runtime.catalog.types import TRACKED_COVER, SampleType
 from dali_lab.runtime.compiler.lowering import CLASS_MAP, SUMMARY
@@ -25,21 +29,6 @@ BATCH_SIZE = 50
 """Small enough for a prompt Cancel, and for large photos to fit."""
 _MOST_ELEMENTS = 4
 """A longer vector is a matrix or a table, whose elements say little one by one."""
-_EDGE = 0.01
-
-
-@dataclass(frozen=True)
-class Objects:
-    """One sample at one node."""
-
-    size: tuple[int, int]
-    boxes: np.ndarray
-    names: list[str]
-    ids: list[int] | None
-
-    def on_edge(self) -> set[int]:
-        margins = np.hstack([self.boxes[:, :2], self.size[::-1] - self.boxes[:, 2:]])
-        return {i for i, row in zip(self.ids or (), margins, strict=False) if row.min() < _EDGE}
 
 
 @dataclass
@@ -48,6 +37,8 @@ class Finding:
 
     index: int
     args: dict[tuple[str, str], float] = field(default_factory=dict)
+    steps: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The names of those `args` that are steps of a policy."""
     before: Objects | None = None
     after: Objects | None = None
     lost: list[tuple[str, str]] = field(default_factory=list)
@@ -58,7 +49,8 @@ class Finding:
     """For "before" and "after" the graph, how many pixels of `mask` each class has."""
 
     def lost_classes(self) -> list[str]:
-        return [name for name in self.pixels.get("before", ()) if name not in self.pixels["after"]]
+        kept = {*self.pixels.get("after", ()), IGNORED, BACKGROUND}
+        return [name for name in self.pixels.get("before", ()) if name not in kept]
 
 
 def dataset_of(analysis: Analysis) -> Dataset | None:
@@ -84,7 +76,7 @@ def survey(
     # A transform that is limited to its targets would leave the cover behind.
     probed = tracked(analysis, cover=not any("targets" in node.args for node in nodes))
     probed, measures = _with_measures(probed)
-    reasons = {name: loss_reason(analysis, name) for name in samples}
+    span = Span(last.node if last else samples[-1], samples[0], ()) if samples else None
     watch: dict[str, list[str]] = {node.name: ["args"] for node in nodes}
     for name in samples:
         watch[name].append(SUMMARY)
@@ -100,14 +92,17 @@ def survey(
     for start in range(0, len(indices) or 1, BATCH_SIZE):
         part = replace(selection, indices=indices[start : start + BATCH_SIZE])
         report = probe(probed, part, watch, runner)
+        drawn = dict(_drawn(analysis, report, [node.name for node in nodes]))
         for place, index in enumerate(report.indices):
-            seen = {name: _objects(analysis, report, name, place) for name in samples}
-            finding = Finding(index, dict(_drawn(report, [n.name for n in nodes], place)))
-            if last:
-                finding.before, finding.after = seen[samples[0]], seen[last.node]
+            finding = Finding(index)
+            _add_draws(finding, drawn, place)
+            if span and (account := account_of(analysis, report, span, place)):
+                finding.before, finding.after = account.first, account.last
+                finding.lost, finding.gained, finding.clipped = (
+                    [(each.node, each.name) for each in events]
+                    for events in (account.lost, account.gained, account.clipped)
+                )
             finding.pixels = {side: _pixels(analysis, report, x, place) for side, x in ends.items()}
-            for name in filter(reasons.get, samples):
-                _compare(finding, name, seen[analysis.nodes[name].args["sample"].node], seen[name])
             for key, name in measures.items():
                 measured = np.asarray(report.nodes[name]["outputs"]["output"].values[place])
                 if key == TRACKED_COVER:
@@ -134,17 +129,12 @@ def _with_measures(analysis: Analysis) -> tuple[Analysis, dict[str, str]]:
 
 
 def _pixels(analysis: Analysis, report: Report, node: str, place: int) -> Counter[str]:
-    mask, sample = (
-        report.nodes[node][CLASS_MAP]["mask"].values[place],
-        analysis.ports[node]["sample"],
-    )
+    mask, sample = report.nodes[node][CLASS_MAP]["mask"], analysis.ports[node]["sample"]
+    assert isinstance(sample, SampleType)
     found: Counter[str] = Counter()
-    ids, counts = np.unique(np.asarray(mask), return_counts=True)
+    ids, counts = np.unique(np.asarray(mask.values[place]), return_counts=True)
     for number, count in zip(ids.tolist(), counts.tolist(), strict=True):
-        name = report.classes.get(
-            number - report.mask_offset, str(number) if number else "background"
-        )
-        found["ignored" if number == getattr(sample, "ignore_index", None) else name] += count
+        found[mask_class(number, sample, report)] += count
     return found
 
 
@@ -152,46 +142,23 @@ def _is_random(node: Node) -> bool:
     return node.op == "draw" or node.op.startswith("fn.random.")
 
 
-def _drawn(report: Report, nodes: list[str], place: int) -> Iterator[tuple[tuple[str, str], float]]:
+def _drawn(
+    analysis: Analysis, report: Report, nodes: list[str]
+) -> Iterator[tuple[tuple[str, str], list[Any]]]:
     for node in nodes:
-        for name, column in (report.nodes[node]["args"] | report.nodes[node]["outputs"]).items():
-            value = column.values[place]
-            if isinstance(value, np.ndarray) and value.size <= _MOST_ELEMENTS:
-                for number, item in enumerate(value.ravel().tolist()):
-                    yield (node, f"{name}[{number}]" if value.size > 1 else name), item
+        outputs = {name: column.values for name, column in report.nodes[node]["outputs"].items()}
+        for name, values in (arguments_of(analysis, report, node) | outputs).items():
+            yield (node, name), values
 
 
-def _objects(analysis: Analysis, report: Report, node: str, place: int) -> Objects | None:
-    values: Mapping[str, np.ndarray] = {
-        name: value
-        for name, column in report.nodes[node][SUMMARY].items()
-        if (value := column.values[place]) is not None
-    }
-    sample = analysis.ports[node]["sample"]
-    if "extent" not in values or not isinstance(sample, SampleType):
-        return None
-    if sample.finalized_by == "BoxEncoder":  # its rows are anchors: the objects are those before it
-        source = next(ref for _, ref in analysis.nodes[node].wires() if ref.port == "sample")
-        return _objects(analysis, report, source.node, place)
-    width, height = np.rint(values["extent"]).astype(int).tolist()
-    if "boxes" in values:
-        boxes = pixel_boxes(values["boxes"], sample, (height, width))
-    else:
-        points = values.get("quads", np.zeros((0, 4, 2)))
-        boxes = np.hstack([points.min(axis=1), points.max(axis=1)])
-    boxes = boxes[: values.get("count")]
-    labels = values["labels"].tolist() if "labels" in values else []
-    names = [report.classes.get(label, str(label)) for label in labels] or ["object"] * len(boxes)
-    return Objects((height, width), boxes, names, identities(values, len(boxes)))
-
-
-def _compare(finding: Finding, node: str, before: Objects | None, after: Objects | None) -> None:
-    if before and after and before.ids is not None and after.ids is not None:
-        names, kept = dict(zip(before.ids, before.names, strict=False)), set(after.ids)
-        finding.lost += [(node, name) for each, name in names.items() if each not in kept]
-        now = dict(zip(after.ids, after.names, strict=False))
-        finding.gained += [(node, name) for each, name in now.items() if each not in names]
-        finding.clipped += [(node, now[each]) for each in after.on_edge() - before.on_edge()]
+def _add_draws(finding: Finding, drawn: Mapping[tuple[str, str], list[Any]], place: int) -> None:
+    for (node, name), values in drawn.items():
+        value = values[place]
+        if isinstance(value, IntEnum):
+            finding.args[node, name], finding.steps[node, name] = value.value, value.name
+        elif isinstance(value, np.ndarray) and value.size <= _MOST_ELEMENTS:
+            for number, item in enumerate(value.ravel().tolist()):
+                finding.args[node, f"{name}[{number}]" if value.size > 1 else name] = item
 
 
 def pixel_shares(findings: Iterable[Finding], side: str) -> dict[str, float]:

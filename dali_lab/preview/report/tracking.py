@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from dali_lab.preview.report.wording import describe
+from dali_lab.runtime.catalog import stages
 from dali_lab.runtime.catalog.analysis import Analysis, analyse
 from dali_lab.runtime.catalog.operators.transform_op import TransformOp, flattened
 from dali_lab.runtime.catalog.registry import spec_of
-from dali_lab.runtime.catalog.stages import Keep, Mosaic, Move, PasteObjects, PasteWindow
 from dali_lab.runtime.catalog.types import TRACKED_COVER, TRACKED_ROWS, SampleType
 from dali_lab.runtime.data.schema import PER_OBJECT
 from dali_lab.runtime.graph.model import Model, Node, free_name, redirect
@@ -20,6 +20,15 @@ from dali_lab.runtime.graph.values import Array, Ref, Value
 
 _DIGITS = np.arange(16, dtype=np.int32)
 """DALI has no arange. Four base-16 digits cover 65,536 objects; a big constant compiles slowly."""
+
+_REASONS = {
+    stages.Mosaic: ("left the frame", "left the frame"),
+    stages.Blend: ("was dropped", "was dropped"),
+    stages.PasteWindow: ("was covered by the partner", "lay outside the window"),
+    stages.PasteObjects: ("was covered by the partner", "was not pasted"),
+    stages.Cover: ("was hidden by a hole", ""),
+}
+"""Why a stage loses an object of the sample, and why one of a partner."""
 
 _Make = Callable[..., Ref]
 
@@ -50,7 +59,9 @@ def tracked(analysis: Analysis, *, cover: bool = False) -> Analysis:
         elif lead:
             fields[TRACKED_ROWS] = _row_numbers(make, own[lead])
         if cover and "image" in own and "sample" not in own:
-            plane = make("math.index", input_0=own["image"], at=":, :, 0")
+            at = "0, " * bool(sample.frames) + ":, :, 0"
+            plane = make("math.index", input_0=own["image"], at=at)
+            plane = make("fn.reshape", **{_first_input("fn.reshape"): plane}, layout="")
             # Arithmetic stays on the image's device, which `fn.ones_like` does not.
             fields[TRACKED_COVER] = make(
                 "math.mul", left=make("math.eq", left=plane, right=plane), right=1.0
@@ -91,16 +102,19 @@ def identities(values: Mapping[str, np.ndarray], count: int) -> list[int] | None
     return rows.tolist() if len(rows) == count else None
 
 
-def loss_reason(analysis: Analysis, name: str) -> str | None:
-    """Why an object is gone after this node. None for a node that takes no objects away."""
+def loss_reason(analysis: Analysis, name: str, *, of_partner: bool = False) -> str | None:
+    """Why an object is gone after this node. None for a transform that changes only pixels."""
     node = analysis.nodes[name]
     spec = spec_of(node.op)
     if not isinstance(spec, TransformOp):
+        return "was removed"
+    plan = list(flattened(spec.plan(spec.use(node.args, analysis.type_of))))
+    kinds = {type(stage) for stage in plan}
+    if reasons := next((_REASONS[kind] for kind in _REASONS if kind in kinds), None):
+        return reasons[of_partner]
+    if any(isinstance(stage, stages.Warp) for stage in plan):
+        return "left the frame" + (", or lay too far outside it" if stages.Keep in kinds else "")
+    if all(isinstance(stage, stages.PixelOp | stages.Let) for stage in plan):
         return None
-    stages = {type(each) for each in flattened(spec.plan(spec.use(node.args, analysis.type_of)))}
-    if stages & {Mosaic, PasteWindow, PasteObjects}:
-        return "left the frame" if Mosaic in stages else "was covered by the partner"
-    if Move in stages:
-        return "left the frame" + (", or lay too far outside it" if Keep in stages else "")
     limits = [f"{key}={describe(value)}" for key, value in node.args.items() if key != "sample"]
     return f"failed {', '.join(limits)}" if limits else "was dropped"

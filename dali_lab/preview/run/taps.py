@@ -17,7 +17,7 @@ from dali_lab.runtime.plan.planned import Planned
 
 Key = tuple[str, str]
 
-_PICTURES = {"HWC", "CHW"}
+_PICTURES = {"HWC", "CHW", "FHWC", "FCHW"}
 
 
 class _Output(NamedTuple):

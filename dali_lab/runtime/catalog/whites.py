@@ -7,7 +7,7 @@ from ..graph.values import Value
 from .types import TensorType
 
 _USUAL_WHITES = (1.0, 255.0, 65535.0)
-_KEEP_LEVELS = {
+KEEP_LEVELS = {
     "cast", "color_twist", "copy", "crop", "erase", "flip", "gaussian_blur", "grid_mask", "hsv",
     "hue", "noise.gaussian", "pad", "reshape", "resize", "resize_crop_mirror", "rotate",
     "random_resized_crop", "saturation", "slice", "sphere", "transpose", "warp_affine", "water",
@@ -26,7 +26,7 @@ def with_levels_of(found: TensorType, source: TensorType) -> TensorType:
 
 
 def after_operator(path: str, found: TensorType, source: TensorType) -> TensorType:
-    return with_levels_of(found, source) if path in _KEEP_LEVELS else found
+    return with_levels_of(found, source) if path in KEEP_LEVELS else found
 
 
 def after_arithmetic(name: str, values: list[Value], operands: list[TensorType]) -> float | None:

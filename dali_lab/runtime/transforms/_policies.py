@@ -39,7 +39,15 @@ class _Limits:
     bits: float
 
 
-def _round(use: Use, name: str, magnitude: Value, limits: _Limits) -> Pick:
+@dataclass(frozen=True)
+class Round(Pick):
+    """A policy's choice of one step."""
+
+    steps: tuple[str, ...]
+    """The name of each option."""
+
+
+def _round(use: Use, name: str, magnitude: Value, limits: _Limits) -> Round:
     sign = Uniforms(f"{name}_sign")
 
     def signed(limit: float) -> Call:
@@ -72,10 +80,10 @@ def _round(use: Use, name: str, magnitude: Value, limits: _Limits) -> Pick:
         "identity": (),
     }
     excluded = (use["excluded"],) if isinstance(use["excluded"], str) else use["excluded"] or ()
-    kept = tuple(options[step] for step in STEPS if step not in excluded)
+    kept = tuple(step for step in STEPS if step not in excluded)
     if len(kept) < 2:
         raise GraphError("excluded leaves fewer than two steps to choose from.")
-    return Pick(name, kept)
+    return Round(name, tuple(options[step] for step in kept), kept)
 
 
 _MAGNITUDE = count("m", 9, f"The strength, from 0 to {_BINS - 1}.", low=0, high=_BINS - 1)

@@ -1,9 +1,8 @@
 """A pinned graph, A, to compare the one on the canvas, B, with."""
 
-from typing import Any
+from dataclasses import replace
 
-from dali_lab.preview.report.probe import probe
-from dali_lab.preview.report.scenes import colours_for, scenes_at
+from dali_lab.preview.process.job_builder import Selection
 from dali_lab.preview.report.survey import dataset_of
 from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.errors import LabError
@@ -11,8 +10,9 @@ from dali_lab.runtime.graph.model import OUTPUT
 from dali_lab.ui.canvas.editing import Editing
 from dali_lab.ui.canvas.history import Canvas
 from dali_lab.ui.inspector.background import BackgroundRunner, Superseded
-from dali_lab.ui.inspector.pictures import legend_of, scene_view
+from dali_lab.ui.inspector.batch_view import Inspected, inspect_node
 from dali_lab.ui.inspector.previews import Previews, background_pool
+from dali_lab.ui.inspector.versus import Versus, data_differs, differences, same_records
 from dali_lab.ui.messages import Send, command, explain
 
 
@@ -41,35 +41,37 @@ class Baseline:
 
     @command
     def compare_baseline(self, stamp: int) -> None:
-        """Sends both graphs' outputs for the samples in view, with A's in the place of "before"."""
-        graphs, previews = (self._canvas().analysis, self._previews.analysis), self._previews
-        selection = previews.sampling.selection(dataset_of(graphs[1]))
-        head = {"stamp": stamp, "number": self.number}
+        """Sends both graphs' outputs for the samples in view."""
+        first, second, previews = self._canvas().analysis, self._previews.analysis, self._previews
+        selection = previews.sampling.selection(dataset_of(second))
+        head = {
+            "stamp": stamp,
+            "number": self.number,
+            "differences": list(differences(first, second)),
+            "otherData": data_differs(first, second),
+        }
 
-        def outputs(name: str, analysis: Analysis) -> Any:
+        def output(name: str, analysis: Analysis, chosen: Selection) -> Inspected:
             try:
-                report = probe(analysis, selection, {OUTPUT: ["outputs"]}, self._runner, reuse=True)
+                return inspect_node(
+                    analysis, OUTPUT, chosen, self._runner, compare=False, locate_losses=True
+                )
             except LabError as error:
                 raise LabError(f"{name}: {error}") from None
-            return scenes_at(analysis, report, OUTPUT)
 
         def task() -> None:
             try:
-                first, second = map(outputs, "AB", graphs)
+                b = output("B", second, selection)
+                pairs = same_records(b.report.indices, second, first)
+                own = replace(selection, indices=selection.indices and [*pairs.values()])
+                previews.versus = Versus(output("A", first, own) if pairs else None, b, pairs)
+                pictures = previews.versus.pictures(previews.side)
             except Superseded:
                 raise
             except Exception as error:
                 self._send("versus", **head, error=explain(error), samples=[], legend=[])
                 return
-            colours = colours_for([*first, *second])
-            samples = [
-                {"index": b.index, "file": b.file, "caption": b.caption, "partners": [], "lost": []}
-                | {"before": scene_view(a, previews.side, colours)}
-                | {"after": scene_view(b, previews.side, colours)}
-                for a, b in zip(first, second, strict=False)
-            ]
-            legend = legend_of([*first, *second], colours)
-            self._send("versus", **head, error=None, samples=samples, legend=legend)
+            self._send("versus", **head, **pictures, error=None)
 
         self._runner.submit(task)
 

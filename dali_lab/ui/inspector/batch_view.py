@@ -1,31 +1,25 @@
-"""The batch at one node: its pictures before and after, and its table."""
+"""The batch at one card: its pictures before and after, and its table."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from dali_lab.preview.process.job import Column, Runner
+from dali_lab.preview.process.job import Runner
 from dali_lab.preview.process.job_builder import Selection
+from dali_lab.preview.report.accounts import Span, span_of, watch_for_account
 from dali_lab.preview.report.probe import Report, probe
-from dali_lab.preview.report.scenes import Colours, Scene, colours_for, partner_scenes, scenes_at
+from dali_lab.preview.report.scenes import Scene, partner_scenes, scenes_at
 from dali_lab.preview.report.survey import dataset_of
-from dali_lab.preview.report.tracking import loss_reason, tracked
-from dali_lab.preview.report.wording import describe, is_listed
+from dali_lab.preview.report.tracking import tracked
 from dali_lab.runtime.catalog.analysis import Analysis
-from dali_lab.runtime.catalog.operators.control_ops import ChoiceOp
 from dali_lab.runtime.catalog.registry import spec_of
-from dali_lab.runtime.catalog.types import TRACKED_ROWS
-from dali_lab.runtime.compiler.lowering import SECTIONS, SUMMARY
-from dali_lab.runtime.errors import LabError
 from dali_lab.runtime.graph.model import OUTPUT
-from dali_lab.runtime.graph.values import Ref
-from dali_lab.ui.inspector.losses import losses, object_ids, watch_for_losses
-from dali_lab.ui.inspector.pictures import legend_of, objects_of, partner_views, scene_view
+from dali_lab.runtime.transforms._mixing import MIXING
+from dali_lab.ui.inspector.losses import account_view
+from dali_lab.ui.inspector.pictures import Shown, legend_of, sample_view
+from dali_lab.ui.inspector.table import columns_of
 
 _ENCODING_THREADS = 4
 
@@ -34,169 +28,99 @@ _ENCODING_THREADS = 4
 class Inspected:
     analysis: Analysis
     report: Report
-    node: str
-    after: list[Scene]
-    before: list[Scene] | None
-    start: str | None
-    """The node whose sample this one's is compared with."""
+    span: Span
+    compared: bool
+    _latest: dict[tuple[int, int], Shown] = field(default_factory=dict)
+    """The sample that the zoom shows, since it asks for each pixel under the mouse."""
 
-    @cached_property
-    def colours(self) -> Colours:
-        return colours_for([*self.after, *(self.before or ())])
-
-    def view(self, side: int, compare: bool) -> dict[str, Any]:
-        """With pictures no larger than `side`; to `compare`, also those from before the node."""
-        data, before = dataset_of(self.analysis), (self.before or []) if compare else []
-        sample = partial(self._sample, side=side, compare=compare)
-        with ThreadPoolExecutor(_ENCODING_THREADS) as threads:  # Pillow releases the GIL
-            samples = list(threads.map(sample, range(len(self.after))))
+    def view(self, side: int) -> dict[str, Any]:
+        data = dataset_of(self.analysis)
         return {
-            "compared": compare,
+            **self.pictures(side),
+            "compared": self.compared,
             "skeleton": data._table.skeleton if data else [],
-            "samples": samples,
-            "legend": legend_of([*self.after, *before], self.colours),
-            "columns": list(_columns(self.analysis, self.report, self.node)),
+            "columns": list(columns_of(self.analysis, self.report, self.span)),
         }
 
-    def _sample(self, place: int, side: int, compare: bool) -> dict[str, Any]:
-        after, before = self.after[place], self.before[place] if self.before else None
-        view, colours = scene_view(after, side, self.colours), self.colours
-        partners = partner_scenes(self.analysis, self.report, self.node, place) if compare else []
-        return {
-            "index": after.index,
-            "file": after.file,
-            "caption": after.caption,
-            "partners": partner_views(partners, side, colours),
-            "after": view,
-            "before": scene_view(before, side, colours) if compare and before and view else None,
-            "lost": self._lost(place, view["objects"]) if view and "objects" in view else [],
-        }
+    def pictures(self, side: int, frame: int = 0) -> dict[str, Any]:
+        """The samples, in pictures of about this `side`, and their legend."""
 
-    def _lost(self, place: int, objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Without the pictures from before, the lost objects are counted and not named."""
-        kept, own = {each["id"] for each in objects}, loss_reason(self.analysis, self.node)
-        if None in kept or not self.start or self.analysis.nodes[self.node].op == "sample":
-            return []
-        if self.before:
-            names = {x["id"]: x["name"] for x in objects_of(self.before[place], self.colours)}
-        else:
-            names = dict.fromkeys(object_ids(self.report, self.start, place) or (), "")
-        reasons = losses(self.analysis, self.report, place)
-        usual = f"{own} at {self.node}" if own else "was lost earlier"
-        return [
-            {"id": row, "name": name, "reason": reasons.get(row, usual)}
-            for row, name in names.items()
-            if row is not None and row not in kept
-        ]
+        def sample(place: int) -> tuple[Shown, dict[str, Any]]:
+            shown = self._shown(place, frame)
+            return shown, sample_view(shown, side) | {"account": self.account(place)}
 
-    def scene(self, index: int, before: bool) -> Scene:
-        for scene in (self.before or ()) if before else self.after:
-            if scene.index == index and scene.picture is not None:
-                return scene
-        raise LabError(f"Sample {index} has no picture at {self.node}.")
+        with ThreadPoolExecutor(_ENCODING_THREADS) as threads:  # Pillow releases the GIL
+            shown, samples = zip(*threads.map(sample, range(len(self.report.indices))), strict=True)
+        return {"samples": samples, "legend": legend_of(x for each in shown for x in each.scenes)}
 
-    def pixel(self, index: int, before: bool, x: int, y: int) -> list[str]:
-        """The tensor's own values, which for a normalised image are not those of its picture."""
-        scene = self.scene(index, before)
-        tensor = scene.values[scene.pictured]
-        tensor = tensor.transpose(1, 2, 0) if scene.layout == "CHW" else tensor
-        return [describe(value) for value in tensor[y : y + 1, x : x + 1].ravel()]
+    def account(self, place: int) -> dict[str, Any] | None:
+        return account_view(self.analysis, self.report, self.span, place)
+
+    def shown(self, index: int, frame: int = 0) -> Shown | None:
+        """The scenes of the sample with this index, if it is in the batch."""
+        found = self._latest.get((index, frame))
+        if found is None and index in self.report.indices:
+            self._latest.clear()
+            found = self._shown(self.report.indices.index(index), frame)
+            self._latest[index, frame] = found
+        return found
+
+    def _shown(self, place: int, frame: int) -> Shown:
+        def scene(node: str, section: str) -> Scene:
+            return scenes_at(self.analysis, self.report, node, section, [place], frame)[0]
+
+        span, after = self.span, scene(self.span.end, "outputs")
+        if not (self.compared and after.values):
+            return Shown(after)
+        if span.start:
+            before = scene(span.start, "outputs")
+        else:  # nodes on tensors, of which the first that takes a picture shows the start
+            inputs = [scene(name, "inputs") for name in span.members]
+            before = next((each for each in inputs if each.picture is not None), inputs[-1])
+        mixers = mixers_among(self.analysis, span.nodes(self.analysis.model))
+        partners = [partner_scenes(self.analysis, self.report, x, place, frame) for x in mixers]
+        return Shown(after, before, [each for own in partners for each in own])
 
 
 def inspect_node(
-    analysis: Analysis, node: str, selection: Selection, runner: Runner, compare: bool = True
+    analysis: Analysis,
+    node: str,
+    selection: Selection,
+    runner: Runner,
+    compare: bool = True,
+    group: Collection[str] = (),
+    *,
+    locate_losses: bool = False,
 ) -> Inspected:
-    """Only to `compare` does it compute the node's input pixels, which can cost as much as its
-    output, and find which earlier node lost each object."""
+    """`group` has the nodes of the closed group that ends in this one. Only to `compare` does it
+    compute the pixels that go in, which can cost as much as those that come out. Otherwise it
+    only counts the lost objects, unless it has to `locate_losses`."""
     analysis.require([node])
-    origin, probed = _origin(analysis, node), tracked(analysis)
-    source = probed.nodes[node].args.get("sample")
-    start = origin or (source.node if isinstance(source, Ref) else None)
-    watch: dict[str, list[str]] = defaultdict(list)
-    watch[node] = ["outputs"] if node == OUTPUT else [*SECTIONS] if compare else ["args", "outputs"]
-    if compare and origin:
-        for name in watch_for_losses(probed, node):
-            watch[name].append(SUMMARY)
-        watch[origin].append("outputs")
-    elif start:
-        watch[start].append(SUMMARY)
-    report = probe(probed, selection, watch, runner, reuse=True)
-    before = None
-    if compare and origin:
-        before = scenes_at(probed, report, origin)
-    elif report.nodes[node]["inputs"]:
-        before = scenes_at(probed, report, node, "inputs")
-    return Inspected(probed, report, node, scenes_at(probed, report, node), before, start)
+    span, probed = span_of(analysis, node, group), tracked(analysis)
+    watch = watch_for([span], analysis, totals_only=not (compare or locate_losses))
+    if compare and span.start:
+        watch[span.start].add("outputs")
+        for name in mixers_among(analysis, span.nodes(analysis.model)):
+            watch[name] |= {"inputs", "args"}
+    if compare and node != OUTPUT and (len(span.members) == 1 or not span.start):
+        for name in span.members:
+            watch[name].add("inputs")
+    return Inspected(probed, probe(probed, selection, watch, runner, reuse=True), span, compare)
 
 
-def _origin(analysis: Analysis, name: str) -> str | None:
-    """What to compare with, where that is not the node's input: for the output the first sample,
-    and for a choice the last one that all its options share."""
-    node, model = analysis.nodes[name], analysis.model
-    if name != OUTPUT and not isinstance(spec_of(node.op), ChoiceOp):
-        return None
-    paths = [
-        [each.name for each in model.upstream([ref.node]) if "sample" in analysis.ports[each.name]]
-        for _, ref in node.wires()
-        if ref.port == "sample"
-    ]
-    shared = [each for each in paths[0] if all(each in path for path in paths)] if paths else []
-    return shared[0 if name == OUTPUT else -1] if shared else None
+def watch_for(
+    spans: Iterable[Span], analysis: Analysis, *, totals_only: bool = False
+) -> dict[str, set[str]]:
+    """The sections with each span's outputs, arguments and account."""
+    watch: dict[str, set[str]] = defaultdict(set)
+    for span in spans:
+        watch[span.end].add("outputs")
+        for name in span.members:
+            watch[name].add("args")
+        for name, section in watch_for_account(analysis, span, totals_only=totals_only):
+            watch[name].add(section)
+    return watch
 
 
-def taken(analysis: Analysis, report: Report, name: str) -> list[str | None] | None:
-    """For a choice, the input that each sample took."""
-    node = analysis.nodes[name]
-    spec = spec_of(node.op)
-    if not isinstance(spec, ChoiceOp):
-        return None
-    options = dict(enumerate(spec.options(node.args)))
-    chosen = report.nodes[name]["args"][spec.chooser].values
-    return [None if number is None else options.get(int(number)) for number in chosen]
-
-
-def _columns(analysis: Analysis, report: Report, node: str) -> Iterator[dict[str, Any]]:
-    sections = report.nodes[node]
-    outputs = _own(sections["outputs"])
-    for name, column in list(outputs.items())[:1]:
-        yield _column("shape", [_shape(value) for value in column.values], name)
-        yield _column("dtype", [None if v is None else v.dtype.name for v in column.values], name)
-        yield _column("layout", [None if v is None else column.layout for v in column.values], name)
-    if (branches := taken(analysis, report, node)) is not None:
-        yield _column("branch", branches, "argument")
-    for name, column in sections["args"].items():
-        yield _column(name, column.values, "argument")
-    for name, column in outputs.items():
-        if name != next(iter(outputs)) or all(v is None or v.ndim < 2 for v in column.values):
-            yield _column(name, _comparable(name, column.values, report), "output")
-    for name, column in _own(sections["inputs"]).items():
-        if "." not in name:
-            yield _column(name, _comparable(name, column.values, report), "input")
-
-
-def _comparable(name: str, values: list[Any], report: Report) -> list[Any]:
-    """Labels as their classes. Other values are all listed, or all given by their shapes."""
-    arrays = [each for each in values if each is not None]
-    if name == "labels" and all(x.dtype.kind in "iu" and x.ndim < 2 for x in arrays):
-        return [None if x is None else _counted(x.ravel().tolist(), report.classes) for x in values]
-    if all(map(is_listed, arrays)):
-        return values
-    return [None if x is None else f"{_shape(x)} {x.dtype}" for x in values]
-
-
-def _counted(labels: list[int], classes: Mapping[int, str]) -> str:
-    counts = Counter(classes.get(label, str(label)) for label in labels).most_common()
-    return ", ".join(f"{count} {name}" if count > 1 else name for name, count in counts) or "none"
-
-
-def _own(columns: Mapping[str, Column]) -> dict[str, Column]:
-    return {name: column for name, column in columns.items() if name not in {TRACKED_ROWS, "index"}}
-
-
-def _shape(value: np.ndarray | None) -> str | None:
-    return None if value is None else "x".join(map(str, value.shape)) or "scalar"
-
-
-def _column(name: str, values: list[Any], role: str) -> dict[str, Any]:
-    drawn = role == "argument" and any(isinstance(value, np.ndarray) for value in values)
-    return {"name": name, "role": role, "drawn": drawn, "cells": list(map(describe, values))}
+def mixers_among(analysis: Analysis, names: Iterable[str]) -> list[str]:
+    return [name for name in names if spec_of(analysis.nodes[name].op).group == MIXING]

@@ -2,12 +2,14 @@
 
 import io
 from collections import Counter
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from dali_lab.preview.report.scenes import NO_REGION, Colours, Scene, colours_for, rgb_of
+from dali_lab.preview.report.colours import colour_of, region_image
+from dali_lab.preview.report.scenes import Scene
 from dali_lab.preview.report.tracking import identities
 from dali_lab.preview.report.wording import describe
 from dali_lab.runtime.catalog.types import TRACKED_ROWS
@@ -19,16 +21,37 @@ _LISTED = 16
 _HEAT = np.array([[13, 8, 135], [156, 23, 158], [237, 121, 83], [240, 249, 33]])
 
 
-def scene_view(
-    scene: Scene, side: int | None, colours: Colours | None = None
-) -> dict[str, Any] | None:
+class Shown(NamedTuple):
+    """The scenes of one sample's cell."""
+
+    after: Scene
+    before: Scene | None = None
+    partners: Sequence[Scene] = ()
+
+    @property
+    def scenes(self) -> list[Scene]:
+        return [each for each in (self.after, self.before, *self.partners) if each]
+
+
+def sample_view(shown: Shown, side: int) -> dict[str, Any]:
+    after, before, partners = shown
+    return {
+        "index": after.index,
+        "file": after.file,
+        "caption": after.caption,
+        "after": scene_view(after, side),
+        "before": before and scene_view(before, side),
+        "partners": partner_views(partners, side),
+    }
+
+
+def scene_view(scene: Scene, side: int | None) -> dict[str, Any] | None:
     """Shrunk to no less than `side`, or without it in full and lossless. None for a skip."""
     if not scene.values:
         return None
     if scene.picture is None:
         return {"values": [_value(k, v) for k, v in scene.values.items() if k != TRACKED_ROWS]}
     height, width = scene.size
-    colours = colours_for([scene]) if colours is None else colours
     image = Image.fromarray(scene.picture)
     if side:  # by a whole factor, which is several times faster
         image = image.reduce(max(min(max(image.size) // side, *image.size), 1))
@@ -36,34 +59,36 @@ def scene_view(
         "image": _encoded(image, "JPEG" if side else "PNG"),
         "width": width,
         "height": height,
-        "regions": None if scene.regions is None else _regions(scene, image.size, colours),
-        "objects": objects_of(scene, colours),
+        "frames": scene.frames,
+        "stretched": scene.stretched,
+        "regions": _regions(scene, image.size),
+        "objects": _objects(scene),
     }
 
 
-def partner_views(scenes: list[Scene], side: int, colours: Colours | None = None) -> list[Any]:
-    return [{"index": each.index, "scene": scene_view(each, side, colours)} for each in scenes]
+def partner_views(scenes: Iterable[Scene], side: int) -> list[dict[str, Any]]:
+    return [{"index": x.index, "file": x.file, "scene": scene_view(x, side)} for x in scenes]
 
 
-def legend_of(scenes: list[Scene], colours: Colours) -> list[tuple[str, str]]:
-    """The name and the colour of each class in view, the most frequent first."""
+def legend_of(scenes: Iterable[Scene]) -> list[tuple[str, str | None]]:
+    """The name and the colour of each class in view, the most frequent first. Ignored pixels
+    have no colour."""
     counts = Counter(item for scene in scenes for item in scene.classes.items())
-    return [(name, colours[label]) for (label, name), _ in counts.most_common()]
+    return [(name, None if n is None else colour_of(n)) for (n, name), _ in counts.most_common()]
 
 
-def objects_of(scene: Scene, colours: Colours) -> list[dict[str, Any]]:
+def _objects(scene: Scene) -> list[dict[str, Any]]:
     shapes = {"box": scene.boxes, "quad": scene.quads, "points": scene.keypoints}
     listed = {key: _numbers(rows, 2) for key, rows in shapes.items()}
-    count = max(map(len, shapes.values()))
-    ids = identities(scene.values, count)
+    ids = identities(scene.values, len(scene.tags))
     return [
         {
             "id": None if ids is None else ids[row],
-            "name": scene.names[row] if row < len(scene.names) else "",
-            "colour": colours[scene.label(row)],
+            "name": tag,
+            "colour": colour_of(scene.label(row)),
             **{key: rows[row] for key, rows in listed.items() if row < len(rows)},
         }
-        for row in range(count)
+        for row, tag in enumerate(scene.tags)
     ]
 
 
@@ -90,16 +115,15 @@ def _value(name: str, value: np.ndarray) -> dict[str, Any]:
     return view | {"heat": _encoded(Image.fromarray(colours.astype(np.uint8)), "PNG")}
 
 
-def _regions(scene: Scene, size: tuple[int, int], colours: Colours) -> bytes:
-    places = (np.asarray(scene.regions) - NO_REGION).astype(np.uint8)
-    image = Image.fromarray(places).resize(size, Image.Resampling.NEAREST)
-    image.putpalette([0, 0, 0, *(x for n in scene.region_labels for x in rgb_of(colours[n]))])
-    return _encoded(image, "PNG", transparency=0)
+def _regions(scene: Scene, size: tuple[int, int]) -> bytes | None:
+    if scene.regions is None:
+        return None
+    return _encoded(region_image(scene.regions, scene.region_labels, size), "PNG")
 
 
-def _encoded(image: Image.Image, kind: str, **options: Any) -> bytes:
+def _encoded(image: Image.Image, kind: str) -> bytes:
     content = io.BytesIO()
-    image.save(content, kind, quality=88, compress_level=1, **options)
+    image.save(content, kind, quality=88, compress_level=1)
     return content.getvalue()
 
 

@@ -10,16 +10,22 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from dali_lab.documents import grouping
 from dali_lab.preview.process.worker import Pool
+from dali_lab.preview.report.accounts import span_of
+from dali_lab.preview.report.scenes import Scene
 from dali_lab.preview.report.survey import dataset_of
+from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.errors import LabError
 from dali_lab.runtime.graph.model import OUTPUT
+from dali_lab.ui.canvas.groups import group_named
 from dali_lab.ui.canvas.history import Canvas
 from dali_lab.ui.inspector.background import BackgroundRunner, Superseded
 from dali_lab.ui.inspector.batch_view import Inspected, inspect_node
 from dali_lab.ui.inspector.cards import make_cards
-from dali_lab.ui.inspector.pictures import scene_view
 from dali_lab.ui.inspector.sampling import Sampling
+from dali_lab.ui.inspector.versus import Versus
+from dali_lab.ui.inspector.zooming import full_view, pixel_view, zoomed_scene
 from dali_lab.ui.messages import Send, command, explain
 
 _MOST_CARDS = 400
@@ -42,6 +48,12 @@ def background_pool() -> Pool:
     return Pool(niceness=10)
 
 
+def _group_of(analysis: Analysis, card: str) -> list[str]:
+    """The nodes in a closed group's card. Any other card has none."""
+    group = group_named(analysis.drawn, card)
+    return grouping.members(analysis.drawn, group) if group else []
+
+
 class Previews:
     def __init__(self, canvas: Canvas, send: Send, on_settled: Callable[[], None]) -> None:
         self.analysis, self._shown = canvas.analysis, canvas.shown
@@ -60,6 +72,8 @@ class Previews:
         """The batches that the browser holds, by node and whether they are compared."""
         self._compare, self.side = False, _SIDES[0]
         self._inspected: Inspected | None = None
+        self.versus: Versus | None = None
+        """What the A/B tab shows."""
         self._watched = False
         self._stopped_at: int | None = None
         self._activity_lock = threading.Lock()
@@ -127,9 +141,14 @@ class Previews:
             self._batch_runner.check(_CARD_PAUSE if is_cached or (node, compare) in sent else 0)
             try:
                 self._inspected = inspect_node(
-                    analysis, shown, selection, self._batch_runner, compare
+                    analysis,
+                    shown,
+                    selection,
+                    self._batch_runner,
+                    compare,
+                    _group_of(analysis, node),
                 )
-                batch = self._inspected.view(self.side, compare)
+                batch = self._inspected.view(self.side)
                 self._send("batch", stamp=stamp, node=node, **batch)
                 sent.add((node, compare))
             except Superseded:
@@ -151,11 +170,11 @@ class Previews:
         shown = self._shown
 
         def task() -> None:
-            missing = {name: shown[name] for name in self._wanted if name in shown.keys() - carded}
+            missing = [name for name in self._wanted if name in shown and name not in carded]
             self._card_runner.check(_CARD_PAUSE if missing else 0)
             selection, focus = sampling.selection(dataset_of(analysis)), sampling.focus or 0
-            for made in make_cards(analysis, missing.values(), selection, focus, self._card_runner):
-                cards = made | {name: made[node] for name, node in missing.items() if node in made}
+            spans = {x: span_of(analysis, shown[x], _group_of(analysis, x)) for x in missing}
+            for cards in make_cards(analysis, spans, selection, focus, self._card_runner):
                 carded.update({name: "error" not in card for name, card in cards.items()})
                 self._send("cards", stamp=stamp, cards=cards)
             self._on_settled()
@@ -175,13 +194,12 @@ class Previews:
             for node in nodes[:_MOST_AHEAD]:
                 if (node, compare) not in sent and node in shown:
                     with suppress(LabError):  # selecting the node reports it
+                        group = _group_of(analysis, node)
                         inspected = inspect_node(
-                            analysis, shown[node], selection, self._prefetch_runner, compare
+                            analysis, shown[node], selection, self._prefetch_runner, compare, group
                         )
                         self._prefetch_runner.check()
-                        self._send(
-                            "ahead", stamp=stamp, node=node, **inspected.view(self.side, compare)
-                        )
+                        self._send("ahead", stamp=stamp, node=node, **inspected.view(self.side))
                         sent.add((node, compare))
 
         self._prefetch_runner.submit(task)
@@ -201,12 +219,17 @@ class Previews:
         self.refresh()
 
     @command
-    def full_picture(self, index: int, before: bool = False) -> dict[str, Any] | None:
-        return scene_view(self._last().scene(index, before), None, self._last().colours)
+    def clip_frame(self, frame: int, versus: bool = False) -> dict[str, Any]:
+        """The samples in view at another frame of their clips."""
+        return self._held(versus).pictures(self.side, frame)
 
     @command
-    def pixel(self, index: int, x: int, y: int, before: bool = False) -> list[str]:
-        return self._last().pixel(index, before, x, y)
+    def full_picture(self, **zoomed: Any) -> dict[str, Any]:
+        return full_view(self._scene(**zoomed))
+
+    @command
+    def pixel(self, x: int, y: int, **zoomed: Any) -> dict[str, list[str]]:
+        return pixel_view(self._scene(**zoomed), x, y)
 
     @command
     def stop(self) -> None:
@@ -220,10 +243,20 @@ class Previews:
         for runner in (self._batch_runner, self._card_runner, self._prefetch_runner):
             runner.stop()
 
-    def _last(self) -> Inspected:
-        if self._inspected is None:
+    def _scene(
+        self,
+        index: int,
+        before: bool = False,
+        partner: int | None = None,
+        frame: int = 0,
+        versus: bool = False,
+    ) -> Scene:
+        return zoomed_scene(self._held(versus).shown(index, frame), before=before, partner=partner)
+
+    def _held(self, versus: bool) -> Inspected | Versus:
+        if (held := self.versus if versus else self._inspected) is None:
             raise LabError("Nothing has run yet.")
-        return self._inspected
+        return held
 
     def _send_activity(self) -> None:
         with self._activity_lock:  # or an older state could be the last to be sent

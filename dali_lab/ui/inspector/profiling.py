@@ -1,6 +1,8 @@
 """The editor's profile, which is measured in the background."""
 
-from dali_lab.api.profiling import profile
+from typing import Any
+
+from dali_lab.api.profiling import profile_with_nodes
 from dali_lab.preview.process.worker import shared_pool
 from dali_lab.ui.inspector.background import BackgroundRunner, Superseded
 from dali_lab.ui.inspector.previews import Previews
@@ -13,6 +15,14 @@ class Profiling:
         self._runner = BackgroundRunner(
             shared_pool(), lambda: send("profiling", busy=self._runner.busy)
         )
+        self._latest: dict[str, Any] | None = None
+
+    @command
+    def recall_profile(self) -> None:
+        """Tells a page that was loaded anew of the latest profile, and of one that is running."""
+        self._send("profiling", busy=self._runner.busy)
+        if self._latest:
+            self._send("profile", **self._latest)
 
     @command
     def profile(self, batch_size: int, num_threads: int) -> None:
@@ -21,20 +31,22 @@ class Profiling:
 
         def task() -> None:
             try:
-                found = profile(analysis, batch_size, num_threads, "auto", self._runner)
+                found, nodes = profile_with_nodes(
+                    analysis, batch_size, num_threads, "auto", self._runner
+                )
             except Superseded:
                 raise
             except Exception as error:
                 self._send("notice", text=explain(error))
                 return
-            self._send(
-                "profile",
-                revision=revision,
-                speed=found.samples_per_second,
-                device=found.device,
-                shares=list(found.shares.items()),
-                advice=found.advice,
-            )
+            self._latest = {
+                "revision": revision,
+                "speed": found.samples_per_second,
+                "device": found.device,
+                "shares": [(name, x, nodes[name]) for name, x in found.shares.items()],
+                "advice": found.advice,
+            }
+            self._send("profile", **self._latest)
 
         self._runner.submit(task)
 

@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from dali_lab.preview.process.job_builder import Selection
 from dali_lab.runtime.data.dataset import Dataset
 from dali_lab.runtime.errors import LabError, did_you_mean
+from dali_lab.runtime.validation import complaint
 
 _Whole = Annotated[int, Field(ge=0, lt=2**53)]
 
@@ -28,8 +29,7 @@ class Sampling:
         try:
             return _ADAPTER.validate_python({**vars(self), **changes})
         except ValidationError as error:
-            first = error.errors()[0]
-            raise LabError(f"{first['loc'][0]}: {first['msg']}.") from None
+            raise LabError(complaint(error)) from None
 
     def within(self, data: Dataset | None) -> "Sampling":
         """Without the records that the data does not have."""

@@ -3,7 +3,8 @@ import { type SubmitEvent, useEffect, useRef } from "react";
 import { useEditor, useEditorState } from "../editor";
 import type { State } from "../state";
 import type { Audit } from "../types";
-import { embed } from "./bokeh";
+import { embed, type Picked } from "./bokeh";
+import { selectCardOf } from "./selecting";
 
 export function AuditPane() {
   const editor = useEditor();
@@ -12,6 +13,9 @@ export function AuditPane() {
   const { done, total } = useEditorState((state) => state.progress);
   const stale = useEditorState(whyStale);
   const count = useEditorState((state) => state.auditCount);
+  useEffect(() => {
+    if (!editor.get().audit) editor.run("recall_audit");
+  }, [editor]);
   const start = (event: SubmitEvent) => {
     event.preventDefault();
     editor.run("audit", { count: Number(count) });
@@ -82,9 +86,11 @@ function Findings({ audit, stale }: { audit: Audit; stale: boolean }) {
     const element = target.current;
     if (!element) return;
     element.ariaBusy = "true";
-    const show = (picked: number[]) => {
-      editor.sample({ picked, start: 0, seed: audit.seed, epoch: audit.epoch });
-      editor.show("Compare");
+    const show = ({ samples, node, ofBaseline }: Picked) => {
+      if (!samples.length) return editor.notify("B's data has none of these samples.");
+      editor.sample({ picked: samples, start: 0, seed: audit.seed, epoch: audit.epoch });
+      if (!ofBaseline) selectCardOf(editor, node);
+      editor.show(ofBaseline ? "A/B" : "Compare");
     };
     const drawing = embed(editor, audit.plots, element, show).catch((error) => {
       editor.notify(error.message, true);

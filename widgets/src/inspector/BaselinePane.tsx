@@ -1,8 +1,9 @@
 import { Pin } from "lucide-react";
 import { useEffect } from "react";
 import { useEditor, useEditorState } from "../editor";
-import { Grid } from "./Grid";
-import { Legend } from "./Legend";
+import type { Versus } from "../types";
+import { Gallery } from "./Gallery";
+import { selectCardOf } from "./selecting";
 
 /** The outputs of a pinned graph, A, beside those of the graph on the canvas, B. */
 export function BaselinePane() {
@@ -44,11 +45,30 @@ export function BaselinePane() {
         {button("Pin B as A", pin(true))}
         {button("Unpin", pin(false))}
       </div>
+      {versus && <Differences versus={versus} />}
       <div className="dl-batch" data-status={fresh ? "fresh" : "updating"} aria-busy={!fresh}>
         {versus?.error && <p className="dl-placeholder dl-error">{versus.error}</p>}
-        {!!versus?.samples.length && <Grid samples={versus.samples} kind="versus" />}
+        {!!versus?.samples.length && (
+          <Gallery pictures={versus} kind="versus" version={[versus.stamp, versus.number]} />
+        )}
       </div>
-      {versus && <Legend legend={versus.legend} />}
     </>
+  );
+}
+
+function Differences({ versus }: { versus: Versus }) {
+  const editor = useEditor();
+  return (
+    <div className="dl-differences">
+      {!versus.differences.length && <span className="dl-muted">A and B are the same.</span>}
+      {versus.differences.map(([node, change]) => (
+        <button key={`${node} ${change}`} type="button" onClick={() => selectCardOf(editor, node)}>
+          <b>{node}</b> {change}
+        </button>
+      ))}
+      {versus.otherData && (
+        <span className="dl-outdated">The data differs, so samples are paired by file name.</span>
+      )}
+    </div>
   );
 }

@@ -47,7 +47,8 @@ export function CodePane() {
           ))}
         </div>
         {insertable &&
-          action("Insert as cell", SquarePlus, () => editor.announce("cell", { text: code }))}
+          kind === "code" &&
+          action("Insert as cell", SquarePlus, () => editor.announce("cell", {}))}
         {action("Copy", Copy, copy)}
         {action("Save", Download, () => editor.set({ dialog: { kind: "save", what: kind } }))}
       </div>

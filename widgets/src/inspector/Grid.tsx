@@ -1,12 +1,9 @@
-import { ArrowRight, Pin, ZoomIn } from "lucide-react";
-import { type MouseEvent, useEffect, useState } from "react";
+import { useEffect } from "react";
 import type { Size } from "../canvas/layout";
-import { useEditor, useEditorState } from "../editor";
+import { useEditor } from "../editor";
 import { useSize } from "../parts/hooks";
-import { IconButton } from "../parts/IconButton";
 import type { Column, Sample } from "../types";
-import { Partners } from "./Partners";
-import { SceneView } from "./SceneView";
+import { Cell, type Kind } from "./Cell";
 
 const GAP = 8;
 const CAPTION = 36;
@@ -14,9 +11,6 @@ const CAPTION = 36;
 /** Pictures grow up to this height even if the rest of the batch then needs scrolling. */
 const AMPLE_HEIGHT = 260;
 const LEAST_IN_SIGHT = { batch: 5, compare: 2, versus: 2 };
-
-/** One picture for each sample, a node's input and output, or the outputs of A and B. */
-type Kind = "batch" | "compare" | "versus";
 
 interface Props {
   samples: Sample[];
@@ -37,7 +31,7 @@ export function Grid({ samples, columns: table = [], kind }: Props) {
     size,
   );
   useSide(size.width && height * Math.max(ratio, 1));
-  const drawn = table.filter((column) => column.drawn || column.name === "branch");
+  const drawn = table.filter((column) => column.drawn);
   return (
     <div ref={ref} className="dl-scroll">
       <div
@@ -82,84 +76,3 @@ function tiled(count: number, leastInSight: number, ratio: number, area: Size) {
 /** Two decimals are enough for a caption. The table has the rest. */
 const brief = (text = "") =>
   text.replace(/\d+\.\d{3,}(?![e\d])/g, (number) => (+number).toFixed(2));
-
-interface CellProps {
-  sample: Sample;
-  draws: string[];
-  kind: Kind;
-  height: number;
-}
-
-function Cell({ sample, draws, kind, height }: CellProps) {
-  const compare = kind !== "batch";
-  const editor = useEditor();
-  const { index, file, caption, before, partners, after, lost } = sample;
-  const sampling = useEditorState((state) => state.view?.sampling);
-  const [lit, onLight] = useState<number | null>(null);
-  const pins = sampling?.pinned ?? [];
-  const pinned = pins.includes(index);
-  const zoomable = kind !== "versus" && !!after && "image" in after;
-  const zoom = ({ target }: MouseEvent) => {
-    const before = !!(target as Element).closest(".dl-before");
-    if (zoomable) editor.set({ dialog: { kind: "zoom", index, before } });
-  };
-  const note = [caption, ...draws].filter(Boolean).join(" · ");
-
-  return (
-    <figure className="dl-cell" data-index={index} data-focus={sampling?.focus === index}>
-      <button
-        type="button"
-        className="dl-pair"
-        aria-label={`Follow sample ${index}`}
-        style={{ height }}
-        onClick={() => sampling?.focus === index || editor.sample({ focus: index })}
-        onDoubleClick={zoom}
-      >
-        {compare && before && (
-          <>
-            <div className="dl-before" data-count={1 + partners.length}>
-              <SceneView scene={before} lost={lost.map((each) => each.id)} {...{ lit, onLight }} />
-              <Partners partners={partners} />
-            </div>
-            {kind === "versus" ? <small>A|B</small> : <ArrowRight />}
-          </>
-        )}
-        <SceneView scene={after} {...{ lit, onLight }} />
-      </button>
-      <div className="dl-cell-tools">
-        {zoomable && <IconButton label="Zoom" icon={ZoomIn} onClick={zoom} />}
-        <IconButton
-          label="Pin"
-          icon={Pin}
-          aria-pressed={pinned}
-          onClick={() =>
-            editor.sample({ pinned: pinned ? pins.filter((i) => i !== index) : [...pins, index] })
-          }
-        />
-      </div>
-      <figcaption>
-        <div className="dl-row">
-          <b>{index}</b>
-          <span className="dl-clip" title={file}>
-            {file}
-          </span>
-          {!compare && lost.length > 0 && <span className="dl-lost">{lost.length} lost</span>}
-        </div>
-        <div className="dl-clip dl-muted" title={note}>
-          {note}
-        </div>
-        {compare &&
-          lost.map(({ id, name, reason }) => (
-            <span
-              key={id}
-              className="dl-lost"
-              onPointerEnter={() => onLight(id)}
-              onPointerLeave={() => onLight(null)}
-            >
-              {name || "object"} {reason}
-            </span>
-          ))}
-      </figcaption>
-    </figure>
-  );
-}

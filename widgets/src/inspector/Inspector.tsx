@@ -6,9 +6,8 @@ import type { Batch, Scene } from "../types";
 import { AuditPane } from "./AuditPane";
 import { BaselinePane } from "./BaselinePane";
 import { CodePane } from "./CodePane";
-import { Grid } from "./Grid";
+import { Gallery } from "./Gallery";
 import { Journey } from "./Journey";
-import { Legend } from "./Legend";
 import { ProfilePane } from "./ProfilePane";
 import { SampleBar } from "./SampleBar";
 import { batchIsFresh, currentFailure, OVERLAYS, TABS } from "./state";
@@ -57,7 +56,7 @@ function BatchPane() {
   const status = fresh ? "fresh" : failure ? "stale" : "updating";
   const culprit = useEditorState((state) => failure?.culprit && cardOf(state, failure.culprit));
   const remedy = useEditorState((state) => nodeNamed(state, culprit ?? "")?.remedy);
-  const compare = tab === "Compare";
+  const held = useEditorState((state) => state.held);
 
   return (
     <>
@@ -80,10 +79,11 @@ function BatchPane() {
       <div className="dl-batch" data-status={status} data-node={batch?.node}>
         {batch && tab === "Table" && <Table batch={batch} />}
         {batch && tab !== "Table" && (
-          <Grid
-            samples={batch.samples}
+          <Gallery
+            pictures={batch}
             columns={batch.columns}
-            kind={compare ? "compare" : "batch"}
+            kind={tab === "Compare" ? "compare" : "batch"}
+            version={held ? [batch.stamp, batch.node, batch.compared] : null}
           />
         )}
         {!batch && !failure && <p className="dl-placeholder">Starting DALI…</p>}
@@ -93,9 +93,6 @@ function BatchPane() {
           </span>
         )}
       </div>
-      {batch && tab !== "Table" && (
-        <Legend legend={batch.legend} lost={compare && batch.samples.some((x) => x.lost.length)} />
-      )}
     </>
   );
 }
@@ -120,14 +117,13 @@ function OverlaySwitches() {
   );
 }
 
+const DRAWN_FROM = { boxes: "box", names: "name", quads: "quad", keypoints: "points" } as const;
+
 function has(batch: Batch, overlay: (typeof OVERLAYS)[number]): boolean {
   const shows = (scene: Scene | null) => {
     if (!scene || "values" in scene) return false;
     if (overlay === "masks") return !!scene.regions;
-    const part = ({ boxes: "box", names: "box", quads: "quad", keypoints: "points" } as const)[
-      overlay
-    ];
-    return scene.objects.some((object) => object[part]);
+    return scene.objects.some((object) => object[DRAWN_FROM[overlay]]);
   };
   return batch.samples.some((sample) => shows(sample.after) || shows(sample.before));
 }

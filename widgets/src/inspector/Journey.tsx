@@ -1,4 +1,5 @@
 import { useEditor, useEditorState } from "../editor";
+import { Counts, Losses } from "./Account";
 import { Partners } from "./Partners";
 import { SceneView } from "./SceneView";
 
@@ -56,9 +57,11 @@ export function Journey() {
               <span className="dl-muted">
                 {size} {card.dtype}
               </span>
+              {card.account && <Counts account={card.account} />}
+              {card.caption && <span className="dl-caption">{card.caption}</span>}
               {!!card.partners?.length && (
                 <div className="dl-partners">
-                  <Partners partners={card.partners} />
+                  <Partners partners={card.partners} small />
                 </div>
               )}
               {Object.entries(card.drawn ?? {}).map(([key, value]) => (
@@ -66,6 +69,7 @@ export function Journey() {
                   <span className="dl-clip">{key}</span> <b>{value}</b>
                 </span>
               ))}
+              <Losses account={card.account} />
             </li>
           );
         })}

@@ -7,13 +7,16 @@ import type { PictureScene, SceneObject } from "../types";
 
 /** The size of a class name's tag, in pixels. A box that is narrower than `LEAST_BOX` gets none. */
 const [TAG_HEIGHT, LETTER_WIDTH, TAG_PADDING, LEAST_BOX] = [12, 6, 6, 24];
+const MOST_LETTERS = 32;
+
+export type Ids = (number | null)[];
 
 export interface Marks {
   /** A thumbnail, which has room for boxes only. */
   small?: boolean;
-  lost?: number[];
-  lit?: number | null;
-  onLight?(id: number | null): void;
+  lost?: Ids;
+  lit?: Ids;
+  onLight?(ids: Ids): void;
 }
 
 export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureScene } & Marks) {
@@ -26,10 +29,11 @@ export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureS
     .sort((a, b) => b.area - a.area);
   const flags = ({ id }: SceneObject) => ({
     "data-object": id,
-    "data-lit": id !== null && id === lit,
-    "data-lost": id !== null && !!lost?.includes(id),
+    "data-lit": isAmong(id, lit),
+    "data-lost": isAmong(id, lost),
   });
-  const named = on.names && on.boxes && !small;
+  const drawn = objects.filter(({ box }) => (box ? on.boxes : on.quads));
+  const named = on.names && !small;
 
   return (
     <>
@@ -45,8 +49,8 @@ export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureS
             <g
               key={row}
               color={object.colour}
-              onPointerEnter={() => onLight?.(id)}
-              onPointerLeave={() => onLight?.(null)}
+              onPointerEnter={() => onLight?.([id])}
+              onPointerLeave={() => onLight?.([])}
               {...flags(object)}
             >
               {on.quads && quad && !(small && box) && <polygon points={quad.join(" ")} />}
@@ -59,14 +63,14 @@ export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureS
         })}
       </svg>
       {named &&
-        tagged(objects, size.width / width, size.width, lit).map(({ object, tag }) => (
+        tagged(drawn, size.width / width, size.width, lit).map(({ object, tag }) => (
           <span
             key={object.row}
             className="dl-tag"
             style={{ left: tag.left, top: tag.top, background: object.colour }}
             {...flags(object)}
           >
-            {object.name}
+            {shortened(object.name)}
           </span>
         ))}
     </>
@@ -74,15 +78,10 @@ export function Overlays({ scene, small, lost, lit, onLight }: { scene: PictureS
 }
 
 /** The tags that fit, in order. One that would lie on another shows only under the mouse. */
-function tagged<Item extends SceneObject>(
-  objects: Item[],
-  scale: number,
-  room: number,
-  lit?: number | null,
-) {
+function tagged<Item extends SceneObject>(objects: Item[], scale: number, room: number, lit?: Ids) {
   const shown: { object: Item; tag: Box }[] = [];
   for (const object of scale ? objects : []) {
-    const { box, name, id } = object;
+    const [box, name] = [boundsOf(object), shortened(object.name)];
     if (!box || !name) continue;
     const length = name.length * LETTER_WIDTH + TAG_PADDING;
     const left = Math.max(Math.min(box[0] * scale, room - length), 0);
@@ -90,12 +89,26 @@ function tagged<Item extends SceneObject>(
     const tag = { left, top, right: left + length, bottom: top + TAG_HEIGHT };
     const fits =
       (box[2] - box[0]) * scale >= LEAST_BOX && !shown.some((each) => overlap(each.tag, tag));
-    if (fits || (id !== null && id === lit)) shown.push({ object, tag });
+    if (fits || isAmong(object.id, lit)) shown.push({ object, tag });
   }
   return shown;
 }
 
-const areaOf = ({ box }: SceneObject) => (box ? (box[2] - box[0]) * (box[3] - box[1]) : 0);
+const isAmong = (id: number | null, ids: Ids = []) => id !== null && ids.includes(id);
+
+const shortened = (name: string) =>
+  name.length > MOST_LETTERS ? `${name.slice(0, MOST_LETTERS)}…` : name;
+
+function boundsOf({ box, quad }: SceneObject): SceneObject["box"] {
+  if (box || !quad) return box;
+  const [xs, ys] = [quad.map(([x]) => x), quad.map(([, y]) => y)];
+  return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+}
+
+function areaOf(object: SceneObject) {
+  const [left, top, right, bottom] = boundsOf(object) ?? [0, 0, 0, 0];
+  return (right - left) * (bottom - top);
+}
 
 function Skeleton({ points }: { points: NonNullable<SceneObject["points"]> }) {
   const skeleton = useEditorState((state) => state.batch?.skeleton) ?? [];

@@ -1,7 +1,8 @@
 import { Lightbulb, Play } from "lucide-react";
-import { type SubmitEvent, useState } from "react";
+import { type SubmitEvent, useEffect, useState } from "react";
 import { useEditor, useEditorState } from "../editor";
 import type { Profile } from "../types";
+import { selectCardOf } from "./selecting";
 
 export function ProfilePane() {
   const editor = useEditor();
@@ -9,6 +10,9 @@ export function ProfilePane() {
   const profiling = useEditorState((state) => state.profiling);
   const stale = useEditorState((state) => state.view?.revision !== profile?.revision);
   const [settings, setSettings] = useState({ "Batch of": "16", Threads: "4" });
+  useEffect(() => {
+    if (!editor.get().profile) editor.run("recall_profile");
+  }, [editor]);
   const start = (event: SubmitEvent) => {
     event.preventDefault();
     const [batch_size, num_threads] = Object.values(settings).map(Number);
@@ -62,15 +66,20 @@ function Shares({ profile, stale }: { profile: Profile; stale: boolean }) {
           <Lightbulb /> {text}
         </p>
       ))}
-      {profile.shares.map(([name, share]) => (
-        <button key={name} type="button" data-name={name} onClick={() => editor.select([name])}>
-          <span className="dl-clip">{name}</span>
+      {profile.shares.map(([name, share, nodes]) => (
+        <button
+          key={name}
+          type="button"
+          data-name={name}
+          onClick={() => selectCardOf(editor, nodes[0])}
+        >
+          <span>{name}</span>
           <b>{Math.round(100 * share)}%</b>
           <i style={{ width: `${100 * share}%` }} />
         </button>
       ))}
       <p className="dl-muted">
-        A run of geometry counts under its last node, and small shares are noise.
+        Nodes that make their pixels together share a bar. Small shares are noise.
       </p>
     </div>
   );

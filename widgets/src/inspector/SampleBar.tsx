@@ -11,13 +11,17 @@ export function SampleBar() {
   const { start, size, picked } = view.sampling;
   const total = picked.length || view.total;
   const end = Math.min(start + size, total ?? Infinity);
+  const enter = (command: string, args: object) => {
+    editor.set({ notice: null }); // which may be about an earlier entry
+    return editor.run(command, args);
+  };
   const setting = (key: "size" | "seed" | "epoch", label: string) => (
     <span className="dl-setting">
       {key}
       <TextBox
         label={label}
         value={String(view.sampling[key])}
-        onCommit={(text) => editor.run("sample", { [key]: text })}
+        onCommit={(text) => enter("sample", { [key]: text })}
       />
     </span>
   );
@@ -53,7 +57,7 @@ export function SampleBar() {
           className="dl-jump"
           placeholder="Go to index or file"
           value=""
-          onCommit={(query) => editor.run("jump", { query })}
+          onCommit={(query) => enter("jump", { query })}
         />
       )}
       <span className="dl-spacer" />

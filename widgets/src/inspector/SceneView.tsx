@@ -35,6 +35,11 @@ export function Picture({ scene, ...marks }: { scene: PictureScene } & Marks) {
       <Bitmap bytes={scene.image} className="dl-pixels" />
       {masks && scene.regions && <Bitmap bytes={scene.regions} className="dl-regions" />}
       <Overlays scene={scene} {...marks} />
+      {scene.stretched && (
+        <span className="dl-stretched" title={`Black to white stands for ${scene.stretched}`}>
+          stretched{!marks.small && `: ${scene.stretched}`}
+        </span>
+      )}
     </div>
   );
 }

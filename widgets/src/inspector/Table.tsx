@@ -54,7 +54,12 @@ export function Table({ batch }: { batch: Batch }) {
           {places.map((place) => (
             <tr key={place}>
               {columns.map((column) => (
-                <td key={idOf(column)} data-column={idOf(column).trim()} data-drawn={column.drawn}>
+                <td
+                  key={idOf(column)}
+                  data-column={idOf(column).trim()}
+                  data-drawn={column.drawn}
+                  title={column.cells[place]}
+                >
                   {column.cells[place]}
                 </td>
               ))}

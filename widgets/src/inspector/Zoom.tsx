@@ -2,41 +2,41 @@ import { type PointerEvent, useEffect, useRef, useState } from "react";
 import { useEditorState } from "../editor";
 import { useAnswer, useSize } from "../parts/hooks";
 import { Modal } from "../parts/Modal";
-import type { PictureScene } from "../types";
+import type { FullPicture, PictureScene, Zoomed } from "../types";
+import { Legend } from "./Legend";
 import { Picture } from "./SceneView";
 
 /** Screen pixels for each of the image's. Layouts past some 30,000 pixels get slow. */
 const mostZoom = (scene: PictureScene) => Math.min(48, 30000 / Math.max(scene.width, scene.height));
 
-type Shown = { index: number; before: boolean };
-
-/** One sample at full resolution, with the tensor's own values under the mouse. */
-export function Zoom({ index, before }: Shown) {
+/** One sample at full resolution, with the tensor's own values and the classes under the mouse. */
+export function Zoom({ index, before, partner, frame }: Zoomed) {
+  const versus = useEditorState((state) => state.tab === "A/B");
   const batch = useEditorState((state) => state.batch);
-  const asked = useEditorState((state) => state.held) ? { index, before } : null;
-  const version = [batch?.stamp, batch?.node];
-  const { result: scene, error } = useAnswer<PictureScene>("full_picture", asked, version);
-  const file = batch?.samples.find((sample) => sample.index === index)?.file;
+  const stamp = useEditorState((state) => (versus ? state.versus : batch)?.stamp);
+  const held = useEditorState((state) => state.held) || versus;
+  const asked = { index, before, partner, frame, versus };
+  const version = [stamp, batch?.node];
+  const { result, error } = useAnswer<FullPicture>("full_picture", held ? asked : null, version);
+  const side = partner === undefined ? (before ? "before" : "at") : `as a partner of ${index} at`;
+  const place = versus ? `in ${before ? "A" : "B"}` : `${side} ${batch?.node}`;
   return (
-    <Modal
-      title={`${index} ${file} ${before ? "before" : "at"} ${batch?.node}`}
-      className="dl-zoom"
-    >
-      {error ? (
-        <p className="dl-error">{error}</p>
-      ) : (
-        scene && <Stage {...{ scene, index, before }} />
-      )}
+    <Modal title={result ? `${result.index} ${result.file} ${place}` : place} className="dl-zoom">
+      {error ? <p className="dl-error">{error}</p> : result && <Stage {...result} asked={asked} />}
     </Modal>
   );
 }
 
-function Stage({ scene, index, before }: Shown & { scene: PictureScene }) {
+function Stage({ scene, caption, legend, asked }: FullPicture & { asked: Zoomed }) {
   const [sizeRef, size] = useSize<HTMLDivElement>();
   const stage = useRef<HTMLDivElement>(null);
   const [moved, setMoved] = useState<{ x: number; y: number; zoom: number } | null>(null);
   const [pixel, setPixel] = useState<{ x: number; y: number } | null>(null);
-  const values = useAnswer<string[]>("pixel", pixel && { index, before, ...pixel });
+  const under = useAnswer<{ values: string[]; classes: string[] }>(
+    "pixel",
+    pixel && { ...asked, ...pixel },
+  );
+  const { values = [], classes = [] } = (under.fresh && under.result) || {};
   const centred = (zoom: number) => ({
     x: (size.width - scene.width * zoom) / 2,
     y: (size.height - scene.height * zoom) / 2,
@@ -78,12 +78,15 @@ function Stage({ scene, index, before }: Shown & { scene: PictureScene }) {
           </div>
         </div>
       </div>
+      {caption && <p className="dl-caption">{caption}</p>}
+      <Legend legend={legend} />
       <footer>
-        <output className="dl-spacer">
+        <output>
           {pixel
-            ? `x ${pixel.x}, y ${pixel.y}: ${values.fresh ? values.result?.join(", ") : ""}`
+            ? `x ${pixel.x}, y ${pixel.y}: ${values.join(", ")}`
             : `${scene.height}x${scene.width}. Scroll to zoom, and drag to pan.`}
         </output>
+        <b className="dl-spacer dl-clip">{pixel && classes.join(", ")}</b>
         <span className="dl-muted">{Math.round(zoom * 100)}%</span>
         <button type="button" className="dl-button" onClick={() => setMoved(centred(1))}>
           1:1

@@ -4,12 +4,21 @@ import type { Editor } from "../editor";
 import type { Bytes } from "../types";
 
 interface Model {
-  data?: { samples?: number[][] };
+  name: string | null;
+  data?: { samples?: number[][]; node?: string[]; count?: number[] };
   selected?: {
     indices: number[];
     properties: { indices: { change: { connect(slot: () => void): void } } };
   };
   references(): Set<Model>;
+}
+
+/** What lies behind the bars that one gesture selected. */
+export interface Picked {
+  samples: number[];
+  node: string;
+  /** Whether any of the bars is one of A's. */
+  ofBaseline: boolean;
 }
 
 interface Bokeh {
@@ -33,7 +42,7 @@ export async function embed(
   editor: Editor,
   plots: Bytes,
   target: HTMLElement,
-  onSelect: (samples: number[]) => void,
+  onSelect: (picked: Picked) => void,
 ) {
   const item = JSON.parse(new TextDecoder().decode(plots));
   if (!onPage(item.version)) {
@@ -44,15 +53,20 @@ export async function embed(
   const views = [...((await onPage(item.version)?.embed.embed_item(item, target)) ?? [])];
 
   // One gesture may select in both series of a plot, one after the other.
-  let gathered: number[] = [];
+  let gathered: Picked[] = [];
   const report = () => {
-    if (gathered.length) onSelect([...new Set(gathered)].sort((a, b) => a - b));
+    const samples = [...new Set(gathered.flatMap((bar) => bar.samples))].sort((a, b) => a - b);
+    const ofBaseline = gathered.some((bar) => bar.ofBaseline);
+    if (gathered[0]) onSelect({ samples, node: gathered[0].node, ofBaseline });
     gathered = [];
   };
   for (const source of views.flatMap((view) => [...view.model.references()])) {
-    const { data, selected } = source;
+    const { name, data, selected } = source;
     selected?.properties.indices.change.connect(() => {
-      gathered.push(...[...selected.indices].flatMap((bar) => [...(data?.samples?.[bar] ?? [])]));
+      for (const bar of selected.indices) {
+        const [samples, node] = [[...(data?.samples?.[bar] ?? [])], data?.node?.[bar] ?? ""];
+        if (data?.count?.[bar]) gathered.push({ samples, node, ofBaseline: name === "A" });
+      }
       setTimeout(report, 50);
     });
   }

@@ -36,6 +36,8 @@ export const inspectorState = {
   tab: "Batch" as Tab,
   overlays: { boxes: true, names: true, quads: true, keypoints: true, masks: true },
   auditCount: "500",
+  /** The frame that clips show. */
+  frame: 0,
 };
 
 export function inspected(state: State, news: Py.InspectorNews): Partial<State> {

@@ -15,6 +15,10 @@ export interface PictureScene {
   image: Bytes;
   width: number;
   height: number;
+  /** The length of its clip, or 0. */
+  frames: number;
+  /** If its levels are not known, the values that it shows as black and white. */
+  stretched: string;
   regions: Bytes | null;
   objects: SceneObject[];
 }
@@ -32,7 +36,17 @@ export type Scene = PictureScene | { values: Tensor[] };
 
 export interface Partner {
   index: number;
+  file: string;
   scene: Scene | null;
+}
+
+/** The objects that enter and are gained are those that leave and are lost. */
+export interface Account {
+  entered: number;
+  gained: number;
+  left: number;
+  /** An id is null if the object could not be followed. */
+  lost: { name: string; reason: string; ids: (number | null)[] }[];
 }
 
 export interface Sample {
@@ -42,7 +56,9 @@ export interface Sample {
   after: Scene | null;
   before: Scene | null;
   partners: Partner[];
-  lost: { id: number; name: string; reason: string }[];
+  account: Account | null;
+  /** In the A/B tab, what belongs to A's picture. Null if A's data lacks the record. */
+  baseline?: Pick<Sample, "caption" | "account"> | null;
 }
 
 /** One of a sample's pictures. In the A/B tab, `before` is that of A. */
@@ -61,20 +77,35 @@ export interface Column {
   cells: string[];
 }
 
-export interface Batch {
+/** Ignored pixels have no colour. */
+export type Legend = [name: string, colour: string | null][];
+
+export interface Pictures {
+  samples: Sample[];
+  legend: Legend;
+}
+
+export interface FullPicture extends Pick<Sample, "index" | "file" | "caption"> {
+  scene: PictureScene;
+  legend: Legend;
+}
+
+export interface Batch extends Pictures {
   stamp: number;
   node: string;
   /** It has the pictures from before the node too. */
   compared: boolean;
   skeleton: [number, number][];
-  samples: Sample[];
   columns: Column[];
-  legend: [name: string, colour: string][];
 }
 
 /** In its samples, `before` is the output of A and `after` that of B. */
-export interface Versus extends Pick<Batch, "stamp" | "samples" | "legend"> {
+export interface Versus extends Pictures {
+  stamp: number;
   number: number;
+  differences: [node: string, change: string][];
+  /** A and B read different data sets. */
+  otherData: boolean;
   error: string | null;
 }
 
@@ -82,6 +113,8 @@ export interface Card {
   stamp: number;
   error?: string;
   scene?: Scene | null;
+  caption?: string;
+  account?: Account | null;
   partners?: Partner[];
   onPath?: boolean;
   came?: number;
@@ -131,7 +164,7 @@ export interface Profile {
   revision: number;
   speed: number;
   device: string;
-  shares: [node: string, share: number][];
+  shares: [name: string, share: number, nodes: string[]][];
   advice: string[];
 }
 

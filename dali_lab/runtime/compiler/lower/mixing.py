@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...catalog import stages
 from ...catalog.types import RASTERS, TRACKED_ROWS, SampleType
-from ...data.schema import OUTLINES
+from ...data.schema import OUTLINES, TEXT
 from ...geometry import mixing, steps, tiles
 from ...geometry.outlines import fit_beside_window
 from ...ops import compositing
@@ -17,6 +17,8 @@ from .samples import Pending, SampleState, Tile, Track
 
 _PLACES_AND_CUTS = stages.Traits(cuts=True, reveals=True)
 _ROWS_OF_A_RECORD = 2**16
+SUMMARY = "summary"
+"""A watch section with a sample's `extent` and the fields that need no pixel work."""
 
 
 class Mixer:
@@ -36,7 +38,8 @@ class Mixer:
         partners = [ctx.partner(name, place) for place in range(1, count + 1)]
         ctx.code.node = name
         self.records = [record for record, _ in partners]
-        self.samples = [fitted(own), *(fitted(fields.with_checks(ctx, x)) for _, x in partners)]
+        others = [self.renumbered(x, place) for place, (_, x) in enumerate(partners, 1)]
+        self.samples = [fitted(own), *(fitted(fields.with_checks(ctx, x)) for x in others)]
         self.tap_partners()
 
     def tap_partners(self) -> None:
@@ -47,11 +50,12 @@ class Mixer:
             ]
             sources = ctx.code.let(f"{self.name}_sources", call(mixing.source_indices, *indices))
             ctx.tap(self.name, "args", "sources", sources)
-        if ctx.watches(self.name, "inputs"):
-            for place, state in enumerate(self.samples[1:], 1):
-                for name in state.type.fields:
-                    code = fields.field_of(ctx, state, name).code
-                    ctx.tap(self.name, "inputs", f"partner_{place}.{name}", code)
+        for place, state in enumerate(self.samples[1:], 1):
+            objects = [x for x in state.type.named("object") if x in {"labels", TRACKED_ROWS}]
+            for section, names in (("inputs", state.type.fields), (SUMMARY, objects)):
+                for name in names if ctx.watches(self.name, section) else ():
+                    found, key = fields.port_of(ctx, state, name), f"partner_{place}.{name}"
+                    ctx.tap(self.name, section, key, found.code, is_text=found.type.dtype == TEXT)
 
     def mosaic(self, stage: stages.Mosaic, canvas: Expression, centre: Expression) -> SampleState:
         """The rasters stay pending, as tiles, until later geometry is known."""
@@ -239,10 +243,7 @@ class Mixer:
         ctx, sample, tracks = self.ctx, states[0].type, {}
         names = sample.named("boxes", "points", "keypoints", "object") + sample.loose_labels()
         for name in names:
-            parts = [fields.field_of(ctx, state, name) for state in states]
-            if name == TRACKED_ROWS:
-                parts[1:] = [self.renumbered(each) for each in parts[1:]]
-            tracks[name] = self.joined(name, parts)
+            tracks[name] = self.joined(name, [fields.field_of(ctx, x, name) for x in states])
         for name in states[0].outline_tracks():
             rests = [fields.settled(ctx, state) for state in states]
             moved = [outlines.placed(ctx, x.owner, x.tracks[name]).base.code for x in rests]
@@ -256,11 +257,16 @@ class Mixer:
             tracks[lead] = replace(tracks[lead], steps=(cut,), extent=extent)
         return tracks
 
-    def renumbered(self, rows: Tensor) -> Tensor:
-        """A preview tells objects apart by their rows, so a partner's get numbers of their own."""
-        self.ctx.partners_numbered.append(self.name)
-        count = len(self.ctx.partners_numbered)
-        return replace(rows, code=Operator("+", (rows.code, Literal(count * _ROWS_OF_A_RECORD))))
+    def renumbered(self, state: SampleState, place: int) -> SampleState:
+        """A preview tells objects apart by their rows, so each record gets numbers of its own. For
+        a partner's partner the shifts add up to its place among all the records."""
+        if not (track := state.tracks.get(TRACKED_ROWS)):
+            return state
+        ctx, paths = self.ctx, [(), *self.ctx.partners]
+        shift = paths.index((*ctx.path, (self.name, place))) - paths.index(ctx.path)
+        rows = Operator("+", (track.base.code, Literal(shift * _ROWS_OF_A_RECORD)))
+        code = ctx.code.let(f"{self.name}_{TRACKED_ROWS}", rows, track.base.device)
+        return state.with_tracks({TRACKED_ROWS: Track(replace(track.base, code=code))})
 
     def finished(
         self, tracks: Mapping[str, Track], weights: Sequence[Expression], extent: Expression
