@@ -20,6 +20,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,8 @@ def webdataset(place: str) -> Iterable[Any]:
 
 def litdata(place: str) -> Iterable[Any]:
     library = import_module("litdata")
+    # It has no public option that allows an endpoint without TLS.
+    import_module("litdata.streaming.downloader")._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
     names = "aws_access_key_id", "aws_secret_access_key"
     options = {name: os.environ[name.upper()] for name in names}
     options["endpoint_url"] = os.environ["AWS_ENDPOINT_URL"]
@@ -119,6 +122,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=["files", "shards"])
     given = parser.parse_args()
+    if not find_spec("litdata"):
+        sys.exit("It compares with LitData. Run: pip install litdata")
     servers = import_module("tests.remote.servers")
     if not servers.weed_program():
         sys.exit(servers.NO_SERVER)
@@ -127,7 +132,7 @@ def main() -> None:
         write_data(sorted((given.folder / "coco_train50").rglob("*.jpg")), data, given.images)
         url, server.proxy.delay = server.serve(data), given.delay / 1000
         variables = server.environment | {"DALI_LAB_CACHE": f"{name}/cache", "OMP_NUM_THREADS": "1"}
-        variables |= {"AWS_ALLOW_HTTP": "true", "LITDATA_DISABLE_VERSION_CHECK": "1"}
+        variables |= {"LITDATA_DISABLE_VERSION_CHECK": "1"}
         groups = {
             "files": {
                 "Single JPEGs in S3": ("ours", f"{url}/files"),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..plan.schedule import Numbers
 
 MOST_SAMPLES_AHEAD = 2048
 """That is several seconds of training, which outlasts a server's usual hiccups."""
+_BATCHES_OF_NEXT_EPOCH = 4
 
 
 def _parts_in(columns: Columns, places: range, held: Collection[int], indices: Any) -> list[Part]:
@@ -34,6 +36,10 @@ def _parts_in(columns: Columns, places: range, held: Collection[int], indices: A
             if version and (name == "mask" or index not in held)
         ]
     return parts
+
+
+def _epoch_of(batch: PlannedBatch) -> int:
+    return int(batch.values[0].epochs[batch.start])
 
 
 class FetchingAhead:
@@ -55,7 +61,7 @@ class FetchingAhead:
     def advance(self, number: int, resets: int) -> None:
         """Is called when this batch has been planned, and DALI is about to get it."""
         source = self.source
-        indices = source.schedule(number, resets).indices
+        indices = (samples := source.schedule(number, resets)).indices
         has_jumped = not np.array_equal(self.expected.get(number, indices), indices)
         has_jumped |= resets != self.resets
         # The pool's thread may still be reading the batch before this one.
@@ -65,6 +71,8 @@ class FetchingAhead:
             self.planned.discard(old)
         self.resets = resets
         for (later, _), batch in list(source.ahead.items()):
+            if later > number + _BATCHES_OF_NEXT_EPOCH and _epoch_of(batch) != samples.epochs[0]:
+                break
             if later not in self.planned:
                 if not self.want([(later, self.parts_of(batch))]):
                     break
@@ -94,7 +102,12 @@ class FetchingAhead:
             return
         # A run that stops after a batch or two should not have fetched thousands of images.
         numbers = range(first, number + min(most, 4 * (number + 1)))
-        coming = [source.schedule(each, resets).indices for each in numbers]
+        # Nor should the last epoch fetch much of one that never comes.
+        epoch, near = source.schedule(number, resets).epochs[0], number + _BATCHES_OF_NEXT_EPOCH
+        later = ((each, source.schedule(each, resets)) for each in numbers)
+        within = takewhile(lambda x: x[0] <= near or x[1].epochs[0] == epoch, later)
+        coming = [samples.indices for _, samples in within]
+        numbers = numbers[: len(coming)]
         if not coming:
             return
         columns = source.records.rows(np.concatenate(coming), fields)

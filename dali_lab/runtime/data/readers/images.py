@@ -83,12 +83,14 @@ def jpeg_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader:
 
 
 def png_header(data: bytes | mmap.mmap, thorough: bool) -> ImageHeader | None:
-    """None if the file is animated, or has metadata that may hold an orientation."""
+    """None if the file is animated, or has metadata that turns it or may do so."""
     at, kind, plain = 8, b"", True
     while kind != b"IEND":
         length, kind = struct.unpack_from(">I4s", data, at)
         keyword = data[at + 8 : at + 19]
-        plain &= kind not in (b"eXIf", b"acTL")
+        plain &= kind != b"acTL"
+        if kind == b"eXIf":
+            plain &= exif_orientation(data[at + 8 : at + 8 + length].removeprefix(b"Exif\0\0")) == 1
         plain &= keyword not in (b"Raw profile", b"XML:com.ado")
         at += length + 12
         if thorough and kind.isupper():
