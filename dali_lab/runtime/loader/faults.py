@@ -1,10 +1,13 @@
 """Finds out which records made a pipeline fail, since DALI's errors do not say."""
 
 import errno
+import weakref
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from nvidia.dali import Pipeline
 
 from ..columns import Columns
 from ..data.clips import frame_columns
@@ -47,6 +50,28 @@ def find_faults(source: Source, batches: Iterable[Samples]) -> list[Fault]:
         if faults := [x for index, own in fields.items() if (x := inspector.fault(index, own))]:
             return faults
     return []
+
+
+def name_bad_files(pipeline: Pipeline, source: Source) -> Pipeline:
+    """Has a pipeline that no loader runs say which file it failed on."""
+    reference = weakref.ref(pipeline)  # A cycle would keep its threads and its memory.
+
+    def naming(method: str, *arguments: Any, **options: Any) -> Any:
+        try:
+            return getattr(Pipeline, method)(reference(), *arguments, **options)
+        except RuntimeError as error:
+            batches = (
+                Samples(*(column[each.start : each.stop] for column in each.values[0]))
+                for each in list(source.in_flight)
+            )
+            for fault in find_faults(source, batches)[:1]:
+                raise RuntimeError(f"{fault.message}.") from error
+            raise
+
+    # `run` gets its batches by the first, and the frameworks' iterators by the second.
+    for method in ("outputs", "share_outputs"):
+        setattr(pipeline, method, partial(naming, method))
+    return pipeline
 
 
 class Inspector:
