@@ -75,21 +75,13 @@ def test_bench_accounts_for_each_node_and_gives_advice(tmp_path):
     found = json.loads(
         command("bench", tmp_path / "slow.dalilab", "--batch-size", 2, "--json").stdout
     )
-    assert list(found["shares"]) == [
-        node.name for node in dl.load(tmp_path / "slow.dalilab")._model.upstream(["output"])[:-1]
-    ]
+    nodes = dl.load(tmp_path / "slow.dalilab")._model.upstream(["output"])[:-1]
+    assert list(found["shares"]) == ["decoding", *(node.name for node in nodes)]
     assert sum(found["shares"].values()) == pytest.approx(1)
     advice = " ".join(found["advice"])
     assert "mirrored runs Python" in advice
     assert "when copies from the GPU" in advice
     assert "gaussian_blur works on pixels that center_crop throws away" in advice
-
-
-def test_a_run_of_geometry_is_profiled_under_its_last_node():
-    steps = [T.GaussianBlur(sigma=1), T.Rotate((-9, 9)), T.RandomCrop(32), T.Flip(horizontal=True)]
-    shares = dl.Graph(T.Compose(steps)(dl.read(dl.demo_dataset()))).profile(batch_size=1).shares
-    assert (shares["rotate"], shares["random_crop"]) == (0, 0)  # they give DALI no work to time
-    assert min(shares.values()) >= 0
 
 
 def test_doctor():

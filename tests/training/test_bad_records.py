@@ -15,7 +15,7 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.runtime.loader.roster import aligned
 from tests.datasets import sets
-from tests.helpers import flat
+from tests.helpers import exported, flat
 
 COUNT = 40
 HARMS = {
@@ -80,6 +80,16 @@ def test_without_skip_the_error_names_the_file(files, tmp_path, harm, steps):
     HARMS[harm](files[30])
     with pytest.raises(dl.DataError, match=r"1/30\.png"):
         list(batches)
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_pipeline_from_build_names_the_file(files, tmp_path, harm):
+    module = exported(dl.Graph(dl.read(dl.open_dataset(tmp_path / "data"))), tmp_path)
+    pipeline = module.build(4, device="cpu", shuffle=False)
+    pipeline.run()
+    HARMS[harm](files[30])
+    with pytest.raises(RuntimeError, match=rf"1/30\.png.*{harm}"):
+        [pipeline.run() for _ in range(9)]
 
 
 def test_a_pipeline_with_dalis_random_operators_goes_on(files, tmp_path):

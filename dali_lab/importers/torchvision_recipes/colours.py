@@ -52,7 +52,7 @@ def photometric_distort(given: Any, _: Context) -> Step:
     if not hasattr(given, "hue"):  # That of the references has a ColorJitter for each change.
         spans = {name: getattr(getattr(given, f"_{name}"), name) for name in _JITTERS}
         return T.PhotometricDistort(**{k: between(v) for k, v in spans.items()}, p=given.p)
-    unchanged = {"brightness": 1, "contrast": 1, "saturation": 1, "hue": 0}
+    unchanged: dict[str, Any] = {"brightness": 1, "contrast": 1, "saturation": 1, "hue": 0}
     return T.PhotometricDistort(**unchanged | _jitters(given), p=given.p)
 
 

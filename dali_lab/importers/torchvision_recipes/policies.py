@@ -3,7 +3,7 @@
 The strengths are read from the live objects, and each step draws among all that it can have.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -46,7 +46,7 @@ def _step(name: str, values: Sequence[float], warping: dict[str, Any], context: 
         return T.ColorJitter(**{_FACTORS[name]: value})
     if name in ("TranslateXRel", "TranslateYRel"):
         return T.Affine(**{f"translate_{name[-4].lower()}": value}, rounding="truncate", **warping)
-    makers = {
+    makers: dict[str, Callable[[], Step]] = {
         "Identity": lambda: T.Compose([]),
         "Rotate": lambda: T.Rotate(value, keep_size=True, **warping),
         "Sharpness": lambda: sharpness(value, context),
@@ -59,8 +59,7 @@ def _step(name: str, values: Sequence[float], warping: dict[str, Any], context: 
     }
     if name not in makers:
         raise UnsupportedError(f"its step {name} has no counterpart")
-    step: Step = makers[name]()
-    return step
+    return makers[name]()
 
 
 def _lighter_shadows(image: Any, levels: Any) -> Any:

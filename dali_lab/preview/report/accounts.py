@@ -18,7 +18,7 @@ from dali_lab.runtime.catalog.operators.control_ops import ChoiceOp
 from dali_lab.runtime.catalog.operators.transform_op import TransformOp
 from dali_lab.runtime.catalog.registry import spec_of
 from dali_lab.runtime.catalog.types import TRACKED_ROWS, SampleType
-from dali_lab.runtime.compiler.lowering import SUMMARY
+from dali_lab.runtime.compiler.lower.context import SUMMARY
 from dali_lab.runtime.graph.model import OUTPUT, Model, Node
 from dali_lab.runtime.transforms._mixing import MIXING
 

@@ -14,7 +14,8 @@ from dali_lab.preview.report.blame import explained
 from dali_lab.preview.report.input_checks import refuse_hazards
 from dali_lab.preview.run.execute import execute
 from dali_lab.runtime.catalog.analysis import Analysis
-from dali_lab.runtime.compiler.lowering import CLASS_MAP, SECTIONS, SUMMARY, Program, lower
+from dali_lab.runtime.compiler.lower.context import SUMMARY
+from dali_lab.runtime.compiler.lowering import CLASS_MAP, SECTIONS, Program, lower
 from dali_lab.runtime.data.opening import resolve
 from dali_lab.runtime.data.table import Table
 from dali_lab.runtime.data.texts import looked_up
@@ -69,12 +70,10 @@ def probe(
 
     for name, column in zip(program.outputs, result, strict=True) if watch is None else ():
         report.nodes[OUTPUT]["outputs"][name] = shown(column, is_text=name in program.texts)
-    texts = {tap.name for tap in program.taps if tap.is_text}
     for tap, column in zip(program.taps, result, strict=False):
         fixed = [None if ran is None else _plain(tap.fixed) for ran in column.values]
         own = report.nodes[tap.node][tap.section]
-        is_partners = tap.name.startswith("partner_") and tap.name.partition(".")[2] in texts
-        found = shown(column, is_text=tap.is_text or is_partners)
+        found = shown(column, is_text=tap.is_text)
         own[tap.name] = _joined(own.get(tap.name), found if tap.fixed is None else Column(fixed))
     return report
 

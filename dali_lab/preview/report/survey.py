@@ -18,7 +18,8 @@ from dali_lab.preview.report.scenes import BACKGROUND, IGNORED, mask_class
 from dali_lab.preview.report.tracking import tracked
 from dali_lab.runtime.catalog.analysis import Analysis, analyse
 from dali_lab.runtime.catalog.types import TRACKED_COVER, SampleType
-from dali_lab.runtime.compiler.lowering import CLASS_MAP, SUMMARY
+from dali_lab.runtime.compiler.lower.context import SUMMARY
+from dali_lab.runtime.compiler.lowering import CLASS_MAP
 from dali_lab.runtime.data.dataset import Dataset
 from dali_lab.runtime.data.opening import resolve
 from dali_lab.runtime.graph.model import OUTPUT, Node, free_name

@@ -24,7 +24,7 @@ from .ir.names import GLOBAL_NAMES, PYTHON_NAMES
 from .ir.operations import Function
 from .lower.arguments import input_tensor
 from .lower.code import Code
-from .lower.context import Context, PartnerPath, Tap, Tensor
+from .lower.context import SUMMARY, Context, PartnerPath, Tap, Tensor
 from .lower.fields import field_of, port_of, with_fields
 from .lower.placement import used_on_gpu
 from .lower.samples import NO_EXTENT, SampleState
@@ -38,8 +38,6 @@ from .nodes.transform_nodes import lower_transform
 from .unrolling import with_all_frames
 
 SECTIONS = ("inputs", "args", "outputs")
-SUMMARY = "summary"
-"""A watch section with a sample's `extent` and the fields that need no pixel work."""
 CLASS_MAP = "class map"
 """A watch section with only the sample's `mask`."""
 

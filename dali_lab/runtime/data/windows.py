@@ -126,7 +126,7 @@ def _write_copy(image: Any, path: Path) -> None:
     region, rows = pyvips.Region.new(image), _STRIP_BYTES // row_bytes or 1
     with new_cache_file(path) as file:
         header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)  # type: ignore[no-untyped-call]
+        np.lib.format.write_array_header_1_0(file, header)
         for top in range(0, image.height, rows):
             file.write(region.fetch(0, top, image.width, min(rows, image.height - top)))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from nvidia.dali import fn, pipeline_def
+from nvidia.dali import Pipeline, fn
 from nvidia.dali.data_node import DataNode
 
 from ..data.schema import IMAGE_DATA
@@ -46,10 +46,9 @@ def video_frames(reading: Any, device: str) -> list[DataNode]:
 def decoded_by_dali(clips: Sequence[Frames], device: str, device_id: int | None) -> list[Any]:
     """Each clip as [F, H, W, 3], to be compared with PyAV's."""
 
-    @pipeline_def(batch_size=len(clips), num_threads=2, device_id=device_id, prefetch_queue_depth=1)
-    def decoding() -> DataNode:
-        return _decoded(fn.external_source(name="files"), fn.external_source(name="at"), device)
-
+    with (pipeline := Pipeline(len(clips), 2, device_id, prefetch_queue_depth=1)):
+        encoded, at = (fn.external_source(name=name) for name in ("files", "at"))
+        pipeline.set_outputs(_decoded(encoded, at, device))
     files, numbers = zip(*map(_for_dali, clips), strict=True)
-    (batch,) = decoding().run(files=as_batch(files, ""), at=as_batch(numbers, ""))
+    (batch,) = pipeline.run(files=as_batch(files, ""), at=as_batch(numbers, ""))
     return [np.array(each) for each in batch.as_cpu()]

@@ -11,6 +11,7 @@ from ..feeding.decoding import Decoding
 from ..feeding.source import Source
 from ..memory import pool_host_memory
 from ..plan.schedule import endless_epochs, endless_stream
+from .faults import name_bad_files
 from .prefetching import PipelineOptions
 
 
@@ -80,4 +81,5 @@ class PipelineSpec(NamedTuple):
         source = Source(schedule, records, seed, *shard, decoding=decoding)
         own = {"batch_size": batch_size, "num_threads": num_threads}
         own |= {"seed": source.seed_of(""), **PipelineOptions(options)}
-        return self.define(source, device, *self.arguments, device_id=device_id, **own)
+        pipeline = self.define(source, device, *self.arguments, device_id=device_id, **own)
+        return name_bad_files(pipeline, source) if records else pipeline

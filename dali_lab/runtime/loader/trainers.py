@@ -26,7 +26,7 @@ def detection_pairs(batch: dict[str, Any], layout: str) -> tuple[list[Any], list
     """(images, targets) as torchvision's detectors take them."""
     images, targets = list(float_planes(batch["image"], layout)), []
     for place in range(len(images)):
-        target = {
+        target: dict[str, Any] = {
             name: own
             if isinstance(own := rows[place], str | list)
             else own.to(images[place].device)

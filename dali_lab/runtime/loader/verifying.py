@@ -174,8 +174,8 @@ class Verification:
             report_problems(columns, range(len(indices)), only_fatal=True)
             clips = columns[IMAGE_DATA]
             sides = [x.read() for x in clips], decoded_by_dali(clips, *self.target)
-            frames = ([as_planes(x, "HWC") for clip in side for x in clip] for side in sides)
-            return first_difference(*frames, is_picture=True)
+            ours, dalis = ([as_planes(x, "HWC") for clip in side for x in clip] for side in sides)
+            return first_difference(ours, dalis, is_picture=True)
         if records.storage == "array":
             return ""
         files = records.encoded_images(indices)

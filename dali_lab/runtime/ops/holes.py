@@ -108,16 +108,16 @@ def boxes_beside_holes(
     boxes: DataNode, holes: DataNode, min_visibility: Scalar
 ) -> tuple[DataNode, DataNode]:
     """The boxes around what shows of the objects that stay, and the rows of those objects."""
-    result: tuple[DataNode, DataNode]
-    result = for_samples(_beside_holes, boxes, holes, as_tensor(min_visibility), outputs=2)
-    return result
+    seen, rows = for_samples(_beside_holes, boxes, holes, as_tensor(min_visibility), outputs=2)
+    return seen, rows
 
 
 def keypoints_beside_holes(keypoints: DataNode, holes: DataNode) -> DataNode:
     def hidden(keypoints: Array, holes: Array) -> Array:
         points, result = keypoints[:, :, None, :2], keypoints.copy()
         if keypoints.size:
-            result[((points >= holes[:, :2]) & (points < holes[:, 2:])).all(3).any(2), 2] = 0
+            is_inside = np.all((points >= holes[:, :2]) & (points < holes[:, 2:]), 3)
+            result[np.any(is_inside, 2), 2] = 0
         return result
 
     return for_samples(hidden, keypoints, holes)

@@ -75,7 +75,7 @@ def jitter_colours(image: DataNode, uniform: DataNode, **changes: Scalar) -> Dat
             image = shift_hsv(image, factors[_HUE] * 360)
         levels = fn.coord_transform(image, M=matrices[slot])
         if "contrast" in changes:
-            grey = fn.reductions.sum(fn.reductions.mean(image, axes=[0, 1]) * np.float32(LUMA))
+            grey = fn.reductions.sum(fn.reductions.mean(image, axes=[0, 1]) * np.array(LUMA, "f4"))
             levels = levels + grey * shares[slot]
         image = fn.reshape(fn.cast(levels, dtype=types.UINT8), layout="HWC")
     return image

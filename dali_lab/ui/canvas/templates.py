@@ -1,5 +1,7 @@
 """Graphs to start from, on the demo data. Each docstring is shown on its tile."""
 
+from typing import Any
+
 from dali_lab import recipes
 from dali_lab import transforms as T
 from dali_lab.runtime.authoring.wires import Sample, read
@@ -102,7 +104,7 @@ def dino_crops() -> Sample:
             T.GaussianBlur(sigma=(0.1, 2), p=blur),
         ])(sample, scope=name)  # fmt: skip
 
-    views = {"image_global": view("global_2", 224, (0.4, 1), 0.1).image}
+    views: dict[str, Any] = {"image_global": view("global_2", 224, (0.4, 1), 0.1).image}
     views |= {
         f"image_local_{n}": view(f"local_{n}", 96, (0.05, 0.4), 0.5).image for n in (1, 2, 3, 4)
     }

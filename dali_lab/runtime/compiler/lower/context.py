@@ -22,6 +22,9 @@ from ..ir.expressions import (
 )
 from .code import Code
 
+SUMMARY = "summary"
+"""A watch section with a sample's `extent` and the fields that need no pixel work."""
+
 PartnerPath = tuple[tuple[str, int], ...]
 
 
@@ -80,8 +83,6 @@ class Context:
     path: PartnerPath = ()
     """The partner that operations are being made for. Empty for the sample itself."""
     partners: list[PartnerPath] = field(default_factory=list)
-    partners_numbered: list[str] = field(default_factory=list)
-    """An item for each partner whose objects a preview has numbered."""
     classes: dict[int, str] = field(default_factory=dict)
     batch_draws: list[str] = field(default_factory=list)
     """The nodes that draw once for a whole batch."""

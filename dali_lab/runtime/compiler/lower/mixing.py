@@ -11,14 +11,12 @@ from ...geometry.outlines import fit_beside_window
 from ...ops import compositing
 from ..ir.expressions import SOURCE, Expression, Items, Literal, Operator, RecordField, call
 from . import fields, outlines
-from .context import Context, Tensor
+from .context import SUMMARY, Context, Tensor
 from .labels import with_label_vector
 from .samples import Pending, SampleState, Tile, Track
 
 _PLACES_AND_CUTS = stages.Traits(cuts=True, reveals=True)
 _ROWS_OF_A_RECORD = 2**16
-SUMMARY = "summary"
-"""A watch section with a sample's `extent` and the fields that need no pixel work."""
 
 
 class Mixer:

@@ -40,7 +40,7 @@ _LINE = "frame, track, left, top, width and height"
 def tracks_of(sequence: Path) -> np.ndarray:
     """Rows of the line's number, frame, track, box and class. Those that are marked to be ignored
     are left out."""
-    rows, path = [], sequence / TRACKS
+    rows, path = list[list[float]](), sequence / TRACKS
     for line, text in read_lines(path, MAX_TABLE_BYTES) if is_file(path) else ():
         cells = re.split(r"\s*[,;]\s*|\s+", text.rstrip(",; "))
         try:
