@@ -10,9 +10,11 @@ from itertools import count
 from dali_lab.custom.plugins import load_plugin
 from dali_lab.custom.sources import renamed
 from dali_lab.runtime.authoring.signatures import spec_for
+from dali_lab.runtime.catalog.foreign_urls import untrusted_urls
 from dali_lab.runtime.catalog.operators.custom_op import Captured, PluginOp, defined
 from dali_lab.runtime.catalog.registry import register, specs
 from dali_lab.runtime.data.places import trust_places, untrusted_places
+from dali_lab.runtime.data.storage.remote.access import origin_of, trust
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.graph.data_ref import DataRef
 from dali_lab.runtime.graph.model import Model, Node
@@ -27,7 +29,9 @@ def untrusted(model: Model) -> dict[str, Code]:
 
 def untrusted_data(model: Model) -> list[str]:
     """The places that would be contacted or written to."""
-    return list(dict.fromkeys(place for ref in _data_of(model) for place in untrusted_places(ref)))
+    places = [place for ref in _data_of(model) for place in untrusted_places(ref)]
+    hosts = [origin_of(url) for node in model.nodes.values() for url in untrusted_urls(node)]
+    return list(dict.fromkeys([*places, *hosts]))
 
 
 def trusted(model: Model) -> Model:
@@ -35,6 +39,8 @@ def trusted(model: Model) -> Model:
     such as `blur_2`."""
     for ref in _data_of(model):
         trust_places(ref)
+    for host in untrusted_data(model):
+        trust(host)
     model = _renaming(model, lambda node: node.op in specs())
     for op, code in untrusted(model).items():
         try:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
 from dali_lab.documents import grouping
+from dali_lab.runtime.catalog.foreign_urls import note_urls
 from dali_lab.runtime.errors import GraphError
 from dali_lab.runtime.graph.encoding import decode, encode
 from dali_lab.runtime.graph.model import SURROGATE, Model, Node, check_name, check_size
@@ -94,6 +95,8 @@ def loads(text: str, base: Path | None = None) -> Model:
     except ValidationError as error:
         raise GraphError(complaint(error)) from None
     nodes = [_node(number, document, base) for number in range(len(document.nodes))]
+    for node in nodes:
+        note_urls(node)
     if document.version == 1:
         return grouping.from_version_1(nodes, document.layout)
     return Model(nodes, document.layout)

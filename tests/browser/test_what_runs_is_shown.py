@@ -122,6 +122,9 @@ def test_an_export_is_checked_remembered_and_never_replaces_edits_unasked(notebo
     editor.click("Write")
     eventually(lambda: "MINE" not in module.read_text())
 
+    notebook.python("None", "opened = dl.Lab('paging.py')")
+    assert notebook.python("opened.graph == lab.graph")
+
     editor.select("random_crop")
     editor.mouse.click(*editor.on_wire("read", "random_crop"))
     editor.press("Delete")
@@ -146,6 +149,12 @@ def test_a_few_of_dalis_nodes_can_be_read_and_edits_leave_the_view_alone(noteboo
     editor.add_after("decoders_image", "fn.resize")
     assert editor.hidden_parts() == []
     assert editor.find(".dl-port > span").evaluate_all(PRINT_HEIGHT) >= 8.5
+
+    editor.drag(editor.output("readers_file", "output_1"), editor.input("resize", "input"))
+    editor.node("resize").get_by_role("button", name="Wire the decoded images").click()
+    editor.add_after("decoders_image", "fn.decoders.image")
+    editor.node("decoders_image#2").get_by_role("button", name="Remove this decoder").click()
+    expect(editor.find(".dl-node[data-failed=true]")).to_have_count(0)
 
     editor.mouse.move(*editor.free_spot(0.02))
     editor.mouse.wheel(0, 400)

@@ -81,3 +81,8 @@ def test_a_file_is_saved_as_it_goes_and_never_overwritten_unasked(jupyter):
     assert editor.names() == ["read", "transpose", "output"]
     editor.click("Undo")
     assert dl.load(path) == dl.Graph(T.Grayscale()(T.Flip(horizontal=True)(sample)))
+
+    renamed = path.rename(path.with_name("final.dalilab"))
+    expect(editor.find(".dl-toolbar")).to_contain_text("Saves to final.dalilab")
+    editor.click("Redo")
+    assert (path.exists(), dl.load(renamed)) == (False, theirs)

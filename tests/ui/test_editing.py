@@ -35,6 +35,7 @@ def result(editor):
     [
         ("when", {}, T.When(dl.Bernoulli(0.5), T.Compose([TURN, FLIP]))),
         ("one_of", {}, T.OneOf([TURN, FLIP])),
+        ("keep_in_frame", {}, T.KeepInFrame(T.Compose([TURN, FLIP]))),
         ("some_of", {"low": 1, "high": 1}, T.SomeOf([TURN, FLIP], 1)),
         ("some_of", {"low": 0, "high": 2}, T.SomeOf([TURN, FLIP], (0, 2))),
         ("repeat", {"low": 3, "high": 3}, T.Repeat(T.Compose([TURN, FLIP]), 3)),
@@ -165,6 +166,7 @@ def test_the_epoch_is_no_flag():
     [
         ("when", T.When(lambda sample: sample.index < 1, T.When(dl.epoch < 2, FLIP, name="inner"))),
         ("one_of", T.OneOf([FLIP, T.Transpose()])),
+        ("keep_in_frame", T.KeepInFrame(FLIP)),
     ],
 )
 def test_a_choice_moves_with_its_branches(name, choice):
@@ -173,6 +175,14 @@ def test_a_choice_moves_with_its_branches(name, choice):
     assert result(editor) == chain(TURN, GRAY, choice)
     editor.insert(name, (0, 0), ("rotate", "sample"))
     assert result(editor) == chain(choice, TURN, GRAY)
+
+
+def test_keep_in_frame_is_added_on_a_wire_and_then_given_its_step():
+    editor = editing(chain())
+    name = editor.add("T.KeepInFrame", None, ("read", "sample"), ("output", "sample"))
+    editor.add("T.Rotate", None, ("read", "sample"), (name, "step"))
+    assert result(editor) == chain(T.KeepInFrame(TURN))
+    assert graph_view(editor.history.now)["branches"][0]["nodes"] == ["rotate"]
 
 
 def test_a_gesture_is_undone_as_one():

@@ -147,6 +147,17 @@ def test_a_url_is_saved_as_it_is_and_waits_for_trust(tmp_path):
     lab.close()
 
 
+def test_the_url_of_one_of_dalis_readers_waits_for_trust_too(tmp_path):
+    """The graph is only analysed, which contacts nothing."""
+    files, _ = dl.fn.readers.file(file_root=f"memory://{tmp_path.name}/pets")
+    graph = dl.Graph(files=files)
+    assert not graph._analyse().problems
+    graph.save(path := tmp_path / "reader.dalilab")
+    with pytest.raises(dl.GraphError, match=r"readers_file: .*trust=True"):
+        dl.load(path).to_code()
+    assert "memory://" in dl.load(path, trust=True).to_code()
+
+
 def test_what_is_no_graph_is_refused():
     with pytest.raises(dl.GraphError, match=r"dl\.Lab\(dl\.Graph\(sample\)\)"):
         dl.Lab(dl.read(DATA))

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ..data.storage.remote.access import untrusted_message
 from ..errors import GraphError, LabError, did_you_mean
 from ..graph.model import Model, Node
 from ..graph.values import CODE, Ref, Value, map_leaves, refs
 from .bypassing import running
+from .foreign_urls import untrusted_urls
 from .registry import spec_of, specs
 from .types import Type
 
@@ -66,6 +68,8 @@ def _trusted_args(node: Node) -> dict[str, Value]:
             f"{node.op} is code that came with the file, and runs only if you trust that file: "
             "dl.load(path, trust=True), or --trust."
         )
+    for url in untrusted_urls(node):
+        raise GraphError(untrusted_message(url))
     return {key: value for key, value in node.args.items() if key != CODE}
 
 

@@ -72,6 +72,12 @@ def when(model: Model, names: Collection[str]) -> Model:
     return part.ending_in(part.when("when", Bernoulli(0.5), part.exit, part.entry))
 
 
+def keep_in_frame(model: Model, names: Collection[str]) -> Model:
+    part = Section(model, names)
+    ends = {"sample": Ref(part.entry, "sample"), "step": Ref(part.exit, "sample")}
+    return part.ending_in(part.make("keep_in_frame", "T.KeepInFrame", **ends))
+
+
 def one_of(model: Model, names: Collection[str]) -> Model:
     part = Section(model, names)
     steps = part.steps()

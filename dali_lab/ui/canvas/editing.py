@@ -31,8 +31,8 @@ from dali_lab.ui.canvas.wording import note_on_fields
 from dali_lab.ui.messages import command
 
 _STRUCTURES: dict[str, Callable[..., Model]] = {
-    each.__name__: each
-    for each in (control_flow.when, control_flow.one_of, control_flow.some_of, control_flow.repeat)
+    name: getattr(control_flow, name)
+    for name in ("when", "one_of", "some_of", "repeat", "keep_in_frame")
 }
 
 

@@ -13,7 +13,7 @@ from dali_lab.runtime.compiler.lower.scopes import by_branch
 from dali_lab.runtime.compiler.lowering import lower
 from dali_lab.runtime.data.opening import resolve
 from dali_lab.runtime.data.schema import SOURCE_FIELDS
-from dali_lab.runtime.errors import LabError
+from dali_lab.runtime.errors import LabError, counted
 from dali_lab.runtime.graph.data_ref import DataRef
 from dali_lab.runtime.graph.distributions import Distribution
 from dali_lab.runtime.graph.encoding import encode
@@ -163,7 +163,8 @@ def _value(value: Value) -> Any:
         given = {"split": value.split, "images": value.images}
         options = {name: text for name, text in given.items() if text}
         return {"data": {**source, "options": options, "summary": "", "fields": []}}
-    summary = f"{len(data):,} images, {len(data.classes):,} classes"
+    records = counted(len(data), data._table.form.record_name)
+    summary = f"{records}, {counted(len(data.classes), 'class', 'classes')}"
     fields = [
         *data._table.fields,
         *(x for x in (*SOURCE_FIELDS, "sources") if x not in data._table.fields),

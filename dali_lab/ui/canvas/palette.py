@@ -5,6 +5,7 @@ from typing import Any
 
 from dali_lab.runtime.catalog.operators.control_ops import ChoiceOp
 from dali_lab.runtime.catalog.operators.dali_op import DaliOp
+from dali_lab.runtime.catalog.operators.keep_op import KeepOp
 from dali_lab.runtime.catalog.operators.tensor_ops import GROUP as ARITHMETIC
 from dali_lab.runtime.catalog.operators.transform_op import TransformOp
 from dali_lab.runtime.catalog.params import Param
@@ -21,7 +22,7 @@ FAMILIES = ("transform", "control", "data", "tensor")
 def family_of(spec: NodeSpec) -> str:
     if isinstance(spec, TransformOp):
         return "transform"
-    if isinstance(spec, ChoiceOp):
+    if isinstance(spec, ChoiceOp | KeepOp):
         return "control"
     return "data" if gives_sample(spec) else "tensor"
 

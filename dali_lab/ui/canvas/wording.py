@@ -70,6 +70,7 @@ _ALIASES = {
     "GridDistortion": "deform, distort",
     "HueSaturationValue": "colour, color, hsv, RandomHSV",
     "JpegCompressionDistortion": "quality, artifacts, JPEG, ImageCompression",
+    "KeepInFrame": "retry, lose no objects, safe",
     "Letterbox": "fit, keep aspect ratio, pad to square, LongestMaxSize",
     "MixUp": "blend",
     "Mosaic": "collage, tile",

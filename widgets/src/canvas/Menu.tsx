@@ -4,7 +4,7 @@ import { useDismiss } from "../parts/hooks";
 import { nodeNamed, selectedNodes } from "../state";
 import type { Place } from "../types";
 
-const [WIDTH, HEIGHT] = [250, 380];
+const [WIDTH, HEIGHT] = [250, 410];
 
 export function Menu({ at: [x, y] }: { at: Place }) {
   const editor = useEditor();
@@ -42,6 +42,7 @@ export function Menu({ at: [x, y] }: { at: Place }) {
       {item("Apply one of these", 2, wrap("one_of"))}
       {item("Apply some of these…", 2, ask("some_of"))}
       {item("Repeat…", 1, ask("repeat"))}
+      {item("Keep objects in frame", 1, wrap("keep_in_frame"))}
       {item("Group", 1, () => editor.group())}
       {first?.group && item("Open the group", 1, () => editor.onSelection("toggle_group"))}
       {first?.home &&

@@ -39,8 +39,11 @@ export function arranged(nodes: FlowNode[], edges: FlowEdge[], room: Size): Reco
     );
     const rowOf = (node: FlowNode) => rows.get(node.id) ?? 0;
     for (const node of band.sort((a, b) => rowOf(a) - rowOf(b))) {
-      const x = columns.get(node.id) ?? 0;
+      let x = columns.get(node.id) ?? 0;
       const packed = chained && !carriesSample(node);
+      // A draw needs no input, so it can stand in the column before, if that has more room.
+      const isFree = packed && !node.data.node.inputs.length;
+      if (isFree && (floors.get(x - PITCH) ?? Infinity) < (floors.get(x) ?? 0)) x -= PITCH;
       const y = Math.max(packed ? 0 : rowOf(node), floors.get(x) ?? 0);
       floors.set(x, y + heightOf(node) + ROW_GAP);
       places.set(node.id, [x, y]);
