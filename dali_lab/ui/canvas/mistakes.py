@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from dali_lab.documents import edits
@@ -182,8 +183,9 @@ def _listing(root: FilePath) -> tuple[list[str], bool]:
 
 def _missing_files(node: Node) -> Iterator[MistakeError]:
     root, first = node.args.get("file_root"), next(leaves(node.args["files"]), None)
-    is_local = isinstance(root, FilePath) and isinstance(first, str)
-    if is_local and not os.path.exists(os.path.join(root.path, first)):  # noqa: PTH110, PTH118
+    if not (isinstance(root, FilePath) and isinstance(first, str)):
+        return
+    if not os.path.exists(Path(root.path, first)):  # noqa: PTH110 (never raises)
         yield MistakeError(
             f"files lists {first}, which file_root lacks.", node=node.name
         ).mended_by("Clear the list", "set_value", node=node.name, key="files", value=None)
