@@ -45,4 +45,4 @@ def test_add_wire_tune_and_export_a_rotation(jupyter):
     exported = run_module(jupyter.root / "turned.py")
     previewed = jupyter.python("[boxes.tolist() for boxes in lab.graph.run()['boxes']]")
     assert [boxes.tolist() for boxes in exported["boxes"]] == previewed
-    assert "rotate.angle" in (jupyter.root / "turned.py").read_text()
+    assert "T.Rotate(angle=(40, 50))" in (jupyter.root / "turned.py").read_text()

@@ -156,6 +156,7 @@ def test_a_few_of_dalis_nodes_can_be_read_and_edits_leave_the_view_alone(noteboo
     editor.node("decoders_image#2").get_by_role("button", name="Remove this decoder").click()
     expect(editor.find(".dl-node[data-failed=true]")).to_have_count(0)
 
+    editor.select("flip")
     editor.mouse.move(*editor.free_spot(0.02))
     editor.mouse.wheel(0, 400)
     editor.settle()
