@@ -4,7 +4,7 @@
 
 FOLDER holds coco_train50, whose photos are repeated. SeaweedFS serves them on loopback, behind a
 proxy that delays each request. Each contender runs one shuffled epoch of random crops in a fresh
-process, with no cache of the data. Its index, or LitData's chunks, are made beforehand.
+process, with no cache of the data. A first run builds our index, and is timed apart.
 """
 
 import argparse
@@ -105,7 +105,11 @@ def run_epoch(contender: str, place: str) -> None:
     start, busy = time.perf_counter(), cpu_seconds()
     count = sum(map(len, batches))
     rate, cost = count / (time.perf_counter() - start), 1000 * (cpu_seconds() - busy) / count
-    print(json.dumps({"count": count, "rate": rate, "cost": cost, "opening": start - began}))
+    print(
+        json.dumps(
+            {"count": count, "rate": rate, "cost": cost, "total": time.perf_counter() - began}
+        )
+    )
 
 
 def measured(contender: str, place: str, variables: dict[str, str]) -> dict[str, float]:
@@ -144,7 +148,9 @@ def main() -> None:
                 "LitData": ("litdata", f"{url}/chunks"),
             },
         }
-        print("| Data | Samples a second | CPU ms a sample | Ours against it | Indexing |")
+        print(
+            "| Data | Samples a second | CPU ms a sample | Ours against it | The first run, which indexes |"
+        )
         print("|---|---|---|---|---|")
         for group in [groups[given.only]] if given.only else groups.values():
             compare(group, variables, given.rounds, given.images)
@@ -155,7 +161,7 @@ def compare(
 ) -> None:
     """The first of the group is ours."""
     own = {row: each for row, each in group.items() if each[0] == "ours"}
-    indexing = {row: f"{measured(*each, variables)['opening']:.1f} s" for row, each in own.items()}
+    indexing = {row: f"{measured(*each, variables)['total']:.1f} s" for row, each in own.items()}
     found = [
         {row: measured(*each, variables) for row, each in group.items()} for _ in range(rounds)
     ]
