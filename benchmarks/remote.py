@@ -148,9 +148,7 @@ def main() -> None:
                 "LitData": ("litdata", f"{url}/chunks"),
             },
         }
-        print(
-            "| Data | Samples a second | CPU ms a sample | Ours against it | The first run, which indexes |"
-        )
+        print("| Data | Samples a second | CPU ms a sample | Ours against it | First run |")
         print("|---|---|---|---|---|")
         for group in [groups[given.only]] if given.only else groups.values():
             compare(group, variables, given.rounds, given.images)
