@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from ...columns import texts_in
 from ...errors import DataError
-from ..readers.classes import ClassNames, names_by_id, relabel
+from ..readers.classes import names_by_id, relabel
 from ..readers.entries import UNREAD_ANGLE, Entry, enclosing_boxes, turned_corners
 from ..readers.keypoint_pairs import order_of_names
 from ..readers.reader import Reader
@@ -54,16 +54,10 @@ class CocoRecords(Reader):
     """`path` is a JSON file or a folder with one. Crowds come only if `crowds`."""
 
     def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        contiguous_labels: bool = False,
-        crowds: bool = False,
-        **checks: Any,
+        self, path: PathName, contiguous_labels: bool = False, crowds: bool = False, **checks: Any
     ) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(path)
         self.path = self.annotation_file(
             root,

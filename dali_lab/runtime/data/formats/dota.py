@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import DataError
-from ..readers.classes import ClassNames, labels_by_name
+from ..readers.classes import labels_by_name
 from ..readers.entries import Entry, enclosing_boxes
 from ..readers.reader import Reader
 from ..storage.files import (
@@ -63,16 +63,9 @@ def names_in_dota_files(files: Iterable[Path]) -> Counter[str]:
 class DotaRecords(Reader):
     """`path` holds the text files and, unless they are beside it, the images."""
 
-    def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        difficult: bool = True,
-        **checks: Any,
-    ) -> None:
+    def __init__(self, path: PathName, difficult: bool = True, **checks: Any) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root, self.difficult = as_path(path), difficult
         folder = as_path(images) if images else root
         if not (every := find_files(folder, IMAGE_SUFFIXES)) and not images:

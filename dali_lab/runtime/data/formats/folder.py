@@ -5,7 +5,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from ..readers.classes import ClassNames, labels_by_name, named_classes
+from ..readers.classes import labels_by_name, named_classes
 from ..readers.entries import Entry
 from ..readers.reader import Reader
 from ..storage.files import (
@@ -60,15 +60,9 @@ def holds_an_image(folder: Path) -> bool:
 class FolderRecords(Reader):
     """An image's class is the first folder below the split's."""
 
-    def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        **checks: Any,
-    ) -> None:
+    def __init__(self, path: PathName, **checks: Any) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(images or path)
         if not root.exists():
             raise bad_data(root, "does not exist")

@@ -108,14 +108,12 @@ class MaskRecords(Reader):
     def __init__(
         self,
         path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
         masks: PathName | None = None,
         label_map: LabelMap | None = None,
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(path)
         folder = as_path(images) if images else root
         every, mask_files = self.find_images_and_masks(root, folder, masks)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..readers.classes import ClassNames, relabel
+from ..readers.classes import relabel
 from ..readers.entries import Entry
 from ..readers.images import ImageHeader
 from ..readers.reader import Reader
@@ -73,16 +73,9 @@ def _frames_below(root: Path) -> list[Path]:
 class MotRecords(Reader):
     """A record for each frame. `object_track` has each object's id within its sequence."""
 
-    def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        contiguous_labels: bool = False,
-        **checks: Any,
-    ) -> None:
+    def __init__(self, path: PathName, contiguous_labels: bool = False, **checks: Any) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(path)
         if images is not None:
             raise bad_data(root, f"each sequence has its frames in {FRAMES}. Omit images=")

@@ -21,16 +21,13 @@ class TableReader(Reader):
     def __init__(
         self,
         path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
         contiguous_labels: bool = False,
         columns: NamedColumns | None = None,
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
         with naming_columns(columns):
-            self.read(as_path(path), Given(images, split, classes, contiguous_labels))
+            self.read(as_path(path), Given(*self.wanted, contiguous_labels))
 
     def read(self, root: Path, given: Given) -> None:
         raise NotImplementedError

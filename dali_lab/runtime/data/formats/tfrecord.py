@@ -98,9 +98,6 @@ class TfRecords(Reader):
     def __init__(
         self,
         path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
         contiguous_labels: bool = False,
         crowds: bool = False,
         difficult: bool = True,
@@ -108,6 +105,7 @@ class TfRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         self.form = self.form._replace(indexed=True)
         root = as_path(path)
         if images is not None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...columns import Columns, Ragged
-from ..readers.classes import ClassNames, labels_by_name, named_classes
+from ..readers.classes import labels_by_name, named_classes
 from ..readers.entries import Entry
 from ..readers.images import ImageHeader, whole_file
 from ..readers.reader import Reader
@@ -52,15 +52,9 @@ def _class_of(top: Path, file: Path) -> str:
 class VideoRecords(Reader):
     """A video's class is the first folder below the split's. `clips` gives its frames."""
 
-    def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        **checks: Any,
-    ) -> None:
+    def __init__(self, path: PathName, **checks: Any) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(images or path)
         if self.pixels != "rgb":
             raise bad_data(root, "videos are read as RGB. Omit pixels=")

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import DataError
 from ..readers.background import VOID_ID
 from ..readers.class_lists import ClassList, read_class_list
-from ..readers.classes import ClassNames, check_one_spelling, labels_by_name, named_classes
+from ..readers.classes import check_one_spelling, labels_by_name, named_classes
 from ..readers.entries import Entry
 from ..readers.images import whole_file
 from ..readers.mask_coding import SAMPLED_MASKS, LabelMap, MaskCoding, spread_over
@@ -114,14 +114,12 @@ class VocRecords(Reader):
     def __init__(
         self,
         path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
         difficult: bool = True,
         label_map: LabelMap | None = None,
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(path)
         self.files, every = find_voc_files(root, split)
         if not self.files:

@@ -51,14 +51,12 @@ class WebRecords(Reader):
     def __init__(
         self,
         path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
         contiguous_labels: bool = False,
         label_map: LabelMap | None = None,
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(path)
         if images is not None:
             raise bad_data(root, "a shard holds its images. Omit images=.")

@@ -83,16 +83,9 @@ class YoloRecords(Reader):
     `task` is "obb" or "segment", for four points that could be either.
     """
 
-    def __init__(
-        self,
-        path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
-        task: str | None = None,
-        **checks: Any,
-    ) -> None:
+    def __init__(self, path: PathName, task: str | None = None, **checks: Any) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(path)
         if not root.exists():
             raise bad_data(root, "does not exist")

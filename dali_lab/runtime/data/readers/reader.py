@@ -20,6 +20,7 @@ from ..storage.threads import in_threads
 from ..storage.watching import watch
 from .background import VOID_ID, with_background
 from .checking import check_objects, check_stated_size, scale_to_pixels
+from .classes import ClassNames
 from .deep_images import uses_all_16_bits
 from .entries import Entry
 from .frames import turn_upright
@@ -71,6 +72,9 @@ class Reader:
         ignore_index: int | None = None,
         flip_pairs: Iterable[Sequence[int]] | None = None,
         layout: Mapping[str, str] | None = None,
+        images: PathName | None = None,
+        split: str | None = None,
+        classes: ClassNames | None = None,
     ) -> None:
         """`layout` has what an earlier opening of this data found out."""
         if pixels not in ("rgb", "native"):
@@ -82,6 +86,8 @@ class Reader:
         self.on_error, self.frame = on_error, frame
         self.pixels, self.encoding = pixels, encoding
         self.flip_pairs = flip_pairs
+        self.wanted = images, split, classes
+        """The arguments that every format of files takes, and reads in its own way."""
         self.layout = dict(layout or {})
         """The paths that had to be guessed, relative to the data's own folder."""
         self.image_files = RgbImages(self.fills_16_bits)
