@@ -92,7 +92,8 @@ def shuffled_order(count: int, epoch: int, seed: int) -> Numbers:
     packed &= low
     order, firsts = packed.view(np.int64), np.concatenate(tied)
     # The few records whose upper bits are equal are sorted again by their whole keys.
-    records = order[places := np.union1d(firsts, firsts + 1)]
+    places: Numbers = np.union1d(firsts, firsts + 1)
+    records = order[places]
     order[places] = records[np.lexsort((records, shuffle_keys(records, epoch, seed)))]
     return order
 

@@ -100,7 +100,8 @@ class Rows:
         elif column.kind == "file":
             keys = (*column.keys, "bytes") if column.fields else column.keys
             embedded = self.keeping((file, group, keys), lambda: EmbeddedFiles(file, group, keys))
-            if span := embedded.span(place):
+            span: Span | None = embedded.span(place)
+            if span:
                 return span
         if not (written := self.written_path(row, column)):
             return None
