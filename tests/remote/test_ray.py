@@ -76,8 +76,6 @@ def test_a_killed_worker_loses_and_repeats_no_record(tmp_path, s3):
     with tempfile.TemporaryDirectory() as short:  # The paths of Ray's sockets have a limit.
         own = {"HOME": str(tmp_path), "LOGS": str(tmp_path), "RAY_TMPDIR": short}
         own["PYTHONPATH"] = f"{ROOT}:{ROOT / 'examples'}"
-        if sys.dont_write_bytecode:  # Each of Ray's many processes would compile PyTorch anew.
-            own |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{short}/bytecode"}
         done = subprocess.run(
             [sys.executable, "-c", DRIVER, url, *options],
             env=os.environ | ON_LOOPBACK | s3.environment | own,

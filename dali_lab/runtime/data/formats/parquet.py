@@ -39,9 +39,6 @@ class ParquetRecords(Reader):
     def __init__(
         self,
         path: PathName,
-        images: PathName | None = None,
-        split: str | None = None,
-        classes: ClassNames | None = None,
         contiguous_labels: bool = False,
         crowds: bool = False,
         columns: Mapping[str, str | Sequence[str]] | None = None,
@@ -50,6 +47,7 @@ class ParquetRecords(Reader):
         **checks: Any,
     ) -> None:
         super().__init__(**checks)
+        images, split, classes = self.wanted
         root = as_path(path)
         if box_format not in (None, *BOX_FORMATS):
             raise DataError(f"box_format is one of {', '.join(BOX_FORMATS)}, not {box_format!r}.")
