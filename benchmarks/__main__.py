@@ -9,6 +9,7 @@ CPU_PARTS = (
     *TUNABLE_PARTS,
     "switching",
     "derived",
+    "parquet",
     "host",
     "layouts",
     "parsers",

@@ -179,7 +179,8 @@ class Editor:
                     const busy = root.ariaBusy !== "false";
                     const painting = root.querySelector("[aria-busy=true]");
                     calm = busy || painting || last !== (last = look()) ? 0 : calm + 1;
-                    if (Date.now() > deadline) throw new Error("The editor never came to rest.");
+                    if (Date.now() > deadline)
+                        throw new Error(`Never at rest: ${busy} ${painting?.className} ${last}`);
                 }
             }""",
             PATIENCE,

@@ -12,7 +12,6 @@ from typing import Any
 
 import aiohttp
 import fsspec
-from botocore import exceptions
 from cachetools import TTLCache
 from fsspec.asyn import sync
 from yarl import URL
@@ -37,19 +36,15 @@ CONFIG = {
     "retries": {"total_max_attempts": 1},
 }
 """For botocore. The caller tries again, for all protocols alike."""
-_TRANSIENT = (
-    exceptions.ConnectionError,
-    exceptions.HTTPClientError,
-    exceptions.IncompleteReadError,
-    aiohttp.ClientError,
-    ConnectionError,
-    TimeoutError,
-)
 
 
 @contextmanager
 def _translating_errors() -> Iterator[None]:
     """Only an error's code is passed on, since S3's messages quote the access key."""
+    from botocore import exceptions  # It comes with s3fs, which is optional.
+
+    own = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
+    transient = (*own, aiohttp.ClientError, ConnectionError, TimeoutError)
     try:
         yield
     except exceptions.ClientError as error:
@@ -67,7 +62,7 @@ def _translating_errors() -> Iterator[None]:
         raise UnusableError(f"no credentials are found. {hint}") from None
     except exceptions.SSLError:
         raise UnusableError("its certificate is not accepted") from None
-    except _TRANSIENT as error:
+    except transient as error:
         raise TransientError(type(error).__name__) from None
 
 
