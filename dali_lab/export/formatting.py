@@ -9,7 +9,7 @@ from ruff import find_ruff_bin
 WIDTH = 88
 """Ruff's default, so that formatting a repository leaves an export as it is."""
 
-_IMPORTS = {
+IMPORTS = {
     **{name: f"import {name}" for name in ("hashlib", "os", "re", "sys", "warnings")},
     **{name: f"from typing import {name}" for name in ("Any", "NamedTuple")},
     "np": "import numpy as np",
@@ -25,7 +25,7 @@ def with_imports(source: str, more: Mapping[str, str] | None = None) -> str:
     `more` has the lines that import further names."""
     tree = ast.parse(source)
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    imports = [line for name, line in {**_IMPORTS, **(more or {})}.items() if name in used]
+    imports = [line for name, line in {**IMPORTS, **(more or {})}.items() if name in used]
     lines, start = source.split("\n"), tree.body[0].end_lineno if ast.get_docstring(tree) else 0
     return _formatted("\n".join([*lines[:start], *imports, "", *lines[start:], ""]))
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from dali_lab.export.formatting import with_imports
+from dali_lab.export.formatting import IMPORTS, with_imports
 from dali_lab.export.steps import Step, Steps
 from dali_lab.runtime.catalog import bypassing
 from dali_lab.runtime.catalog.analysis import Analysis
@@ -265,7 +265,7 @@ class CodeWriter:
                 return self.data(value)
             case Supplied():
                 if value not in self.objects:
-                    taken = {*_GLOBALS, "float", *self.objects.values()}
+                    taken = {*_GLOBALS, *IMPORTS, "float", *self.objects.values()}
                     usable = _is_plain(value.label) and value.label not in taken
                     self.objects[value] = value.label if usable else self.namer.take("source")
                 self.notes.append(f"# `{self.objects[value]}` is a Python object of yours.")

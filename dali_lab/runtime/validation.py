@@ -25,7 +25,9 @@ def complaint(error: "ValidationError", name: str = "") -> str:
     """The first fault as a sentence, such as "seed must be at least 0, not -1." `name` is that of
     the whole value that was checked."""
     first = error.errors()[0]
-    kind, subject = first["type"], ".".join(map(str, [*filter(None, [name]), *first["loc"]]))
+    # Pydantic also lists which member of a union it tried, such as "constrained-int".
+    path = [x for x in map(str, first["loc"]) if not x.startswith("constrained-")]
+    kind, subject = first["type"], ".".join([*filter(None, [name]), *path])
     if kind == "missing":
         return f"{subject} is missing."
     if kind == "extra_forbidden":

@@ -150,8 +150,8 @@ def test_devices_without_a_gpu(recipe, sample, tmp_path):
         assert next_batch(module, module.build(1))["image"][0].shape == (3, 512, 512)
     with pytest.raises(RuntimeError, match="no GPU was found"):
         module.build(1, device="gpu")
-    gpu_only = exported(dl.Graph(T.MedianBlur(name="smooth")(sample)), tmp_path)
-    with pytest.raises(RuntimeError, match=r"on the CPU: smooth \(T\.MedianBlur\)"):
+    gpu_only = exported(dl.Graph(T.Dilate(name="smooth")(sample)), tmp_path)
+    with pytest.raises(RuntimeError, match=r"on the CPU: smooth \(T\.Dilate\)"):
         gpu_only.build(1)
 
 

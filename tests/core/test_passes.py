@@ -35,9 +35,9 @@ def test_the_reference_recipe_takes_few_operators():
     work = {name for name in operators if "conditional" not in name}
     assert work == {
         *("io__file__Read", "decoders__Image", "Resize", "WarpAffine", "ColorTwist"),
-        "CropMirrorNormalize",
+        *("CropMirrorNormalize", "Reshape"),  # which only checks the file's size
     }
-    assert operators.total() == 9
+    assert operators.total() == 10
 
 
 @pytest.mark.parametrize("name", [*results.GEOMETRY, *sorted(BRANCHES.keys() - NEEDS_DALI)])

@@ -76,8 +76,8 @@ def test_an_imported_recipe_reads_as_its_steps(tmp_path):
         recipe = dl.from_albumentations(A.Compose([A.HorizontalFlip(), blurs, A.Normalize()]))
     graph = dl.Graph(recipe(dl.read(dl.demo_dataset(), ["image"])))
     module = exported(graph, tmp_path, "separate")
-    words = re.findall(r"T\.\w+|motion_blur", inspect.getsource(module.pipeline))
-    assert words[1:] == ["T.Flip", "T.OneOf", "T.GaussianBlur", "motion_blur", "T.Normalize"]
+    words = re.findall(r"T\.\w+", inspect.getsource(module.pipeline))
+    assert words[1:] == ["T.Flip", "T.OneOf", "T.GaussianBlur", "T.MotionBlur", "T.Normalize"]
     pipeline = module.build(8, device="cpu", shuffle=False)
     assert_same_batch(next_batch(module, pipeline), graph.run(device="cpu"))
 

@@ -173,7 +173,7 @@ def decode(image):
 def read_record(data, index, fields=None):
     """A record as a pipeline gets it, with its image as bytes or as an array."""
     table = data._table
-    fields = list(fields or table.fields)
+    fields = list(fields or [x for x in table.fields if table.fields[x].dtype != "str"])
     columns = table.rows(np.array([index]), ["image", *fields])
     report_problems(columns, range(1))
     image = columns[IMAGE_DATA][0] if table.storage == "array" else encoded_image(columns, 0)

@@ -17,7 +17,7 @@ from dali_lab.runtime.catalog.registry import spec_of
 from dali_lab.runtime.compiler.ir.printer import body_lines
 from dali_lab.runtime.compiler.lowering import lower
 from tests.helpers import exported, noise
-from tests.transforms.test_grid import CONTROL, MIXING, NEEDS_MOSAIC, ROWS, make
+from tests.transforms.test_grid import CONTROL, MIXING, NEED_AN_OBJECT, NEEDS_MOSAIC, ROWS, make
 
 NAN, INF = float("nan"), float("inf")
 SOUND = {
@@ -33,7 +33,7 @@ ON_CPU = [
     if not spec_of(f"T.{name}").gpu_only
 ]
 # Each takes seconds to build, and is made of steps that other transforms have too.
-QUICK = sorted(set(ON_CPU) - {"RandAugment", "TrivialAugment"})
+QUICK = sorted(set(ON_CPU) - {"RandAugment", "TrivialAugment"} - NEED_AN_OBJECT)
 
 _RUN = """
 import pickle, re, resource, runpy, sys

@@ -228,5 +228,6 @@ def test_every_template_runs(name):
     editor = editing(dl.Graph())
     editor.use_template(name)
     field = {"segmentation": "mask", "pose": "keypoints"}
+    field |= {"plate_reading": "object_text", "dino_crops": "image_local_4"}
     field |= dict.fromkeys(["classification", "imagenet"], "labels")
     assert {"image", field.get(name, "boxes")} <= set(result(editor).run([0]))

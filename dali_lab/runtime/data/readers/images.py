@@ -126,7 +126,8 @@ def opened_image(
     try:
         with opening(file) as image:
             yield image
-    except UnidentifiedImageError:
+    # Ultralytics patches Pillow, to import a plugin for any file that it cannot identify.
+    except (UnidentifiedImageError, ImportError):
         hint = "If it is a TIFF of many bands, pass pixels='native'"
         raise ValueError(f"it is in no known image format. {hint}") from None
     except (OSError, Image.DecompressionBombError) as error:
