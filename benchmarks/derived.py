@@ -33,12 +33,14 @@ Row = tuple[str, dl.Graph, Sequence[Any], Callable[[Any], Any], int]
 """A name, our graph, the peer's items, what it does with each, and the batch size."""
 
 _HUGE = """
-import resource, sys
+import re, sys
 import dali_lab as dl
 loader = dl.Graph(dl.read(dl.open_dataset(sys.argv[1]).tiles(1024))).loader(
     8, device="cpu", framework="numpy", num_threads=2
 )
-print(sum(len(batch["mask"]) for batch in loader), resource.getrusage(0).ru_maxrss >> 10)
+print(sum(len(batch["mask"]) for batch in loader))
+# The peak that getrusage gives starts at that of the parent process.
+print(int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) >> 10)
 """
 
 

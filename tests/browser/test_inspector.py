@@ -314,7 +314,7 @@ def test_the_data_picker_offers_what_a_path_allows(start, notebook):
     editor.root.get_by_text("More options").click()
     editor.choose("on_error", "skip")
     editor.field("label_map").fill("{255: 1}")
-    expect(findings).to_contain_text("1 images")
+    expect(findings).to_contain_text("1 image,")
     editor.click("Open")
     assert notebook.python("int(lab.graph.run()['mask'][0].sum())") == 60 * 61 // 2
     editor.click("Choose data")

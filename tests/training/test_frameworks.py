@@ -25,7 +25,7 @@ RECORDS = [
 def module(tmp_path_factory):
     steps = T.Compose([T.RandomResizedCrop(2), T.Brightness(brightness=(0.8, 1.2)), T.ToTensor()])
     graph = dl.Graph(steps(dl.read(dl.from_records(RECORDS))))
-    return exported(graph, tmp_path_factory.mktemp("export"))
+    return exported(graph, tmp_path_factory.mktemp("export"), "separate")
 
 
 @pytest.fixture

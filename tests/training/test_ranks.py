@@ -6,7 +6,6 @@ import pickle
 import socket
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -143,8 +142,9 @@ def indices(loader):
 
 @pytest.mark.parametrize("name", SCRIPTS)
 @pytest.mark.slow
-def test_two_processes_share_the_records(module, tmp_path, name):
+def test_two_processes_share_the_records(graph, tmp_path, name):
     pytest.importorskip(name.split()[0])
+    module = exported(graph, tmp_path, "separate")
     (tmp_path / "train.py").write_text(PRELUDE + SCRIPTS[name])
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
@@ -152,7 +152,7 @@ def test_two_processes_share_the_records(module, tmp_path, name):
     done = subprocess.run(
         [sys.executable, *TORCHRUN * ("torchrun" in name), "train.py", module.__name__],
         cwd=tmp_path,
-        env=os.environ | settings | {"PYTHONPATH": str(Path(module.__file__).parent)},
+        env=os.environ | settings,
         capture_output=True,
         text=True,
         check=False,

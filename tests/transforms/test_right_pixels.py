@@ -68,7 +68,9 @@ STEPS = {
 @pytest.mark.parametrize("name", STEPS)
 def test_a_sample_that_takes_a_branch_gets_the_pixels_that_it_gets_without_one(name):
     objects = {"boxes": [(5, 5, 20, 20)], "labels": [1]}
-    if name == "CopyPaste":
+    if name == "Rectify":
+        objects["quads"] = [[(5, 5), (20, 6), (20, 20), (6, 19)]]
+    if name in ("CopyPaste", "CropNonEmptyMask"):
         objects["masks"] = np.pad(np.ones((1, 15, 15), np.uint8), [(0, 0), (5, 10), (5, 20)])
     sample = read_all([{"image": noise(30, 40, n), **objects} for n in range(3)])
     step = partial(STEPS[name], name="step")
