@@ -93,7 +93,8 @@ def film(jupyter):
     frame(2000)
     editor.tab("Code")
     editor.click("Exported module")
-    editor.find(".dl-code [data-token=decorator]").first.evaluate("line => line.scrollIntoView()")
+    start = editor.find(".dl-code").get_by_text("pipeline", exact=True)
+    start.first.evaluate("line => line.scrollIntoView()")
     frame(2000)
 
     frames = [each.quantize(255, dither=Image.Dither.NONE) for each in frames]
