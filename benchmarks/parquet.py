@@ -96,7 +96,7 @@ def main() -> None:
             for name in ("Pillow", "torchvision")
         }
         makers |= {f"dali_lab, {name}": partial(our_loader, x, cores) for name, x in paths.items()}
-        loaders, starts = {}, {}
+        loaders, starts = dict[str, Any](), {}
         for name, make in makers.items():
             start = time.perf_counter()
             next(iter(loaders.setdefault(name, make())))

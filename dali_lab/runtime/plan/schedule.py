@@ -101,7 +101,8 @@ def shuffled_order(count: int, epoch: int, seed: int) -> Numbers:
 @lru_cache(2)
 def shuffled_records(count: int, epoch: int, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """The record at each place of an epoch's shuffle, and the place of each record."""
-    order = shuffled_order(count, epoch, seed).astype(np.int32 if count < 2**31 else np.int64)
+    dtype = np.int32 if count < 2**31 else np.int64
+    order: NDArray[Any] = shuffled_order(count, epoch, seed).astype(dtype)
     places = np.empty_like(order)
     places[order] = np.arange(count, dtype=order.dtype)
     return order, places

@@ -209,3 +209,19 @@ def test_labels_without_an_image(tmp_path):
 def test_bad_settings(tmp_path, settings, message):
     with pytest.raises(DataError, match=rf"data\.yaml: .*{message}"):
         open_dataset(one_image(tmp_path, "", settings))
+
+
+@pytest.mark.parametrize("has_folder", [False, True])
+def test_a_split_that_lost_its_labels_is_not_read_as_backgrounds(tmp_path, has_folder):
+    other = {"z.png": SCENES["a.png"]}
+    for split in ("val", "test"):
+        write_images(tmp_path / "images" / split, other)
+    path = write_yolo(tmp_path)
+    if has_folder:
+        (tmp_path / "labels/val").mkdir()
+    with pytest.raises(DataError, match=r"labels/val.*other splits have theirs"):
+        open_dataset(path, split="val")
+    with pytest.warns(UserWarning, match="none of the images has a label file"):
+        assert open_dataset(path, split="test")[0]["boxes"].shape == (0, 4)
+    put(tmp_path / "labels/val/z.txt", "")
+    assert open_dataset(path, split="val")[0]["boxes"].shape == (0, 4)

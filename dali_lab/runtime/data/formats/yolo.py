@@ -27,6 +27,7 @@ from ..storage.files import (
 from ..storage.locate import ImageFolder, is_file, is_folder
 from ..storage.pairing import files_for_images, unclear_pairing
 from ..storage.paths import as_path
+from ..storage.splits import is_test_split
 from .registry import Format
 from .unpaired import misnamed_images
 from .yolo_detection import has_yolo
@@ -168,7 +169,19 @@ class YoloRecords(Reader):
         ]
         self.sources += own[:MOST_WATCHED_LABELS]
         if self.images and not own:
-            self.warn(f"{root}: none of the images has a label file")
+            self.check_unlabelled_split(root, examples)
+
+    def check_unlabelled_split(self, root: Path, examples: list[Path]) -> None:
+        """Only a test split is likely to come without labels, where the other splits have them."""
+        folder = yolo_label_files(examples[0])[0].parent
+        is_test = is_test_split(self.wanted[1] or examples[0].parent)
+        if not (is_test or self.misnamed) and any(object_lines(self.all_label_files)):
+            raise bad_data(
+                folder,
+                "has no label file for these images, while other splits have theirs. If the "
+                "images show no objects, give one of them an empty label file",
+            )
+        self.warn(f"{root}: none of the images has a label file")
 
     def check_no_other_labels(self, usual: list[Path], stems: set[str]) -> None:
         for folder in dict.fromkeys(file.parent for file in usual):

@@ -29,6 +29,11 @@ def split_rank(word: str) -> int:
     return next(n for n, each in enumerate(SPLIT_SPELLINGS) if word.lower() in each)
 
 
+def is_test_split(name: Path | str) -> bool:
+    """Of the splits that a path names, the last one counts."""
+    return any(split_rank(x) == split_rank("test") for x in SPLIT_IN_NAME.findall(str(name))[-1:])
+
+
 def in_case_of(model: str, word: str) -> str:
     return word.upper() if model.isupper() else word.title() if model.istitle() else word
 
