@@ -1,5 +1,6 @@
 """MOT: a folder for each sequence, with its frames in `img1` and its tracks in `gt/gt.txt`."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -20,6 +21,7 @@ from ..storage.files import (
     find_files,
     folders_of_split,
     list_folders,
+    parse_number,
     read_lines,
 )
 from ..storage.locate import is_file
@@ -37,19 +39,27 @@ CHALLENGE_CLASSES = (
 _LINE = "frame, track, left, top, width and height"
 
 
+def _cells_in(line: str) -> list[str]:
+    """Where semicolons or blanks part the numbers, a comma is a decimal one."""
+    line = line.replace('"', "").rstrip(",; \t")
+    delimiter = ";" if ";" in line else None if re.search(r"\d\s+[-\d]", line) else ","
+    return [cell.strip() for cell in line.split(delimiter)]
+
+
 def tracks_of(sequence: Path) -> np.ndarray:
     """Rows of the line's number, frame, track, box and class. Those that are marked to be ignored
     are left out."""
     rows, path = list[list[float]](), sequence / TRACKS
     for line, text in read_lines(path, MAX_TABLE_BYTES) if is_file(path) else ():
-        cells = re.split(r"\s*[,;]\s*|\s+", text.rstrip(",; "))
+        cells = _cells_in(text)
+        if not any(cells) or (not rows and cells[0].strip("# ").lower().startswith("frame")):
+            continue
         try:
-            numbers = [float(cell.strip('"')) for cell in cells]
+            numbers = [parse_number(cell, decimal_comma=True) for cell in cells]
         except ValueError:
-            if not rows and cells[0].strip('"#').lower().startswith("frame"):
-                continue
             numbers = []
-        if len(numbers) < 6 or not all(x.is_integer() and abs(x) < 2**31 for x in numbers[:2]):
+        is_finite = len(numbers) >= 6 and all(map(math.isfinite, numbers[:6]))
+        if not is_finite or not all(x.is_integer() and abs(x) < 2**31 for x in numbers[:2]):
             raise bad_data(path, f"needs the numbers {_LINE}", f"line {line}")
         # With ten columns, the last three are a place in the world, and there is one class.
         kind = numbers[7] if len(numbers) in (8, 9) and numbers[7] >= 0 else 1
