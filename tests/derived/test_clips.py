@@ -76,6 +76,27 @@ def test_class_folders_label_the_clips_and_all_frames_share_the_draws(tmp_path):
         np.testing.assert_allclose(clip * 255, wanted.transpose(0, 3, 1, 2), atol=1e-3)
 
 
+@pytest.mark.parametrize("size", [(20, 24), (40, 12), (100, 140)])
+@pytest.mark.parametrize(
+    "then",
+    [[], [T.ToTensor()], [T.ToTensor(), T.Normalize(mean=(0.1, 0.2, 0.3), std=(0.2, 0.4, 0.8))]],
+)
+def test_a_resized_clip_has_the_frames_that_pillow_gives(size, then, tmp_path):
+    whole = all_frames(path := write_video(tmp_path / "a.mp4", 8))
+    steps = T.Compose([T.RandomResizedCrop(size, scale=(0.5, 1)), T.Flip(p=0.5), *then])
+    graph = dl.Graph(steps(dl.read(dl.open_dataset(path).clips(4), ["image", "matrix"])))
+    assert [name for name, _ in gpu_form(graph)].count("Resize") == 1
+    for batch in (graph.run([0, 1]), next(iter(graph.loader(2, **ON_HOST)))):
+        for number, (clip, matrix) in enumerate(zip(batch["image"], batch["matrix"], strict=True)):
+            box = dl.to_source(np.array([0, 0, *size[::-1]]), matrix).clip(0).round(3).tolist()
+            frames = map(Image.fromarray, whole[4 * number :][:4])
+            wanted = np.array([x.resize(size[::-1], Image.BILINEAR, box) for x in frames])
+            found = clip.transpose(0, 2, 3, 1) if then else clip / 255
+            found = 255 * (found * (0.2, 0.4, 0.8) + (0.1, 0.2, 0.3) if then[1:] else found)
+            errors = found[:, :, :: int(np.sign(matrix[0, 0]))] - wanted
+            assert np.abs(errors[:, 1:-1, 1:-1]).max() <= 2.01
+
+
 @pytest.mark.parametrize("damage", ["empty", "cut", "text", "playlist"])
 def test_a_bad_video_is_named_or_skipped(damage, tmp_path):
     whole = write_video(tmp_path / "good.mp4", 8).read_bytes()

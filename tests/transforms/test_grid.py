@@ -6,6 +6,7 @@ import pytest
 import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.runtime.catalog.registry import spec_of
+from tests.derived.videos import all_frames, write_video
 from tests.helpers import gpu_form, noise, read_all
 
 CONTROL = {"Compose", "OneOf", "SomeOf", "Repeat", "When", "KeepInFrame"}
@@ -115,6 +116,17 @@ def test_equal_frames_of_a_clip_stay_equal_and_get_the_draws_of_an_image(name):
     alone = dl.Graph(step(dl.read(dl.from_records([own], [(0, 1)]), fields))).run(device="cpu")
     np.testing.assert_array_equal(clip["image"][0], [alone["image"][0]] * 2)
     np.testing.assert_array_equal(clip["boxes"][0], alone["boxes"][0])
+
+
+@pytest.mark.parametrize(
+    "name", ["Resize", "Crop", "RandomCrop", "Flip", "CropMirrorNormalize", "ToTensor", "Rotate"]
+)
+def test_a_video_gives_the_same_clip_as_its_frames(name, tmp_path):
+    video = write_video(tmp_path / "a.mp4", 3)
+    frames = dl.from_records([{"image": each} for each in all_frames(video)])
+    graphs = [dl.Graph(make(name)(dl.read(x.clips(3)))) for x in (dl.open_dataset(video), frames)]
+    found, wanted = (graph.run(device="cpu")["image"][0] for graph in graphs)
+    np.testing.assert_allclose(found, wanted, atol=np.ptp(wanted) / 150)
 
 
 def check(name, result, source):

@@ -36,6 +36,7 @@ from .nodes.read_node import lower_read, stored_fields
 from .nodes.tensor_nodes import lower_dali_op, lower_math
 from .nodes.transform_nodes import lower_transform
 from .unrolling import with_all_frames
+from .whole_clips import with_whole_clips
 
 SECTIONS = ("inputs", "args", "outputs")
 CLASS_MAP = "class map"
@@ -170,6 +171,8 @@ class _Lowering:
         function = passes.without_dead_code(passes.with_plan_outside_branches(function))
         if self.ctx.watch is None:  # a preview keeps whole images decoded between edits
             function = passes.with_colours_gathered(passes.with_region_decoding(function))
+        if self.ctx.is_video:
+            function = with_whole_clips(function, self.ctx.code.variable)
         if self.ctx.frames:
             function = with_all_frames(function, self.ctx.frames, self.ctx.code.variable)
         function = passes.without_equal_branches(passes.without_copies(function))

@@ -87,9 +87,6 @@ class Frames(LazyPixels):
     numbers: Numbers
 
     def read(self) -> NDArray[np.uint8]:
-        return np.stack(self.each())
-
-    def each(self) -> list[NDArray[np.uint8]]:
         try:
             with _stream_of(self.source) as stream:
                 return self._decoded(stream)
@@ -97,39 +94,42 @@ class Frames(LazyPixels):
             where = f"frames {self.numbers[0]} to {self.numbers[-1]}"
             raise DataError(f"{self.name}: its {where} cannot be decoded: {error}.") from None
 
-    def _decoded(self, stream: Any) -> list[NDArray[np.uint8]]:
+    def _decoded(self, stream: Any) -> NDArray[np.uint8]:
         times, start, back = self.video.times, int(self.numbers[0]), 0
         wanted = times[self.numbers].tolist()
+        clip = np.empty((len(wanted), self.video.height, self.video.width, 3), np.uint8)
         # A seek may land on a key frame that is shown after the wanted frame. It is then repeated
         # from further back.
         while True:
             time = times[start - back] if start > back else times[0] - np.ptp(times) - 1
             stream.container.seek(int(time), stream=stream)
-            if found := self._from_here(stream, wanted):
-                return found
+            if self._fill(clip, stream, wanted):
+                return clip
             if start <= back:
                 raise ValueError("they are damaged or missing")
             back = 2 * back + 4
 
-    def _from_here(self, stream: Any, wanted: list[int]) -> list[NDArray[np.uint8]] | None:
+    def _fill(self, clip: NDArray[np.uint8], stream: Any, wanted: list[int]) -> bool:
+        """Decodes on from where the stream is, and tells whether all the frames were found."""
         from av.video.reformatter import VideoReformatter
 
-        found, converter, needed = list[NDArray[np.uint8]](), VideoReformatter(), set(wanted)
+        count, converter, needed = 0, VideoReformatter(), set(wanted)
         for packet in stream.container.demux(stream):
             # A frame that no other is made from is decoded only if it is wanted.
             is_needed = packet.pts in needed or not packet.size
             stream.codec_context.skip_frame = "DEFAULT" if is_needed else "NONREF"
             for frame in packet.decode():
-                if frame.pts > wanted[len(found)] or (frame.pts in needed and frame.is_corrupt):
-                    return None
-                if frame.pts == wanted[len(found)]:
-                    found.append(self._upright(converter.reformat(frame, format="rgb24")))
-                if len(found) == len(wanted):
-                    return found
-        return None
+                if frame.pts > wanted[count] or (frame.pts in needed and frame.is_corrupt):
+                    return False
+                if frame.pts == wanted[count]:
+                    clip[count] = self._upright(converter.reformat(frame, format="rgb24"))
+                    count += 1
+                if count == len(wanted):
+                    return True
+        return False
 
     def _upright(self, frame: Any) -> NDArray[np.uint8]:
-        pixels = np.ascontiguousarray(np.rot90(frame.to_ndarray(), self.video.turns))
+        pixels = np.rot90(frame.to_ndarray(), self.video.turns)
         if pixels.shape[:2] != (self.video.height, self.video.width):
             raise ValueError("their size differs from that of the first frame")
         return pixels

@@ -36,7 +36,7 @@ from ..plan.planned import Planned
 from ..plan.schedule import Numbers, Samples
 from .decoder import as_batch, decoded_image, unchanged_since_indexing
 from .outline_table import OutlineTable
-from .videos import video_frames
+from .videos import WHOLE_CLIP, video_clips
 
 Item = Callable[[Columns, int], Any]
 
@@ -65,6 +65,8 @@ class Record(dict[str, DataNode]):
     def __missing__(self, name: str) -> DataNode:
         if name == "image":
             return self.frames[0][name] if self.frames else self.reading.image(self.device)
+        if name == WHOLE_CLIP:
+            return self.reading.video(self.device)[0]
         field = self.reading.field(name)
         return self.setdefault(name, field) if isinstance(field, Planned) else field
 
@@ -109,8 +111,8 @@ class Reading:
             self.stored[self.stored.index("mask")] = MASK_FILE
         self.feeds: dict[str, DataNode] = {}
         self.frame_count = records.form.frames
-        self.clips: dict[str, list[DataNode]] = {}
-        """The frames of the videos on each device, which the readings of all frames share."""
+        self.clips: dict[str, tuple[DataNode, list[DataNode]]] = {}
+        """The clips of the videos on each device, which the readings of all frames share."""
         self.is_indexed = records.prepare(self.stored)
         self.objects_per_record = 0.0
         if self.is_indexed:
@@ -265,12 +267,15 @@ class Reading:
             labels = fn.lookup_table(ids, keys=keys.tolist(), values=values, dtype=types.INT32)
         return fn.reshape(fn.squeeze(labels, axes=[2]), layout="")
 
+    def video(self, device: str) -> tuple[DataNode, list[DataNode]]:
+        if device not in self.clips:
+            self.clips[device] = video_clips(self, device)
+        return self.clips[device]
+
     def image(self, device: str) -> DataNode:
         records, source = self.records, self.source
         if records.form.is_video:
-            if device not in self.clips:
-                self.clips[device] = video_frames(self, device)
-            return self.clips[device][self.frame]
+            return self.video(device)[1][self.frame]
         if records.storage == "array":
             return to_device(self.fed_pixels(IMAGE_DATA, "HWC"), device)
         if not source.is_pooled:

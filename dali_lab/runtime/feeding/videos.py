@@ -6,11 +6,16 @@ from typing import Any
 import numpy as np
 from nvidia.dali import Pipeline, fn
 from nvidia.dali.data_node import DataNode
+from nvidia.dali.tensors import TensorCPU, TensorListCPU
 
 from ..data.schema import IMAGE_DATA
 from ..data.video_frames import Frames
 from ..devices import decoder_device, to_device
+from ..plan.batch_plan import PlannedBatch
 from .decoder import as_batch
+
+WHOLE_CLIP = "all frames"
+"""The name under which a record of a video has its clip as one tensor."""
 
 
 def dali_decodes(records: Any) -> bool:
@@ -28,19 +33,24 @@ def _decoded(files: DataNode, numbers: DataNode, device: str) -> DataNode:
     return fn.decoders.video(files, frames=numbers, device=decoder_device(device))
 
 
-def video_frames(reading: Any, device: str) -> list[DataNode]:
-    """A tensor for each frame of the clips."""
-    records, frames = reading.records, range(reading.records.form.frames)
+def video_clips(reading: Any, device: str) -> tuple[DataNode, list[DataNode]]:
+    """The clips as [F, H, W, 3], and a tensor for each of their frames. DALI feeds only those that
+    are used."""
+    records, plan, frames = reading.records, reading.plan, range(reading.records.form.frames)
 
     def fed(part: int, layout: str) -> DataNode:
-        return reading.plan.feed(lambda x: as_batch([y[part] for y in loaded(x)], layout), layout)
+        return plan.feed(lambda x: as_batch([y[part] for y in loaded(x)], layout), layout)
+
+    def whole(batch: PlannedBatch) -> Any:
+        return TensorListCPU([*map(TensorCPU, loaded(batch))], "FHWC", contiguous=False)
 
     if device == "gpu" and not reading.source.decoding.on_host and dali_decodes(records):
         loaded = reading.loaded(IMAGE_DATA, _for_dali)
         clips = _decoded(fed(0, ""), fed(1, ""), device)
-        return [clips[number] for number in frames]
-    loaded = reading.loaded(IMAGE_DATA, lambda x: x.each() if isinstance(x, Frames) else x)
-    return [to_device(fed(number, "HWC"), device) for number in frames]
+        return fn.reshape(clips, layout="FHWC"), [clips[number] for number in frames]
+    loaded = reading.loaded(IMAGE_DATA, np.asarray)
+    clips = plan.feed(whole, "FHWC", no_copy=device == "cpu")
+    return to_device(clips, device), [to_device(fed(number, "HWC"), device) for number in frames]
 
 
 def decoded_by_dali(clips: Sequence[Frames], device: str, device_id: int | None) -> list[Any]:

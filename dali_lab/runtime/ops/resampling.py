@@ -144,13 +144,16 @@ def is_faster_transposed(scale: DataNode) -> DataNode:
     return (5 * across < 5.8 * down - 0.78) & (down < 0.95)
 
 
-def swap_axes(image: DataNode, dtype: Any) -> DataNode:
+def swap_axes(image: DataNode, dtype: Any, is_clip: bool) -> DataNode:
     """This operator takes half the time of `fn.transpose`."""
-    swapped = fn.crop_mirror_normalize(image, dtype=dtype, output_layout="WHC")
-    return fn.reshape(swapped, layout="HWC")
+    frames = "F" if is_clip else ""
+    swapped = fn.crop_mirror_normalize(image, dtype=dtype, output_layout=f"{frames}WHC")
+    return fn.reshape(swapped, layout=f"{frames}HWC")
 
 
-def scale_window(image: DataNode, view: Step, dtype: Any = types.UINT8) -> DataNode:
+def scale_window(
+    image: DataNode, view: Step, dtype: Any = types.UINT8, is_clip: bool = False
+) -> DataNode:
     """`resize_window` for a plain image. The CPU enlarges it faster with its warp, and
     narrows it faster when it is transposed."""
     if not is_on_cpu(image):
@@ -158,8 +161,9 @@ def scale_window(image: DataNode, view: Step, dtype: Any = types.UINT8) -> DataN
     start, end, scale = window_in(view)
 
     def transposed_resize() -> DataNode:
-        tall = fn.resize(swap_axes(image, dtype), size=view.extent, roi_start=start, roi_end=end)
-        return swap_axes(tall, dtype)
+        swapped = swap_axes(image, dtype, is_clip)
+        tall = fn.resize(swapped, size=view.extent, roi_start=start, roi_end=end)
+        return swap_axes(tall, dtype, is_clip)
 
     def shrunk() -> DataNode:
         transposes = is_faster_transposed(scale)

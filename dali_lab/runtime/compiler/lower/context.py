@@ -103,6 +103,7 @@ class Context:
     """What `dl.read` gives."""
     frames: int = 0
     """How many frames the records have, if they are clips."""
+    is_video: bool = False
     attempt: str = ""
     """Tells apart the draws of each try of a `KeepInFrame`."""
 

@@ -44,6 +44,7 @@ def lower_read(
     stored = stored_fields(found, records)
     ctx.record = record = _record(ctx, name, stored, recent, on_gpu=on_gpu)
     ctx.classes, ctx.frames = records.classes, records.form.frames
+    ctx.is_video = records.form.is_video
     planned = {"index", OUTLINES, *PLANNED_FIELDS, *text_fields(records)}
     planned |= {"sources", *SOURCE_FIELDS} - records.fields.keys()
     read = {each: RecordField(record, each, in_plan=each in planned) for each in stored}
