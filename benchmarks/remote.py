@@ -3,8 +3,9 @@
     python -m benchmarks.remote FOLDER [--images 4000] [--delay 30] [--rounds 3] [--only files]
 
 FOLDER holds coco_train50, whose photos are repeated. SeaweedFS serves them on loopback, behind a
-proxy that delays each request. Each contender runs one shuffled epoch of random crops in a fresh
-process, with no cache of the data. A first run builds our index, and is timed apart.
+proxy that delays each request. The two stand for another machine, so they get half of the cores.
+On the other half, each contender runs one shuffled epoch of random crops in a fresh process, with
+no cache of the data. A first run builds our index, and is timed apart.
 """
 
 import argparse
@@ -28,7 +29,8 @@ from typing import Any
 from benchmarks.timing import ratio
 
 BATCH_SIZE, SHARD_IMAGES, SIDE = 32, 250, 224
-CORES = len(os.sched_getaffinity(0))
+ALL_CORES = sorted(os.sched_getaffinity(0))
+CORES = len(ALL_CORES)
 
 
 def write_data(photos: list[Path], folder: Path, count: int) -> None:
@@ -113,7 +115,8 @@ def run_epoch(contender: str, place: str) -> None:
 
 
 def measured(contender: str, place: str, variables: dict[str, str]) -> dict[str, float]:
-    code = f"from benchmarks.remote import run_epoch; run_epoch({contender!r}, {place!r})"
+    code = f"import os; os.sched_setaffinity(0, {ALL_CORES[CORES // 2 :]})\n"
+    code += f"from benchmarks.remote import run_epoch; run_epoch({contender!r}, {place!r})"
     output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | variables)
     return dict(json.loads(output.splitlines()[-1]))
 
@@ -131,6 +134,7 @@ def main() -> None:
     servers = import_module("tests.remote.servers")
     if not servers.weed_program():
         sys.exit(servers.NO_SERVER)
+    os.sched_setaffinity(0, ALL_CORES[: CORES // 2] or ALL_CORES)
     with tempfile.TemporaryDirectory() as name, servers.s3_server(Path(name)) as server:
         data = Path(name, "data")
         write_data(sorted((given.folder / "coco_train50").rglob("*.jpg")), data, given.images)

@@ -1,8 +1,8 @@
 """An S3 bucket, through the client that s3fs sets up from the user's options and credentials.
 
 The methods of s3fs drop the ETag of what they read, and cannot stop a listing after one page.
-The client's own GET costs as much Python as decoding a photo takes. So it only signs a URL, which
-aiohttp then fetches.
+The client's own GET costs as much Python as decoding a photo takes. So aiohttp fetches a
+signed URL instead.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from typing import Any
 
 import aiohttp
 import fsspec
-from cachetools import TTLCache
 from fsspec.asyn import sync
 from yarl import URL
 
@@ -27,6 +26,7 @@ from .protocol import (
     TransientError,
     UnusableError,
 )
+from .s3_signing import UrlSigner
 
 CONFIG = {
     "max_pool_connections": MOST_REQUESTS,
@@ -76,8 +76,7 @@ class S3Server:
         # The client alone knows these settings of the connection, and these headers.
         own = {*files.client_kwargs, *files.config_kwargs} & {"verify", "proxies", "client_cert"}
         self.reads_directly = not (own or files.s3_additional_kwargs or files.req_kw)
-        self.signed: TTLCache[str, URL] = TTLCache(4096, ttl=60)
-        """One signature serves for all the ranges of a shard."""
+        self.signer = UrlSigner(self.client, bucket)
         self.web = fsspec.filesystem("http")
 
     def call(self, method: str, **arguments: Any) -> dict[str, Any]:
@@ -136,10 +135,7 @@ class S3Server:
 
     async def direct(self, url: str, wanted: str) -> tuple[bytes, Status] | None:
         """None if the server refuses, in which case the client may find out why."""
-        if not (signed := self.signed.get(url)):
-            place = {"Bucket": self.bucket, "Key": _key_of(url)}
-            text = await self.client.generate_presigned_url("get_object", place)
-            self.signed[url] = signed = URL(text, encoded=True)
+        signed = URL(await self.signer.url_of(_key_of(url)), encoded=True)
         session = await self.web.set_session()
         options = {"timeout": TIMEOUT, "allow_redirects": False, "auto_decompress": False}
         options["proxy"] = proxy_for(signed.scheme, signed.host)
