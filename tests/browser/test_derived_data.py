@@ -1,9 +1,13 @@
-"""Objects, tiles and clips from the data picker, with no code."""
+"""Objects, tiles, clips and remote data from the data picker, with no code."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
 from tests.browser.driver import eventually
+from tests.datasets.sets import write_yolo
 from tests.derived.videos import write_video
+from tests.remote.servers import Web
 
 SETUP = "data = dl.demo_dataset()"
 VIEWPORT = (1366, 768)
@@ -48,3 +52,18 @@ def test_clips_of_videos(start, notebook):
     editor.click("Open")
     reads(notebook, "dl.open_dataset('films').clips(8)")
     expect(editor.cell(4)).to_contain_text("a.mp4")
+
+
+def test_data_at_a_url_is_chosen_and_previewed(start, notebook, tmp_path):
+    (tmp_path / "served").mkdir()
+    write_yolo(tmp_path / "pets")
+    with ThreadPoolExecutor(1) as other:  # This thread runs Playwright's event loop.
+        url = other.submit(Web, tmp_path / "served").result().serve(tmp_path / "pets")
+    editor = start("dl.Graph(dl.read(dl.demo_dataset()))")
+    picker(editor)
+    editor.field("Path").fill(f"{url}/data.yaml")
+    editor.click("Open")
+    reads(notebook, f"dl.open_dataset('{url}/data.yaml')")
+    expect(editor.cell(0)).to_contain_text("a.png")
+    editor.settle()
+    assert sorted(editor.cell(0).locator(".dl-tag").all_text_contents()) == ["cat", "dog"]

@@ -82,7 +82,10 @@ def test_fields_that_data_lacks_are_named_and_come_back(notebook, start):
     path.write_text(json.dumps(coco))
     editor = start("dl.Graph(dl.read(data, fields=['image', 'boxes', 'keypoints']))")
     editor.select("read")
-    for name, note in (("plain", "has no keypoints"), ("posed", "now also gives keypoints")):
+    for name, note in (
+        ("plain", "no longer gives keypoints"),
+        ("posed", "now also gives keypoints"),
+    ):
         editor.click("Choose data")
         editor.type("Path", notebook.root / name)
         expect(editor.find(".dl-notice")).to_contain_text(note)

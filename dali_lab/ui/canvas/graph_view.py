@@ -8,7 +8,7 @@ from dali_lab.runtime.catalog.analysis import Analysis
 from dali_lab.runtime.catalog.bypassing import passed_through
 from dali_lab.runtime.catalog.registry import specs
 from dali_lab.runtime.catalog.spec import type_of_value
-from dali_lab.runtime.catalog.types import SampleType, Type
+from dali_lab.runtime.catalog.types import SampleType, Type, sample_ports
 from dali_lab.runtime.compiler.lower.scopes import by_branch
 from dali_lab.runtime.compiler.lowering import lower
 from dali_lab.runtime.data.opening import resolve
@@ -149,7 +149,7 @@ def _gives(analysis: Analysis, name: str) -> list[tuple[str, str]]:
     if name == OUTPUT and name in analysis.nodes:
         for key, value in analysis.nodes[name].args.items():
             found = type_of_value(value, analysis.type_of)
-            types |= found.fields if isinstance(found, SampleType) else {key: found}
+            types |= sample_ports(found) if isinstance(found, SampleType) else {key: found}
     return [(key, str(found)) for key, found in types.items() if not isinstance(found, SampleType)]
 
 

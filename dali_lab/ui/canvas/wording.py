@@ -154,7 +154,7 @@ def note_on_fields(before: Collection[str], now: Collection[str], off: Collectio
     """Says how other data has changed the fields that are read, and which of its own are off."""
     lost, gained = [x for x in before if x not in now], [x for x in now if x not in before]
     sentences = {
-        "This data has no {}, so the pipeline no longer gives that.": lost,
+        "The pipeline no longer gives {}, which this data lacks.": lost,
         "The pipeline now also gives {}.": gained if before else [],
         "The data also has {}, which you can switch on under fields.": off,
     }

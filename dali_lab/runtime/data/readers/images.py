@@ -25,6 +25,7 @@ MAX_PIXELS = 10**9
 MOST_DECODED_PIXELS = 8 * 10**7
 """Pillow objects to larger images, so those are checked without decoding them."""
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_UNKNOWN = "it is in no known image format. If it is a TIFF of many bands, pass pixels='native'"
 
 IMAGE_KINDS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 
@@ -128,12 +129,13 @@ def opened_image(
             yield image
     # Ultralytics patches Pillow, to import a plugin for any file that it cannot identify.
     except (UnidentifiedImageError, ImportError):
-        hint = "If it is a TIFF of many bands, pass pixels='native'"
-        raise ValueError(f"it is in no known image format. {hint}") from None
+        raise ValueError(_UNKNOWN) from None
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(str(error)) from None
     except (SyntaxError, EOFError, LookupError, TypeError, struct.error) as error:
-        raise ValueError(f"it is damaged ({error})") from None
+        # Pillow raises this too for a sound TIFF whose bands it has no mode for.
+        is_unknown = is_tiff and isinstance(error, SyntaxError)
+        raise ValueError(_UNKNOWN if is_unknown else f"it is damaged ({error})") from None
 
 
 def bands_beyond_rgb(tiff: Any) -> int:
