@@ -157,3 +157,13 @@ def test_limits_on_the_sides_drop_the_same_boxes(limits):
     found = dl.Graph(dl.from_albumentations(recipe)(sample)).run([0])["boxes"][0]
     expected = recipe(image=image, bboxes=np.float32(boxes))["bboxes"]
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_value_past_the_limits_of_a_translation_is_wrapped():
+    recipe = A.Compose([A.RandomShadow((0, 0, 1, 1), (40, 40), p=1)])
+    with pytest.raises(dl.GraphError, match=r"RandomShadow: .* at most 32"):
+        dl.from_albumentations(recipe)
+    augment = dl.from_albumentations(recipe, unsupported="wrap")
+    assert "not 40; wrapped" in repr(augment.report)
+    data = dl.from_records([{"image": np.full((80, 100, 3), 128, np.uint8)}])
+    assert (dl.Graph(augment(dl.read(data))).run([0])["image"][0] < 128).mean() > 0.6

@@ -15,6 +15,7 @@ import dali_lab as dl
 from dali_lab import transforms as T
 from dali_lab.runtime.loader.roster import aligned
 from tests.datasets import sets
+from tests.derived.videos import write_video
 from tests.helpers import exported, flat
 
 COUNT = 40
@@ -265,3 +266,24 @@ def test_edited_labels_are_still_used_and_a_broken_file_of_labels_ends_no_run(tm
         with reports():
             batches = list(loader)
         assert (len(batches), batches[0]["boxes"][0].tolist()) == (3, [[20, 10, 60, 30]])
+
+
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("kind", ["video", "mask"])
+def test_a_lost_video_or_mask_is_replaced_too(tmp_path, kind, harm):
+    for n in range(COUNT):
+        if kind == "video":
+            write_video(tmp_path / f"data/{n:02}.mp4", 2)
+        else:
+            sets.put(tmp_path / f"data/images/{n:02}.png", picture(n))
+            sets.put(tmp_path / f"data/masks/{n:02}.png", sets.encode(np.eye(8, dtype=np.uint8)))
+    data = dl.open_dataset(tmp_path / "data", on_error="skip")
+    graph = dl.Graph(T.Resize(8)(dl.read(data.clips(2) if kind == "video" else data)))
+    batches = iter(graph.loader(4, device="cpu", framework="numpy", shuffle=False))
+    seen = [*next(batches)["index"]]
+    HARMS[harm](lost := tmp_path / "data" / ("35.mp4" if kind == "video" else "masks/35.png"))
+    with reports() as messages:
+        seen += [n for batch in batches for n in batch["index"]]
+    (message,) = messages
+    assert lost.name in message
+    assert (len(seen), {*range(COUNT)} - {*seen}) == (COUNT, {35})

@@ -137,7 +137,12 @@ class Assembly:
         with _blamed(entry.name):
             translation = kind.model_validate(args)
             translation._min_visibility = self.min_visibility
-            step = translation.step()
+            try:
+                step = translation.step()
+            except GraphError as error:  # Albumentations may take a value that is past our limits.
+                if self.unsupported != "wrap":
+                    raise
+                raise UnsupportedError(error.message.removesuffix(".")) from None
         self.rows.append(graded(entry.name, [*differences, *translation._differences]))
         if kind.needs_uint8 and not kind.suits_floats:
             self.for_uint8.append(entry.name)
