@@ -53,7 +53,7 @@ def main() -> None:
         except dl.LabError:  # it needs a GPU, or arguments that only its user can give
             continue
 
-    figure = draw_grid([replace(scene, names=()) for scene in scenes.values()], COLUMNS)
+    figure = draw_grid([replace(scene, tags=()) for scene in scenes.values()], COLUMNS)
     figure.set_figheight(2.4 * len(range(0, len(scenes), COLUMNS)))
     for axes, name in zip(figure.axes, scenes, strict=True):
         axes.set_title(name)

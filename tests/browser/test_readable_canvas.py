@@ -107,6 +107,7 @@ def test_the_palette_knows_other_words_for_a_transform(start):
     editor.click("Add node")
     words = {"mirror": "Flip", "A.ToGray": "Grayscale", "RandomRotation": "Rotate"}
     words |= {"darker": "Brightness", "blurred": "Blur", "rotating images": "Rotate"}
+    words |= {"rot": "Rotate", "rotation": "Rotate", "equalisation": "Equalize"}
     words = {word: f"T.{name}" for word, name in words.items()}
     words |= {"greater than": "math.gt", "above": "math.gt", "averaging": "fn.reductions.mean"}
     for word, name in words.items():

@@ -3,7 +3,7 @@
 import type { PaletteEntry } from "../types";
 
 const FILLERS = new Set("a an and by for image images in it make of or than the to".split(" "));
-const ENDINGS = /(?<=\w{3})(ations?|ness|ions?|ing|est|ers?|ed|en|es|ly|(?<!s)s|[eiy])$/;
+const ENDINGS = /(?<=\w{3})(ness|ions?|ing|est|ers?|ed|en|es|ly|(?<!s)s|[eiy])$/;
 
 const fold = (text: string) => text.toLowerCase().replace(/[\s_-]/g, "");
 
@@ -13,9 +13,9 @@ function stem(word: string): string {
   if (shorter !== word) return stem(shorter);
   return word
     .replace(/(\w)\1$/, "$1")
+    .replace(/(?<=\w{4})at$/, "")
     .replace(/iz$/, "is")
-    .replace(/(?<=\w{3})our/, "or")
-    .replace(/(?<=\w{4})at$/, "");
+    .replace(/(?<=\w{3})our/, "or");
 }
 
 function stems(text: string): string[] {
@@ -39,6 +39,7 @@ export function matching(entries: PaletteEntry[], query: string): PaletteEntry[]
     const tests = [
       () => !wanted || (op.startsWith("T.") && isNamed),
       () => aliases.map(fold).includes(wanted),
+      () => op.startsWith("T.") && says(name),
       () => isNamed,
       () => [name, ...aliases].some(says),
       () => has(op),
