@@ -129,7 +129,7 @@ class Frames(LazyPixels):
         return False
 
     def _upright(self, frame: Any) -> NDArray[np.uint8]:
-        pixels = np.rot90(frame.to_ndarray(), self.video.turns)
+        pixels: NDArray[np.uint8] = np.rot90(frame.to_ndarray(), self.video.turns)
         if pixels.shape[:2] != (self.video.height, self.video.width):
             raise ValueError("their size differs from that of the first frame")
         return pixels
