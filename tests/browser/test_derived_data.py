@@ -1,7 +1,5 @@
 """Objects, tiles, clips and remote data from the data picker, with no code."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 from playwright.sync_api import expect
 
 from tests.browser.driver import eventually
@@ -57,8 +55,7 @@ def test_clips_of_videos(start, notebook):
 def test_data_at_a_url_is_chosen_and_previewed(start, notebook, tmp_path):
     (tmp_path / "served").mkdir()
     write_yolo(tmp_path / "pets")
-    with ThreadPoolExecutor(1) as other:  # This thread runs Playwright's event loop.
-        url = other.submit(Web, tmp_path / "served").result().serve(tmp_path / "pets")
+    url = Web(tmp_path / "served").serve(tmp_path / "pets")
     editor = start("dl.Graph(dl.read(dl.demo_dataset()))")
     picker(editor)
     editor.field("Path").fill(f"{url}/data.yaml")

@@ -10,18 +10,23 @@ from contextlib import suppress
 BUSY = b"HTTP/1.1 503 Slow Down\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
 
+def running_loop():
+    """It has a thread of its own, since Playwright may be running a loop in the tests' thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
 class Proxy:
     """Set `delay` to seconds, and `fault` to a function from a request's first line to "reset",
     "503", "short" or None. `requests` has those lines, and `sent` counts the answers' bytes."""
 
     def __init__(self, upstream_port):
-        self.upstream_port, self.loop = upstream_port, asyncio.new_event_loop()
+        self.upstream_port, self.loop = upstream_port, running_loop()
         self.reset()
-        self.server = self.loop.run_until_complete(
-            asyncio.start_server(self.serve, "127.0.0.1", 0, backlog=1024, limit=2**20)
-        )
+        starting = asyncio.start_server(self.serve, "127.0.0.1", 0, backlog=1024, limit=2**20)
+        self.server = asyncio.run_coroutine_threadsafe(starting, self.loop).result()
         self.url = f"http://127.0.0.1:{self.server.sockets[0].getsockname()[1]}"
-        threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
     def reset(self):
         self.delay, self.fault = 0, lambda line: None

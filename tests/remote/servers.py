@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import threading
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
@@ -16,7 +15,7 @@ from pathlib import Path
 import s3fs
 from aiohttp import web
 
-from tests.remote.proxy import Proxy
+from tests.remote.proxy import Proxy, running_loop
 
 KEY, SECRET = "AKIATESTKEYOFDALILAB", "the-secret-of-the-tests"
 NO_SERVER = "SeaweedFS is not installed, so S3 is not tested. `make seaweedfs` installs it."
@@ -135,7 +134,7 @@ class Web:
     options = None
 
     def __init__(self, folder):
-        self.folder, self.loop = folder, asyncio.new_event_loop()
+        self.folder, self.loop = folder, running_loop()
 
         @web.middleware
         async def check_signature(request, handler):
@@ -147,9 +146,9 @@ class Web:
         app.router.add_static("/open", folder, show_index=True)
         app.router.add_static("/signed", folder)
         self.runner = web.AppRunner(app, access_log=None)
-        self.loop.run_until_complete(self.runner.setup())
-        self.loop.run_until_complete(web.TCPSite(self.runner, "127.0.0.1", 0).start())
-        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+        asyncio.run_coroutine_threadsafe(self.runner.setup(), self.loop).result()
+        site = web.TCPSite(self.runner, "127.0.0.1", 0)
+        asyncio.run_coroutine_threadsafe(site.start(), self.loop).result()
         self.proxy = Proxy(self.runner.addresses[0][1])
 
     def serve(self, folder):

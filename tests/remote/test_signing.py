@@ -1,6 +1,5 @@
 """URLs that are made from an earlier one equal those that botocore signs. No host is contacted."""
 
-import asyncio
 from datetime import datetime
 from urllib.parse import parse_qs, urlsplit
 
@@ -8,6 +7,7 @@ import pytest
 from aiobotocore.config import AioConfig
 from aiobotocore.session import get_session
 from botocore import UNSIGNED, auth
+from fsspec.asyn import get_loop, sync
 
 from dali_lab.runtime.data.storage.remote.s3_signing import UrlSigner
 
@@ -36,5 +36,5 @@ def test_a_url_is_the_one_that_botocore_signs_at_the_same_time(kind, key, monkey
             theirs = client.generate_presigned_url("get_object", {"Bucket": "lab", "Key": key})
             return await signer.url_of(key), await theirs
 
-    ours, theirs = asyncio.run(both())
+    ours, theirs = sync(get_loop(), both)
     assert ours == theirs
