@@ -8,17 +8,8 @@ from .. import errors as _errors
 from . import _base, _generated
 from ._colour import ColorJitter, HueSaturationValue, PhotometricDistort, RandomErasing
 from ._control import Compose, KeepInFrame, OneOf, Repeat, SomeOf, When
-from ._cropping import (
-    BoxSafeCrop,
-    CenterCrop,
-    Crop,
-    CropNonEmptyMask,
-    RandomBBoxCrop,
-    RandomCrop,
-    RandomIoUCrop,
-    RandomResizedCrop,
-    Slice,
-)
+from ._cropping import CenterCrop, Crop, CropNonEmptyMask, RandomCrop, RandomResizedCrop, Slice
+from ._cropping_by_boxes import BoxSafeCrop, RandomBBoxCrop, RandomIoUCrop
 from ._curves import AutoContrast, Posterize, RandomGamma, RGBShift, Solarize
 from ._distorting import Elastic, GridDistortion, OpticalDistortion
 from ._dropout import CoarseDropout, GridDropout
