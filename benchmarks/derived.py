@@ -12,7 +12,8 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, repeat
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from torchvision.transforms import v2
 
 import dali_lab as dl
 from benchmarks.sets import coco_photos, scratch_folder
-from benchmarks.timing import in_turns, ratio
+from benchmarks.timing import endless, in_turns, ratio
 from dali_lab import transforms as T
 
 CORES = 2
@@ -148,12 +149,12 @@ def main() -> None:
         makers = [each for each in (crops, tiles, clips) if each.__name__ in given.only]
         for name, graph, items, load, size in chain(*(x(given.folder, scratch) for x in makers)):
             options: dict[str, Any] = {"num_workers": CORES, "persistent_workers": True}
-            loaders = {
+            loaders: dict[str, Any] = {
                 "theirs": torch.utils.data.DataLoader(Items(items, load), size, True, **options),
                 "ours": graph.loader(size, device="cpu", num_threads=CORES),
             }
-            endless = {k: lambda x=x: chain.from_iterable(repeat(x)) for k, x in loaders.items()}
-            found = in_turns(endless, size, given.rounds, 1.5)
+            contenders = {side: partial(endless, loader) for side, loader in loaders.items()}
+            found = in_turns(contenders, size, given.rounds, 1.5)
             speed = np.median(found["ours"])
             print(
                 f"| {name} | {speed:,.0f} | {ratio(found['ours'], found['theirs'])} |", flush=True

@@ -11,10 +11,10 @@ import argparse
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from itertools import chain, cycle, islice, repeat
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ import torch
 
 import dali_lab as dl
 from benchmarks.sets import scratch_folder
-from benchmarks.timing import in_turns, ratio
+from benchmarks.timing import endless, in_turns, ratio
 from dali_lab import transforms as T
 
 BATCH_SIZE = 64
@@ -74,10 +74,6 @@ def peer_loader(path: Path, cores: int, decoder: str) -> Any:
     return torch.utils.data.DataLoader(
         data, BATCH_SIZE, shuffle=True, num_workers=cores, persistent_workers=True, drop_last=True
     )
-
-
-def endless(loader: Any) -> Iterator[Any]:
-    return chain.from_iterable(repeat(loader))
 
 
 def main() -> None:

@@ -31,6 +31,7 @@ from benchmarks.timing import ratio
 BATCH_SIZE, SHARD_IMAGES, SIDE = 32, 250, 224
 ALL_CORES = sorted(os.sched_getaffinity(0))
 CORES = len(ALL_CORES)
+"""A contender imports this module once it is held to its own cores, and so counts only those."""
 
 
 def write_data(photos: list[Path], folder: Path, count: int) -> None:

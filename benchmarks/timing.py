@@ -3,10 +3,10 @@
 import statistics
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise, repeat
 from typing import Any, NamedTuple
 
 import psutil
@@ -35,6 +35,11 @@ def start_gpu(device: str) -> None:
 def wait_for_gpu() -> None:
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         torch.cuda.synchronize()
+
+
+def endless(loader: Iterable[Any]) -> Iterator[Any]:
+    """Its batches, epoch after epoch."""
+    return chain.from_iterable(repeat(loader))
 
 
 def timed(

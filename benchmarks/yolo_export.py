@@ -1,13 +1,13 @@
 """The export of YOLO's recipe, and how its loaders are timed in their steady state."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, count, islice, repeat
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 import dali_lab as dl
 from benchmarks.contenders import export_of
-from benchmarks.timing import WARM_UP
+from benchmarks.timing import WARM_UP, endless
 
 SETTLING_SAMPLES = 1024
 """A mosaic takes its partners from about this many recent images, which have to be decoded first.
@@ -64,5 +64,5 @@ def later_epochs(module: Any, batch_size: int, **options: Any) -> Callable[[], I
     loader = module.loader(batch_size, collate="yolo", last_batch="drop", **options)
     for _ in loader:
         pass
-    batches = chain.from_iterable(repeat(loader))
+    batches = endless(loader)
     return lambda: batches

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from importlib import import_module
-from itertools import chain, islice, repeat
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import timed, wait_until_idle
+from benchmarks.timing import endless, timed, wait_until_idle
 
 CLASSES = 91
 """COCO's category ids are below this."""
@@ -87,7 +87,7 @@ class Peer:
             dataset, batch_size, cores, drop_last=True, device=target
         )
         self.batch_size, self.workers = batch_size, self.loader.num_workers
-        self.batches = chain.from_iterable(repeat(self.loader))
+        self.batches = endless(self.loader)
         # Each worker first has to fill its buffer of recent images.
         for _ in islice(self.batches, self.workers * dataset.max_buffer_length // batch_size):
             pass
