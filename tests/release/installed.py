@@ -72,7 +72,7 @@ from dali_lab import transforms as T
 assert "site-packages" in dl.__file__ and not importlib.util.find_spec("pytest")
 for module in pkgutil.walk_packages(dl.__path__, "dali_lab."):
     # These extend the trainers of other libraries, and are imported only when asked for.
-    if not module.name.startswith("dali_lab.trainers."):
+    if not module.name.endswith((".transformers_trainer", ".yolo_feed", ".yolo_trainer")):
         importlib.import_module(module.name)
 
 graph = dl.Graph(T.Flip(horizontal=True)(dl.read(dl.open_dataset("boxes.csv"))))
