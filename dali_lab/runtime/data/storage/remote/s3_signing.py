@@ -1,7 +1,7 @@
 """Signs URLs for the objects of a bucket, many times faster than the client does.
 
-The client works out the endpoint, the region and the query anew for each URL, which takes half of
-all the time that a small file costs. Here it signs one URL a minute, and the others are made from
+The client works out the endpoint, the region and the query anew for each URL, which takes a third
+of the time that a small file costs. Here it signs one URL a minute, and the others are made from
 that one. This is done only where it reproduces the client's own URL.
 """
 
